@@ -1,0 +1,1 @@
+"""Arrays and frames to text, HTML and figures."""

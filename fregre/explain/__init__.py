@@ -1,0 +1,3 @@
+"""Explainers for every fit."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Bootstrap bands, prediction intervals, tests and influence."""
+
+__all__: list[str] = []

@@ -1,0 +1,15 @@
+"""Names for the kinds of array that pass between the parts."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = NDArray[np.intp]
+
+# Curves as stored, a row each: an ndarray of any real dtype, an np.memmap or a Dask array.
+CurveMatrix: TypeAlias = Any
+
+EPSILON = float(np.finfo(np.float64).eps)

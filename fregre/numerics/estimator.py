@@ -1,0 +1,74 @@
+"""The estimator seam: a loss and its settings turn a design and a response into a solution.
+
+Estimators see the design as an orthonormal basis of its columns. That makes every tolerance
+free of units and the normal equations safe. A new loss is one subclass of `Estimator`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fregre.numerics.arrays import Array
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What an estimator found."""
+
+    coefficients: Array  # (p,), of the basis
+    residuals: Array  # (n,)
+    weights: Array  # (n,), as `FregreRobust.weights` reports them
+    scale: float  # of the residuals, in units of y; 0.0 when most rows are fitted exactly
+    iterations: int
+    converged: bool
+
+
+class Estimator(ABC):
+    """A loss and its settings. Instances are immutable and can be pickled.
+
+    In every method `basis` is (n, p) with orthonormal columns and n > p, `y` is finite, and
+    `floor` is the positive size below which a residual is rounding error.
+    """
+
+    method: str  # as `FregreRobust.method` reports it
+    resists_outliers: bool = True
+    rejects_outliers: bool = False  # whether a row's weight can fall to zero
+
+    @property
+    def settings(self) -> dict[str, float | str]:
+        """The tuning constants worth printing, by name."""
+        return {}
+
+    @abstractmethod
+    def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
+        """Minimise the loss. `start` holds the coefficients of a nearby solution, as a hint."""
+
+    @abstractmethod
+    def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+        """The (p, p) covariance of the coefficients; zero for an exact fit."""
+
+    def unit_weights(self, solution: Solution) -> Array:
+        """How far each row is trusted, from 0 to 1."""
+        return solution.weights
+
+    def prediction_loss(self, errors: Array) -> Array:
+        """What each out-of-sample error (observed minus predicted) costs in cross-validation."""
+        return errors**2
+
+    def solve_nested(self, basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+        """Coefficients on the leading `sizes[i]` columns, padded with zeros to (len(sizes), p).
+
+        `sizes` ascends, and each fit starts from the one before it.
+        """
+        path = np.zeros((len(sizes), basis.shape[1]))
+        for step, size in enumerate(sizes):
+            start = path[step - 1, :size] if step else None
+            path[step, :size] = self.solve(basis[:, :size], y, floor, start).coefficients
+        return path
+
+    def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
+        """Coefficients (b, p) of b problems of one shape, stacked along the first axis."""
+        problems = zip(bases, ys, starts, strict=True)
+        return np.array([self.solve(q, y, floor, start).coefficients for q, y, start in problems])
