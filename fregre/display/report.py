@@ -1,5 +1,6 @@
 """One description of a printout, drawn as plain text or as HTML."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,9 +16,9 @@ _MOST_ROWS = 30
 def format_value(value: Any, digits: int = 4) -> str:
     """A number to `digits` significant digits, a missing value as nothing, the rest as it is."""
     if isinstance(value, float | np.floating):
-        if np.isnan(value):
+        if math.isnan(value):
             return ""
-        return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+        return f"{value:.0f}" if 10.0**digits <= math.fabs(value) < 1e9 else f"{value:.{digits}g}"
     return "" if value is None else str(value)
 
 
