@@ -1,0 +1,101 @@
+"""Work on curves a block of rows at a time, whether they are in memory, on disk or in Dask."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from fregre.numerics.arrays import Array, CurveMatrix
+
+# Up to this size a defensive copy costs nothing that anyone would notice.
+SMALL_BYTES = 4 << 20
+
+_BLOCK_BYTES = 2 << 20
+_FEWEST_BLOCK_ROWS = 512
+
+
+def is_dask(matrix: CurveMatrix) -> bool:
+    """Whether `matrix` is a Dask array, without importing Dask."""
+    return type(matrix).__module__.startswith("dask.")
+
+
+def is_lazy(matrix: CurveMatrix) -> bool:
+    """Whether the curves live outside memory."""
+    return isinstance(matrix, np.memmap) or is_dask(matrix)
+
+
+def require_in_memory(matrix: CurveMatrix, feature: str) -> None:
+    """Refuse to load lazy curves behind the user's back."""
+    if is_lazy(matrix):
+        rows, columns = matrix.shape
+        raise ValueError(
+            f"{feature} needs all curves in memory, but these {rows} x {columns} are in a "
+            f"{'Dask array' if is_dask(matrix) else 'memory-mapped file'} and would take "
+            f"{format_bytes(8 * rows * columns)}. Load them, or a sample of them, yourself: "
+            "fdata(np.array(fd.data), fd.argvals)."
+        )
+
+
+def format_bytes(count: float) -> str:
+    """A size in MB or GB."""
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of rows that fit a processor's cache, yet are tall enough for matrix products."""
+    step = max(_BLOCK_BYTES // (8 * max(columns, 1)), _FEWEST_BLOCK_ROWS)
+    return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+
+
+def map_rows(function: Callable[[Array], Array], matrix: CurveMatrix, width: int) -> Array:
+    """Stack `function(block)`, which has `width` columns, over float64 blocks of rows.
+
+    `function` must not write to its block.
+    """
+    if is_dask(matrix):
+        whole_rows = matrix.rechunk({1: -1})
+        return whole_rows.map_blocks(
+            partial(map_rows, function, width=width),
+            chunks=(whole_rows.chunks[0], (width,)),
+            meta=np.empty((0, 0)),
+        ).compute()
+    if matrix.nbytes <= SMALL_BYTES:
+        return function(np.asarray(matrix, dtype=np.float64))
+    stacked = np.empty((len(matrix), width))
+    for rows in row_blocks(*matrix.shape):
+        stacked[rows] = function(np.asarray(matrix[rows], dtype=np.float64))
+    return stacked
+
+
+def sum_blocks(function: Callable[[Array], Array], matrix: CurveMatrix) -> Array:
+    """Add up `function(block)` over float64 blocks of rows.
+
+    `function` must return a new array and not write to its block.
+    """
+    if is_dask(matrix):
+        import dask
+
+        chunks = matrix.rechunk({1: -1}).to_delayed().ravel()
+        parts = [dask.delayed(sum_blocks)(function, chunk) for chunk in chunks]
+        # Summing in a tree frees each partial result early.
+        while len(parts) > 1:
+            parts = [dask.delayed(sum)(parts[i : i + 4]) for i in range(0, len(parts), 4)]
+        return parts[0].compute()
+    sums = (function(np.asarray(matrix[rows], np.float64)) for rows in row_blocks(*matrix.shape))
+    total = next(sums)
+    for part in sums:
+        total += part
+    return total
+
+
+def multiply(matrix: CurveMatrix, columns: Array) -> Array:
+    """`matrix @ columns` in float64, for (m, k) columns, without converting `matrix` whole."""
+    if type(matrix) is np.ndarray and matrix.dtype == np.float64:
+        return _times(matrix, columns)
+    return map_rows(partial(_times, columns=columns), matrix, columns.shape[1])
+
+
+def _times(block: Array, columns: Array) -> Array:
+    # Callers find NaN and inf in the product, which is cheaper than scanning the curves.
+    with np.errstate(invalid="ignore", over="ignore"):
+        return block @ columns

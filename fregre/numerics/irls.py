@@ -1,0 +1,143 @@
+"""Iteratively reweighted least squares for a statsmodels RLM norm, finished by Newton steps.
+
+The equations solved are Σ ψ(rᵢ / s) qᵢ = 0, where s is fixed or is the MAD of the residuals.
+Reweighting approaches their root safely but slowly. Once its steps are short, Newton's method
+on the same equations, the MAD's dependence on the coefficients included, ends in a few passes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fregre.numerics.arrays import EPSILON, Array, Mask, Rows
+from fregre.numerics.blocks import row_blocks
+from fregre.numerics.estimator import Solution
+from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero
+
+MAX_PASSES = 2000
+
+# Steps are measured as the root mean square change of the fitted values, over the scale.
+_TOLERANCE = 1e-10
+_NEWTON_RANGE = 0.3
+# A Newton step may be this many times as long as the gradient.
+_NEWTON_TRUST = 30.0
+# Keeps the Hessian invertible when a direction rests on rejected rows alone.
+_RIDGE = 1e-12
+# In an exact fit, residuals within this many floors of zero belong to the rows that fit.
+_EXACT_FLOORS = 100.0
+
+
+def reweight(
+    basis: Array, y: Array, norm: Any, start: Array, floor: float, scale: float | None = None
+) -> Solution:
+    """Solve one problem from `start`, at a fixed `scale` or, for None, at the MAD."""
+    solved, passes, converged = reweight_many(basis[None], y[None], norm, start[None], floor, scale)
+    residuals = y - basis @ solved[0]
+    if scale is None:
+        scale = float(mad_about_zero(residuals))
+    if scale > floor:
+        weights = np.asarray(norm.weights(residuals / scale), dtype=np.float64)
+    else:
+        scale, weights = 0.0, (np.abs(residuals) <= _EXACT_FLOORS * floor).astype(np.float64)
+    return Solution(solved[0], residuals, weights, scale, passes, bool(converged[0]))
+
+
+def reweight_many(
+    bases: Array,
+    ys: Array,
+    norm: Any,
+    starts: Array,
+    floor: float,
+    scale: float | Array | None = None,
+) -> tuple[Array, int, Mask]:
+    """Solve b stacked problems: coefficients (b, p), passes made, and which converged.
+
+    `scale` is one number, one for each problem, or None for the MAD.
+    """
+    count, n, p = bases.shape
+    fixed = None if scale is None else np.maximum(np.broadcast_to(scale, count), floor)[:, None]
+    coefficients, solved = starts.copy(), starts.copy()
+    converged = np.zeros(count, dtype=bool)
+    unsolved = np.arange(count)
+    ridge = _RIDGE * np.eye(p)
+    longest, newton_range = np.inf, _NEWTON_RANGE
+
+    for passes in range(1, MAX_PASSES + 1):  # noqa: B007
+        residuals = ys - (bases @ coefficients[:, :, None])[:, :, 0]
+        newton = longest < newton_range
+        scales, mad_slope = (fixed, None) if fixed is not None else _mad(bases, residuals, floor)
+        standardised = residuals / scales
+        weights = norm.weights(standardised)
+        psi = weights * standardised
+        if newton:
+            # The range shrinks, so Newton steps that stop gaining give way to reweighting.
+            newton_range *= 0.5
+            steps = _newton_steps(bases, standardised, psi, norm, mad_slope, ridge)
+        else:
+            gradient = bases.mT @ psi[:, :, None]
+            steps = np.linalg.solve(weighted_gram(bases, weights) + ridge, gradient)[:, :, 0]
+        coefficients += steps * scales
+
+        lengths = np.sqrt(np.vecdot(steps, steps) / n)
+        longest = lengths.max()
+        rounding = 1e-3 * floor + 8 * EPSILON * np.sqrt(np.vecdot(coefficients, coefficients) / n)
+        done = lengths <= _TOLERANCE + rounding / scales[:, 0]
+        if done.any():
+            solved[unsolved[done]], converged[unsolved[done]] = coefficients[done], True
+            if done.all():
+                break
+            rest = ~done
+            unsolved, coefficients = unsolved[rest], coefficients[rest]
+            bases, ys, fixed = bases[rest], ys[rest], None if fixed is None else fixed[rest]
+    else:
+        solved[unsolved] = coefficients
+    return solved, passes, converged
+
+
+def weighted_gram(bases: Array, weights: Array) -> Array:
+    """Qᵀ diag(w) Q along the last axes, by blocks so that no n × p temporary is made."""
+    parts = (
+        (bases[..., rows, :].mT * weights[..., None, rows]) @ bases[..., rows, :]
+        for rows in row_blocks(bases.shape[-2], 8 * bases.shape[-1])
+    )
+    return sum(parts, start=next(parts))
+
+
+def _mad(bases: Array, residuals: Array, floor: float) -> tuple[Array, tuple[Rows, Array]]:
+    """The MAD of each problem, with the two middle rows and how strongly each one moves it."""
+    n = residuals.shape[1]
+    middle = np.abs(residuals).argpartition(n // 2, axis=1)
+    problems = np.arange(len(residuals))[:, None]
+    if n % 2:
+        rows = middle[:, [n // 2, n // 2]]
+    else:
+        lower = np.abs(residuals[problems, middle[:, : n // 2]]).argmax(axis=1)
+        middle[:, n // 2 - 1] = middle[problems[:, 0], lower]
+        rows = middle[:, n // 2 - 1 : n // 2 + 1]
+    values = residuals[problems, rows] * (0.5 / MAD_DIVISOR)
+    scales = np.abs(values).sum(axis=1, keepdims=True)
+    pull = np.sign(values) * (scales > floor) * (0.5 / MAD_DIVISOR)
+    return np.maximum(scales, floor), (rows, pull)
+
+
+def _newton_steps(
+    bases: Array,
+    standardised: Array,
+    psi: Array,
+    norm: Any,
+    mad_slope: tuple[Rows, Array] | None,
+    ridge: Array,
+) -> Array:
+    """Newton's step for each problem, in scales, or the gradient where that step is unsafe."""
+    curvature = norm.psi_deriv(standardised)
+    sides = bases.mT @ np.stack([psi, psi - curvature * standardised], axis=2)
+    gradient = sides[:, :, 0]
+    both = np.linalg.solve(weighted_gram(bases, curvature) + ridge, sides)
+    steps = both[:, :, 0]
+    if mad_slope is not None:
+        # The MAD adds a rank-one term to the Jacobian (Sherman and Morrison).
+        rows, pull = mad_slope
+        moved = (pull[:, None] @ bases[np.arange(len(bases))[:, None], rows] @ both)[:, 0]
+        steps = steps - both[:, :, 1] * (moved[:, :1] / np.maximum(1 + moved[:, 1:], 0.05))
+    safe = np.vecdot(steps, steps) <= _NEWTON_TRUST * np.vecdot(steps, gradient)
+    return steps if safe.all() else np.where(safe[:, None], steps, gradient)

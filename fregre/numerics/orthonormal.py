@@ -1,0 +1,45 @@
+"""An orthonormal basis for the columns of a design, and the columns that add nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack, qr
+
+from fregre.numerics.arrays import Array, Rows
+
+# A column is aliased when less than this share of its length is new.
+_ALIASED = 1e-9
+# Cholesky squares the condition number, so it serves only while the loss stays negligible.
+_CHOLESKY_LIMIT = 1e3
+
+
+@dataclass(frozen=True)
+class Orthonormal:
+    """``design[:, columns] @ inverse`` is `basis`. Leading columns span the leading columns."""
+
+    basis: Array  # (n, r), Fortran order
+    inverse: Array  # (r, r), upper triangular
+    columns: Rows  # (r,), the design's columns that are not aliased with earlier ones
+
+
+def orthonormalise(design: Array) -> Orthonormal:
+    """Factor an (n, p) design with n > p. A design in Fortran order is overwritten."""
+    gram = design.T @ design
+    lengths = np.sqrt(gram.diagonal())
+    factor, failed = lapack.dpotrf(gram)
+    if not failed:
+        inverse = lapack.dtrtri(factor)[0]
+        unit_free = inverse * lengths[:, None]
+        if np.vdot(unit_free, unit_free) < _CHOLESKY_LIMIT:
+            basis = blas.dtrmm(1.0, inverse, design, side=1, overwrite_b=True)
+            return Orthonormal(basis, inverse, np.arange(len(gram)))
+
+    columns = np.flatnonzero(lengths)
+    while len(columns):
+        basis, factor = qr(design[:, columns], mode="economic", check_finite=False)
+        aliased = np.abs(factor.diagonal()) <= _ALIASED * lengths[columns]
+        if not aliased.any():
+            signs = np.sign(factor.diagonal())
+            return Orthonormal(basis * signs, lapack.dtrtri(factor)[0] * signs, columns)
+        columns = np.delete(columns, aliased.argmax())
+    return Orthonormal(design[:, :0], np.empty((0, 0)), columns)
