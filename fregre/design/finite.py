@@ -1,0 +1,48 @@
+"""Errors for curves that hold NaN or inf.
+
+Products of the curves show that something is wrong at no cost. Only then are they searched.
+"""
+
+from typing import NoReturn
+
+import numpy as np
+
+from fregre.design.layout import FunctionalInput, Inputs, Layout
+from fregre.numerics.arrays import Array, CurveMatrix
+from fregre.numerics.blocks import map_rows, multiply
+
+
+def require_finite(layout: Layout, inputs: Inputs) -> None:
+    """Check all curves before rows are resampled, while the error can still name the right row."""
+    for functional, curves in zip(layout.functionals, inputs.curves, strict=True):
+        if not np.isfinite(multiply(curves, np.ones((curves.shape[1], 1)))).all():
+            refuse_non_finite(curves, functional)
+
+
+def refuse_non_finite(curves: CurveMatrix, functional: FunctionalInput) -> NoReturn:
+    """Raise an error that names the first bad row and its grid value."""
+    first_bad = map_rows(_first_bad_column, curves, 1)[:, 0]
+    rows = np.flatnonzero(first_bad >= 0)
+    subject = f"The curves {functional.name!r}" if functional.label else "The curves"
+    if not len(rows):
+        raise ValueError(
+            f"{subject} are so large that their squares overflow. Divide them by a power of ten."
+        ) from None
+    row, column = int(rows[0]), int(first_bad[rows[0]])
+    on_grid = curves.shape[1] == len(functional.grid)
+    place = f"grid value {functional.grid[column]:g}" if on_grid else f"column {column}"
+    raise ValueError(
+        f"{subject} hold {describe(float(curves[row, column]))} in row {row} at {place} "
+        f"({len(rows)} of {len(first_bad)} curves are not finite; rows count from 0). Interpolate "
+        "missing points with fill_missing(fd), or drop these rows, as a formula does by itself."
+    ) from None
+
+
+def describe(value: float) -> str:
+    """How a value that is not finite is named in an error."""
+    return "NaN" if np.isnan(value) else str(value)
+
+
+def _first_bad_column(block: Array) -> Array:
+    bad = ~np.isfinite(block)
+    return np.where(bad.any(axis=1), bad.argmax(axis=1), -1.0)[:, None]

@@ -1,0 +1,186 @@
+"""Functional principal components by quadrature.
+
+The components come from the smaller of the two Gram matrices. That squares the condition number,
+so components too weak to be resolved beside the first are found in a further round, on curves
+from which the strong ones have been removed. The result is as accurate as a full SVD.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
+from fregre.numerics.blocks import SMALL_BYTES, is_lazy, map_rows, multiply, sum_blocks
+from fregre.numerics.eigen import leading_eigenpairs
+from fregre.numerics.spatial_median import spatial_median
+from fregre.numerics.threads import all_threads
+
+# An eigenvector is good to about 1e-9 while its value is this share of the largest or more.
+_RESOLVED = 1e-7
+# Below this share of the total, an eigenvalue is what removing the strong components leaves.
+_NEGLIGIBLE = 1e-22
+
+
+class NonFiniteError(ValueError):
+    """The curves hold NaN or inf, or their squares overflow."""
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Components that are orthonormal under the quadrature weights."""
+
+    mean: Array  # (m,), the spatial median for spherical components
+    rotation: Array  # (m, K)
+    weights: Array  # (m,)
+
+    @property
+    def ncomp(self) -> int:
+        return self.rotation.shape[1]
+
+    @cached_property
+    def projector(self) -> Array:
+        """The (m, K) matrix that takes centred curves to scores."""
+        return self.rotation * self.weights[:, None]
+
+    def scores(self, curves: CurveMatrix) -> Array:
+        """The (n, K) integrals ∫(x − μ)φ dt. A curve with NaN or inf gets such scores."""
+        with all_threads(curves.size * self.ncomp):
+            scores = multiply(curves, self.projector)
+        scores -= self.mean @ self.projector
+        return scores
+
+    def orthogonal_distances(self, curves: CurveMatrix) -> Array:
+        """The (n,) norms of what the components leave unexplained."""
+        return map_rows(self._orthogonal_distances, curves, 1)[:, 0]
+
+    def _orthogonal_distances(self, block: Array) -> Array:
+        left = block - self.mean
+        left -= (left @ self.projector) @ self.rotation.T
+        return np.sqrt(np.square(left, out=left) @ self.weights)[:, None]
+
+
+def classical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Basis:
+    """The leading `ncomp` components about the mean; fewer if the curves' rank is lower."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = sum_blocks(_column_sums, curves) / len(curves)
+        mean_squares = len(curves) * float(mean**2 @ weights)
+    if not np.isfinite(mean_squares):
+        raise NonFiniteError
+    centre = partial(_centred, centre=mean)
+    return Basis(mean, _rotation(curves, weights, ncomp, centre, mean_squares, mean), weights)
+
+
+def spherical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Basis:
+    """The components of the curves' directions from their spatial median (Locantore et al.).
+
+    Every curve counts the same, however far out it lies.
+    """
+    centre, typical_distance = spatial_median(curves, weights)
+    if not np.isfinite(typical_distance):
+        raise NonFiniteError
+    if typical_distance == 0:
+        return Basis(centre, np.empty((len(centre), 0)), weights)
+    directions = partial(_directions, centre=centre, weights=weights, near=1e-3 * typical_distance)
+    mean_squares = len(curves) * float(centre**2 @ weights) / typical_distance**2
+    return Basis(centre, _rotation(curves, weights, ncomp, directions, mean_squares), weights)
+
+
+FPCA_METHODS = {"classical": classical_fpca, "spherical": spherical_fpca}
+
+
+def _column_sums(block: Array) -> Array:
+    return np.ones(len(block)) @ block
+
+
+def _centred(block: Array, centre: Array) -> Array:
+    return block - centre
+
+
+def _directions(block: Array, centre: Array, weights: Array, near: float) -> Array:
+    # A curve at the centre has no direction, so within `near` of it a curve fades out.
+    centred = block - centre
+    centred /= np.maximum(np.sqrt(centred**2 @ weights), near)[:, None]
+    return centred
+
+
+def _rotation(
+    curves: CurveMatrix,
+    weights: Array,
+    ncomp: int,
+    prepare: Callable[[Array], Array],
+    mean_squares: float,
+    mean: Array | None = None,
+) -> Array:
+    """Leading components of the rows `prepare(curves)`, which returns a new array.
+
+    `mean_squares` is the sum of squares that `prepare` took away, which sets the rounding level.
+    `mean` is given when `prepare` only subtracts it.
+    """
+    n, m = curves.shape
+    root = np.sqrt(weights)
+    wanted = min(ncomp, n - 1, m)
+    found = np.empty((m, 0))
+    wide = None
+    if n < m and not is_lazy(curves):
+        wide = prepare(np.asarray(curves, dtype=np.float64))
+        wide *= root
+    # Centring the Gram matrix instead of the curves saves a pass, at some cost in resolution.
+    raw = wide is None and mean is not None and _is_large_float64(curves)
+    negligible = None
+
+    while found.shape[1] < wanted:
+        with np.errstate(over="ignore", invalid="ignore"), all_threads(n * m * min(n, m)):
+            if wide is not None:
+                gram = wide @ wide.T
+            else:
+                if raw:
+                    gram = curves.T @ curves
+                    gram -= np.multiply.outer(n * mean, mean)  # type: ignore[operator, arg-type]
+                else:
+                    gram = sum_blocks(partial(_block_gram, prepare, found, root), curves)
+                gram *= root
+                gram *= root[:, None]
+            total = float(gram.trace())
+        if not np.isfinite(total):
+            raise NonFiniteError
+        if raw and total <= _RESOLVED * mean_squares:
+            raw = False
+            continue
+        if negligible is None:
+            negligible = _NEGLIGIBLE * total + (100 * EPSILON) ** 2 * mean_squares
+        if total <= negligible:
+            break
+
+        values, vectors = leading_eigenpairs(gram, wanted - found.shape[1])
+        resolution = _RESOLVED * (values[0] + raw * mean_squares)
+        resolved = np.count_nonzero(values > max(resolution, negligible))
+        if resolved == 0 and not raw:
+            break
+        raw = False
+        vectors = vectors[:, :resolved]
+        if wide is not None:
+            vectors = wide.T @ (vectors / np.sqrt(values[:resolved]))
+            if found.shape[1] + resolved < wanted:
+                wide -= (wide @ vectors) @ vectors.T
+        if found.size:
+            vectors = vectors - found @ (found.T @ vectors)
+        found = np.concatenate([found, vectors], axis=1)
+
+    # The sign of an eigenvector is arbitrary: make its largest entry positive.
+    largest = found[np.abs(found).argmax(axis=0), np.arange(found.shape[1])]
+    return found * np.sign(largest) / root[:, None]
+
+
+def _is_large_float64(curves: CurveMatrix) -> bool:
+    return not is_lazy(curves) and curves.dtype == np.float64 and curves.nbytes > SMALL_BYTES / 4
+
+
+def _block_gram(
+    prepare: Callable[[Array], Array], found: Array, root: Array, block: Array
+) -> Array:
+    rows = prepare(block)
+    if found.size:
+        rows -= (rows @ (found * root[:, None])) @ (found.T / root)
+    return rows.T @ rows
