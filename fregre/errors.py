@@ -1,10 +1,10 @@
 """Warnings and exceptions. Other bad input raises a plain ValueError or TypeError."""
 
 import importlib
+import os
 import sys
 import warnings
-from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 
 __all__ = [
     "CalibrationWarning",
@@ -15,7 +15,7 @@ __all__ = [
     "RefitWarning",
 ]
 
-_PACKAGE_FOLDER = str(Path(__file__).parent)
+_PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 class RankError(ValueError):
@@ -42,12 +42,17 @@ class RareLevelWarning(FregreWarning):
     """A factor level has too few rows to tell its good ones from its bad ones."""
 
 
+def callers_frame() -> tuple[FrameType, int]:
+    """The frame of the user's line that led here, and how many frames up it lies."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
 def warn(message: str, category: type[FregreWarning]) -> None:
     """Warn at the user's line, however deep inside the package the cause was found."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, stacklevel=callers_frame()[1])
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

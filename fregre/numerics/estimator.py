@@ -41,6 +41,11 @@ class Estimator(ABC):
         """The tuning constants worth printing, by name."""
         return {}
 
+    @property
+    def is_central(self) -> bool:
+        """Whether the fit aims at the middle of the responses, not at another quantile."""
+        return getattr(self, "tau", getattr(getattr(self, "norm", None), "q", 0.5)) == 0.5
+
     @abstractmethod
     def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         """Minimise the loss. `start` holds the coefficients of a nearby solution, as a hint."""

@@ -44,3 +44,10 @@ class MEstimator(Estimator):
         mean_slope = max(float(slopes.mean()), 1 / n)
         correction = 1 + p * slopes.var(ddof=1) / (n * mean_slope**2)
         return (pulls @ pulls) / (n - p) * (correction / mean_slope) ** 2 * np.eye(p)
+
+
+def huber(k: float = 1.345, scale: float | None = None) -> MEstimator:
+    """Huber's estimator. statsmodels takes a second to import, so that waits until now."""
+    from statsmodels.robust.norms import HuberT
+
+    return MEstimator(HuberT(k), "huber", scale)

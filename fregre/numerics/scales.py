@@ -9,6 +9,7 @@ from fregre.numerics.arrays import EPSILON, Array
 # The rounded constant of MASS::rlm, so that scales agree with R to the last digits.
 MAD_DIVISOR = 0.6745
 
+_GROSS_MADS = 4.0
 _TAU_CUTOFF = 3.0
 # E[min(Z², c²)] for a standard normal Z.
 _TAU_CONSISTENCY = (
@@ -50,3 +51,22 @@ def rounding_floor(y: Array) -> float:
     if spread == 0 and deviations.any():
         spread = float(median(deviations[deviations > 0]))
     return 1e-11 * spread + 8 * EPSILON * abs(centre) or 1e-11
+
+
+def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[float, float, int]:
+    """Centre, standard deviation and degrees of freedom of residuals without the gross ones.
+
+    Gross residuals lie over four MADs from the median. They inflate the first MAD, so it is
+    taken again without them. Up to `ncoefficients` residuals may be zero by construction, as in
+    an L1 fit, and those say nothing about the spread.
+    """
+    forced = np.flatnonzero(np.abs(residuals) <= floor)[:ncoefficients]
+    clean = free = np.delete(residuals, forced)
+    for _ in range(2):
+        centre = float(median(clean))
+        limit = max(_GROSS_MADS * float(mad_about_zero(clean - centre)), floor)
+        clean = free[np.abs(free - centre) <= limit]
+    clean = np.append(clean, residuals[forced])
+    freedom = max(len(clean) - ncoefficients, 1)
+    centre = float(clean.mean())
+    return centre, math.sqrt(np.sum((clean - centre) ** 2) / freedom), freedom

@@ -1,0 +1,81 @@
+"""The fitting methods by name: each is an estimator, a default ncomp and perhaps a screen."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fregre.design.layout import Inputs, Layout, Ncomp
+from fregre.model import screening
+from fregre.model.engine import Recipe
+from fregre.numerics.arguments import fraction, one_of, positive_number
+from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.estimator import Estimator
+from fregre.numerics.fpca import FPCA_METHODS
+from fregre.numerics.least_squares import LeastSquares
+from fregre.numerics.m_estimator import huber
+from fregre.numerics.mm import MM, norm_estimator
+from fregre.numerics.quantile import Quantile
+
+# The options that each method takes, besides `fpca`.
+_OPTIONS = {
+    "lm": (),
+    "l1": (),
+    "huber": ("k", "scale"),
+    "quantile": ("tau",),
+    "m": ("norm",),
+    "mm": (),
+    "robust": (),
+}
+# R's defaults, so that ported scripts give the same model.
+_R_NCOMP = {"lm": 15, "l1": 3, "huber": 3}
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to fit, whatever the data."""
+
+    name: str
+    estimator: Estimator
+    fpca: str
+    screen: Callable[[Recipe, Inputs, Array], Mask] | None = None
+
+    @property
+    def default_ncomp(self) -> Ncomp:
+        """For a matrix call. Formulas always default to cross-validation."""
+        return _R_NCOMP.get(self.name, "cv")
+
+    def recipe(self, layout: Layout) -> Recipe:
+        return Recipe(layout, self.estimator, self.fpca, self.screen)
+
+
+def make_method(name: Any, *, fpca: str = "classical", **options: Any) -> Method:
+    """The method called `name`, which may also be spelled as its function or given as that."""
+    spelled = getattr(name, "__name__", name)
+    if isinstance(spelled, str):
+        spelled = spelled.removeprefix("fregre_").removeprefix("fregre.")
+    name = one_of("method", spelled, list(_OPTIONS))
+    fpca = one_of("fpca", fpca, list(FPCA_METHODS))
+    for option in options:
+        if option not in _OPTIONS[name]:
+            known = ", ".join([*_OPTIONS[name], "fpca"])
+            raise TypeError(f"method={name!r} has no option {option!r}; it takes {known}.")
+    if name == "robust":
+        return Method(name, screening.final_estimator(), fpca, screening.screen)
+    return Method(name, _estimator(name, **options), fpca)
+
+
+def _estimator(
+    name: str, k: float = 1.345, scale: float | str = "mad", tau: float = 0.5, norm: Any = None
+) -> Estimator:
+    if name == "huber":
+        k = positive_number("k", k, allow_infinite=True)
+        if isinstance(scale, str):
+            one_of("scale, unless it is a number,", scale, ["mad"])
+        fixed = None if isinstance(scale, str) else positive_number("scale", scale)
+        return LeastSquares("huber") if k == math.inf else huber(k, fixed)
+    if name in ("l1", "quantile"):
+        return Quantile(fraction("tau", tau), method=name)
+    if name == "m":
+        return norm_estimator(norm)
+    return MM() if name == "mm" else LeastSquares()

@@ -1,0 +1,148 @@
+"""The figures of a fit."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fregre.display.curve_plots import draw_bands
+from fregre.display.sample_plots import draw_samples
+from fregre.display.style import new_panels
+from fregre.display.summary_plots import draw_error_curve
+from fregre.model.fitted import FittedModel
+from fregre.model.intervals import t_critical
+from fregre.model.outliers import RESIDUAL_CUTOFF, standardised_residuals, training_outliers
+from fregre.numerics.arguments import one_of
+from fregre.numerics.quadrature import segments
+
+_OVERVIEW = ("beta", "fitted", "residuals", "weights")
+_MOST_COMPONENTS = 5
+
+
+def plot_fit(
+    fit: FittedModel, which: str | Sequence[str] | None, term: str | None, level: float, ax: Any
+) -> Any:
+    """One panel's axes, or the figure of several."""
+    names = [which] if isinstance(which, str) else list(which or _OVERVIEW)
+    panels = [_PANELS[one_of("which", name, list(_PANELS))] for name in names]
+    if isinstance(which, str):
+        return panels[0](fit, term, level, ax)
+    if ax is not None and np.size(ax) != len(panels):
+        raise ValueError(
+            f"ax holds {np.size(ax)} axes, but there are {len(panels)} panels. Pass as many, or "
+            'pick one panel, as in fit.plot("beta", ax=ax).'
+        )
+    columns = min(len(panels), 2)
+    figure, axes = new_panels(-(-len(panels) // columns), columns, ax)
+    for panel, panel_axes in zip(panels, axes, strict=False):
+        panel(fit, term, level, panel_axes)
+    for unused in axes[len(panels) :]:
+        unused.set_visible(False)
+    return figure
+
+
+def grid_axis(fit: FittedModel, position: int) -> dict[str, Any]:
+    """The arguments of `draw_bands` that describe one functional input's grid."""
+    functional = fit.layout.functionals[position]
+    xlab = functional.axis_names.get("xlab", "t")
+    return {"grid": functional.grid, "segments": segments(functional.grid), "xlab": xlab}
+
+
+def _beta(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
+    effect = fit.effect(term)
+    betas = fit.model.beta(effect)
+    reaches = t_critical(level, fit.df_residual) * fit.beta_std_errors(effect)
+    bands = {
+        label or "β(t)": (beta, beta - reach, beta + reach)
+        for label, beta, reach in zip(effect.labels, betas, reaches, strict=True)
+    }
+    subject = "β(t)" if len(fit.columns.effects) == 1 else effect.name
+    main = f"{subject} with its {100 * level:g}% pointwise band"
+    return draw_bands(
+        curves=bands, main=main, ylab="β(t)", ax=ax, **grid_axis(fit, effect.functional)
+    )
+
+
+def _components(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
+    position = fit.effect(term).functional
+    rotation = fit.model.design.bases[position].rotation.T[:_MOST_COMPONENTS]
+    curves = {f"PC{k + 1}": (component, None, None) for k, component in enumerate(rotation)}
+    return draw_bands(
+        curves=curves, main="Leading components", ylab="φ(t)", ax=ax, **grid_axis(fit, position)
+    )
+
+
+def _samples(fit: FittedModel, x: Any, y: Any, ax: Any, **options: Any) -> Any:
+    flagged = training_outliers(fit)["flagged"].to_numpy()
+    return draw_samples(
+        np.asarray(x), np.asarray(y), flagged=flagged, labels=fit.ids, ax=ax, **options
+    )
+
+
+def _fitted(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
+    names = {"xlab": f"Fitted {fit.response}", "ylab": f"Observed {fit.response}"}
+    return _samples(
+        fit, fit.fitted_values, fit.y, ax, diagonal=True, main="Observed against fitted", **names
+    )
+
+
+def _residuals(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
+    names = {"main": "Residuals", "xlab": f"Fitted {fit.response}", "ylab": "Standardised residual"}
+    limits = (-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF)
+    return _samples(fit, fit.fitted_values, standardised_residuals(fit), ax, hlines=limits, **names)
+
+
+def _weights(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
+    names = {"main": "Weights", "xlab": "Row", "ylab": "Weight"}
+    return _samples(fit, np.arange(fit.nobs), fit.unit_weights, ax, **names)
+
+
+def _outliers(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
+    table = training_outliers(fit)
+    cutoffs = table.attrs["cutoffs"]
+    remoteness = np.maximum(
+        *(table[n] / cutoffs[n] for n in ("score_distance", "orthogonal_distance"))
+    )
+    return _samples(
+        fit,
+        remoteness,
+        table["std_residual"],
+        ax,
+        groups=table["kind"].to_numpy(),
+        hlines=(-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF),
+        vlines=(1.0,),
+        main="Outlier map",
+        xlab="Distance of the curve, as a multiple of its cutoff",
+        ylab="Standardised residual",
+    )
+
+
+def _cv(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
+    if fit.cv is None:
+        raise ValueError("This fit has no cross-validation curve. Fit it with ncomp='cv'.")
+    return draw_error_curve(
+        fit.cv.k_values,
+        {fit.method: fit.cv.errors},
+        best=fit.cv.optimal_k,
+        main="Cross-validation",
+        xlab="Components",
+        ylab=error_name(fit).capitalize(),
+        ax=ax,
+    )
+
+
+def error_name(fit: FittedModel) -> str:
+    """What cross-validation scores this kind of fit by."""
+    loss = "squared error" if fit.recipe.estimator.is_central else "check loss"
+    return f"trimmed mean {loss}" if fit.recipe.is_robust else f"mean {loss}"
+
+
+_PANELS: dict[str, Callable[[FittedModel, str | None, float, Any], Any]] = {
+    "beta": _beta,
+    "fitted": _fitted,
+    "residuals": _residuals,
+    "weights": _weights,
+    "outliers": _outliers,
+    "components": _components,
+    "cv": _cv,
+}
