@@ -1,0 +1,209 @@
+"""Figures whose horizontal axis is the grid of the curves."""
+
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.display import style
+from fregre.numerics.arguments import fraction
+from fregre.numerics.arrays import Array, Rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_CATEGORIES = 36
+
+
+def draw_curves(
+    grid: Array,
+    values: Array,
+    *,
+    color: Any = None,
+    color_label: str = "",
+    alpha: float | None = None,
+    show_mean: bool = False,
+    show_ci: bool = False,
+    ci_level: float = 0.90,
+    palette: Any = None,
+    main: str = "",
+    xlab: str = "",
+    ylab: str = "",
+    segments: Sequence[Rows] | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw a line for each row of `values`, shape (n, m).
+
+    `color` is one colour, or a number or category for each curve. `palette` is the name of a
+    colormap, a list of colours, or a mapping from category to colour. `show_mean` adds the mean
+    curve and `show_ci` its pointwise normal interval, for each category if there are any.
+    """
+    grid, values = np.asarray(grid, dtype=float), np.atleast_2d(np.asarray(values, dtype=float))
+    quantile = NormalDist().inv_cdf(0.5 + fraction("ci_level", ci_level) / 2)
+    ax = style.styled_axes(ax, main, xlab, ylab)
+    from matplotlib.collections import LineCollection
+
+    count = len(values)
+    colours, groups = _colour_curves(ax, color, count, palette, color_label)
+    if alpha is None:
+        alpha = (0.3 if show_mean or show_ci else 0.7) * min(1, max(0.3, (300 / (count + 1))))
+    many = count >= style.RASTER_FROM
+    stretches = _stretches(grid, segments)
+    for stretch in stretches:
+        points = np.stack(np.broadcast_arrays(grid[stretch], values[:, stretch]), axis=-1)
+        lines = LineCollection(
+            list(points),
+            colors=colours,
+            alpha=alpha,
+            linewidths=1.5 if count <= 10 else 0.4 if many else 0.8,
+            joinstyle="bevel",
+            rasterized=many,
+        )
+        ax.add_collection(lines, autolim=False)
+        if len(stretch) == 1:
+            ax.scatter(*points[:, 0].T, s=4, color=colours, alpha=alpha)
+    finite = values[np.isfinite(values)]
+    if finite.size:
+        ax.update_datalim([(grid.min(), finite.min()), (grid.max(), finite.max())])
+    if show_mean or show_ci:
+        for rows, colour in groups:
+            table = pd.DataFrame(values[rows])
+            mean, margin = table.mean().to_numpy(), quantile * table.sem().to_numpy()
+            if show_ci:
+                _fill(ax, grid, mean - margin, mean + margin, stretches, colour, 0.35)
+            if show_mean:
+                _line(ax, grid, mean, stretches, color=colour, linewidth=2.2, zorder=4)
+    _follow_grid(ax, grid)
+    return ax
+
+
+def draw_bands(
+    grid: Array,
+    curves: Mapping[str, tuple[Array, Array | None, Array | None]],
+    *,
+    main: str = "",
+    xlab: str = "",
+    ylab: str = "",
+    segments: Sequence[Rows] | None = None,
+    shaded: Sequence[tuple[float, float]] = (),
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw named (centre, lower, upper) curves about a zero line, and shade ranges of the grid."""
+    grid = np.asarray(grid, dtype=float)
+    ax = style.styled_axes(ax, main, xlab, ylab)
+    stretches = _stretches(grid, segments)
+    handles = []
+    colours = style.distinct_colours(len(curves))
+    for (centre, lower, upper), colour in zip(curves.values(), colours, strict=True):
+        if lower is not None and upper is not None:
+            _fill(ax, grid, lower, upper, stretches, colour, 0.2)
+        handles.append(_line(ax, grid, centre, stretches, color=colour, linewidth=1.6, zorder=3))
+    ax.axhline(0, **style.GUIDE)
+    for start, end in shaded:
+        # The edge keeps a range of one point visible.
+        ax.axvspan(start, end, color=style.PALETTE[4], alpha=0.18, linewidth=1, zorder=0.8)
+    if len(curves) > 1:
+        style.add_legend(ax, handles, list(curves))
+    _follow_grid(ax, grid)
+    return ax
+
+
+def _stretches(grid: Array, segments: Sequence[Rows] | None) -> list[Rows]:
+    pieces = [np.arange(len(grid))] if segments is None else map(np.asarray, segments)
+    return [piece[np.argsort(grid[piece])] for piece in pieces]
+
+
+def _follow_grid(ax: "Axes", grid: Array) -> None:
+    ax.margins(x=0.01)
+    ax.autoscale_view()
+    if ax.xaxis_inverted() != (grid[0] > grid[-1]):
+        ax.set_xlim(ax.get_xlim()[::-1], auto=None)  # type: ignore[arg-type]
+
+
+def _line(ax: "Axes", grid: Array, values: Array, stretches: list[Rows], **look: Any) -> Any:
+    """One line through all stretches, with a NaN to lift the pen between them."""
+    order = np.concatenate(stretches)
+    breaks = np.cumsum([len(stretch) for stretch in stretches[:-1]], dtype=int)
+    x, y = (np.insert(np.asarray(v, dtype=float)[order], breaks, np.nan) for v in (grid, values))
+    return ax.plot(x, y, **look)[0]
+
+
+def _fill(
+    ax: "Axes",
+    grid: Array,
+    lower: Array,
+    upper: Array,
+    stretches: list[Rows],
+    colour: Any,
+    alpha: float,
+) -> None:
+    for stretch in stretches:
+        limits = np.asarray(lower)[stretch], np.asarray(upper)[stretch]
+        ax.fill_between(grid[stretch], *limits, color=colour, alpha=alpha, linewidth=0, zorder=2.5)
+
+
+def _colour_curves(
+    ax: "Axes", color: Any, count: int, palette: Any, label: str
+) -> tuple[Any, list[tuple[Any, Any]]]:
+    """Colours of the curves, and the (rows, colour) of each group that gets its own mean."""
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import is_color_like, to_rgba_array
+    from matplotlib.lines import Line2D
+
+    together = [(slice(None), style.INK)]
+    if color is None:
+        return style.BLUE, together
+    if isinstance(color, str | tuple) and is_color_like(color):
+        return color, together
+    if np.ndim(color) != 1 or len(color) != count:
+        got = repr(color) if np.ndim(color) == 0 else f"shape {np.shape(color)}"
+        raise ValueError(
+            f"color must be one colour, or one value for each of the {count} curves; got {got}."
+        )
+    column = pd.Series(color).infer_objects()
+    if column.dtype.kind in "iuf":
+        numbers = np.ma.masked_invalid(column.to_numpy(dtype=float, na_value=np.nan))
+        scale = ScalarMappable(cmap=_colormap(palette).with_extremes(bad=style.GREY))
+        colours = scale.to_rgba(numbers)
+        style.add_colour_bar(ax, scale, label)
+        return colours, together
+    codes, levels = pd.factorize(column, sort=True)
+    shades = to_rgba_array([*_level_colours(list(levels), palette), style.GREY])
+    if len(levels) <= _MOST_CATEGORIES:
+        names = [*levels, "missing"] if (codes < 0).any() else list(levels)
+        handles = [Line2D([], [], color=shade, linewidth=2) for shade in shades[: len(names)]]
+        style.add_legend(ax, handles, names, label)
+    return shades[codes], [(codes == code, shades[code]) for code in range(len(levels))]
+
+
+def _colormap(palette: Any) -> Any:
+    from matplotlib.colors import LinearSegmentedColormap
+    from matplotlib.pyplot import get_cmap
+
+    if isinstance(palette, Mapping):
+        raise ValueError(
+            "A palette that maps categories to colours needs a categorical color, but color "
+            "holds numbers. Pass pd.Categorical(color), or name a colormap."
+        )
+    if np.ndim(palette) > 0:
+        return LinearSegmentedColormap.from_list("palette", list(palette))
+    return get_cmap(style.SEQUENTIAL if palette is None else palette)
+
+
+def _level_colours(levels: list[Any], palette: Any) -> list[Any]:
+    if palette is None:
+        return style.distinct_colours(len(levels))
+    if isinstance(palette, Mapping):
+        if absent := [level for level in levels if level not in palette]:
+            raise ValueError(f"palette has no colour for {absent}; give one for every category.")
+        return [palette[level] for level in levels]
+    if np.ndim(palette) == 0:
+        colormap = _colormap(palette)
+        is_list_of_colours = len(levels) <= colormap.N <= 20
+        steps = np.arange(len(levels)) if is_list_of_colours else np.linspace(0, 1, len(levels))
+        return list(colormap(steps))
+    if len(palette) < len(levels):
+        raise ValueError(f"palette has {len(palette)} colours for {len(levels)} categories.")
+    return list(palette)[: len(levels)]

@@ -1,0 +1,117 @@
+"""The look that every figure shares. It is set on each axes, never in matplotlib's rcParams."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fregre.errors import import_extra
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+BLUE, VERMILION = PALETTE[:2]
+INK = "#333333"
+GREY = "#8C8C8C"
+SEQUENTIAL = "viridis"
+DIVERGING = "RdBu_r"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+
+# Past this many marks a layer is stored as pixels, which keeps PDF and SVG files small.
+RASTER_FROM = 2000
+
+_MOST_LEGEND_ROWS = 12
+
+
+def new_panels(rows: int, columns: int, axes: Any = None) -> tuple[Any, list["Axes"]]:
+    """A figure and its `rows * columns` axes, row by row. Given `axes` are used as they are."""
+    pyplot = import_extra("matplotlib.pyplot", "plot")
+    if axes is None:
+        size = (6.8, 4.2) if rows * columns == 1 else (5.2 * columns, 3.7 * rows)
+        axes = pyplot.subplots(rows, columns, figsize=size, layout="constrained")[1]
+    panels = list(np.ravel(axes))
+    if not all(isinstance(panel, pyplot.Axes) for panel in panels):
+        raise TypeError(f"ax must be matplotlib axes; got {type(axes).__name__}.")
+    if len(panels) != rows * columns:
+        raise ValueError(
+            f"This figure needs {rows * columns} axes; got {len(panels)}. "
+            f"plt.subplots({rows}, {columns}) makes them."
+        )
+    return panels[0].figure, panels
+
+
+def styled_axes(ax: "Axes | None", main: str, xlab: str, ylab: str) -> "Axes":
+    """The given axes or new ones, titled and in the shared style."""
+    panel = new_panels(1, 1, ax)[1][0]
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.spines[["left", "bottom"]].set_color(GREY)
+    panel.tick_params(color=GREY, labelcolor=INK, labelsize=9)
+    panel.grid(color="#ECECEC", linewidth=0.6)
+    panel.set_axisbelow(True)
+    for write, text, size in (
+        (panel.set_title, main, 11),
+        (panel.set_xlabel, xlab, 10),
+        (panel.set_ylabel, ylab, 10),
+    ):
+        if text:
+            write(str(text), fontsize=size, color=INK, parse_math=False)
+    return panel
+
+
+def distinct_colours(count: int) -> list[Any]:
+    """One colour for each of `count` categories."""
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    colormap = import_extra("matplotlib", "plot").colormaps[SEQUENTIAL]
+    return list(colormap(np.linspace(0, 0.95, count)))
+
+
+def add_legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any], title: str = "") -> None:
+    """A legend beside the axes, where it hides no data and costs no search for a free corner."""
+    # Labels are filled in afterwards, because matplotlib drops those that start with "_".
+    legend = ax.legend(
+        handles,
+        ["label"] * len(handles),
+        title=str(title),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        ncols=-(-len(handles) // _MOST_LEGEND_ROWS),
+        alignment="left",
+        frameon=False,
+        fontsize=9,
+        title_fontsize=9,
+    )
+    legend.get_title().set_parse_math(False)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=str(label), parse_math=False, color=INK)
+
+
+def add_colour_bar(ax: "Axes", mappable: Any, label: str) -> None:
+    """A slim colour bar beside the axes."""
+    bar: Any = ax.figure.colorbar(mappable, ax=ax, aspect=30, pad=0.02)
+    bar.set_label(str(label), fontsize=10, color=INK, parse_math=False)
+    bar.outline.set_visible(False)
+    bar.ax.tick_params(color=GREY, labelcolor=INK, labelsize=9)
+
+
+def name_ticks(axis: Any, labels: Sequence[Any]) -> None:
+    """Put one label at each of 0, 1, 2, … on an axis."""
+    axis.set_ticks(range(len(labels)), [str(label) for label in labels], parse_math=False)
+    axis.grid(False)
+
+
+def whole_ticks(axis: Any) -> None:
+    """Keep an axis' ticks on whole numbers."""
+    axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+
+
+def marker_look(count: int) -> dict[str, Any]:
+    """Size and opacity at which `count` dots stay legible."""
+    return {
+        "s": float(np.clip(400 / np.sqrt(count + 1), 3, 22)),
+        "alpha": 0.75 if count < RASTER_FROM else 0.4,
+        "linewidths": 0,
+        "rasterized": count >= RASTER_FROM,
+    }

@@ -1,0 +1,95 @@
+"""Figures of a few numbers: errors, importances and effects."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fregre.display import style
+from fregre.numerics.arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Errors that span more than this factor go on a log scale, or their minimum would look flat.
+_LOG_RANGE = 20
+
+
+def draw_error_curve(
+    x: Array,
+    errors: Mapping[str, Array],
+    *,
+    spread: Array | Mapping[str, Array] | None = None,
+    best: float | None = None,
+    main: str = "",
+    xlab: str = "",
+    ylab: str = "",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw errors against whole numbers, with a line at `best`.
+
+    `spread` is the half-width of a band about the first curve, or a mapping of these by name.
+    """
+    ax = style.styled_axes(ax, main, xlab, ylab)
+    curves = {name: np.asarray(values, dtype=float) for name, values in errors.items()}
+    spreads = spread if isinstance(spread, Mapping) else {next(iter(curves)): spread}
+    finite = np.concatenate([values[np.isfinite(values)] for values in curves.values()])
+    logarithmic = finite.size > 0 and 0 < _LOG_RANGE * finite.min() < finite.max()
+    handles = []
+    colours = style.distinct_colours(len(curves))
+    for (name, values), colour in zip(curves.items(), colours, strict=True):
+        handles += ax.plot(x, values, "o-", color=colour, markersize=4, linewidth=1.5)
+        if (half_width := spreads.get(name)) is not None:
+            lower = np.maximum(values - half_width, finite.min() / 2 if logarithmic else -np.inf)
+            ax.fill_between(x, lower, values + half_width, color=colour, alpha=0.18, linewidth=0)
+    if logarithmic:
+        ax.set_yscale("log")
+    if best is not None:
+        ax.axvline(best, **style.GUIDE)
+    style.whole_ticks(ax.xaxis)
+    if len(curves) > 1:
+        style.add_legend(ax, handles, list(curves))
+    return ax
+
+
+def draw_bars(
+    labels: Sequence[Any],
+    values: Mapping[str, Array],
+    *,
+    hlines: Sequence[float] = (),
+    main: str = "",
+    xlab: str = "",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw a group of horizontal bars for each label, and lines at the values `hlines`."""
+    labels = list(labels)
+    ax = _axes_with_rows(ax, labels, len(values), main, xlab)
+    thickness = 0.75 / len(values)
+    handles = []
+    colours = style.distinct_colours(len(values))
+    for position, (lengths, colour) in enumerate(zip(values.values(), colours, strict=True)):
+        centres = np.arange(len(labels)) + (position - (len(values) - 1) / 2) * thickness
+        lengths = np.asarray(lengths, dtype=float)
+        finite = np.where(np.isfinite(lengths), lengths, 0.0)
+        handles.append(ax.barh(centres, finite, height=thickness, color=colour))
+        for row in np.flatnonzero(np.isinf(lengths)):
+            ax.text(0, centres[row], f" {lengths[row]}", va="center", color=colour, fontsize=9)
+    ax.axvline(0, color=style.GREY, linewidth=0.8)
+    for reference in hlines:
+        ax.axvline(reference, **style.GUIDE)
+    if len(values) > 1:
+        style.add_legend(ax, handles, list(values))
+    return ax
+
+
+def _axes_with_rows(
+    ax: "Axes | None", labels: Sequence[Any], marks_a_row: int, main: str, xlab: str
+) -> "Axes":
+    """Axes with a row for each label, from the top down. A new figure grows to hold them."""
+    if ax is None:
+        figure, (ax,) = style.new_panels(1, 1)
+        figure.set_figheight(np.clip(1.4 + len(labels) * (0.16 + 0.1 * marks_a_row), 2.6, 20))
+    ax = style.styled_axes(ax, main, xlab, "")
+    style.name_ticks(ax.yaxis, labels)
+    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    return ax
