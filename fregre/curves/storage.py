@@ -1,0 +1,132 @@
+"""How the matrix of curves is held, cut and transformed, in memory or outside it."""
+
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.numerics.arrays import Array, CurveMatrix, Rows
+from fregre.numerics.blocks import (
+    SMALL_BYTES,
+    is_dask,
+    is_lazy,
+    map_rows,
+    row_blocks,
+    sum_blocks,
+)
+
+
+def as_matrix(values: Any, name: str) -> CurveMatrix:
+    """`values` as a real matrix with a row per curve. An array is neither copied nor loaded."""
+    if type(values) is not np.ndarray and not is_lazy(values):
+        values = _as_array(values, name)
+    if values.dtype.kind not in "fiub":
+        values = _as_numbers(values, name)
+    if values.ndim == 1:
+        values = values[None, :]
+    if values.ndim != 2:
+        raise ValueError(
+            f"{name} must be a matrix with a row per curve, or one curve as a vector; got shape "
+            f"{values.shape}. Reshape an image cube with cube.reshape(-1, cube.shape[-1])."
+        )
+    if values.size != values.size:
+        raise ValueError(
+            f"{name} is a Dask array of unknown shape {values.shape}. "
+            "Call its compute_chunk_sizes() first."
+        )
+    return values
+
+
+def _as_array(values: Any, name: str) -> np.ndarray:
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiub":
+        return np.asarray(values.astype(np.float64).filled(np.nan))
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"The curves in {name} differ in length. Put them on one grid, with NaN for missing "
+            "points, or give fdata a long table with long=(id, t, value)."
+        ) from error
+    if array.ndim == 0:
+        advice = " Read a file with pandas first." if hasattr(values, "__fspath__") else ""
+        if isinstance(values, str):
+            advice = " Read a file with pandas first: fdata(pd.read_csv(path))."
+        raise TypeError(
+            f"{name} must be a matrix or a table of curves; got {type(values).__name__}.{advice}"
+        )
+    return array
+
+
+def _as_numbers(values: np.ndarray, name: str) -> Array:
+    if values.dtype.kind == "c":
+        raise TypeError(f"{name} holds complex numbers. Take their real part or their modulus.")
+    if values.dtype.kind == "O":
+        if values.ndim == 1 and all(np.ndim(cell) == 1 for cell in values):
+            return as_matrix(list(values), name)
+        if not any(isinstance(cell, str | bytes) for cell in values.flat):
+            try:
+                return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+            except (TypeError, ValueError):
+                pass
+    example = next((cell for cell in values.flat if isinstance(cell, str)), None)
+    found = f"values of type {values.dtype}" if example is None else f"the text {str(example)!r}"
+    raise TypeError(f"{name} must hold real numbers; found {found}. Convert them to numbers first.")
+
+
+def hold(matrix: CurveMatrix) -> CurveMatrix:
+    """A float64 copy of a small matrix, a read-only view of a large one, a lazy one as it is."""
+    if type(matrix) is not np.ndarray:
+        return matrix
+    if matrix.nbytes <= SMALL_BYTES:
+        return np.array(matrix, dtype=np.float64, order="C")
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
+def take(matrix: CurveMatrix, rows: slice | Rows, columns: slice | Rows) -> CurveMatrix:
+    """Some rows and columns. Lazy curves stay lazy."""
+    if isinstance(rows, slice) and isinstance(columns, slice):
+        return hold(matrix[rows, columns])
+    if not isinstance(matrix, np.memmap):
+        return matrix[rows][:, columns]
+    chosen = np.arange(len(matrix))[rows]
+    result = _temporary_file(len(chosen), len(np.arange(matrix.shape[1])[columns]))
+    for block in row_blocks(len(chosen), matrix.shape[1]):
+        result[block] = matrix[chosen[block]][:, columns]
+    return result
+
+
+def transform(function: Callable[[Array], Array], matrix: CurveMatrix, width: int) -> CurveMatrix:
+    """New curves of `width` points, made from float64 blocks of rows. Lazy curves stay lazy."""
+    if is_dask(matrix):
+        whole_rows = matrix.rechunk({1: -1})
+        return whole_rows.map_blocks(
+            partial(map_rows, function, width=width),
+            chunks=(whole_rows.chunks[0], (width,)),
+            meta=np.empty((0, 0)),
+        )
+    if not isinstance(matrix, np.memmap):
+        return map_rows(function, matrix, width)
+    result = _temporary_file(len(matrix), width)
+    for rows in row_blocks(*matrix.shape):
+        result[rows] = function(np.asarray(matrix[rows], dtype=np.float64))
+    return result
+
+
+def _temporary_file(rows: int, columns: int) -> np.ndarray:
+    """A matrix on disk, whose file goes when the last view of it does."""
+    if rows == 0:
+        return np.empty((0, columns))
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, dtype=np.float64, mode="w+", shape=(rows, columns))
+
+
+def column_means(matrix: CurveMatrix) -> Array:
+    """The mean of each column. A missing point makes its column's mean missing, as in R."""
+    if len(matrix) == 0:
+        raise ValueError("There are no curves to take the mean of.")
+    return sum_blocks(partial(np.sum, axis=0), matrix) / len(matrix)

@@ -1,0 +1,144 @@
+"""Integration weights on a grid, and the gaps that they and preprocessing must not cross.
+
+Every rule here compares steps with one another, so none depends on the units of the grid.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from fregre.numerics.arrays import Array, Mask, Rows
+
+# A step in multiples of the usual step around it.
+_ONE_POINT_MISSING = 1.75
+_TWO_POINTS_MISSING = 2.5
+_BEYOND_THINNING = 5.5
+
+# With fewer steps, an irregular grid can look like a rounded or a cut one by chance.
+_ENOUGH_STEPS = 15
+_NEIGHBOURS = 20
+
+
+def quadrature_weights(grid: ArrayLike) -> Array:
+    """Positive weights w, in the order of `grid`, with sum(w * x) the integral of x.
+
+    An even grid gets Simpson's rule, laid out from its smallest value, with the trapezoid on
+    a last odd step. Any other gets the trapezoid rule, with no weight for a gap. The only point
+    of a grid has weight 1. The result is shared between calls, hence read-only.
+    """
+    return _weights(np.asarray(grid, dtype=np.float64).tobytes())
+
+
+def grid_segments(grid: ArrayLike) -> list[Rows]:
+    """Positions of each unbroken stretch of `grid`, all in increasing order of grid value."""
+    return list(_segments(np.asarray(grid, dtype=np.float64).tobytes()))
+
+
+def is_even(ascending: Array) -> bool:
+    """Whether the points are evenly spaced, or were before they were rounded for printing."""
+    if len(ascending) < 3:
+        return True
+    ideal, step = np.linspace(ascending[0], ascending[-1], len(ascending), retstep=True)
+    error = np.abs(ascending - ideal).max()
+    if len(ascending) <= _ENOUGH_STEPS:
+        return bool(error <= 0.01 * step)
+    if error <= 0.075 * step:
+        return True
+    # Coarse rounding leaves two lengths of step, both multiples of their difference.
+    steps = np.diff(ascending)
+    unit = np.ptp(steps)
+    if not error <= 1.001 * unit <= 0.501 * step:
+        return False
+    return bool(np.abs(steps / unit - np.round(steps / unit)).max() < 1e-3)
+
+
+@lru_cache(maxsize=32)
+def _weights(grid_bytes: bytes) -> Array:
+    grid = np.frombuffer(grid_bytes)
+    order = np.argsort(grid)
+    ascending = grid[order]
+    weights = np.ones(len(grid))
+    if len(grid) > 1:
+        weights[order] = _simpson(ascending) if is_even(ascending) else _trapezoid(ascending)
+    weights.flags.writeable = False
+    return weights
+
+
+@lru_cache(maxsize=32)
+def _segments(grid_bytes: bytes) -> tuple[Rows, ...]:
+    grid = np.frombuffer(grid_bytes)
+    order = np.argsort(grid)
+    order.flags.writeable = False
+    if is_even(grid[order]):
+        return (order,)
+    return tuple(np.split(order, np.flatnonzero(_gaps(np.diff(grid[order]))) + 1))
+
+
+def _simpson(ascending: Array) -> Array:
+    count = len(ascending)
+    paired = count - 1 - (count - 1) % 2
+    weights = np.zeros(count)
+    weights[0:paired:2] += 1 / 3
+    weights[1:paired:2] += 4 / 3
+    weights[2 : paired + 1 : 2] += 1 / 3
+    if count % 2 == 0:
+        weights[-2:] += 1 / 2
+    return weights * (ascending[-1] - ascending[0]) / (count - 1)
+
+
+def _trapezoid(ascending: Array) -> Array:
+    steps = np.diff(ascending)
+    gaps = _gaps(steps)
+    halves = np.pad(np.where(gaps, 0.0, steps / 2), 1)
+    weights = halves[:-1] + halves[1:]
+    # A point alone between gaps counts as much as the end of a stretch.
+    weights[weights == 0] = np.median(steps[~gaps]) / 2
+    return weights
+
+
+def _gaps(steps: Array) -> Mask:
+    """Which steps are gaps, not merely the longer steps of an irregular grid."""
+    if len(steps) < 4:
+        return np.zeros(len(steps), dtype=bool)
+    return _breaks_in_pattern(steps) | _far_beyond_neighbours(steps)
+
+
+def _breaks_in_pattern(steps: Array) -> Mask:
+    """The few long steps of a grid that is regular without them."""
+    # One or two long steps in a row stand out; three are a change of step.
+    shortest = sliding_window_view(steps, 3).min(axis=1)
+    excess = steps / sliding_window_view(np.pad(shortest, 2), 3).max(axis=1)
+    long = excess > _ONE_POINT_MISSING
+    if not long.any() or 4 * long.sum() > len(steps) or not _is_regular(steps[~long]):
+        return np.zeros_like(long)
+
+    narrow = long & (excess < _TWO_POINTS_MISSING)
+    if narrow.sum() > 3:
+        # Rounding, or thinning a finer grid, doubles steps all along.
+        long &= excess > _BEYOND_THINNING
+    elif len(steps) < _ENOUGH_STEPS:
+        long &= ~narrow
+
+    # Steps that grow towards an end of the grid, as those of sqrt(t) do, are no gap.
+    for end in (slice(None), slice(None, None, -1)):
+        flags, inner = long[end], steps[end][1:4]
+        if flags[0] and (narrow[end][0] or inner.max() > 1.05 * inner.min()):
+            flags[:2] = False
+    return long
+
+
+def _is_regular(steps: Array) -> bool:
+    """Whether most steps are like the next, up to rounding and slow drift."""
+    change = np.abs(np.diff(np.log(steps)))
+    allowed = np.log(1.55 if len(steps) >= _ENOUGH_STEPS else 1.1)
+    return bool(np.mean(change < allowed) >= 0.8)
+
+
+def _far_beyond_neighbours(steps: Array) -> Mask:
+    """Steps too long to be chance, even among points placed at random."""
+    if len(steps) < _NEIGHBOURS:
+        return np.zeros(len(steps), dtype=bool)
+    longest = sliding_window_view(np.pad(steps, _NEIGHBOURS), _NEIGHBOURS).max(axis=1)
+    return steps > 4 * np.maximum(longest[: len(steps)], longest[_NEIGHBOURS + 1 :])
