@@ -14,7 +14,8 @@ from fregre.numerics.estimator import Estimator
 from fregre.numerics.fpca import FPCA_METHODS
 from fregre.numerics.least_squares import LeastSquares
 from fregre.numerics.m_estimator import huber
-from fregre.numerics.mm import MM, norm_estimator
+from fregre.numerics.mm import MM
+from fregre.numerics.norms import norm_estimator
 from fregre.numerics.quantile import Quantile
 
 # The options that each method takes, besides `fpca`.

@@ -1,0 +1,267 @@
+"""The S-estimator: the coefficients whose residuals have the smallest M-scale.
+
+The scale has many local minima, so candidates compete in rounds, after Salibián-Barrera and
+Yohai's fast-S: many exact fits through p rows take a reweighting step, the better ones take
+more, and a few are followed to their minimum. All candidates of a round are one array.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.irls import weighted_gram
+from fregre.numerics.m_scale import improve_scale, m_scale, rough_scale, slack
+from fregre.numerics.scales import mad_about_zero, median
+
+# Each round of a search: how many candidates enter it, and their reweighting steps.
+_FULL_ROUNDS = ((300, 1), (50, 2), (16, 3))
+_FINALISTS = 5
+_QUICK_DRAWS = 24
+_QUICK_ROUNDS = ((6, 2),)
+_QUICK_PASSES = 3
+# Among so many leaders, fits within this many scales of each other lead to the same minimum.
+_COMPARED = 100
+_CLOSE = 0.15
+
+# Candidates compete on a sample of this many rows, or of so many for each coefficient.
+_SEARCH_ROWS = 1000
+_SEARCH_ROWS_PER_COLUMN = 20
+# Residuals held at once when candidates meet all rows.
+_BATCH_VALUES = 1 << 18
+
+_MAX_PASSES = 200
+_TOLERANCE = 1e-7  # root mean square change of the fitted values, over the scale
+_TIED = 1e-9
+_RIDGE = 1e-12
+_SINGULAR = 1e-7
+_MONOTONE_PASSES = 8
+# A rejected row is tried again when its leverage, seen from the accepted rows, is above this.
+_LOOSE_LEVERAGE = 0.5
+_MAX_EXCHANGES = 30
+
+
+@dataclass(frozen=True)
+class SFit:
+    """A minimum of the M-scale."""
+
+    coefficients: Array  # (p,)
+    scale: float  # at least `floor`, and equal to it when the fit is exact
+
+
+def s_estimate(basis: Array, y: Array, floor: float) -> SFit:
+    """Search in full. `basis` is (n, p) and orthonormal; `floor` is the size of rounding error."""
+    whole = _Problem(basis, y, floor)
+    rows = _search_rows(basis, y)
+    sample = _Problem(basis[rows], y[rows], floor)
+    *_, draws = sample.exact_fits(_FULL_ROUNDS[0][0])
+    monotone = whole.monotone_fit()
+    finalists = sample.compete(np.vstack([monotone, draws]), _FULL_ROUNDS)[:_FINALISTS]
+    if len(rows) < len(y):
+        # A rare level can be missing from the sample, but not from the monotone fit.
+        finalists = np.vstack([monotone, sample.minimum(finalists).coefficients])
+    return whole.exchange(whole.minimum(finalists))
+
+
+def s_estimate_near(basis: Array, y: Array, floor: float, start: Array) -> SFit:
+    """A short search, for when `start` is a robust fit to similar rows."""
+    whole = _Problem(basis, y, floor)
+    rows = _search_rows(basis, y)
+    sample = _Problem(basis[rows], y[rows], floor)
+    *_, draws = sample.exact_fits(_QUICK_DRAWS)
+    best = sample.compete(np.vstack([start, whole.monotone_fit(), draws]), _QUICK_ROUNDS)[0]
+    return whole.minimum(np.vstack([start, best]), 2 * _QUICK_PASSES)
+
+
+def s_path(basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Iterator[SFit]:
+    """Short searches on the leading `sizes[i]` columns, each fed by the survivors of the last."""
+    rows = _search_rows(basis, y)
+    sampled, responses = basis[rows], y[rows]
+    survivors, monotone = np.empty((0, 0)), None
+    wanted = set(sizes)
+    fits = _Problem(sampled[:, : max(sizes)], responses, floor).exact_fits(_QUICK_DRAWS)
+    for size, draws in enumerate(fits, start=1):
+        if size not in wanted:
+            continue
+        whole = _Problem(basis[:, :size], y, floor)
+        sample = _Problem(sampled[:, :size], responses, floor)
+        carried = np.zeros((len(survivors), size))
+        carried[:, : survivors.shape[1]] = survivors
+        if monotone is None:
+            monotone = whole.monotone_fit()
+            fit = s_estimate(whole.basis, y, floor)
+        else:
+            monotone = whole.monotone_fit(y - basis[:, : len(monotone)] @ monotone, passes=2)
+            ranked = sample.compete(np.vstack([carried, monotone, draws[:, :size]]), _QUICK_ROUNDS)
+            # On a sample alone a rare level is unknown, so the monotone fit runs as well.
+            finalists = ranked[:1] if len(rows) == len(y) else np.vstack([ranked[0], monotone])
+            fit = whole.minimum(finalists, _QUICK_PASSES)
+        survivors = fit.coefficients[None]
+        yield fit
+
+
+def _search_rows(basis: Array, y: Array) -> Rows:
+    """Rows in an order that does not depend on how they came, thinned evenly when many."""
+    n, p = basis.shape
+    order = np.lexsort((np.vecdot(basis, basis).astype(np.float32), y))
+    count = min(n, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * p))
+    return order[(2 * np.arange(count) + 1) * n // (2 * count)]
+
+
+class _Problem:
+    """Steps on one design and response, each for a (b, p) stack of candidates."""
+
+    def __init__(self, basis: Array, y: Array, floor: float) -> None:
+        self.basis, self.y, self.floor = basis, y, floor
+        self.n, self.p = basis.shape
+        self.ridge = _RIDGE * np.eye(self.p)
+
+    def residuals(self, candidates: Array) -> Array:
+        fitted = candidates @ self.basis.T
+        return np.subtract(self.y, fitted, out=fitted)
+
+    def grams(self, weights: Array) -> Array:
+        if len(weights) <= 2 * self.p:
+            return weighted_gram(self.basis, weights) + self.ridge
+        grams = np.empty((len(weights), self.p, self.p))
+        for j in range(self.p):
+            products = self.basis[:, j:] * self.basis[:, j, None]
+            grams[:, j, j:] = grams[:, j:, j] = weights @ products
+        return grams + self.ridge
+
+    def steps(self, curvatures: Array, gradients: Array) -> Array:
+        return np.linalg.solve(self.grams(curvatures), gradients[:, :, None])[:, :, 0]
+
+    def exact_fits(self, count: int) -> Iterator[Array]:
+        """For k = 1 to p, `count` fits of the first k columns, each through k random rows.
+
+        It is Gaussian elimination that draws again whenever a row adds nothing, so every
+        subsample has full rank, however rare a factor level is.
+        """
+        generator = np.random.default_rng(0)
+        draws = generator.random((self.p, count))
+        fits = np.zeros((count, self.p))
+        # directions[j] changes no fitted value of the rows drawn so far.
+        directions = np.repeat(np.eye(self.p)[:, None], count, axis=1)
+        for k, direction in enumerate(directions):
+            direction /= np.sqrt(np.vecdot(direction, direction))[:, None]
+            rows = (draws[k] * self.n).astype(np.intp)
+            pivots = np.vecdot(self.basis[rows], direction)
+            stuck = np.flatnonzero(np.abs(pivots) <= _SINGULAR)
+            if len(stuck):
+                moves = direction[stuck] @ self.basis.T
+                usable = (np.abs(moves) > _SINGULAR).cumsum(axis=1)
+                turn = (draws[k, stuck] * self.n % 1) * usable[:, -1]
+                rows[stuck] = (usable > turn[:, None]).argmax(axis=1)
+                found = moves[np.arange(len(stuck)), rows[stuck]]
+                pivots[stuck] = np.where(usable[:, -1], found, np.inf)
+            drawn, unit = self.basis[rows], direction / pivots[:, None]
+            fits = fits + (self.y[rows] - np.vecdot(drawn, fits))[:, None] * unit
+            later = directions[k + 1 :]
+            later -= np.vecdot(later, drawn)[:, :, None] * unit
+            yield fits
+
+    def monotone_fit(self, residuals: Array | None = None, passes: int = _MONOTONE_PASSES) -> Array:
+        """Nearly the L1 fit: a start that needs no luck when columns or levels are many."""
+        if residuals is None:
+            residuals = self.y - median(self.y)
+        for _ in range(passes):
+            least = max(0.5 * float(mad_about_zero(residuals)), self.floor)
+            weights = least / np.maximum(np.abs(residuals), least)
+            fit = self.steps(weights[None], (weights * self.y)[None] @ self.basis)[0]
+            residuals = self.residuals(fit)
+        return fit
+
+    def compete(self, candidates: Array, rounds: Sequence[tuple[int, int]]) -> Array:
+        """The candidates of the last round, improved, from the smallest scale up."""
+        residuals = self.residuals(candidates)
+        scales = rough_scale(residuals, self.p, self.floor)
+        for entrants, steps in rounds:
+            best = self.ranking(candidates, scales)[:entrants]
+            candidates, residuals, scales = candidates[best], residuals[best], scales[best]
+            for _ in range(steps):
+                weights = slack(residuals, scales)
+                weights *= weights
+                residuals *= weights
+                candidates = candidates + self.steps(weights, residuals @ self.basis)
+                residuals = self.residuals(candidates)
+                scales = improve_scale(residuals, self.p, self.floor, scales)
+        return candidates[self.ranking(candidates, scales)]
+
+    def ranking(self, candidates: Array, scales: Array) -> Rows:
+        """From the smallest scale up, but a candidate close to a better one goes to the back."""
+        order = scales.argsort(kind="stable")
+        leaders = candidates[order[:_COMPARED]]
+        leaders = (leaders - leaders[0]) / scales[order[0]]
+        lengths = np.vecdot(leaders, leaders)
+        close = lengths[:, None] + lengths - 2 * leaders @ leaders.T < self.n * _CLOSE**2
+        repeats = close.argmax(axis=1) < np.arange(len(leaders))
+        order[:_COMPARED] = order[repeats.argsort(kind="stable")]
+        return order
+
+    def minimum(self, candidates: Array, passes: int = _MAX_PASSES) -> SFit:
+        """Follow each candidate downhill and return the best."""
+        residuals = self.residuals(candidates)
+        scales = m_scale(residuals, self.p, self.floor)
+        each = np.arange(len(candidates))
+        for _ in range(passes):
+            values = slack(residuals, scales)
+            weights = values * values
+            gradients = (weights * residuals) @ self.basis
+            curvatures = np.concatenate([weights, 5 * weights - 4 * values])
+            both = self.steps(curvatures, np.concatenate([gradients, gradients]))
+            # Reweighting always gains, but slowly: a longer step and Newton's are tried too.
+            steps = np.concatenate([both, 3 * both[: len(each)]]).reshape(3, -1, self.p)
+            trials = self.residuals(candidates + steps)
+            values = slack(trials, scales)
+            gains = np.vecdot(values * values, values)
+            gains[1] += 1e-13 * self.n  # near the minimum only rounding tells the three apart
+            choice = gains.argmax(axis=0), each
+            step, residuals = steps[choice], trials[choice]
+            candidates = candidates + step
+            scales = improve_scale(residuals, self.p, self.floor, scales)
+            if (np.vecdot(step, step) <= self.n * (_TOLERANCE * scales + self.floor) ** 2).all():
+                break
+        scales = m_scale(residuals, self.p, self.floor)
+        # Two rows of a level that disagree give two equal minima: take the tamer fit.
+        tied = np.flatnonzero(scales <= scales.min() * (1 + _TIED))
+        best = tied[np.vecdot(candidates, candidates)[tied].argmin()]
+        return SFit(candidates[best], float(scales[best]))
+
+    def exchange(self, fit: SFit) -> SFit:
+        """Bend the fit through rejected rows that few accepted rows contradict, while it gains.
+
+        A random subsample seldom has a good row in every level of a factor, and reweighting
+        never lets go of a bad row that a level's coefficient fits exactly.
+        """
+        batch = max(_BATCH_VALUES // self.n, 2)
+        tried = np.zeros(self.n, dtype=bool)
+        for _ in range(_MAX_EXCHANGES):
+            residuals = self.residuals(fit.coefficients)
+            weights = slack(residuals, np.asarray(fit.scale)) ** 2
+            rejected = np.flatnonzero((weights == 0) & ~tried)
+            directions = self.basis[rejected] @ np.linalg.inv(self.grams(weights[None])[0])
+            leverages = np.vecdot(directions, self.basis[rejected])
+            loose = np.argsort(-leverages)[: min(batch, (leverages > _LOOSE_LEVERAGE).sum())]
+            if not len(loose):
+                break
+            lengths = residuals[rejected[loose]] / leverages[loose]
+            bent = fit.coefficients + lengths[:, None] * directions[loose]
+            ranked = self.compete(bent, ((batch, 2),))
+            finalists = np.vstack([fit.coefficients, self.combine(fit, ranked), ranked[:2]])
+            before, fit = fit, self.minimum(finalists)
+            if fit.scale >= before.scale * (1 - _TIED):
+                tried[rejected[loose]] = True
+        return fit
+
+    def combine(self, fit: SFit, neighbours: Array) -> Array:
+        """Add up the moves from `fit` to its neighbours that gain, to mend many levels at once."""
+        scale, best, most = np.asarray(fit.scale), fit.coefficients, -np.inf
+        for neighbour in (fit.coefficients, *neighbours):
+            trial = best + (neighbour - fit.coefficients)
+            values = slack(self.residuals(trial), scale)
+            gain = (values * values) @ values
+            if gain > most + _TIED * self.n:
+                best, most = trial, gain
+        return best

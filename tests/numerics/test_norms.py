@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from statsmodels.robust import norms
+
+from fregre.numerics.least_squares import LeastSquares
+from fregre.numerics.m_estimator import MEstimator
+from fregre.numerics.mm import Redescending
+from fregre.numerics.norms import norm_estimator
+
+
+@pytest.mark.parametrize(
+    ("norm", "kind"),
+    [
+        (norms.HuberT, MEstimator),
+        (norms.MQuantileNorm(0.2, norms.HuberT()), MEstimator),
+        (norms.LeastSquares(), LeastSquares),
+        (norms.HuberT(np.inf), LeastSquares),
+        (norms.TukeyBiweight, Redescending),
+        (norms.Hampel(1.5, 3.5, 8), Redescending),
+        (norms.AndrewWave(), Redescending),
+        (norms.TrimmedMean(), Redescending),
+        (norms.RamsayE(), Redescending),
+        (norms.MQuantileNorm(0.2, norms.TukeyBiweight()), Redescending),
+    ],
+)
+def test_picks_the_estimator_by_the_shape_of_psi(norm, kind):
+    estimator = norm_estimator(norm)
+    assert type(estimator) is kind and estimator.method == "m"
+
+
+@pytest.mark.parametrize(
+    ("norm", "error", "message"),
+    [
+        ("bisquare", TypeError, "norm='bisquare'"),
+        (None, TypeError, "statsmodels RLM norm"),
+        (norms.MQuantileNorm, TypeError, "no default settings"),
+        (norms.RobustNorm(), TypeError, "does not define"),
+        (norms.MQuantileNorm(0.5, norms.HuberT), TypeError, "base_norm"),
+        (norms.HuberT(-1), ValueError, "norm.t=-1"),
+        (norms.TukeyBiweight(0), ValueError, "norm.c=0"),
+        (norms.AndrewWave(np.nan), ValueError, "norm.a=nan"),
+        (norms.Hampel(4, 2, 8), ValueError, "a <= b < c"),
+        (norms.MQuantileNorm(1.5, norms.HuberT()), ValueError, "norm.q=1.5"),
+        (norms.TukeyBiweight(1e-9), ValueError, "all zero"),
+    ],
+)
+def test_refuses_what_is_not_a_usable_norm(norm, error, message):
+    with pytest.raises(error, match=message):
+        norm_estimator(norm)
+
+
+def test_keeps_its_own_copy():
+    norm = norms.HuberT(2.0)
+    estimator = norm_estimator(norm)
+    norm.t = 0.1
+    assert estimator.norm.t == 2.0
