@@ -85,7 +85,7 @@ class Columns:
 
     @cached_property
     def components_needed(self) -> Rows:
-        """(p, functional inputs): the `ncomp` from which each column exists; 0 if it always does."""
+        """(p, functional inputs): the `ncomp` from which each column exists; 0 for any."""
         needed = np.zeros((len(self), len(self.ncomps)), dtype=np.intp)
         owners = np.repeat(np.arange(len(self.ncomps)), self.ncomps)
         for column, monomial in enumerate(self.monomials):

@@ -8,9 +8,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
+from fregre.numerics.quadrature import quadrature_weights
 
 Ncomp: TypeAlias = int | Literal["cv"]
 
@@ -47,6 +49,12 @@ class FunctionalInput:
     nquad: int = 3  # at degree 2, how many leading scores get squares and products
     preprocessing: Preprocessing | None = None  # only the steps that learn from training rows
     aliases: tuple[str, ...] = ()  # other spellings that `fit.beta` takes
+    weighted: bool = True  # False for plain principal components, which ignore the grid
+
+    @property
+    def weights(self) -> Array:
+        """What each grid point counts for in an inner product."""
+        return quadrature_weights(self.grid) if self.weighted else np.ones(len(self.grid))
 
 
 @dataclass(frozen=True)

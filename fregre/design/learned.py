@@ -9,7 +9,6 @@ from fregre.design.finite import refuse_non_finite
 from fregre.design.layout import Inputs, Layout, Transform
 from fregre.numerics.arrays import Array, CurveMatrix
 from fregre.numerics.fpca import FPCA_METHODS, Basis, NonFiniteError
-from fregre.numerics.quadrature import quadrature_weights
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def learn_design(columns: Columns, inputs: Inputs, fpca: str) -> Design:
         transform = None if functional.preprocessing is None else functional.preprocessing(curves)
         prepared = curves if transform is None else transform(curves)
         try:
-            bases.append(FPCA_METHODS[fpca](prepared, quadrature_weights(functional.grid), ncomp))
+            bases.append(FPCA_METHODS[fpca](prepared, functional.weights, ncomp))
         except NonFiniteError:
             refuse_non_finite(prepared, functional)
         transforms.append(transform)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves import as_fdata, match_grid
+from fregre.curves import FData, as_fdata, match_grid
 from fregre.design.layout import (
     FunctionalInput,
     Inputs,
@@ -24,6 +24,16 @@ from fregre.numerics.arrays import Array
 CURVES_NAME = "curves"
 
 
+class SampleIds:
+    """The ids of some curves, spelled out on first use and without holding on to the curves."""
+
+    def __init__(self, fd: FData) -> None:
+        self._samples = FData(np.empty((len(fd), 0)), fd.argvals[:0], id=fd._ids)
+
+    def __call__(self) -> pd.Index:
+        return pd.Index(self._samples.id)
+
+
 @dataclass(frozen=True)
 class MatrixReader:
     """Reads new curves and covariates for a model that was fitted to matrices."""
@@ -38,7 +48,7 @@ class MatrixReader:
         index = ids = None
         if not isinstance(newdata, np.ndarray | list | tuple):
             newdata = as_fdata(newdata)
-            index, ids = newdata.index, _Ids(newdata)
+            index, ids = newdata.index, SampleIds(newdata)
         curves = match_grid(newdata, self.grid)
         if scalar_covariates is None and not self.ncovariates:
             return NewRows(Inputs((curves,), np.empty((len(curves), 0))), None, index, ids)
@@ -111,7 +121,7 @@ def read_matrices(fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Ncomp) -
         MatrixReader(grid, len(names), headers),
         response=name if isinstance(name, str) else "y",
         index=index,
-        ids=_Ids(fd),
+        ids=SampleIds(fd),
     )
 
 

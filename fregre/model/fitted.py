@@ -16,6 +16,7 @@ from fregre.model.metrics import r_squared
 from fregre.model.selection import ErrorCurve
 from fregre.numerics.arrays import Array, CurveMatrix
 from fregre.numerics.blocks import SMALL_BYTES, is_lazy
+from fregre.numerics.least_squares import criteria
 from fregre.numerics.scales import clean_spread, median, tau_scale
 from fregre.numerics.threads import one_thread
 
@@ -285,28 +286,23 @@ class FittedModel:
             return 0.0
         return self.clean_errors[1] if self.recipe.is_robust else self.scale
 
-    @property
-    def gcv(self) -> float | None:
+    @cached_property
+    def _criteria(self) -> dict[str, float]:
         if self.recipe.is_robust:
-            return None
-        basis = self._learned.problem.factored.basis
-        return float(
-            np.mean((self._residuals / np.maximum(1 - np.vecdot(basis, basis), 1e-12)) ** 2)
-        )
+            return {}
+        return criteria(self._learned.problem.factored.basis, self._residuals, self.floor)
 
     @property
     def aic(self) -> float | None:
-        return self._criterion(2)
+        return self._criteria.get("aic")
 
     @property
     def bic(self) -> float | None:
-        return self._criterion(np.log(self.nobs))
+        return self._criteria.get("bic")
 
-    def _criterion(self, penalty: float) -> float | None:
-        if self.recipe.is_robust:
-            return None
-        variance = max(float(np.mean(self._residuals**2)), self.floor**2)
-        return float(self.nobs * np.log(variance) + penalty * len(self.columns))
+    @property
+    def gcv(self) -> float | None:
+        return self._criteria.get("gcv")
 
     # The coefficient curves.
 
@@ -364,10 +360,16 @@ class FittedModel:
 
 
 def sample_ids(rows: Training | NewRows, n: int) -> pd.Index:
-    """The samples' own ids, else the caller's index, else their positions."""
-    ids = None if rows.ids is None else rows.ids()
-    if ids is not None or rows.index is not None:
-        return rows.index if ids is None else ids
+    """The ids that the samples were given, else the caller's index, else default ids."""
+    if rows.ids is not None:
+        ids = rows.ids()
+        if rows.index is None:
+            return ids
+        text = ids.astype(str)
+        if not (text.str.fullmatch(r"obs_\d+").all() or (text == rows.index.map(str)).all()):
+            return ids
+    if rows.index is not None:
+        return rows.index
     if isinstance(rows, Training) and rows.complete is not None:
         return pd.Index(np.flatnonzero(rows.complete))
     return pd.RangeIndex(n)

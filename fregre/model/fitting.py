@@ -18,7 +18,7 @@ from fregre.model.identifiability import usable_components
 from fregre.model.limits import check_size
 from fregre.model.methods import Method
 from fregre.model.result import FregreRobust
-from fregre.model.selection import Search, choose_ncomp
+from fregre.model.selection import Search, choose_ncomp, open_positions
 from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Rows
 
@@ -120,7 +120,7 @@ def fit_training(
     With `cut_to_fit`, a matrix call's `ncomp` is lowered to what the data allow.
     """
     recipe, inputs, y, curve = method.recipe(training.layout), training.inputs, training.y, None
-    if any(functional.ncomp == "cv" for functional in recipe.layout.functionals):
+    if open_positions(recipe.layout):
         layout, curve = choose_ncomp(recipe, inputs, y, search)
         recipe = replace(recipe, layout=layout)
     elif recipe.screen is not None:

@@ -13,7 +13,7 @@ from fregre.model.fitted import FittedModel
 from fregre.model.intervals import t_critical
 from fregre.model.outliers import RESIDUAL_CUTOFF, standardised_residuals, training_outliers
 from fregre.numerics.arguments import one_of
-from fregre.numerics.quadrature import segments
+from fregre.numerics.quadrature import grid_segments
 
 _OVERVIEW = ("beta", "fitted", "residuals", "weights")
 _MOST_COMPONENTS = 5
@@ -45,7 +45,7 @@ def grid_axis(fit: FittedModel, position: int) -> dict[str, Any]:
     """The arguments of `draw_bands` that describe one functional input's grid."""
     functional = fit.layout.functionals[position]
     xlab = functional.axis_names.get("xlab", "t")
-    return {"grid": functional.grid, "segments": segments(functional.grid), "xlab": xlab}
+    return {"grid": functional.grid, "segments": grid_segments(functional.grid), "xlab": xlab}
 
 
 def _beta(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:

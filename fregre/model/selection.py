@@ -6,7 +6,7 @@ import numpy as np
 
 from fregre.design.columns import Columns
 from fregre.design.layout import Inputs, Layout
-from fregre.design.learned import learn_design
+from fregre.design.learned import Design, learn_design
 from fregre.display.progress import with_progress
 from fregre.errors import RankError, RefitWarning, warn
 from fregre.model.engine import Problem, Recipe, RefitEngine
@@ -62,6 +62,11 @@ def trimmed_mean(losses: Array) -> Array:
     return np.sort(losses, axis=-1)[..., : n - int(TRIMMED_SHARE * n)].mean(axis=-1)
 
 
+def open_positions(layout: Layout) -> list[int]:
+    """The functional inputs whose `ncomp` is yet to be chosen."""
+    return [j for j, functional in enumerate(layout.functionals) if functional.ncomp == "cv"]
+
+
 def choose_ncomp(
     recipe: Recipe, inputs: Inputs, y: Array, search: Search
 ) -> tuple[Layout, ErrorCurve]:
@@ -71,7 +76,7 @@ def choose_ncomp(
     alone with the others held.
     """
     layout = recipe.layout
-    positions = [j for j, functional in enumerate(layout.functionals) if functional.ncomp == "cv"]
+    positions = open_positions(layout)
     smallest = layout.with_ncomp(dict.fromkeys(positions, 1))
     engine = RefitEngine(replace(recipe, layout=smallest), inputs, y)
     folds = search.folds(inputs, y)
@@ -120,10 +125,8 @@ def _search(
 
 def _too_few_rows(layout: Layout, engine: RefitEngine) -> RankError:
     columns = Columns(layout)
-    if len(engine.y) <= len(columns) or max(columns.ncomps) > 1:
-        cause = too_many_components(columns, engine.inputs, engine.recipe.fpca)
-        if len(engine.y) <= len(columns):
-            return cause
+    if len(engine.y) <= len(columns):
+        return too_many_components(columns, engine.inputs, engine.recipe.fpca)
     return RankError(
         f"Cross-validation cannot try ncomp={max(columns.ncomps)}: a fold of these "
         f"{len(engine.y)} curves has too few rows or grid points for {len(columns)} "
@@ -193,14 +196,24 @@ def _fold_path(
     ):
         raise RankError
 
-    # With columns in the order in which they appear, each model is a prefix of the next.
-    needed = design.columns.components_needed[:, positions].max(axis=1)
-    order = np.argsort(needed, kind="stable")
-    problem = Problem.pose(design, design.expand(design.features(inputs)).T[order].T, y)
-    sizes = np.searchsorted(needed[order][problem.factored.columns], k_values, side="right")
+    problem, order, sizes = pose_nested(design, inputs, y, positions, k_values)
     distinct, repeats = np.unique(sizes, return_inverse=True)
     solved = recipe.estimator.solve_nested(
         problem.factored.basis, problem.y, problem.floor, distinct.tolist()
     )
     held_out = design.expand(design.features(engine.inputs.take(test)))[:, order]
     return problem.coefficients(solved, len(order))[repeats] @ held_out.T, ranks
+
+
+def pose_nested(
+    design: Design, inputs: Inputs, y: Array, positions: list[int], k_values: Rows
+) -> tuple[Problem, Rows, Rows]:
+    """One problem whose leading columns are the model at each k.
+
+    Also returns the order of the design's columns in it, and how many of them each k has.
+    """
+    needed = design.columns.components_needed[:, positions].max(axis=1)
+    order = np.argsort(needed, kind="stable")
+    problem = Problem.pose(design, design.expand(design.features(inputs)).T[order].T, y)
+    sizes = np.searchsorted(needed[order][problem.factored.columns], k_values, side="right")
+    return problem, order, sizes

@@ -31,3 +31,12 @@ class LeastSquares(Estimator):
 
     def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
         return (ys[:, None] @ bases)[:, 0]
+
+
+def criteria(basis: Array, residuals: Array, floor: float) -> dict[str, float]:
+    """AIC, BIC and GCV as fdars defines them. Its GCV is the mean squared leave-one-out error."""
+    n, p = basis.shape
+    misfit = n * np.log(max(residuals @ residuals / n, floor**2))
+    unexplained = np.maximum(1 - np.vecdot(basis, basis), 1e-12)
+    gcv = np.mean((residuals / unexplained) ** 2)
+    return {"aic": float(misfit + 2 * p), "bic": float(misfit + p * np.log(n)), "gcv": float(gcv)}

@@ -1,0 +1,245 @@
+"""Cross-validation of a fit function that the user supplies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.curves import FData, as_fdata
+from fregre.design.layout import Training
+from fregre.design.numbers import align
+from fregre.display.progress import with_progress
+from fregre.display.report import Facts, Printable, Report, Table
+from fregre.display.sample_plots import draw_samples
+from fregre.errors import RefitWarning, warn
+from fregre.model.fitting import group_codes, read_call
+from fregre.model.folds import deal_folds, generator, splits
+from fregre.model.methods import make_method
+from fregre.model.metrics import pred_mae, pred_r2, pred_rmse
+from fregre.numerics.arguments import one_of, whole_number
+from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.blocks import require_in_memory
+
+_METRICS = {"RMSE": pred_rmse, "MAE": pred_mae, "R2": pred_r2}
+
+
+@dataclass(frozen=True, repr=False)
+class CvFdata(Printable):
+    """Out-of-fold predictions and their errors.
+
+    Attributes
+    ----------
+    oof_predictions, oof_sd : shape (n,)
+        Their mean and standard deviation over the repetitions; NaN where every fold failed.
+    metrics : dict
+        ``RMSE``, ``MAE`` and ``R2`` of `oof_predictions`.
+    folds : ndarray, shape (n,)
+        The fold of each row in the first repetition, from 1.
+    fold_metrics : DataFrame
+        Of the first repetition.
+    fold_models : list
+        The fit of each fold, None if it failed; with repetitions, a list of such lists.
+    oof_matrix, folds_matrix : ndarray, shape (n, nrep)
+    rep_metrics, metrics_summary : DataFrame
+        The metrics of each repetition, and their ``mean`` and ``sd``.
+    n_failed : int
+    """
+
+    oof_predictions: Any
+    oof_sd: Any
+    metrics: dict[str, float]
+    folds: Rows
+    fold_metrics: pd.DataFrame
+    fold_models: list[Any]
+    oof_matrix: Array
+    folds_matrix: Rows
+    rep_metrics: pd.DataFrame
+    metrics_summary: pd.DataFrame
+    y: Any
+    kfold: int
+    nrep: int
+    n_failed: int
+    type: str = "regression"
+    oof_probabilities: None = None
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each sample."""
+        return pd.DataFrame({"y": self.y, "prediction": self.oof_predictions, "fold": self.folds})
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw observed against out-of-fold predicted values, and return the axes."""
+        shown = self.to_frame().dropna()
+        names = {"main": "Cross-validation", "xlab": "Out-of-fold prediction", "ylab": "Observed"}
+        predicted, observed = shown["prediction"].to_numpy(), shown["y"].to_numpy()
+        return draw_samples(predicted, observed, diagonal=True, ax=ax, **names)
+
+    def _report(self) -> Report:
+        facts = {"Folds": self.kfold, "Repetitions": self.nrep, "Failed folds": self.n_failed}
+        table = self.fold_metrics if self.nrep == 1 else self.rep_metrics
+        sections = [Facts({**facts, **self.metrics}), Table(table, show_index=False)]
+        return Report("Cross-validation", sections)
+
+
+def cv_fdata(
+    fdataobj: Any,
+    y: Any,
+    fit_fn: Callable[..., Any],
+    predict_fn: Callable[..., Any] | None = None,
+    kfold: int = 10,
+    nrep: int = 1,
+    type: str = "regression",
+    stratified: bool = True,
+    seed: int | None = None,
+    *,
+    scalar_covariates: Any = None,
+    groups: Any = None,
+    progress: bool = True,
+    **arguments: Any,
+) -> CvFdata:
+    """Cross-validate any fit function, as R's ``cv.fdata``.
+
+    Parameters
+    ----------
+    fdataobj, y
+        Curves and response, or a formula and its data.
+    fit_fn : callable
+        Called as ``fit_fn(curves, y, **arguments)``, or with the formula and the fold's data.
+    predict_fn : callable, optional
+        Called as ``predict_fn(fit, held_out)``. By default the fit's `predict`.
+    kfold, nrep : int
+        The number of folds, and of repetitions with other folds.
+    type : "regression"
+    stratified : bool
+        Whether every fold spans the range of y.
+    seed : int, optional
+        Without one, every run gives the same answer.
+    scalar_covariates : array_like of shape (n, q), optional
+        Split with the curves, and passed to both functions under this name.
+    groups, progress
+        As for `fregre_lm`.
+
+    Returns
+    -------
+    CvFdata
+
+    Examples
+    --------
+    >>> from fregre import cv_fdata, datasets, fregre_lm
+    >>> nir = datasets.load_nir()
+    >>> round(cv_fdata(nir, nir.metadata["y_clean"], fregre_lm, ncomp=3).metrics["RMSE"], 1)
+    0.3
+    """
+    one_of("type", type, ["regression"])
+    if not callable(fit_fn):
+        raise TypeError(f"fit_fn must be a function, such as fregre_huber; got {fit_fn!r}.")
+    training = read_call(make_method("lm"), fdataobj, y, scalar_covariates, 1, None)
+    for curves in training.inputs.curves:
+        require_in_memory(curves, "cv_fdata")
+    n, codes = len(training.y), group_codes(groups, training, y)
+    kfold, nrep = whole_number("kfold", kfold, 2, n), whole_number("nrep", nrep)
+    rng, strata = generator(seed), training.y[None] if stratified else None
+    folds = [deal_folds(n, kfold, rng, strata=strata, groups=codes) for _ in range(nrep)]
+    rows_of = _row_taker(fdataobj, y, scalar_covariates, training)
+
+    predictions, failures = np.full((n, nrep), np.nan), []
+    models: list[list[Any]] = [[] for _ in folds]
+    jobs = ((rep, *split) for rep, dealt in enumerate(folds) for split in splits(dealt))
+    for rep, train, test in with_progress(jobs, "Folds", show=progress, total=nrep * kfold):
+        try:
+            fit_arguments, _, covariates = rows_of(train)
+            model = fit_fn(*fit_arguments, **covariates, **arguments)
+            _, held_out, covariates = rows_of(test)
+            predict = predict_fn or model.__class__.predict
+            predictions[test, rep] = np.reshape(predict(model, held_out, **covariates), len(test))
+        except Exception as error:
+            model = None
+            failures.append(error)
+        models[rep].append(model)
+    if len(failures) == sum(map(len, models)):
+        raise failures[0]
+    if failures:
+        warn(
+            f"{len(failures)} folds failed and were left out. The first: {failures[0]}",
+            RefitWarning,
+        )
+    return _collect(training, predictions, np.column_stack(folds), models, len(failures))
+
+
+def _row_taker(
+    fdataobj: Any, y: Any, covariates: Any, training: Training
+) -> Callable[[Rows], tuple[tuple[Any, Any], Any, dict[str, Any]]]:
+    """A function from rows to the fit's arguments, the data to predict, and the covariates."""
+    if training.formula is None:
+        fd = as_fdata(fdataobj)
+        covariates = align("scalar_covariates", covariates, training.index)
+        is_frame = isinstance(covariates, pd.DataFrame)
+
+        def matrices(rows: Rows) -> tuple[tuple[Any, Any], Any, dict[str, Any]]:
+            scalars = covariates.iloc[rows] if is_frame else training.inputs.scalars[rows]
+            extra = {} if covariates is None else {"scalar_covariates": scalars}
+            return (fd[rows], training.y[rows]), fd[rows], extra
+
+        return matrices
+
+    if y is None:
+        raise TypeError("cv_fdata needs the data of a formula, in order to split it into folds.")
+    complete = np.ones(len(training.y), bool) if training.complete is None else training.complete
+
+    def take(value: Any, rows: Rows) -> Any:
+        if isinstance(value, dict):
+            return {name: take(item, rows) for name, item in value.items()}
+        if not isinstance(value, FData | pd.Series | pd.DataFrame | np.ndarray | list):
+            return value
+        if len(value) != len(complete):
+            return value
+        if not isinstance(value, pd.Series | pd.DataFrame):
+            return (np.asarray(value) if isinstance(value, list) else value)[rows]
+        return value.iloc[rows]
+
+    def tables(rows: Rows) -> tuple[tuple[Any, Any], Any, dict[str, Any]]:
+        subset = take(y, np.flatnonzero(complete)[rows])
+        return (fdataobj, subset), subset, {}
+
+    return tables
+
+
+def _metrics(y: Array, predictions: Array) -> dict[str, float]:
+    scored = ~np.isnan(predictions)
+    return {
+        name: metric(y[scored], predictions[scored]) if scored.any() else np.nan
+        for name, metric in _METRICS.items()
+    }
+
+
+def _collect(
+    training: Training, predictions: Array, folds: Rows, models: list[list[Any]], n_failed: int
+) -> CvFdata:
+    y, nrep = training.y, len(models)
+    table = pd.DataFrame(predictions, training.index)
+    mean, sd, labelled_y = table.mean(axis=1), table.std(axis=1), pd.Series(y, table.index)
+    if training.index is None:
+        mean, sd, labelled_y = mean.to_numpy(), sd.to_numpy(), y
+    by_fold = [
+        {"fold": fold + 1, "n": len(test), **_metrics(y[test], predictions[test, 0])}
+        for fold, (_, test) in enumerate(splits(folds[:, 0]))
+    ]
+    by_rep = pd.DataFrame([{"rep": r + 1, **_metrics(y, predictions[:, r])} for r in range(nrep)])
+    scores = by_rep[list(_METRICS)]
+    return CvFdata(
+        oof_predictions=mean,
+        oof_sd=sd,
+        metrics=_metrics(y, np.asarray(mean)),
+        folds=folds[:, 0] + 1,
+        fold_metrics=pd.DataFrame(by_fold),
+        fold_models=models[0] if nrep == 1 else models,
+        oof_matrix=predictions,
+        folds_matrix=folds + 1,
+        rep_metrics=by_rep,
+        metrics_summary=pd.DataFrame([scores.mean(), scores.std()], ["mean", "sd"]),
+        y=labelled_y,
+        kfold=len(by_fold),
+        nrep=nrep,
+        n_failed=n_failed,
+    )

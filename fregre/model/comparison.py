@@ -1,0 +1,159 @@
+"""Several methods side by side, on samples that they have not seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.display.progress import with_progress
+from fregre.display.report import Note, Printable, Report, Table
+from fregre.display.summary_plots import draw_bars
+from fregre.errors import RefitWarning, warn
+from fregre.model.fitting import fit_training, group_codes, read_call
+from fregre.model.folds import splits
+from fregre.model.methods import Method, make_method
+from fregre.model.result import FregreRobust
+from fregre.model.selection import TRIMMED_SHARE, Search, trimmed_mean
+from fregre.numerics.arguments import whole_number
+from fregre.numerics.arrays import Array, Rows
+
+# The folds that score the methods are not those that chose their components.
+_SCORING_SEED = 1
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Printable):
+    """Out-of-fold errors of several methods.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each method: ``ncomp``, ``rmse``, ``trimmed_rmse``, ``mae`` and ``n_failed``.
+    predictions : DataFrame
+        The out-of-fold predictions, a column for each method.
+    fits : dict of FregreRobust
+        Each method's fit to all rows.
+    """
+
+    table: pd.DataFrame
+    predictions: pd.DataFrame
+    fits: dict[str, FregreRobust]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each method."""
+        return self.table.copy()
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw plain and trimmed error as bars, and return the axes."""
+        errors = {"All samples": self.table["rmse"], "Trimmed": self.table["trimmed_rmse"]}
+        values = {name: column.to_numpy() for name, column in errors.items()}
+        labels = list(self.table.index)
+        return draw_bars(labels, values, main="Methods", xlab="Out-of-fold RMSE", ax=ax)
+
+    def _report(self) -> Report:
+        note = Note(
+            f"trimmed_rmse leaves out each method's largest {TRIMMED_SHARE:.0%} of errors. If "
+            "some samples are bad, it is the column to go by."
+        )
+        return Report("Out-of-fold errors", [Table(self.table), note])
+
+
+def fregre_compare(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: int | str = "cv",
+    *,
+    methods: Sequence[str] | Mapping[str, Mapping[str, Any]] = (
+        "lm",
+        "l1",
+        "huber",
+        "mm",
+        "robust",
+    ),
+    nfold: int = 10,
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> Comparison:
+    """Compare methods by their out-of-fold errors, to see whether robustness helps.
+
+    All methods are scored on the same folds. With ``ncomp="cv"`` each first chooses its own
+    number from all rows, on other folds, which makes every error slightly optimistic.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, ncomp, data, fpca, groups, progress
+        As for `fregre_lm`.
+    methods : sequence of str, or dict
+        Names as for `fregre_cv`, or labelled settings such as
+        ``{"tight": {"method": "huber", "k": 0.5}, "mm": {"fpca": "spherical"}}``.
+    nfold : int
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_compare
+    >>> nir = datasets.load_nir()
+    >>> result = fregre_compare(nir, nir.metadata["y_contam"], ncomp=3, methods=["lm", "huber"])
+    >>> result.to_frame()["trimmed_rmse"].idxmin()
+    'huber'
+    """
+    chosen = _methods(methods, fpca)
+    training = read_call(next(iter(chosen.values())), fdataobj, y, scalar_covariates, ncomp, data)
+    codes = group_codes(groups, training, y if data is None else data)
+    nfold = whole_number("nfold", nfold, 2)
+    fits, predictions, rows = {}, {}, {}
+    for name, method in with_progress(chosen.items(), "Comparing", show=progress):
+        fit = fits[name] = fit_training(method, training, Search(None, nfold, codes, False))
+        folds = Search(None, nfold, codes, False, _SCORING_SEED).folds(training.inputs, training.y)
+        predictions[name], n_failed = _out_of_fold(fit, folds)
+        errors = training.y - predictions[name]
+        errors = errors[~np.isnan(errors)]
+        rows[name] = {"ncomp": sum(fit.columns.ncomps), **_scores(errors), "n_failed": n_failed}
+        if n_failed:
+            warn(
+                f"{n_failed} folds of {name!r} could not be fitted and were left out.", RefitWarning
+            )
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+    return Comparison(table, pd.DataFrame(predictions, training.index), fits)
+
+
+def _methods(methods: Any, fpca: str) -> dict[str, Method]:
+    if not isinstance(methods, Mapping):
+        names = [methods] if isinstance(methods, str) else methods
+        methods = {getattr(name, "__name__", name): {} for name in names}
+    if not methods:
+        raise ValueError('methods is empty. Name some, as in methods=["lm", "huber"].')
+    chosen = {}
+    for label, settings in methods.items():
+        options = {"fpca": fpca, **settings}
+        chosen[label] = make_method(options.pop("method", label), **options)
+    return chosen
+
+
+def _out_of_fold(fit: FregreRobust, folds: Rows) -> tuple[Array, int]:
+    engine, predictions, n_failed = fit.engine, np.full(len(folds), np.nan), 0
+    models = engine.refit_many(train for train, _ in splits(folds))
+    for model, (_, test) in zip(models, splits(folds), strict=True):
+        if model is None:
+            n_failed += 1
+        else:
+            predictions[test] = model.predict(engine.inputs.take(test))
+    return predictions, n_failed
+
+
+def _scores(errors: Array) -> dict[str, float]:
+    if not len(errors):
+        return dict.fromkeys(("rmse", "trimmed_rmse", "mae"), np.nan)
+    return {
+        "rmse": float(np.sqrt(np.mean(errors**2))),
+        "trimmed_rmse": float(np.sqrt(trimmed_mean(errors**2))),
+        "mae": float(np.abs(errors).mean()),
+    }

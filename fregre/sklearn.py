@@ -1,0 +1,122 @@
+"""The fits as a scikit-learn regressor. Needs the ``sklearn`` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fregre.curves import FData, fdata
+from fregre.errors import import_extra
+from fregre.model.fitting import fit_training, group_codes, read_call
+from fregre.model.methods import make_method
+from fregre.model.selection import Search
+from fregre.numerics.arrays import Array
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402
+from sklearn.utils import Tags  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["FregreRegressor"]
+
+# The fits find NaN and inf in their products, which spares a pass over the curves.
+_CURVES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+
+
+class FregreRegressor(RegressorMixin, BaseEstimator):
+    """Regression of a number on curves, for pipelines and model selection.
+
+    Parameters
+    ----------
+    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
+    ncomp : int or "cv"
+        The number of components. A number is cut to what the data allow, so that one grid of
+        parameters serves folds of any size.
+    argvals : array_like of shape (m,), optional
+        The grid of the columns of X. By default that of an `FData`, else evenly spaced.
+    fpca : {"classical", "spherical"}
+    k, scale
+        For "huber", as in `fregre_huber`.
+    tau : float
+        For "quantile".
+    norm : statsmodels.robust.norms.RobustNorm, optional
+        For "m"; by default Huber's.
+
+    Attributes
+    ----------
+    fit_ : FregreRobust
+        The fit, with its summary, intervals and outliers.
+    ncomp_ : int
+    coef_ : ndarray, shape (m,)
+        β(t) times the quadrature weights, so that ŷ = `intercept_` + X · `coef_`.
+    intercept_ : float
+
+    Examples
+    --------
+    >>> from fregre import datasets
+    >>> from fregre.sklearn import FregreRegressor
+    >>> nir = datasets.load_nir()
+    >>> model = FregreRegressor(ncomp=3).fit(nir.data, nir.metadata["y_contam"])
+    >>> model.score(nir.data, nir.metadata["y_clean"]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        method: str = "huber",
+        ncomp: int | str = "cv",
+        argvals: Any = None,
+        *,
+        fpca: str = "classical",
+        k: float = 1.345,
+        scale: float | str = "mad",
+        tau: float = 0.5,
+        norm: Any = None,
+    ) -> None:
+        self.method = method
+        self.ncomp = ncomp
+        self.argvals = argvals
+        self.fpca = fpca
+        self.k = k
+        self.scale = scale
+        self.tau = tau
+        self.norm = norm
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit to the curves in the rows of X. ``ncomp="cv"`` keeps `groups` in one fold."""
+        grid = X.argvals if isinstance(X, FData) and self.argvals is None else self.argvals
+        X, y = validate_data(self, _matrix(X), y, y_numeric=True, ensure_min_samples=3, **_CURVES)
+        method = make_method(self.method, fpca=self.fpca, **self._options())
+        training = read_call(method, fdata(X, grid), y, None, self.ncomp, None)
+        search = Search(groups=group_codes(groups, training), progress=False)
+        self.fit_ = fit_training(method, training, search, cut_to_fit=self.ncomp != "cv")
+        basis = self.fit_.model.design.bases[0]
+        self.ncomp_ = self.fit_.ncomp
+        self.coef_ = basis.projector @ self.fit_.coefficients[1:]
+        self.intercept_ = float(self.fit_.intercept - basis.mean @ self.coef_)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Predict from the curves in the rows of X."""
+        check_is_fitted(self)
+        if isinstance(X, FData) and self.argvals is not None:
+            return np.asarray(self.fit_.predict(X))
+        return self.fit_.predict(validate_data(self, _matrix(X), reset=False, **_CURVES))
+
+    def _options(self) -> dict[str, Any]:
+        if self.method == "m":
+            from statsmodels.robust.norms import HuberT
+
+            return {"norm": HuberT() if self.norm is None else self.norm}
+        by_method = {"huber": {"k": self.k, "scale": self.scale}, "quantile": {"tau": self.tau}}
+        return by_method.get(self.method, {})  # type: ignore[return-value]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # A few components miss most of the independent features that the checks score it on.
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+def _matrix(X: Any) -> Any:
+    return X.data if isinstance(X, FData) else X
