@@ -1,0 +1,94 @@
+"""Quantile regression. At tau = 0.5 it is least absolute deviations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fregre.numerics.arrays import Array
+from fregre.numerics.check_loss import minimise_check_loss
+from fregre.numerics.estimator import Estimator, Solution
+from fregre.numerics.quantile_covariance import sandwich
+from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero, median
+
+# In `weights`, a residual counts as at least this many scales.
+_SMALLEST_RESIDUAL = 1e-6
+# Rows within this many scales of the middle residual are trusted in full.
+_ORDINARY_SCALES = 2.5
+# In an exact fit, residuals within this many floors of zero belong to the rows that fit.
+_EXACT_FLOORS = 100.0
+
+
+@dataclass(frozen=True)
+class Quantile(Estimator):
+    """Minimises Σ r (τ − [r < 0]) exactly, as ``quantreg::rq`` does."""
+
+    tau: float = 0.5
+    method: str = "quantile"
+
+    @property
+    def settings(self) -> dict[str, float | str]:
+        return {} if self.method == "l1" else {"tau": self.tau}
+
+    def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
+        optimum = minimise_check_loss(basis, y, self.tau, floor, start)
+        residuals = optimum.residuals
+        sizes = np.abs(residuals)
+        scale = self._scale(residuals, sizes, basis.shape[1], floor)
+        smallest = max(_SMALLEST_RESIDUAL * scale, floor)
+        weights = 1 / np.maximum(sizes, smallest)
+        if self.tau != 0.5:
+            weights *= 1 + (2 * self.tau - 1) * np.sign(residuals) * (sizes > smallest)
+        return Solution(
+            optimum.coefficients, residuals, weights, scale, optimum.passes, optimum.converged
+        )
+
+    def solve_nested(self, basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+        path = np.zeros((len(sizes), basis.shape[1]))
+        for step, size in enumerate(sizes):
+            start = path[step - 1, :size] if step else None
+            optimum = minimise_check_loss(basis[:, :size], y, self.tau, floor, start)
+            path[step, :size] = optimum.coefficients
+        return path
+
+    def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
+        solved = np.full(starts.shape, np.nan)
+        for problem, (basis, y, start) in enumerate(zip(bases, ys, starts, strict=True)):
+            optimum = minimise_check_loss(basis, y, self.tau, floor, start)
+            if optimum.converged:
+                solved[problem] = optimum.coefficients
+        return solved
+
+    def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+        if solution.scale == 0:
+            return np.zeros((basis.shape[1], basis.shape[1]))
+        return sandwich(basis, solution, self.tau, floor)
+
+    def unit_weights(self, solution: Solution) -> Array:
+        """Huber weights of the residuals, which start to fall at 2.5 scales from their middle."""
+        residuals = solution.residuals
+        if solution.scale == 0:
+            # Rows at the floor share the largest weight.
+            return (solution.weights * _EXACT_FLOORS >= solution.weights.max()).astype(np.float64)
+        centre = 0.0 if self.tau == 0.5 else median(residuals)
+        limit = _ORDINARY_SCALES * solution.scale
+        return limit / np.maximum(np.abs(residuals - centre), limit)
+
+    def prediction_loss(self, errors: Array) -> Array:
+        return (
+            super().prediction_loss(errors)
+            if self.is_central
+            else errors * (self.tau - (errors < 0))
+        )
+
+    def _scale(self, residuals: Array, sizes: Array, p: int, floor: float) -> float:
+        """The MAD of the residuals, without the p that are zero by construction."""
+        free = np.sort(sizes)[p:]
+        scale = 0.5 * float(free[(len(free) - 1) // 2] + free[len(free) // 2]) / MAD_DIVISOR
+        if scale <= floor:
+            return 0.0
+        if self.tau == 0.5:
+            return scale
+        free = np.delete(residuals, np.flatnonzero(sizes == 0)[:p])
+        centred = float(mad_about_zero(free - median(free)))
+        return centred if centred > floor else scale

@@ -1,0 +1,160 @@
+"""Simplex exchanges that minimise the check loss, Σ r (τ − [r < 0]).
+
+A vertex is a fit through p rows. An exchange frees one of them and follows that edge for as long
+as the loss falls, as Barrodale and Roberts do. Residuals are updated, not recomputed, and never
+left at zero outside the vertex. Every step then has a positive length, so ties cannot cycle.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from fregre.numerics.arrays import Array, Rows
+
+# An edge is flat when its slope is below this share of the largest possible.
+_FLAT = 1e-12
+# A row that moves by less than this share of an edge's length only seems to move.
+_STILL = 1e-11
+# The updated inverse is computed afresh this often, and after a pivot this far from 1.
+_REFRESH_EVERY = 16
+_REFRESH_PIVOT = 100.0
+# Most steps end within this many rows, and then the others need no sorting.
+_FEW_ROWS = 64
+
+_NOISE = np.random.default_rng(0).uniform(-1, 1, 8192)
+
+
+@dataclass(frozen=True)
+class Vertex:
+    """Where the exchanges ended."""
+
+    rows: Rows  # (p,), the rows that the fit passes through
+    slopes: Array  # (n,), τ above the fit, τ − 1 below it, 0 for `rows`
+    exchanges: int
+    optimal: bool
+
+
+def noise(n: int) -> Array:
+    """The same n numbers between −1 and 1 on every call. They break ties."""
+    return _NOISE[:n] if n <= len(_NOISE) else np.random.default_rng(0).uniform(-1, 1, n)
+
+
+def loss_slopes(residuals: Array, tau: float) -> Array:
+    """The derivative of the check loss at each residual."""
+    return tau - (residuals < 0).astype(np.float64)
+
+
+def independent_rows(design: Array, weights: Array) -> Rows:
+    """p linearly independent rows, if there are as many, with a preference for high weights."""
+    swaps = lapack.dgetrf(np.multiply(design.T, weights, order="C").T, overwrite_a=True)[1]
+    moved: dict[int, int] = {}
+    rows = []
+    for position, other in enumerate(swaps.tolist()):
+        rows.append(moved.get(other, other))
+        moved[other] = moved.get(position, position)
+    return np.array(rows)
+
+
+def inverse_of(square: Array) -> Array:
+    """The inverse, in Fortran order."""
+    factors, swaps, _ = lapack.dgetrf(square)
+    return lapack.dgetri(factors, swaps, overwrite_lu=True)[0]
+
+
+def line_search(residuals: Array, change: Array, descent: float) -> tuple[int, int] | None:
+    """The row at which the loss of ``residuals - t * change`` stops falling, and rows passed.
+
+    The loss falls at the rate `descent` at first, and each residual that changes sign takes
+    its `abs(change)` off that rate. Returns None if the rows never use it up.
+    """
+    lateness = change / residuals
+    np.negative(lateness, out=lateness)
+    count = _FEW_ROWS
+    while True:
+        if 6 * count < len(lateness):
+            order = lateness.argpartition(count)[:count]
+            order = order[lateness[order].argsort()]
+        else:
+            order = lateness.argsort()
+        passed = int(np.add.accumulate(np.abs(change[order])).searchsorted(descent))
+        if passed < len(order):
+            row = int(order[passed])
+            return (row, passed) if lateness[row] < 0 else None
+        if len(order) == len(lateness):
+            return None
+        count *= 8
+
+
+def exchange(
+    design: Array,
+    residuals: Array,
+    rows: Rows,
+    tau: float,
+    limit: int,
+    tilt: Callable[[], Array],
+    pull: Array | None = None,
+) -> Vertex:
+    """Walk from the vertex through `rows` to the optimum, in at most `limit` exchanges.
+
+    `residuals` are those of any fit. Among equal optima, the one whose coefficients have the
+    least product with `tilt()` wins. `pull` is Σ slope × row over rows left out of `design`;
+    with it the loss may have no minimum, and the result is then not `optimal`.
+    """
+    rows = rows.copy()
+    edges = inverse_of(design.take(rows, axis=0))
+    residuals = residuals - design.dot(edges.dot(residuals[rows]))
+    # An infinite residual keeps the rows of the vertex out of the line search.
+    residuals[rows] = np.inf
+    n, middle = len(residuals), tau - 0.5
+    ones, sides = np.ones(len(rows)), np.array([tau, tau - 1])
+    exchanges = 0
+    while True:
+        if np.count_nonzero(residuals) < n:
+            _part_ties(residuals)
+        slopes = sides.take(np.signbit(residuals))
+        slopes[rows] = 0.0
+        gradient = slopes.dot(design)
+        # Raising the fit at a row of the vertex gains this much from the other rows.
+        gains = (gradient if pull is None else gradient + pull).dot(edges)
+        lengths = np.sqrt(ones.dot(edges * edges))
+        steepness = np.maximum(gains - (1 - tau), -tau - gains) / lengths
+        leaving = int(steepness.argmax())
+        flat = _FLAT * math.sqrt(slopes.dot(slopes))
+        if steepness[leaving] < -flat:
+            return Vertex(rows, slopes, exchanges, True)
+        if steepness[leaving] <= flat:
+            drift = np.sign(gains + middle) * tilt().dot(edges) / lengths
+            drift[steepness < -flat] = 0.0
+            leaving = int(drift.argmin())
+            if drift[leaving] > -_STILL:
+                return Vertex(rows, slopes, exchanges, True)
+
+        direction = 1.0 if gains[leaving] + middle > 0 else -1.0
+        edge = edges[:, leaving] * direction
+        change = design.dot(edge)
+        descent = max(steepness[leaving] - flat, _STILL) * lengths[leaving]
+        found = line_search(residuals, change, descent)
+        if found is None or exchanges >= limit:
+            return Vertex(rows, slopes, exchanges, False)
+        entering, exchanges = found[0], exchanges + 1
+        pivot = float(change[entering])
+        step = float(residuals[entering]) / pivot
+        residuals = blas.daxpy(change, residuals, n, -step)
+        residuals[rows[leaving]], residuals[entering] = -direction * step, np.inf
+        rows[leaving] = entering
+        if exchanges % _REFRESH_EVERY and 1 / _REFRESH_PIVOT < abs(pivot) < _REFRESH_PIVOT:
+            shares = design[entering].dot(edges)
+            shares[leaving] -= 1.0
+            edges = blas.dger(-1 / pivot, edge, shares, 1, 1, edges, 1, 1, 1)
+        else:
+            edges = inverse_of(design.take(rows, axis=0))
+
+
+def _part_ties(residuals: Array) -> None:
+    """Move zero residuals off zero, by less than any other residual."""
+    tied = residuals == 0
+    smallest = np.abs(residuals[~tied]).min()
+    residuals[tied] = noise(len(residuals))[tied] * (0.01 * smallest if smallest < np.inf else 1.0)
