@@ -7,8 +7,8 @@ case <- function(x, y) {
   x <- round(as.matrix(x), 3)
   y <- round(y, 3)
   # The defaults, searched longer and solved more tightly.
-  control <- lmrob.control(nResample = 5000, best.r.s = 20, k.max = 5000, max.it = 5000,
-                           refine.tol = 1e-12, rel.tol = 1e-12, scale.tol = 1e-13)
+  control <- lmrob.control(nResample = 3000, k.max = 5000, max.it = 5000,
+                           refine.tol = 1e-10, rel.tol = 1e-12)
   fit <- lmrob(y ~ x, control = control)
   list(x = unname(x), y = y, coefficients = unname(coef(fit)), scale = fit$scale,
        std_errors = unname(sqrt(diag(vcov(fit)))), weights = unname(fit$rweights))
