@@ -3,6 +3,31 @@
 from fregre.curves.construction import as_fdata as as_fdata
 from fregre.curves.construction import fdata
 from fregre.curves.container import FData
+from fregre.curves.integrals import inprod_fdata, int_simpson, mean
 from fregre.curves.matching import match_grid as match_grid
+from fregre.curves.preprocessing import (
+    cut_range,
+    deriv,
+    fdata_cen,
+    fill_missing,
+    msc,
+    savgol,
+    select_range,
+    snv,
+)
 
-__all__ = ["FData", "fdata"]
+__all__ = [
+    "FData",
+    "cut_range",
+    "deriv",
+    "fdata",
+    "fdata_cen",
+    "fill_missing",
+    "inprod_fdata",
+    "int_simpson",
+    "mean",
+    "msc",
+    "savgol",
+    "select_range",
+    "snv",
+]

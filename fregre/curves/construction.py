@@ -1,40 +1,230 @@
 """Making an FData from whatever holds the curves."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fregre.curves import sources
+from fregre.curves.column import Curve, CurveArray, holds_curves, is_list_of_cells
 from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import as_grid, default_grid
+from fregre.curves.selection import aligned, as_ids
+from fregre.curves.sources import Parts
 from fregre.curves.storage import as_matrix, hold
+from fregre.curves.tables import empty_rows, read_table
+from fregre.numerics.arrays import Array
 
 
 def fdata(
     mdata: Any,
     argvals: Any = None,
     rangeval: Any = None,
-    names: Any = None,
+    names: Mapping[str, str] | None = None,
     fdata2d: bool = False,
     id: Any = None,
     metadata: Any = None,
+    *,
+    columns: Any = None,
 ) -> FData:
-    """Curves on a shared grid, a row each."""
-    data = hold(as_matrix(mdata, "mdata"))
-    grid = default_grid(data.shape[1]) if argvals is None else as_grid(argvals)
-    if len(grid) != data.shape[1]:
-        raise ValueError(f"argvals has {len(grid)} values for {data.shape[1]} columns.")
+    """Curves on a shared grid, as R's ``fdata``.
+
+    Parameters
+    ----------
+    mdata : array-like of shape (n, m) or (m,), DataFrame, or another library's curves
+        A row per curve, with NaN for missing points. Also a wide table headed by grid values, a
+        long table with columns id, t and value, a column made by `FData.to_series`, an
+        ``FDataGrid``, or an R fdata object read by ``rdata``. Up to 4 MB is copied; a larger
+        array is held as a read-only view, and an ``np.memmap`` or Dask array is not loaded.
+    argvals : array-like of shape (m,), optional
+        The grid: distinct numbers in any order. By default what `mdata` says, else 1, ..., m.
+    rangeval : pair of numbers, optional
+        The domain; by default the range of the grid.
+    names : dict, optional
+        Labels for plots: any of ``main``, ``xlab`` and ``ylab``.
+    fdata2d : bool
+        Must be false: surfaces are not supported.
+    id : sequence of length n, optional
+        A name for each curve; by default the row names, else ``obs_1``, ``obs_2`` and so on.
+    metadata : DataFrame or dict of n rows, optional
+        Scalar columns, added to those of a table.
+    columns : list of headers, slice or mask, optional
+        The curve columns of a wide table, or the names (id, t, value) in a long one.
+
+    Returns
+    -------
+    FData
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fregre import fdata
+    >>> fd = fdata(pd.DataFrame({"fat": [22.5, 40.1], "850 nm": [2.6, 2.8], "852 nm": [2.7, 2.9]}))
+    >>> fd.argvals, list(fd.metadata)
+    (array([850., 852.]), ['fat'])
+    """
+    if fdata2d:
+        raise ValueError("fdata2d=True asks for surfaces, and fregre handles only curves.")
+    mdata = _as_table(mdata)
+    if isinstance(mdata, pd.DataFrame):
+        keep = ~empty_rows(mdata)
+        if metadata is not None and len(metadata := _as_frame(metadata, mdata.index)) == len(keep):
+            keep |= ~empty_rows(metadata)
+            metadata = metadata[keep]
+        if id is not None and np.ndim(id) == 1 and len(id) == len(keep):
+            id = np.asarray(id, dtype=object)[keep]
+        parts = read_table(mdata, columns, argvals, keep)
+    elif columns is not None:
+        raise TypeError(f"columns= applies to a DataFrame; mdata is a {type(mdata).__name__}.")
+    else:
+        parts = _take_apart(mdata)
+
+    data = hold(as_matrix(parts.data, "mdata"))
+    if 0 in data.shape:
+        raise ValueError(f"mdata is empty: it has shape {data.shape}.")
+    count = data.shape[0]
+    if argvals is None:
+        argvals, rangeval = parts.argvals, parts.rangeval if rangeval is None else rangeval
+    grid = _checked_grid(argvals, data.shape)
+    metadata = _joined_metadata(parts, metadata, count)
+    if id is not None:
+        id = as_ids(id, count)
+        _check_ids_agree(id, metadata)
     return FData(
         data,
         grid,
-        rangeval,
-        DEFAULT_NAMES | (names or {}),
-        None if id is None else np.array([str(label) for label in id], dtype=object),
-        None if metadata is None else pd.DataFrame(metadata),
-        mdata.index if isinstance(mdata, pd.DataFrame) else None,
+        None if rangeval is None else _checked_range(rangeval, grid),
+        DEFAULT_NAMES | (parts.names or {}) | _checked_names(names),
+        _source_ids(parts, count) if id is None else id,
+        metadata,
+        parts.index,
     )
 
 
 def as_fdata(curves: Any) -> FData:
     """An FData as it is; anything else through `fdata`."""
     return curves if isinstance(curves, FData) else fdata(curves)
+
+
+def _as_table(mdata: Any) -> Any:
+    """Other kinds of table as a DataFrame, so that their headers are read too."""
+    if isinstance(mdata, np.ndarray | pd.DataFrame):
+        return mdata
+    if isinstance(mdata, pd.Series):
+        if holds_curves(mdata) or (len(mdata) and np.ndim(mdata.iloc[0]) == 1):
+            return mdata
+        return mdata.to_frame().T.infer_objects()
+    if isinstance(mdata, Mapping):
+        return mdata if {"data", "argvals"} <= mdata.keys() else pd.DataFrame(mdata)
+    if hasattr(mdata, "columns"):
+        return pd.DataFrame({name: np.asarray(mdata[name]) for name in mdata.columns})
+    return mdata
+
+
+def _take_apart(mdata: Any) -> Parts:
+    if isinstance(mdata, np.ndarray) and mdata.dtype != object:
+        return Parts(mdata)
+    if isinstance(mdata, FData):
+        labels = (mdata.names, mdata._ids, mdata.metadata, mdata.index)
+        return Parts(mdata.data, mdata.argvals, mdata._rangeval, *labels)
+    if isinstance(mdata, pd.Series):
+        if holds_curves(mdata):
+            return sources.from_column(mdata.array, mdata.index)
+        return Parts(mdata.to_numpy(), index=mdata.index)
+    if isinstance(mdata, Curve):
+        return Parts(mdata.data, mdata.argvals)
+    if isinstance(mdata, CurveArray) or is_list_of_cells(mdata):
+        return sources.from_column(mdata, None)
+    if isinstance(mdata, Mapping):
+        return sources.from_r(mdata)
+    if hasattr(mdata, "data_matrix"):
+        return sources.from_skfda(mdata)
+    if hasattr(mdata, "coords") and hasattr(mdata, "dims"):
+        return sources.from_xarray(mdata)
+    return Parts(mdata)
+
+
+def _checked_grid(argvals: Any, shape: tuple[int, int]) -> Array:
+    if argvals is None:
+        return default_grid(shape[1])
+    grid = as_grid(argvals)
+    if len(grid) != shape[1]:
+        remedy = "Transpose mdata" if len(grid) == shape[0] else "Give one value per column"
+        raise ValueError(
+            f"argvals has {len(grid)} values, but mdata has {shape[1]} columns (shape {shape}). "
+            f"{remedy}: each row is a curve."
+        )
+    return grid
+
+
+def _checked_range(rangeval: Any, grid: Array) -> Array:
+    ends = np.sort(np.array(rangeval, dtype=np.float64), axis=None)
+    slack = 1e-6 * np.ptp(grid)
+    if len(ends) != 2 or not (ends[0] - slack <= grid.min() and grid.max() <= ends[1] + slack):
+        raise ValueError(
+            f"rangeval must be two numbers that enclose the grid, {grid.min():.8g} to "
+            f"{grid.max():.8g}; got {rangeval!r}. The grid itself is set by argvals."
+        )
+    return ends
+
+
+def _checked_names(names: Any) -> dict[str, str]:
+    if names is None:
+        return {}
+    if not isinstance(names, Mapping) or not names.keys() <= DEFAULT_NAMES.keys():
+        raise ValueError(
+            f"names must be a dict with keys among main, xlab and ylab; got {names!r:.80}. "
+            "Names of curves go in id=."
+        )
+    return {key: str(label) for key, label in names.items() if label is not None}
+
+
+def _source_ids(parts: Parts, count: int) -> Any:
+    if isinstance(parts.id, range | pd.Index):
+        return parts.id
+    if parts.id is not None:
+        return as_ids(parts.id, count)
+    index = parts.index
+    if index is not None and index.dtype.kind == "i" and index.name is None and index.min() >= 0:
+        return index
+    return None if index is None else as_ids(index, count)
+
+
+def _check_ids_agree(ids: np.ndarray, metadata: pd.DataFrame | None) -> None:
+    if metadata is not None and "id" in metadata:
+        theirs = as_ids(metadata["id"], len(ids))
+        if (theirs != ids).any():
+            row = np.argmax(theirs != ids)
+            raise ValueError(
+                f"The 'id' column of metadata must equal id, but row {row} has {theirs[row]!r} "
+                f"against {ids[row]!r}. Put the rows of metadata in the order of the curves."
+            )
+
+
+def _as_frame(metadata: Any, index: pd.Index | None) -> pd.DataFrame:
+    """A copy of `metadata` as a table, its rows labelled and ordered as `index` if that fits."""
+    try:
+        frame = pd.DataFrame(metadata, copy=True)
+    except ValueError as error:
+        raise ValueError(f"metadata must be a table with a row per curve: {error}.") from error
+    if index is None or len(frame) != len(index):
+        return frame
+    pieces = metadata.values() if isinstance(metadata, Mapping) else [metadata]
+    if any(isinstance(piece, pd.Series | pd.DataFrame) for piece in pieces):
+        return aligned(frame, index, "metadata")
+    return frame.set_axis(index)
+
+
+def _joined_metadata(parts: Parts, extra: Any, count: int) -> pd.DataFrame | None:
+    if parts.metadata is None and extra is None:
+        return None
+    frames = [_as_frame(m, parts.index) for m in (parts.metadata, extra) if m is not None]
+    for frame in frames:
+        if len(frame) != count:
+            raise ValueError(f"metadata has {len(frame)} rows, but there are {count} curves.")
+    if len(frames) == 1:
+        return frames[0]
+    own, added = frames
+    own = own.drop(columns=added.columns, errors="ignore").set_axis(added.index)
+    return pd.concat([own, added], axis=1)

@@ -1,25 +1,36 @@
 """FData: curves on a shared grid."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.curves.grids import as_grid
-from fregre.curves.selection import aligned, positions
-from fregre.curves.storage import column_means, take
+from fregre.curves.arithmetic import Arithmetic
+from fregre.curves.column import CurveArray, CurveDtype
+from fregre.curves.filters import Filter, difference_filter, interpolation_filter
+from fregre.curves.frames import long_frame, wide_frame
+from fregre.curves.grids import as_grid, require_column_order
+from fregre.curves.printouts import CurveSummary, outline, summarise
+from fregre.curves.selection import aligned, as_ids, positions
+from fregre.curves.storage import column_means, in_memory, take, transform
+from fregre.display.report import Facts, Printable, Report
+from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, CurveMatrix
 from fregre.numerics.blocks import is_dask, require_in_memory
+from fregre.numerics.quadrature import grid_segments
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 DEFAULT_NAMES = {"main": "", "xlab": "t", "ylab": "X(t)"}
 
 
-class FData:
+class FData(Arithmetic, Printable):
     """Curves on a shared grid. Make one with `fdata`: this constructor checks nothing.
 
     ``fd[rows]`` and ``fd[rows, columns]`` select by position from 0, with numbers, slices or
-    masks, and always return an `FData`.
+    masks, and always return an `FData`. So do arithmetic and functions such as ``np.log``.
 
     Attributes
     ----------
@@ -66,8 +77,9 @@ class FData:
         self.metadata = metadata
         self.index = index
         self._rangeval = rangeval
-        # Row numbers from 0 stand for the default ids, which are spelled out on first use.
+        # An array of strings; or, for the default ids, a range or Index of row numbers from 0.
         self._ids = range(data.shape[0]) if id is None else id
+        self._spelled_ids: np.ndarray | None = None
 
     @property
     def rangeval(self) -> Array:
@@ -77,10 +89,15 @@ class FData:
 
     @property
     def id(self) -> np.ndarray:
-        ids = self._ids
-        if isinstance(ids, range) or ids.dtype != object:
-            self._ids = np.array([f"obs_{row + 1}" for row in ids], dtype=object)
-        return self._ids
+        if isinstance(self._ids, np.ndarray):
+            return self._ids
+        if self._spelled_ids is None:
+            self._spelled_ids = np.array([f"obs_{row + 1}" for row in self._ids], dtype=object)
+        return self._spelled_ids
+
+    @id.setter
+    def id(self, labels: Any) -> None:
+        self._ids = as_ids(labels, len(self))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -97,6 +114,25 @@ class FData:
         if is_dask(self.data):
             require_in_memory(self.data, "Conversion to a NumPy array")
         return np.array(self.data, dtype=dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(output, FData) for output in options.get("out", ())):
+            return NotImplemented
+        arrays = [self._operand(value) for value in inputs]
+        result = getattr(ufunc, method)(*arrays, **options)
+        longest = max((value for value in inputs if isinstance(value, FData)), key=len)
+        is_curves = getattr(result, "shape", None) == longest.shape and result.dtype.kind == "f"
+        if is_curves and method == "__call__" and ufunc.signature is None:
+            return longest._with_values(result, None if longest is self else self.argvals.copy())
+        return result
+
+    def _operand(self, value: Any) -> Any:
+        if not isinstance(value, FData):
+            return np.asarray(value) if isinstance(value, pd.Series | pd.DataFrame) else value
+        order = require_column_order(value.argvals, self.argvals, "The second operand")
+        if is_dask(value.data):
+            return value.data[:, order].astype(np.float64)
+        return in_memory(value.data, "Arithmetic")[:, order]
 
     def _row_labels(self) -> pd.Index | None:
         if self.index is None and self.metadata is not None:
@@ -115,7 +151,7 @@ class FData:
         grid = as_grid(self.argvals[columns], "The selection of columns")
         ids = self._ids
         if isinstance(ids, range) and not isinstance(rows, slice):
-            ids = ids.start + ids.step * rows
+            ids = pd.Index(ids.start + ids.step * rows)
         else:
             ids = ids[rows]
         return FData(
@@ -140,7 +176,143 @@ class FData:
             self.index,
         )
 
+    def _filtered(self, function: Filter, grid: Array | None = None) -> "FData":
+        width = len(self.argvals if grid is None else grid)
+        return self._with_values(transform(function, self.data, width), grid)
+
     def mean(self) -> "FData":
         """The mean curve, as an `FData` of one row. See `fregre.mean`."""
         names = {**self.names, "main": "Mean curve"}
         return FData(column_means(self.data)[None, :], self.argvals.copy(), self._rangeval, names)
+
+    def deriv(self, nderiv: int = 1) -> "FData":
+        """Derivatives of order `nderiv` by central differences. See `fregre.deriv`."""
+        order = whole_number("nderiv", nderiv, 0)
+        return self._filtered(difference_filter(self.argvals, order)) if order else self[:]
+
+    def resample(self, grid: Any, *, across_gaps: bool = False) -> "FData":
+        """The curves on another grid, by linear interpolation.
+
+        A point less than one step outside the measured range takes the nearest value, with a
+        warning. One further out is an error, and so is one in a gap unless `across_gaps` is true.
+
+        Examples
+        --------
+        >>> from fregre import fdata
+        >>> fdata([0, 10, 30], argvals=[1, 2, 3]).resample([1.5, 2.5]).data
+        array([[ 5., 20.]])
+        """
+        target = as_grid(grid.argvals if isinstance(grid, FData) else grid, "grid")
+        return self._filtered(interpolation_filter(self.argvals, target, across_gaps), target)
+
+    def to_series(self, name: Any = None, *, index: Any = None) -> pd.Series:
+        """The curves as one column for a DataFrame.
+
+        pandas pairs rows by label. The Series has the index of the table that the curves or their
+        metadata came from, else 0, 1, 2, ...; pass ``index=df.index`` to pair by position.
+
+        Examples
+        --------
+        >>> from fregre import datasets
+        >>> meat = datasets.load_tecator()
+        >>> meat.metadata[["fat"]].assign(spectra=meat.to_series()).head(1)
+            fat              spectra
+        0  22.5  [2.618, ..., 2.819]
+        """
+        values = np.array(in_memory(self.data, "to_series"))
+        array = CurveArray(values, CurveDtype(self.argvals), dict(self.names))
+        index = self._row_labels() if index is None else index
+        return pd.Series(array, index, name=name, copy=False)
+
+    def to_frame(self, *, long: bool = False) -> pd.DataFrame:
+        """A table that `fdata` reads back: the metadata, then a column per grid value.
+
+        With `long`, a row per curve and grid point instead: id, t, value and the metadata.
+
+        Examples
+        --------
+        >>> from fregre import fdata
+        >>> fdata([[1, 2]], argvals=[900, 910], metadata={"fat": [22.5]}).to_frame()
+            fat  900.0  910.0
+        0  22.5    1.0    2.0
+        """
+        values, metadata = in_memory(self.data, "to_frame"), self.metadata
+        if long:
+            return long_frame(values, self.argvals, metadata, self.id)
+        index = self._row_labels()
+        if isinstance(self._ids, np.ndarray):
+            if self.index is None:
+                index = pd.Index(self._ids)
+            elif (as_ids(self.index, len(self)) != self._ids).any():
+                metadata = pd.DataFrame(index=index) if metadata is None else metadata
+                metadata = metadata if "id" in metadata else metadata.assign(id=self._ids)
+        index = pd.Index(self._ids) if index is None else index
+        return wide_frame(values, self.argvals, metadata, index)
+
+    def _outline(self) -> dict[str, Any]:
+        return outline(len(self), self.argvals, self.rangeval, self.metadata)
+
+    def _report(self) -> Report:
+        return Report("Functional data object", [Facts(self._outline())])
+
+    def summary(self) -> CurveSummary:
+        """Counts, the range, mean and SD of all values, and a line per metadata column.
+
+        Examples
+        --------
+        >>> from fregre import fdata
+        >>> fdata([[1, 2], [3, 6]]).summary().mean
+        3.0
+        """
+        return summarise(self.data, self._outline(), self.metadata)
+
+    def plot(
+        self,
+        color: Any = None,
+        alpha: float | None = None,
+        show_mean: bool = False,
+        show_ci: bool = False,
+        ci_level: float = 0.90,
+        palette: Any = None,
+        *,
+        main: str | None = None,
+        xlab: str | None = None,
+        ylab: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw a line per curve, and return the matplotlib axes.
+
+        `color` is a colour, the name of a metadata column, or a number or category per curve.
+        `show_mean` adds the mean curve and `show_ci` its pointwise interval at `ci_level`, for
+        each category. `palette` is a colormap's name, a list of colours or a dict by category.
+
+        Examples
+        --------
+        >>> from fregre import datasets
+        >>> datasets.load_tecator().plot(color="fat").get_xlabel()
+        'Wavelength (nm)'
+        """
+        from fregre.display.curve_plots import draw_curves
+
+        labels = self._row_labels()
+        if isinstance(color, str) and self.metadata is not None and color in self.metadata:
+            color = self.metadata[color]
+        elif isinstance(color, pd.Series) and labels is not None:
+            color = aligned(color, labels, "color")
+        name = getattr(color, "name", None)
+        return draw_curves(
+            self.argvals,
+            in_memory(self.data, "plot"),
+            color=color,
+            color_label="" if name is None else str(name),
+            alpha=alpha,
+            show_mean=show_mean,
+            show_ci=show_ci,
+            ci_level=ci_level,
+            palette=palette,
+            main=self.names["main"] if main is None else main,
+            xlab=self.names["xlab"] if xlab is None else xlab,
+            ylab=self.names["ylab"] if ylab is None else ylab,
+            segments=grid_segments(self.argvals),
+            ax=ax,
+        )

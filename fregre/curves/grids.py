@@ -18,10 +18,10 @@ def as_grid(values: Any, name: str = "argvals") -> Array:
             f"{name} must be numbers; got {given.dtype}. Choose a unit, as in "
             "(times - times[0]) / np.timedelta64(1, 'h')."
         )
+    if given.dtype.kind == "c":
+        raise TypeError(f"{name} must be real numbers; got {given.dtype}.")
     try:
-        grid = given.astype(
-            np.float64, casting="same_kind" if given.dtype.kind == "c" else "unsafe"
-        )
+        grid = given.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be real numbers, one per grid point: {error}.") from error
     if grid.ndim != 1:
@@ -69,6 +69,31 @@ def column_order(given: Array, wanted: Array) -> slice | Rows | None:
     """What puts columns on the grid `given` in the order of `wanted`; None if the grids differ."""
     given_bytes, wanted_bytes = given.tobytes(), wanted.tobytes()
     return slice(None) if given_bytes == wanted_bytes else _order(given_bytes, wanted_bytes)
+
+
+def require_column_order(given: Array, wanted: Array, name: str) -> slice | Rows:
+    """`column_order`, or an error that shows both grids."""
+    order = column_order(given, wanted)
+    if order is None:
+        raise ValueError(_wrong_grid(given, wanted, name))
+    return order
+
+
+def _wrong_grid(given: Array, grid: Array, name: str) -> str:
+    message = (
+        f"{name} is on a grid of {describe_grid(given)}, but the grid to match has "
+        f"{describe_grid(grid)}."
+    )
+    if len(given) == len(grid):
+        if np.array_equal(given, default_grid(len(grid))):
+            message += " If it was made without argvals, give it some, or pass the bare array."
+        elif np.array_equal(grid, default_grid(len(grid))):
+            message += " If the model was fitted without argvals, pass the bare array, fd.data."
+        else:
+            ours, theirs = np.sort(given), np.sort(grid)
+            worst = np.argmax(np.abs(ours - theirs))
+            message += f" They differ most at {ours[worst]:.10g} against {theirs[worst]:.10g}."
+    return message + " To interpolate curves onto another grid, use fd.resample(grid)."
 
 
 @lru_cache(maxsize=32)

@@ -3,12 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from fregre.curves.column import is_list_of_cells
 from fregre.curves.construction import as_fdata
 from fregre.curves.container import FData
-from fregre.curves.grids import column_order, default_grid, describe_grid
+from fregre.curves.grids import describe_grid, require_column_order
 from fregre.curves.storage import as_matrix, take
+from fregre.curves.tables import has_default_headers
 from fregre.numerics.arrays import Array, CurveMatrix
+from fregre.numerics.blocks import is_dask
 
 
 def match_grid(newdata: Any, grid: Array, name: str = "newdata") -> CurveMatrix:
@@ -18,18 +22,26 @@ def match_grid(newdata: Any, grid: Array, name: str = "newdata") -> CurveMatrix:
     and is not copied. An FData always counts as labelled, even on the default grid 1...m: its
     derivatives and integrals are in the units of that grid.
     """
-    if not isinstance(newdata, FData) and isinstance(newdata, np.ndarray | list):
+    if not isinstance(newdata, FData) and _is_bare(newdata):
         matrix = as_matrix(newdata, name)
         if matrix.shape[1] != len(grid):
             raise ValueError(_wrong_width(matrix.shape, grid, name))
         return matrix
     curves = as_fdata(newdata)
-    order = column_order(curves.argvals, grid)
-    if order is None:
-        raise ValueError(_wrong_grid(curves.argvals, grid, name))
+    order = require_column_order(curves.argvals, grid, name)
     if isinstance(order, slice):
         return curves.data[:, order]
     return take(curves.data, slice(None), order)
+
+
+def _is_bare(curves: Any) -> bool:
+    if isinstance(curves, np.ndarray):
+        return curves.dtype != object or not is_list_of_cells(curves)
+    if isinstance(curves, list | tuple):
+        return not is_list_of_cells(curves)
+    if isinstance(curves, pd.DataFrame | pd.Series):
+        return has_default_headers(curves) and np.asarray(curves.iloc[:1]).dtype.kind in "fiub"
+    return is_dask(curves)
 
 
 def _wrong_width(shape: tuple[int, int], grid: Array, name: str) -> str:
@@ -42,20 +54,3 @@ def _wrong_width(shape: tuple[int, int], grid: Array, name: str) -> str:
         f"{name} has {shape[1]} points per curve (shape {shape}), but the grid to match has "
         f"{describe_grid(grid)}. {remedy}"
     )
-
-
-def _wrong_grid(given: Array, grid: Array, name: str) -> str:
-    message = (
-        f"{name} is on a grid of {describe_grid(given)}, but the grid to match has "
-        f"{describe_grid(grid)}."
-    )
-    if len(given) == len(grid):
-        if np.array_equal(given, default_grid(len(grid))):
-            message += " If it was made without argvals, give it some, or pass the bare array."
-        elif np.array_equal(grid, default_grid(len(grid))):
-            message += " If the model was fitted without argvals, pass the bare array, fd.data."
-        else:
-            ours, theirs = np.sort(given), np.sort(grid)
-            worst = np.argmax(np.abs(ours - theirs))
-            message += f" They differ most at {ours[worst]:.10g} against {theirs[worst]:.10g}."
-    return message + " To interpolate curves onto another grid, use fd.resample(grid)."

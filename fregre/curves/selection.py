@@ -54,3 +54,13 @@ def aligned(table: Any, index: pd.Index, name: str) -> Any:
         f"that of the curves ({len(index)} rows, from {index[:3].tolist()}). Give both the same "
         "index, or pass plain arrays to pair the rows by position."
     )
+
+
+def as_ids(labels: Any, count: int) -> np.ndarray:
+    """A string for each curve."""
+    if isinstance(labels, str) or not np.iterable(labels):
+        labels = [labels]
+    ids = np.array([str(label) for label in labels], dtype=object)
+    if len(ids) != count:
+        raise ValueError(f"id has {len(ids)} values, but there are {count} curves.")
+    return ids

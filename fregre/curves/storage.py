@@ -14,6 +14,7 @@ from fregre.numerics.blocks import (
     is_dask,
     is_lazy,
     map_rows,
+    require_in_memory,
     row_blocks,
     sum_blocks,
 )
@@ -48,7 +49,7 @@ def _as_array(values: Any, name: str) -> np.ndarray:
     except ValueError as error:
         raise ValueError(
             f"The curves in {name} differ in length. Put them on one grid, with NaN for missing "
-            "points, or give fdata a long table with long=(id, t, value)."
+            "points, or give fdata a long table with columns id, t and value."
         ) from error
     if array.ndim == 0:
         advice = " Read a file with pandas first." if hasattr(values, "__fspath__") else ""
@@ -85,6 +86,12 @@ def hold(matrix: CurveMatrix) -> CurveMatrix:
     view = matrix.view()
     view.flags.writeable = False
     return view
+
+
+def in_memory(matrix: CurveMatrix, feature: str) -> Array:
+    """The whole matrix in float64, for a feature that cannot work block by block."""
+    require_in_memory(matrix, feature)
+    return np.asarray(matrix, dtype=np.float64)
 
 
 def take(matrix: CurveMatrix, rows: slice | Rows, columns: slice | Rows) -> CurveMatrix:

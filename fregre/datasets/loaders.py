@@ -53,7 +53,7 @@ def load_tecator() -> FData:
 
 def _load(file_name: str, title: str) -> FData:
     with files("fregre.datasets").joinpath(file_name).open("rb") as file:
-        table = pd.read_csv(file, float_precision="round_trip")
+        table = pd.read_csv(file)
     spectra = table.iloc[:, -_GRID_POINTS:]
     return fdata(
         spectra.to_numpy(),

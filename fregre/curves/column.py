@@ -1,0 +1,203 @@
+"""Curves as one column of a DataFrame."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray, ExtensionDtype, take
+from pandas.api.indexers import check_array_indexer
+from pandas.api.types import is_integer, is_scalar, pandas_dtype
+
+from fregre.curves.grids import as_grid, column_order, describe_grid
+from fregre.numerics.arrays import Array, Mask
+
+_TEXT_PREFIX = "curve "
+
+
+class Curve:
+    """One cell of a column of curves: `data` on the grid `argvals`."""
+
+    def __init__(self, data: Array, argvals: Array) -> None:
+        self.data, self.argvals = data, argvals
+
+    def __repr__(self) -> str:
+        return f"[{self.data[0]:.4g}, ..., {self.data[-1]:.4g}]"
+
+    def __str__(self) -> str:
+        # What to_csv writes. It holds every digit, so that fdata can read it back.
+        pairs = zip(self.argvals.tolist(), self.data.tolist(), strict=True)
+        return _TEXT_PREFIX + " ".join(f"{point}={value}" for point, value in pairs)
+
+    def _key(self) -> tuple[bytes, bytes]:
+        return self.argvals.tobytes(), np.where(np.isnan(self.data), np.nan, self.data).tobytes()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Curve) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+
+def _is_curve(cell: Any) -> bool:
+    return isinstance(cell, Curve) or (isinstance(cell, str) and cell.startswith(_TEXT_PREFIX))
+
+
+def holds_curves(column: pd.Series) -> bool:
+    """Whether a column has curves in its cells, as objects or as the text that to_csv wrote."""
+    if isinstance(column.dtype, CurveDtype):
+        return True
+    if column.dtype.kind != "O":
+        return False
+    first = next((cell for cell in column if not _is_missing(cell)), None)
+    return _is_curve(first) and (isinstance(first, Curve) or "=" in str(first))
+
+
+def is_list_of_cells(cells: Any) -> bool:
+    """Whether `cells` is a column of curves turned into a list or a vector of objects."""
+    if isinstance(cells, list | tuple) or (isinstance(cells, np.ndarray) and cells.ndim == 1):
+        return isinstance(next((cell for cell in cells if not _is_missing(cell)), None), Curve)
+    return False
+
+
+def _is_missing(cell: Any) -> bool:
+    return is_scalar(cell) and pd.isna(cell)
+
+
+def _as_curve(cell: Any) -> Curve:
+    if not _is_curve(cell):
+        raise TypeError(f"A column of curves cannot hold {cell!r:.60}. Use fd.to_series().")
+    if isinstance(cell, Curve):
+        return cell
+    numbers = np.array(cell.removeprefix(_TEXT_PREFIX).replace("=", " ").split(), dtype=float)
+    return Curve(numbers[1::2], as_grid(numbers[::2]))
+
+
+class CurveDtype(ExtensionDtype):
+    """Curves on one grid. Columns on different grids concatenate to cells that keep their own."""
+
+    type = Curve
+    na_value = np.nan
+    _metadata = ("_grid_bytes",)
+
+    def __init__(self, grid: Array) -> None:
+        self._grid_bytes = grid.tobytes()
+
+    @property
+    def grid(self) -> Array:
+        return np.frombuffer(self._grid_bytes)
+
+    @property
+    def name(self) -> str:
+        return f"curves[{len(self.grid)}]"
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @classmethod
+    def construct_array_type(cls) -> Any:
+        return CurveArray
+
+    @classmethod
+    def construct_from_string(cls, string: str) -> "CurveDtype":
+        raise TypeError(f"Cannot construct a 'CurveDtype' from '{string}'")
+
+
+class CurveArray(ExtensionArray):
+    """A matrix that pandas sees as a vector of curves. A row of only NaN is a missing curve."""
+
+    def __init__(self, matrix: Array, dtype: CurveDtype, names: dict[str, str] | None) -> None:
+        self.matrix, self._dtype, self.names = matrix, dtype, names
+
+    def _like(self, matrix: Array) -> "CurveArray":
+        return CurveArray(matrix, self._dtype, self.names)
+
+    @classmethod
+    def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> "CurveArray":
+        if isinstance(scalars, CurveArray) and dtype in (None, scalars.dtype):
+            return scalars.copy() if copy else scalars
+        curves = {row: _as_curve(cell) for row, cell in enumerate(scalars) if not _is_missing(cell)}
+        if dtype is None:
+            if not curves:
+                raise ValueError("A column of curves needs at least one curve to know its grid.")
+            dtype = CurveDtype(next(iter(curves.values())).argvals)
+        matrix = np.full((len(scalars), len(dtype.grid)), np.nan)
+        for row, curve in curves.items():
+            order = column_order(curve.argvals, dtype.grid)
+            if order is None:
+                raise ValueError(
+                    f"The column mixes grids: row {row} has {describe_grid(curve.argvals)}, "
+                    f"others {describe_grid(dtype.grid)}. Bring the curves onto one grid with "
+                    "fd.resample(grid) before you join the tables."
+                )
+            matrix[row] = curve.data[order]
+        return cls(matrix, dtype, None)
+
+    @classmethod
+    def _from_factorized(cls, values: Any, original: "CurveArray") -> "CurveArray":
+        return original._like(original._rows_of(values))
+
+    @classmethod
+    def _concat_same_type(cls, to_concat: Sequence["CurveArray"]) -> "CurveArray":
+        return to_concat[0]._like(np.concatenate([part.matrix for part in to_concat]))
+
+    def _rows_of(self, cells: Any) -> Array:
+        """One cell or several as a matrix on this grid."""
+        single = isinstance(cells, Curve) or is_scalar(cells)
+        return self._from_sequence([cells] if single else cells, dtype=self._dtype).matrix
+
+    @property
+    def dtype(self) -> CurveDtype:
+        return self._dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            key = next((part for part in key if part is not Ellipsis), slice(None))
+        if not is_integer(key):
+            return self._like(self.matrix[check_array_indexer(self, key)])
+        row = self.matrix[key]
+        return np.nan if np.isnan(row).all() else Curve(row.copy(), self._dtype.grid)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.matrix[check_array_indexer(self, key)] = self._rows_of(value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if dtype is not None and np.dtype(dtype).kind in "fiu":
+            raise TypeError("A column of curves is no vector of numbers. Use fdata(column).data.")
+        return np.fromiter(self, dtype=object, count=len(self))
+
+    def __eq__(self, other: Any) -> Any:
+        if isinstance(other, pd.Series | pd.Index | pd.DataFrame):
+            return NotImplemented
+        return np.asarray(self) == other
+
+    def isna(self) -> Mask:
+        missing = np.isnan(self.matrix[:, 0])
+        missing[missing] = np.isnan(self.matrix[missing]).all(axis=1)
+        return missing
+
+    def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Any:
+        rows = take(np.arange(len(self)), indices, allow_fill=allow_fill, fill_value=-1)
+        if (rows >= 0).all():
+            return self._like(self.matrix[rows])
+        matrix = np.repeat(self._rows_of(fill_value), len(rows), axis=0)
+        matrix[rows >= 0] = self.matrix[rows[rows >= 0]]
+        return self._like(matrix)
+
+    def copy(self) -> "CurveArray":
+        return self._like(self.matrix.copy())
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        if pandas_dtype(dtype) == np.dtype(str):
+            return np.array([str(cell) for cell in self])
+        return super().astype(dtype, copy)
+
+    def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
+        return repr
