@@ -1,0 +1,123 @@
+"""Variance inflation factors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.display.report import Facts, Printable, Report, Table
+from fregre.display.summary_plots import draw_bars
+from fregre.inference.data import is_training_data, require_fit
+from fregre.model.fitted import FittedModel
+from fregre.numerics.arrays import Array
+
+_MODERATE, _SEVERE = 5, 10
+# Below this share of its length, what is left of a column is rounding error.
+_ALIASED = 1e-10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class VarianceInflation(Printable):
+    """The result of `fregre_vif`.
+
+    Attributes
+    ----------
+    vif : ndarray
+        A factor for each coefficient but the intercept; infinite if others duplicate its column.
+    labels : list of str
+        The names of those coefficients.
+    mean_vif : float
+    n_moderate, n_severe : int
+        How many factors exceed 5, and 10.
+    """
+
+    vif: Array
+    labels: list[str]
+    mean_vif: float
+    n_moderate: int
+    n_severe: int
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each coefficient."""
+        return pd.DataFrame({"vif": self.vif}, self.labels)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw a bar for each coefficient, with lines at 5 and 10. Returns the axes."""
+        names = {"main": "Variance inflation", "xlab": "VIF"}
+        return draw_bars(
+            self.labels, {"vif": self.vif}, hlines=(_MODERATE, _SEVERE), ax=ax, **names
+        )
+
+    def _report(self) -> Report:
+        facts = {
+            "Mean": self.mean_vif,
+            f"Above {_MODERATE}": self.n_moderate,
+            f"Above {_SEVERE}": self.n_severe,
+        }
+        return Report("Variance inflation factors", [Table(self.to_frame()), Facts(facts)])
+
+
+def fregre_vif(
+    model: FittedModel, data: Any = None, *, scalar_covariates: Any = None
+) -> VarianceInflation:
+    """The variance inflation factor 1 / (1 − R²) of each score and covariate.
+
+    As R's ``fregre.vif``, with the covariates. R² is that of a column on all the others. The
+    training rows of a robust fit count by their robust weights.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    data : FData, array_like, DataFrame or dict, optional
+        The samples, as for `FregreRobust.predict`. By default the training data.
+    scalar_covariates : array_like of shape (n, q), optional
+        Of other samples than the training ones, if a matrix call had covariates.
+
+    Returns
+    -------
+    VarianceInflation
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_lm, fregre_vif
+    >>> nir = datasets.load_nir()
+    >>> fregre_vif(fregre_lm(nir, nir.metadata["y_clean"], ncomp=3)).vif.round(6)
+    array([1., 1., 1.])
+    """
+    fit = require_fit(model)
+    if data is None and scalar_covariates is not None:
+        raise ValueError("scalar_covariates was given without data. Pass the curves too.")
+    if is_training_data(fit, data, scalar_covariates):
+        features, weights = fit.features, fit.unit_weights
+    else:
+        features = fit.model.design.features(fit.read(data, scalar_covariates).inputs)
+        weights = np.ones(len(features))
+    if len(features) < len(fit.columns):
+        raise ValueError(
+            f"data has {len(features)} complete rows, but the {len(fit.columns)} coefficients "
+            "need at least as many."
+        )
+    first = int(fit.layout.intercept)
+    vif = _inflation(fit.model.design.expand(features)[:, first:], weights, fit.layout.intercept)
+    return VarianceInflation(
+        vif=vif,
+        labels=fit.columns.names[first:],
+        mean_vif=float(vif.mean()),
+        n_moderate=int((vif > _MODERATE).sum()),
+        n_severe=int((vif > _SEVERE).sum()),
+    )
+
+
+def _inflation(columns: Array, weights: Array, centred: bool) -> Array:
+    """The diagonal of the inverse of the weighted correlation matrix."""
+    sizes = np.sqrt(weights @ columns**2)
+    if centred:
+        columns = columns - np.average(columns, axis=0, weights=weights)
+    columns = columns * np.sqrt(weights)[:, None]
+    lengths = np.linalg.norm(columns, axis=0)
+    columns /= np.where(lengths > _ALIASED * sizes, lengths, np.inf)
+    _, singular, axes = np.linalg.svd(np.linalg.qr(columns, mode="r"))
+    null = singular <= _ALIASED
+    vif = np.sum((axes[~null] / singular[~null, None]) ** 2, axis=0)
+    return np.where(np.sum(axes[null] ** 2, axis=0) > _ALIASED, np.inf, np.maximum(vif, 1))

@@ -1,0 +1,280 @@
+"""Conformal intervals from data: the model is learned here, without the rows that calibrate it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fregre.design.layout import Ncomp, NewRows, Training
+from fregre.inference.calibration import (
+    Calibration,
+    ConformalIntervals,
+    calibration_rows,
+    conformal_intervals,
+)
+from fregre.inference.data import covariates_called, read_groups
+from fregre.model.fitting import read_call
+from fregre.model.folds import deal_folds, generator
+from fregre.model.methods import Method, make_method
+from fregre.numerics.arguments import fraction, whole_number
+from fregre.numerics.arrays import Rows
+
+_R_NCOMP = 3
+
+
+def conformal_fregre_lm(
+    fdataobj: Any,
+    y: Any = None,
+    newdata: Any = None,
+    scalar_train: Any = None,
+    scalar_test: Any = None,
+    ncomp: Ncomp | None = None,
+    cal_fraction: float = 0.25,
+    alpha: float = 0.1,
+    seed: int | None = None,
+    *,
+    method: Any = "lm",
+    data: Any = None,
+    groups: Any = None,
+    progress: bool = True,
+    **options: Any,
+) -> ConformalIntervals:
+    """Split conformal intervals, as R's ``conformal.fregre.lm``, for any loss.
+
+    The model is learned without c random rows. The interval is ŷ ± Q, where Q is the
+    ⌈(c + 1)(1 − α)⌉-th smallest absolute error on them. It covers a new sample that is
+    exchangeable with the rows at least 1 − α of the time, whatever the errors' law.
+
+    Parameters
+    ----------
+    fdataobj : FData, array_like of shape (n, m), or str
+        The curves, or a formula.
+    y : array_like of shape (n,)
+        The response. After a formula, its data.
+    newdata : FData, array_like, DataFrame or dict
+        The samples to predict.
+    scalar_train, scalar_test : array_like, optional
+        Covariates of the training rows and of the new ones, in a matrix call.
+    ncomp : int or "cv", optional
+        By default 3, as in R; "cv" in a formula. "cv" never sees the calibration rows.
+    cal_fraction : float
+        The share of the rows that calibrate.
+    alpha : float
+        One less the coverage.
+    seed : int, optional
+        None is a fixed seed too.
+    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
+        The fit. R's "fregre.lm" and the fit functions themselves will do.
+    data : DataFrame, dict or FData, optional
+        The variables of a formula.
+    groups : array_like of shape (n,) or str, optional
+        Labels of replicates, which are held out together.
+    progress : bool
+        Whether work that lasts over a second shows a progress bar.
+    **options
+        The options of the fit: `fpca`, `k`, `scale`, `tau` or `norm`.
+
+    Returns
+    -------
+    ConformalIntervals
+
+    Examples
+    --------
+    >>> from fregre import conformal_fregre_lm, datasets
+    >>> nir = datasets.load_nir()
+    >>> y = nir.metadata["y_clean"].to_numpy()
+    >>> result = conformal_fregre_lm(nir[:160], y[:160], nir[160:], method="huber")
+    >>> len(result.lower), len(result.calibration_scores)
+    (40, 40)
+    """
+    share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
+    fitting = conformal_method(method, options)
+    call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    held_out = calibration_rows(len(call.training.y), share, call.groups, generator(seed))
+    return call.intervals([held_out], alpha, "split conformal", progress)
+
+
+def cv_conformal_regression(
+    fdataobj: Any,
+    y: Any = None,
+    newdata: Any = None,
+    method: Any = "fregre.lm",
+    scalar_train: Any = None,
+    scalar_test: Any = None,
+    ncomp: Ncomp | None = None,
+    h_func: float = 0,
+    h_scalar: float = 0,
+    n_folds: int = 5,
+    alpha: float = 0.1,
+    seed: int | None = None,
+    *,
+    data: Any = None,
+    groups: Any = None,
+    progress: bool = True,
+    **options: Any,
+) -> ConformalIntervals:
+    """CV+ intervals, under the name of R's ``cv.conformal.regression``, for any loss.
+
+    Row i has the absolute error Rᵢ under the model ŷ₋ᵢ that was learned without its fold. The
+    limits are the ⌊(n + 1)α⌋-th smallest ŷ₋ᵢ − Rᵢ and the ⌈(n + 1)(1 − α)⌉-th smallest ŷ₋ᵢ + Rᵢ.
+    The prediction is the mean over the folds' models.
+
+    Parameters
+    ----------
+    fdataobj, y, newdata, method, scalar_train, scalar_test, alpha, seed
+        As for `conformal_fregre_lm`.
+    ncomp : int or "cv", optional
+        By default 3, as in R; "cv" in a formula. "cv" is settled anew within each fold.
+    h_func, h_scalar : 0
+        The bandwidths of R's kernel regression, which fregre lacks.
+    n_folds : int
+    data, groups, progress, **options
+        As for `conformal_fregre_lm`.
+
+    Returns
+    -------
+    ConformalIntervals
+
+    Examples
+    --------
+    >>> from fregre import cv_conformal_regression, datasets
+    >>> nir = datasets.load_nir()
+    >>> y = nir.metadata["y_clean"].to_numpy()
+    >>> len(cv_conformal_regression(nir[:160], y[:160], nir[160:], "l1").calibration_scores)
+    160
+    """
+    alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
+    call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    n = len(call.training.y)
+    n_folds = whole_number("n_folds", n_folds, 2, max(n, 2))
+    folds = deal_folds(n, n_folds, generator(seed), groups=call.groups)
+    return call.intervals(_members(folds), alpha, "CV+", progress)
+
+
+def jackknife_plus(
+    fdataobj: Any,
+    y: Any = None,
+    newdata: Any = None,
+    method: Any = "fregre.lm",
+    scalar_train: Any = None,
+    scalar_test: Any = None,
+    ncomp: Ncomp | None = None,
+    h_func: float = 0,
+    h_scalar: float = 0,
+    alpha: float = 0.1,
+    seed: int | None = None,
+    *,
+    data: Any = None,
+    groups: Any = None,
+    progress: bool = True,
+    **options: Any,
+) -> ConformalIntervals:
+    """Jackknife+ intervals, under the name of R's ``jackknife.plus``, for any loss.
+
+    This is `cv_conformal_regression` with a fold for each row, or for each group. It costs n
+    fits. Each limit uses α, as Barber, Candès, Ramdas and Tibshirani define it; R uses α/2.
+
+    Parameters
+    ----------
+    fdataobj, y, newdata, method, scalar_train, scalar_test, ncomp, h_func, h_scalar, alpha
+        As for `cv_conformal_regression`.
+    seed : int, optional
+        Has no effect, as in R: nothing is drawn.
+    data, groups, progress, **options
+        As for `conformal_fregre_lm`.
+
+    Returns
+    -------
+    ConformalIntervals
+
+    Examples
+    --------
+    >>> from fregre import datasets, jackknife_plus
+    >>> nir = datasets.load_nir()
+    >>> y = nir.metadata["y_clean"].to_numpy()
+    >>> result = jackknife_plus(nir[:60], y[:60], nir[60:])
+    >>> bool((result.lower < result.upper).all())
+    True
+    """
+    alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
+    call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    folds = np.arange(len(call.training.y)) if call.groups is None else call.groups
+    return call.intervals(_members(folds), alpha, "jackknife+", progress)
+
+
+def conformal_method(
+    method: Any, options: dict[str, Any], h_func: Any = 0, h_scalar: Any = 0
+) -> Method:
+    """The method of a conformal call, which must not be R's kernel regression."""
+    if method in ("fregre.np", "fregre_np", "np"):
+        raise ValueError(
+            f"method={method!r} is kernel regression, which fregre does not have. Use a linear "
+            "fit, such as method='lm' or 'huber'; a formula with fpc(curves, degree=2) can bend."
+        )
+    if h_func or h_scalar:
+        raise ValueError(
+            f"h_func={h_func!r} and h_scalar={h_scalar!r} are bandwidths of kernel regression, "
+            "which fregre does not have. Leave them at 0."
+        )
+    return make_method(method, **options)
+
+
+def require_new_data(name: str, newdata: Any) -> None:
+    """Conformal intervals hold for new samples alone, so there is no default."""
+    if newdata is None:
+        raise TypeError(f"{name} is missing. Pass the samples to predict as {name}=.")
+
+
+def _members(folds: Rows) -> list[Rows]:
+    return np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1])
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The data of a conformal call, as arrays."""
+
+    method: Method
+    training: Training
+    new: NewRows
+    groups: Rows | None
+
+    @classmethod
+    def read(
+        cls,
+        method: Method,
+        fdataobj: Any,
+        y: Any,
+        newdata: Any,
+        scalar_train: Any,
+        scalar_test: Any,
+        ncomp: Ncomp | None,
+        data: Any,
+        groups: Any,
+    ) -> "_Call":
+        require_new_data("newdata", newdata)
+        if ncomp is None and not isinstance(fdataobj, str):
+            ncomp = _R_NCOMP
+        with covariates_called("scalar_train"):
+            training = read_call(method, fdataobj, y, scalar_train, ncomp, data)
+        with covariates_called("scalar_test"):
+            new = training.reader.read(newdata, scalar_test)
+        return cls(
+            method, training, new, read_groups(groups, training, y if data is None else data)
+        )
+
+    def intervals(
+        self, held_out: list[Rows], alpha: float, kind: str, progress: bool
+    ) -> ConformalIntervals:
+        training, recipe = self.training, self.method.recipe(self.training.layout)
+        calibration = Calibration(recipe, training.inputs, training.y, self.groups, progress)
+        folds = calibration.folds(held_out, self.new.inputs)
+        return conformal_intervals(
+            folds,
+            self.new,
+            alpha,
+            kind=kind,
+            response=training.response,
+            complete=training.complete,
+            n_failed=len(held_out) - len(folds),
+            progress=progress,
+        )

@@ -1,0 +1,231 @@
+"""Conformal intervals for a model that has been fitted already."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fregre.design.finite import require_finite
+from fregre.design.layout import NewRows
+from fregre.errors import CalibrationWarning, warn
+from fregre.inference.calibration import (
+    Calibration,
+    ConformalIntervals,
+    Fold,
+    absolute_errors,
+    calibration_rows,
+    conformal_intervals,
+)
+from fregre.inference.conformal import conformal_method, require_new_data
+from fregre.inference.data import (
+    SAME_DATA,
+    covariates_called,
+    labelled_rows,
+    read_groups,
+    require_fit,
+)
+from fregre.model.engine import Recipe
+from fregre.model.fitted import FittedModel
+from fregre.model.folds import generator
+from fregre.numerics.arguments import fraction
+from fregre.numerics.arrays import Array, Rows
+
+# Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
+_REPEATED_SHARE = 1 / 3
+
+
+def fregre_conformal(
+    model: FittedModel,
+    train_data: Any = None,
+    train_y: Any = None,
+    test_data: Any = None,
+    cal_fraction: float = 0.2,
+    alpha: float = 0.1,
+    seed: int | None = None,
+    *,
+    scalar_train: Any = None,
+    scalar_test: Any = None,
+    method: Any = None,
+    groups: Any = None,
+    progress: bool = True,
+    **options: Any,
+) -> ConformalIntervals:
+    """Split conformal intervals for a model like this one, as R's ``fregre.conformal``.
+
+    The model is learned again without the calibration rows, with its own loss, formula,
+    covariates and `ncomp`. An `ncomp` that was cross-validated is chosen again without them too.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    train_data, train_y : optional
+        The rows to learn and calibrate from; by default those of the fit. A formula's data hold
+        their own response.
+    test_data : FData, array_like, DataFrame or dict
+        The samples to predict.
+    cal_fraction, alpha, seed, scalar_train, scalar_test, progress
+        As for `conformal_fregre_lm`.
+    method : str, optional
+        Another loss than the model's, with its `**options`.
+    groups : array_like of shape (n,), optional
+        Labels of replicates, which are held out together.
+
+    Returns
+    -------
+    ConformalIntervals
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_conformal, fregre_huber
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_huber(nir[:160], nir.metadata["y_clean"].to_numpy()[:160])
+    >>> len(fregre_conformal(fit, test_data=nir[160:]).calibration_scores)
+    32
+    """
+    fit = require_fit(model)
+    share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
+    recipe, new = _recipe(fit, method, options), _read_new(fit, "test_data", test_data, scalar_test)
+    rows, y = labelled_rows(fit, train_data, train_y, scalar_train, ("train_data", "train_y"))
+    codes = read_groups(groups, replace(fit.training, y=y, **_placing(rows)))
+    held_out = calibration_rows(len(y), share, codes, generator(seed))
+    folds = Calibration(recipe, rows.inputs, y, codes, progress).folds([held_out], new.inputs)
+    return conformal_intervals(
+        folds, new, alpha, kind="split conformal", response=fit.response, complete=rows.complete
+    )
+
+
+def _placing(rows: NewRows) -> dict[str, Any]:
+    """`complete` and `index` as a `Training` has them: its index is of the complete rows."""
+    index, complete = rows.index, rows.complete
+    if index is not None and complete is not None and len(index) == len(complete):
+        index = index[complete]
+    return {"complete": complete, "index": index}
+
+
+def _recipe(fit: FittedModel, method: Any, options: dict[str, Any]) -> Recipe:
+    layout = fit.layout
+    if fit.cv is not None:
+        layout = replace(
+            layout, functionals=tuple(replace(f, ncomp="cv") for f in layout.functionals)
+        )
+    if method is not None:
+        return conformal_method(method, {"fpca": fit.fpca, **options}).recipe(layout)
+    if options:
+        raise TypeError(
+            f"{next(iter(options))}= is not an argument of fregre_conformal. If it is an option "
+            "of a loss, name that loss with method=."
+        )
+    return replace(fit.recipe, layout=layout)
+
+
+def _read_new(fit: FittedModel, name: str, newdata: Any, covariates: Any) -> NewRows:
+    require_new_data(name, newdata)
+    with covariates_called("scalar_test"):
+        return fit.read(newdata, covariates)
+
+
+def conformal_generic_regression(
+    model: FittedModel,
+    fdataobj: Any = None,
+    y: Any = None,
+    newdata: Any = None,
+    scalar_train: Any = None,
+    scalar_test: Any = None,
+    calibration_indices: Any = None,
+    cal_fraction: float = 0.25,
+    alpha: float = 0.1,
+    seed: int | None = None,
+) -> ConformalIntervals:
+    """Conformal intervals about a fit's own predictions, as R's ``conformal.generic.regression``.
+
+    The coverage is guaranteed if the model has not seen the calibration rows. Otherwise there is
+    a `CalibrationWarning`.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    fdataobj, y : optional
+        The rows to calibrate on; by default those of the fit. A formula's data hold their own
+        response.
+    newdata, scalar_train, scalar_test, alpha, seed
+        As for `conformal_fregre_lm`.
+    calibration_indices : array_like of int or bool, optional
+        The rows of `fdataobj` to use, counted from 0.
+    cal_fraction : float
+        Without `calibration_indices`, the share of the rows that is drawn. Residuals are too
+        small to calibrate on, so if the model has seen these rows, a refit without them scores
+        them.
+
+    Returns
+    -------
+    ConformalIntervals
+
+    Examples
+    --------
+    >>> from fregre import conformal_generic_regression, datasets, fregre_l1
+    >>> nir = datasets.load_nir()
+    >>> y = nir.metadata["y_clean"].to_numpy()
+    >>> fit = fregre_l1(nir[:120], y[:120])
+    >>> held_out = range(120, 180)
+    >>> result = conformal_generic_regression(fit, nir, y, nir[180:], calibration_indices=held_out)
+    >>> len(result.calibration_scores)
+    60
+    """
+    fit = require_fit(model)
+    share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
+    new = _read_new(fit, "newdata", newdata, scalar_test)
+    rows, responses = labelled_rows(fit, fdataobj, y, scalar_train, ("fdataobj", "y"))
+    require_finite(fit.layout, rows.inputs)
+    require_finite(fit.layout, new.inputs)
+    drawn = calibration_indices is None
+    if drawn:
+        held_out = calibration_rows(len(responses), share, None, generator(seed))
+    else:
+        held_out = _chosen_rows(calibration_indices, rows)
+
+    keys = _keys(fit, fit.model.design.features(rows.inputs.take(held_out)), responses[held_out])
+    training_keys = _keys(fit, fit.features, np.asarray(fit.y))
+    seen, scorer = np.count_nonzero(np.isin(keys, training_keys)), fit.model
+    if drawn and seen:
+        scorer = fit.engine.refit(np.flatnonzero(~np.isin(training_keys, keys)))
+    if seen > _REPEATED_SHARE * len(held_out):
+        outcome = "their coverage is approximate" if drawn else "they are likely too narrow"
+        warn(
+            f"The model was fitted to {seen} of the {len(held_out)} calibration rows, so the "
+            f"intervals have no guarantee and {outcome}. Name rows that it has not seen in "
+            "calibration_indices, or use fregre_conformal.",
+            CalibrationWarning,
+        )
+    scores = absolute_errors(scorer, rows.inputs, responses, held_out)
+    fold = Fold.of(fit.model, held_out, scores, new.inputs)
+    return conformal_intervals(
+        [fold], new, alpha, kind="conformal", response=fit.response, complete=rows.complete
+    )
+
+
+def _keys(fit: FittedModel, features: Array, y: Array) -> Any:
+    """One number for each sample, from its response and its first score."""
+    return y + 1j * np.round(features[:, 0] / (SAME_DATA * np.ptp(fit.features[:, 0])))
+
+
+def _chosen_rows(indices: Any, rows: NewRows) -> Rows:
+    """Positions among the complete rows of those that `indices` names among all rows."""
+    complete = np.ones(len(rows.inputs), dtype=bool) if rows.complete is None else rows.complete
+    n, given = len(complete), np.atleast_1d(indices)
+    if given.dtype == bool and given.shape == (n,):
+        given = np.flatnonzero(given)
+    if given.ndim != 1 or given.dtype.kind not in "iuf":
+        raise ValueError(
+            f"calibration_indices must list row numbers, or be a mask of the {n} rows; got shape "
+            f"{given.shape} and dtype {given.dtype}."
+        )
+    if not (valid := np.isin(given, np.arange(n))).all():
+        raise ValueError(
+            f"calibration_indices holds {given[~valid][0]}, but the rows count from 0 to {n - 1}."
+        )
+    counts = np.bincount(given.astype(np.intp), minlength=n)
+    if counts.max() > 1:
+        raise ValueError(f"calibration_indices repeats row {counts.argmax()}. Name each row once.")
+    if not counts[complete].any():
+        raise ValueError("calibration_indices names no complete row to calibrate on.")
+    return np.flatnonzero(counts[complete])

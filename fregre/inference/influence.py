@@ -1,0 +1,321 @@
+"""Leverage, Cook's distance, DFBETAS and leave-one-out residuals."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.display.report import Facts, Note, Printable, Report, Table
+from fregre.display.sample_plots import draw_samples
+from fregre.inference.data import require_fit, require_training_data, require_training_response
+from fregre.inference.deletion import Deletion
+from fregre.model.fitted import FittedModel
+from fregre.model.metrics import r_squared
+from fregre.model.outliers import RESIDUAL_CUTOFF
+from fregre.numerics.arguments import one_of
+from fregre.numerics.arrays import Array, Mask
+
+_ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _RowDiagnostics(Printable):
+    """Values for each training row: arrays, or Series if the fit was given pandas objects."""
+
+    _ids: pd.Index
+    _n_alone: int
+
+    def _frame(self, *names: str) -> pd.DataFrame:
+        return pd.DataFrame({name: np.asarray(getattr(self, name)) for name in names}, self._ids)
+
+    def _largest(self, title: str, facts: dict[str, Any], table: pd.DataFrame, by: str) -> Report:
+        rows = np.argsort(-np.abs(table[by].to_numpy()), kind="stable")[:_ROWS_SHOWN]
+        sections: list[Facts | Note | Table] = [
+            Facts(facts),
+            Table(table.iloc[rows], f"The largest {by}:"),
+        ]
+        if self._n_alone:
+            alone = f"{self._n_alone} row(s) have leverage 1. No other row can check them"
+            sections.append(Note(f"{alone}, so their other values are 0."))
+        return Report(title, sections)
+
+    def _draw(self, x: Any, y: Any, flagged: Any, ax: Any, **options: Any) -> Any:
+        return draw_samples(x, y, flagged=flagged, labels=self._ids, ax=ax, **options)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Influence(_RowDiagnostics):
+    """The result of `fregre_influence`.
+
+    Attributes
+    ----------
+    leverage, cooks_distance : shape (n,)
+    p : int
+        The number of coefficients.
+    mse : float
+        The square of the fit's `residual_se`.
+    """
+
+    leverage: Any
+    cooks_distance: Any
+    p: int
+    mse: float
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each training sample."""
+        return self._frame("leverage", "cooks_distance")
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw Cook's distance against leverage, with lines at 4/n and 2p/n. Returns the axes."""
+        n = len(self._ids)
+        return self._draw(
+            self.leverage,
+            self.cooks_distance,
+            self.cooks_distance > 4 / n,
+            ax,
+            hlines=(4 / n,),
+            vlines=(2 * self.p / n,),
+            main="Influence",
+            xlab="Leverage",
+            ylab="Cook's distance",
+        )
+
+    def _report(self) -> Report:
+        n = len(self._ids)
+        facts = {
+            "Coefficients": self.p,
+            "Mean squared error": self.mse,
+            "Cook's distance above 4/n": _count(self.cooks_distance > 4 / n),
+            "Leverage above 2p/n": _count(self.leverage > 2 * self.p / n),
+        }
+        return self._largest("Influence", facts, self.to_frame(), "cooks_distance")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Dfbetas(_RowDiagnostics):
+    """The result of `fregre_dfbetas`.
+
+    Attributes
+    ----------
+    dfbetas : ndarray or DataFrame, shape (n, p)
+        How far each row moves each coefficient, in standard errors. The intercept comes first.
+    labels : list of str
+        The names of the coefficients.
+    dffits, studentized_residuals : shape (n,)
+    p : int
+    dfbetas_cutoff, dffits_cutoff : float
+        2/√n and 2√(p/n).
+    """
+
+    dfbetas: Any
+    labels: list[str]
+    dffits: Any
+    studentized_residuals: Any
+    p: int
+    dfbetas_cutoff: float
+    dffits_cutoff: float
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each training sample, with a column of DFBETAS for each coefficient."""
+        frame = self._frame("studentized_residuals", "dffits")
+        values = np.column_stack([frame, self.dfbetas])
+        return pd.DataFrame(values, self._ids, [*frame, *self.labels])
+
+    def plot(self, coefficient: str | None = None, *, ax: Any = None) -> Any:
+        """Draw DFFITS, or the DFBETAS of the named coefficient, by row. Returns the axes."""
+        name, values, cutoff = "DFFITS", np.asarray(self.dffits), self.dffits_cutoff
+        if coefficient is not None:
+            column = self.labels.index(one_of("coefficient", coefficient, self.labels))
+            values, cutoff = np.asarray(self.dfbetas)[:, column], self.dfbetas_cutoff
+            name = "DFBETAS"
+        return self._draw(
+            np.arange(len(values)),
+            values,
+            np.abs(values) > cutoff,
+            ax,
+            hlines=(-cutoff, cutoff),
+            main=f"Influence on {coefficient or 'the fitted values'}",
+            xlab="Row",
+            ylab=name,
+        )
+
+    def _report(self) -> Report:
+        largest = np.abs(np.asarray(self.dfbetas)).max(axis=1)
+        facts = {
+            f"DFFITS beyond {self.dffits_cutoff:.3g}": _count(
+                abs(self.dffits) > self.dffits_cutoff
+            ),
+            f"Any DFBETAS beyond {self.dfbetas_cutoff:.3g}": _count(largest > self.dfbetas_cutoff),
+        }
+        table = self._frame("studentized_residuals", "dffits").assign(largest_dfbetas=largest)
+        return self._largest("DFBETAS and DFFITS", facts, table, "dffits")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LeaveOneOut(_RowDiagnostics):
+    """The result of `fregre_loo`.
+
+    Attributes
+    ----------
+    loo_residuals, leverage : shape (n,)
+    press, tss : float
+        The sums of squares of `loo_residuals`, and of y about its mean.
+    loo_r_squared : float
+        1 − press / tss, without weights, so bad responses can make it negative.
+    """
+
+    loo_residuals: Any
+    leverage: Any
+    press: float
+    tss: float
+    loo_r_squared: float
+    _y: Array
+    _response: str
+    _outlying: Mask
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each training sample."""
+        return self._frame("loo_residuals", "leverage")
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw each response against its prediction from the other rows. Returns the axes."""
+        return self._draw(
+            self._y - np.asarray(self.loo_residuals),
+            self._y,
+            self._outlying,
+            ax,
+            diagonal=True,
+            main="Leave-one-out predictions",
+            xlab=f"Predicted {self._response}",
+            ylab=f"Observed {self._response}",
+        )
+
+    def _report(self) -> Report:
+        facts = {"PRESS": self.press, "Leave-one-out R-squared": self.loo_r_squared}
+        return self._largest("Leave-one-out residuals", facts, self.to_frame(), "loo_residuals")
+
+
+def _count(flags: Any) -> str:
+    return f"{np.count_nonzero(flags)} of {len(flags)} rows"
+
+
+def _deletion(model: Any, data: Any) -> tuple[FittedModel, Deletion, tuple[pd.Index, int]]:
+    fit = require_fit(model)
+    require_training_data(fit, data, "data", "To screen new samples, use fit.outliers(newdata).")
+    deletion = Deletion(fit)
+    return fit, deletion, (fit.ids, int(deletion.alone.sum()))
+
+
+def fregre_influence(model: FittedModel, data: Any = None) -> Influence:
+    """Leverage and Cook's distance of each training row, as R's ``fregre.influence``.
+
+    For least squares they are base R's ``hatvalues`` and ``cooks.distance``, covariates
+    included. For a robust fit, each row is judged as if trusted fully, against the other rows
+    with their robust weights and the scale of the clean residuals. So the values say what a row
+    would do to the fit, also when the fit has rejected it.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    data : optional
+        The training data, which R needs. It may be left out.
+
+    Returns
+    -------
+    Influence
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_influence, fregre_lm
+    >>> nir = datasets.load_nir()
+    >>> round(float(fregre_influence(fregre_lm(nir, nir.metadata["y_clean"])).leverage.sum()), 6)
+    16.0
+    """
+    fit, deletion, rows = _deletion(model, data)
+    return Influence(
+        *rows,
+        leverage=fit.label(deletion.leverage, "leverage"),
+        cooks_distance=fit.label(deletion.cooks_distance, "cooks_distance"),
+        p=deletion.p,
+        mse=fit.residual_se**2,
+    )
+
+
+def fregre_dfbetas(model: FittedModel, data: Any = None) -> Dfbetas:
+    """How far each training row moves the coefficients and its own fitted value.
+
+    As R's ``fregre.dfbetas``. For least squares the values are base R's ``dfbetas``, ``dffits``
+    and ``rstudent``. Robust fits are treated as in `fregre_influence`.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    data : optional
+        The training data, which R needs. It may be left out.
+
+    Returns
+    -------
+    Dfbetas
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_dfbetas, fregre_huber
+    >>> nir = datasets.load_nir()
+    >>> result = fregre_dfbetas(fregre_huber(nir, nir.metadata["y_contam"], ncomp=5))
+    >>> int((abs(result.studentized_residuals) > 5).sum())
+    30
+    """
+    fit, deletion, rows = _deletion(model, data)
+    labels, dfbetas, dffits = list(fit.columns.names), deletion.dfbetas, deletion.dffits
+    index = getattr(fit.y, "index", None)
+    return Dfbetas(
+        *rows,
+        dfbetas=dfbetas if index is None else pd.DataFrame(dfbetas, index, labels),
+        labels=labels,
+        dffits=fit.label(dffits, "dffits"),
+        studentized_residuals=fit.label(deletion.studentized_residuals, "studentized_residuals"),
+        p=deletion.p,
+        dfbetas_cutoff=2 / math.sqrt(fit.nobs),
+        dffits_cutoff=2 * math.sqrt(deletion.p / fit.nobs),
+    )
+
+
+def fregre_loo(model: FittedModel, data: Any = None, y: Any = None) -> LeaveOneOut:
+    """Leave-one-out residuals e / (1 − h) and PRESS, as R's ``fregre.loo``.
+
+    The components are held fixed, and so are a robust fit's weights, which enter h. To learn
+    everything again without each row, use `fregre_cv` or `jackknife_plus`.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    data, y : optional
+        The training data and response, which R needs. They may be left out.
+
+    Returns
+    -------
+    LeaveOneOut
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_lm, fregre_loo
+    >>> nir = datasets.load_nir()
+    >>> round(fregre_loo(fregre_lm(nir, nir.metadata["y_clean"], ncomp=5)).loo_r_squared, 2)
+    0.92
+    """
+    fit, deletion, rows = _deletion(model, data)
+    require_training_response(fit, y)
+    observed, residuals = np.asarray(fit.y), deletion.loo_residuals
+    return LeaveOneOut(
+        *rows,
+        loo_residuals=fit.label(residuals, "loo_residuals"),
+        leverage=fit.label(deletion.leverage, "leverage"),
+        press=float(residuals @ residuals),
+        tss=float(np.sum((observed - observed.mean()) ** 2)),
+        loo_r_squared=r_squared(observed, residuals),
+        _y=observed,
+        _response=fit.response,
+        _outlying=np.abs(deletion.studentized_residuals) > RESIDUAL_CUTOFF,
+    )

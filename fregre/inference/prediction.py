@@ -1,0 +1,160 @@
+"""Intervals for new responses: what all kinds share, and those that assume normal errors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.design.layout import NewRows
+from fregre.design.numbers import align, as_numbers
+from fregre.display.report import Facts, Printable, Report, Table
+from fregre.display.sample_plots import draw_intervals
+from fregre.inference.bands import percent
+from fregre.inference.data import require_fit, require_training_data
+from fregre.model import intervals
+from fregre.model.fitted import FittedModel, sample_ids
+from fregre.numerics.arguments import fraction
+from fregre.numerics.arrays import Array
+
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Intervals(Printable):
+    """A prediction and its limits for each row."""
+
+    predictions: Any
+    lower: Any
+    upper: Any
+    _ids: pd.Index
+    _title: str
+    _response: str
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each sample."""
+        return pd.DataFrame({n: np.asarray(getattr(self, n)) for n in self._columns()}, self._ids)
+
+    def plot(self, observed: Any = None, *, ax: Any = None) -> Any:
+        """Draw the intervals, and the `observed` responses if given. Returns the axes."""
+        values = self.to_frame().to_numpy()
+        complete = ~np.isnan(values[:, 0])
+        if observed is not None:
+            index = getattr(self.predictions, "index", None)
+            observed = as_numbers("observed", align("observed", observed, index, "the intervals"))
+            if observed.size != len(values):
+                raise ValueError(
+                    f"observed has {observed.size} values, but there are {len(values)} intervals."
+                )
+            observed = observed.ravel()[complete]
+        centre, lower, upper = values[complete, :3].T
+        return draw_intervals(
+            centre, lower, upper, observed=observed, main=self._title, ylab=self._response, ax=ax
+        )
+
+    def _columns(self) -> tuple[str, ...]:
+        return ("predictions", "lower", "upper")
+
+    def _report_with(self, facts: dict[str, Any]) -> Report:
+        return Report(self._title, [Facts(facts), Table(self.to_frame(), most_rows=_ROWS_SHOWN)])
+
+
+def label_rows(values: Array, rows: NewRows, name: str) -> Any:
+    """A value for each row given, NaN for incomplete ones, under the caller's index if any."""
+    restored = intervals.restore_rows(values, rows)
+    return restored if rows.index is None else pd.Series(restored, rows.index, name=name)
+
+
+def new_ids(rows: NewRows) -> pd.Index:
+    """What the new rows are called in tables."""
+    return sample_ids(rows, len(rows.inputs if rows.complete is None else rows.complete))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PredictionIntervals(Intervals):
+    """The result of `fregre_prediction_interval`.
+
+    Attributes
+    ----------
+    predictions, lower, upper, prediction_se : shape (n,)
+        Arrays, or Series for pandas input. They are NaN where a formula's variable is missing.
+    confidence_level, t_critical : float
+    residual_se : float
+        The standard deviation of a clean sample's error.
+    """
+
+    prediction_se: Any
+    confidence_level: float
+    t_critical: float
+    residual_se: float
+
+    def _columns(self) -> tuple[str, ...]:
+        return (*super()._columns(), "prediction_se")
+
+    def _report(self) -> Report:
+        return self._report_with(
+            {"Residual standard error": self.residual_se, "t critical": self.t_critical}
+        )
+
+
+def fregre_prediction_interval(
+    model: FittedModel,
+    train_data: Any = None,
+    new_data: Any = None,
+    confidence: float = 0.95,
+    *,
+    scalar_covariates: Any = None,
+) -> PredictionIntervals:
+    """Intervals for the responses of new clean samples, as R's ``fregre.prediction.interval``.
+
+    They are ŷ ± t·√(s² + var(ŷ)), the same as ``model.predict(interval="prediction")``. For a
+    robust fit s comes from the residuals that are not gross.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    train_data : optional
+        The training data, which R needs. It may be left out.
+    new_data : FData, array_like, DataFrame or dict, optional
+        As for `FregreRobust.predict`. By default the training data.
+    confidence : float
+        The coverage.
+    scalar_covariates : array_like of shape (n, q), optional
+        Of the new rows, if a matrix call had covariates.
+
+    Returns
+    -------
+    PredictionIntervals
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_huber, fregre_prediction_interval
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
+    >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 2)
+    1.97
+    """
+    fit, confidence = require_fit(model), fraction("confidence", confidence)
+    require_training_data(fit, train_data, "train_data", "Pass new samples as new_data=.")
+    if new_data is not None:
+        rows = fit.read(new_data, scalar_covariates)
+        features, ids = fit.model.design.features(rows.inputs), new_ids(rows)
+    elif scalar_covariates is not None:
+        raise ValueError("scalar_covariates was given without new_data. Pass the curves too.")
+    else:
+        training = fit.training
+        rows, features, ids = NewRows(training.inputs, index=training.index), fit.features, fit.ids
+    predictions, lower, upper = intervals.interval_limits(fit, features, "prediction", confidence).T
+    _, errors, freedom = intervals.prediction_errors(fit, features)
+    return PredictionIntervals(
+        predictions=label_rows(predictions, rows, "predictions"),
+        lower=label_rows(lower, rows, "lower"),
+        upper=label_rows(upper, rows, "upper"),
+        prediction_se=label_rows(errors, rows, "prediction_se"),
+        confidence_level=confidence,
+        t_critical=intervals.t_critical(confidence, freedom),
+        residual_se=fit.residual_se,
+        _ids=ids,
+        _title=f"{percent(1 - confidence)} prediction intervals",
+        _response=fit.response,
+    )
