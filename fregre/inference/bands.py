@@ -11,7 +11,7 @@ from fregre.design.columns import Effect
 from fregre.display.curve_plots import draw_bands
 from fregre.model.fitted import FittedModel
 from fregre.numerics.arrays import Array
-from fregre.numerics.quadrature import segments
+from fregre.numerics.quadrature import grid_segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class BetaAxis:
             main=main,
             xlab=self.xlab,
             ylab=f"β(t) of {self.term}",
-            segments=segments(self.grid),
+            segments=grid_segments(self.grid),
             shaded=shaded,
             ax=ax,
         )

@@ -14,7 +14,7 @@ from fregre.model.fitted import FittedModel
 from fregre.model.intervals import t_critical
 from fregre.numerics.arguments import fraction
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.quadrature import segments
+from fregre.numerics.quadrature import grid_segments
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -125,7 +125,9 @@ def _without_rounding(fit: FittedModel) -> Model:
 def _are_neighbours(grid: Array) -> Mask:
     """(m − 1,): whether each column and the next lie side by side, with no gap between."""
     places = np.argsort(np.argsort(grid))
-    for number, segment in enumerate(sorted(segments(grid), key=lambda rows: grid[rows].min())):
+    for number, segment in enumerate(
+        sorted(grid_segments(grid), key=lambda rows: grid[rows].min())
+    ):
         places[segment] += number
     return np.abs(np.diff(places)) == 1
 
