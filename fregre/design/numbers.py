@@ -18,7 +18,7 @@ def as_numbers(name: str, values: Any) -> Array:
         if any(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
             raise TypeError(f"{name} must be numeric, but is categorical. {_FACTOR_REMEDY}")
     elif isinstance(values, np.ma.MaskedArray):
-        return values.astype(np.float64).filled(np.nan)
+        return np.ma.filled(values.astype(np.float64), np.nan)
     array = np.asarray(values)
     if array.dtype.kind in "biuf":
         return array.astype(np.float64)

@@ -71,15 +71,19 @@ class CvFdata(Printable):
     def plot(self, *, ax: Any = None) -> Any:
         """Draw observed against out-of-fold predicted values, and return the axes."""
         shown = self.to_frame().dropna()
-        names = {"main": "Cross-validation", "xlab": "Out-of-fold prediction", "ylab": "Observed"}
+        names: dict[str, Any] = {
+            "main": "Cross-validation",
+            "xlab": "Out-of-fold prediction",
+            "ylab": "Observed",
+        }
         predicted, observed = shown["prediction"].to_numpy(), shown["y"].to_numpy()
         return draw_samples(predicted, observed, diagonal=True, ax=ax, **names)
 
     def _report(self) -> Report:
         facts = {"Folds": self.kfold, "Repetitions": self.nrep, "Failed folds": self.n_failed}
         table = self.fold_metrics if self.nrep == 1 else self.rep_metrics
-        sections = [Facts({**facts, **self.metrics}), Table(table, show_index=False)]
-        return Report("Cross-validation", sections)
+        overall = Facts({**facts, **self.metrics})
+        return Report("Cross-validation", [overall, Table(table, show_index=False)])
 
 
 def cv_fdata(

@@ -96,7 +96,7 @@ class Model:
         vectors = []
         for position, basis in enumerate(self.design.bases):
             vector = basis.projector @ slopes[offsets[position] : offsets[position + 1]]
-            constant -= basis.mean @ vector
+            constant -= float(basis.mean @ vector)
             vectors.append(vector[:, None])
         return constant, vectors, scalar_terms
 

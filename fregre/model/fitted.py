@@ -14,7 +14,7 @@ from fregre.model.engine import Learned, Model, Recipe, RefitEngine
 from fregre.model.methods import Method
 from fregre.model.metrics import r_squared
 from fregre.model.selection import ErrorCurve
-from fregre.numerics.arrays import Array, CurveMatrix
+from fregre.numerics.arrays import Array, CurveMatrix, Mask
 from fregre.numerics.blocks import SMALL_BYTES, is_lazy
 from fregre.numerics.least_squares import criteria
 from fregre.numerics.scales import clean_spread, median, tau_scale
@@ -129,7 +129,7 @@ class FittedModel:
         return _read_only(self._of_all_rows(weights / max(weights.max(), 1e-300)))
 
     @cached_property
-    def set_aside(self) -> Array:
+    def set_aside(self) -> Mask:
         """A mask of the rows that `fregre_robust` did not learn from."""
         return _read_only(self._of_all_rows(np.ones(len(self._learned.problem.y))) == 0)
 
@@ -227,7 +227,7 @@ class FittedModel:
 
     @property
     def gamma(self) -> Array:
-        scalar = ~self.columns.components_needed.any(axis=1)
+        scalar = self.columns.components_needed.sum(axis=1) == 0
         scalar[0] &= not self.layout.intercept
         return self.coefficients[scalar]
 
@@ -310,7 +310,7 @@ class FittedModel:
         """The term with a β(t) that `term` names; None names the first."""
         effects = self.columns.effects
         main_first = sorted(effects, key=lambda effect: effect.labels != ("",))
-        squeezed = None if term is None else "".join(str(term).split())
+        squeezed = "".join(str(term).split())
         for effect in effects if term is not None else []:
             if squeezed == "".join(effect.name.split()):
                 return effect

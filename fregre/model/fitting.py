@@ -15,7 +15,7 @@ from fregre.design.numbers import align
 from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, callers_frame, warn
 from fregre.model.engine import learn
 from fregre.model.identifiability import usable_components
-from fregre.model.limits import check_size
+from fregre.model.limits import MAX_GRAM_ORDER, check_size
 from fregre.model.methods import Method
 from fregre.model.result import FregreRobust
 from fregre.model.selection import Search, choose_ncomp, open_positions
@@ -72,13 +72,20 @@ def read_call(
 
     check_size(training)
     if count is None:
-        layout = training.layout.with_ncomp(dict.fromkeys(range(len(training.inputs.curves)), 1))
-        usable = usable_components(layout, training.inputs, method.fpca, 0)
-        raise ValueError(
-            f'ncomp must be "cv" or a whole number of at least 1; got ncomp={ncomp!r}. The '
-            f"largest usable ncomp is {usable}."
-        )
+        raise _unusable_ncomp(ncomp, training, method, 0)
+    for position, functional in enumerate(training.layout.functionals):
+        if functional.ncomp != "cv" and functional.ncomp > MAX_GRAM_ORDER:
+            raise _unusable_ncomp(functional.ncomp, training, method, position)
     return training
+
+
+def _unusable_ncomp(ncomp: Any, training: Training, method: Method, position: int) -> ValueError:
+    layout = training.layout.with_ncomp(dict.fromkeys(range(len(training.inputs.curves)), 1))
+    usable = usable_components(layout, training.inputs, method.fpca, position)
+    return ValueError(
+        f'ncomp must be "cv" or a whole number from 1 up; got ncomp={ncomp!r}. The largest usable '
+        f"ncomp is {usable}."
+    )
 
 
 def _scope() -> Mapping[str, Any]:

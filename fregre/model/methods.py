@@ -16,6 +16,7 @@ from fregre.numerics.least_squares import LeastSquares
 from fregre.numerics.m_estimator import huber
 from fregre.numerics.mm import MM
 from fregre.numerics.norms import norm_estimator
+from fregre.numerics.quantile import Quantile
 
 # The options that each method takes, besides `fpca`.
 _OPTIONS = {
@@ -75,8 +76,6 @@ def _estimator(
         fixed = None if isinstance(scale, str) else positive_number("scale", scale)
         return LeastSquares("huber") if k == math.inf else huber(k, fixed)
     if name in ("l1", "quantile"):
-        from fregre.numerics.quantile import Quantile
-
         return Quantile(fraction("tau", tau), method=name)
     if name == "m":
         return norm_estimator(norm)

@@ -63,7 +63,10 @@ class FdataPC(Printable):
                 self.rotation.id, self.variance_share, self.rotation.data, strict=True
             )
         }
-        names = {"main": "Principal components", "xlab": self.rotation.names["xlab"]}
+        names: dict[str, Any] = {
+            "main": "Principal components",
+            "xlab": self.rotation.names["xlab"],
+        }
         return draw_bands(
             self.argvals, curves, segments=grid_segments(self.argvals), ax=ax, **names
         )

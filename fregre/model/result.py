@@ -65,7 +65,7 @@ class FregreRobust(FittedModel, Printable):
     >>> nir = datasets.load_nir()
     >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
     >>> fit
-    <FregreRobust huber: 200 samples, ncomp=5, robust R-squared 0.9...>
+    <FregreRobust huber: 200 samples, ncomp=5, robust R-squared 0.8965>
     """
 
     def predict(

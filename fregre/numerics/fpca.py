@@ -137,7 +137,7 @@ def _rotation(
             else:
                 if raw:
                     gram = curves.T @ curves
-                    gram -= np.multiply.outer(n * mean, mean)  # type: ignore[operator, arg-type]
+                    gram -= np.multiply.outer(n * mean, mean)  # type: ignore[arg-type]
                 else:
                     gram = sum_blocks(partial(_block_gram, prepare, found, root), curves)
                 gram *= root

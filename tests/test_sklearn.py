@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fregre import fregre_huber
+from fregre.sklearn import FregreRegressor
+from tests.samples import bands
+
+DATA = bands()
+METHODS = ["lm", "l1", "huber", "quantile", "m", "mm", "robust"]
+
+
+@parametrize_with_checks([FregreRegressor(), *(FregreRegressor(m, ncomp=3) for m in METHODS)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_adapter_gives_the_plain_fit():
+    grid = np.geomspace(900, 1700, 41)
+    data = bands(grid=grid)
+    expected = fregre_huber(data.fd, data.bad, ncomp=4, k=1.0).fitted_values
+    model = FregreRegressor(ncomp=4, argvals=grid, k=1.0).fit(data.curves, data.bad)
+    assert_allclose(model.predict(data.curves), expected)
+    assert_allclose(model.intercept_ + data.curves @ model.coef_, expected)
+
+    labelled = FregreRegressor(ncomp=4, k=1.0).fit(data.fd, data.bad)
+    assert_allclose(labelled.predict(data.fd[:, ::-1]), expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_pipelines_and_model_selection(method):
+    pipeline = make_pipeline(StandardScaler(with_std=False), FregreRegressor(method))
+    search = GridSearchCV(pipeline, {"fregreregressor__ncomp": [1, 3]}, cv=3, error_score="raise")
+    assert search.fit(DATA.curves, DATA.y).best_params_ == {"fregreregressor__ncomp": 3}
+    assert cross_val_score(FregreRegressor(method, 3), DATA.fd, DATA.y, cv=3).min() > 0.9
