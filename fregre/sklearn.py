@@ -90,6 +90,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         training = read_call(method, fdata(X, grid), y, None, self.ncomp, None)
         search = Search(groups=group_codes(groups, training), progress=False)
         self.fit_ = fit_training(method, training, search, cut_to_fit=self.ncomp != "cv")
+        self._has_grid = grid is not None
         basis = self.fit_.model.design.bases[0]
         self.ncomp_ = self.fit_.ncomp
         self.coef_ = basis.projector @ self.fit_.coefficients[1:]
@@ -99,7 +100,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """Predict from the curves in the rows of X."""
         check_is_fitted(self)
-        if isinstance(X, FData) and self.argvals is not None:
+        if isinstance(X, FData) and self._has_grid:
             return np.asarray(self.fit_.predict(X))
         return self.fit_.predict(validate_data(self, _matrix(X), reset=False, **_CURVES))
 

@@ -15,6 +15,7 @@ ROOT = Path(fregre.__file__).parent
 LAYERS = ["errors", "numerics", "display", "curves", "design", "model", "inference", "explain"]
 LAYERS += ["datasets", "sklearn", "__init__"]
 ONLY_USER = {"tabulate": "display", "matplotlib": "display", "formulaic": "design"}
+FOR_ANNOTATIONS = {"matplotlib.axes", "matplotlib.figure"}
 
 
 def imported(path):
@@ -53,7 +54,7 @@ def test_there_is_no_cycle():
 
 def test_libraries_stay_in_their_parts():
     for module, names in IMPORTS.items():
-        for library in {name.partition(".")[0] for name in names}:
+        for library in {name.partition(".")[0] for name in names - FOR_ANNOTATIONS}:
             assert ONLY_USER.get(library, layer(module)) == layer(module), (module, library)
             assert (library, layer(module)) != ("pandas", "numerics"), module
 

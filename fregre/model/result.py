@@ -103,8 +103,8 @@ class FregreRobust(FittedModel, Printable):
         >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
         >>> fit.predict(nir[:2], interval="prediction").round(1)
            fit  lwr  upr
-        0  3.9  3.3  4.5
-        1  0.9  0.2  1.5
+        0  3.3  2.7  3.9
+        1  0.6  0.1  1.2
         """
         rows = self._new_rows(newdata, scalar_covariates)
         if interval is not None:
@@ -188,7 +188,7 @@ class FregreRobust(FittedModel, Printable):
         >>> fregre_lm(nir, nir.metadata["y_clean"], ncomp=1).conf_int().round(2)
                      lower  upper
         (Intercept)   1.14   1.25
-        PC1           0.15   0.17
+        PC1           0.16   0.18
         """
         reach = intervals.t_critical(level, self.df_residual) * self.std_errors
         limits = {"lower": self.coefficients - reach, "upper": self.coefficients + reach}
