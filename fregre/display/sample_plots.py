@@ -63,7 +63,7 @@ def draw_samples(
         extremity = np.max([_extremity(values[shown]) for values in departures], axis=0)
         rows = np.flatnonzero(shown)[np.argsort(-extremity, kind="stable")]
         rows = rows[marked[rows]][: 4 * _MOST_LABELS]
-        _label_points(ax, x[rows], y[rows], names[rows])
+        label_points(ax, x[rows], y[rows], names[rows])
     return ax
 
 
@@ -145,7 +145,7 @@ def _extremity(values: Array) -> Array:
     return distance / (np.median(distance) or distance.mean() or 1.0)
 
 
-def _label_points(ax: "Axes", x: Array, y: Array, names: Any) -> None:
+def label_points(ax: "Axes", x: Array, y: Array, names: Any) -> None:
     """Label points in the order given, skipping any whose label would run into an earlier one."""
     from matplotlib.transforms import Bbox
 

@@ -16,7 +16,6 @@ BLUE, VERMILION = PALETTE[:2]
 INK = "#333333"
 GREY = "#8C8C8C"
 SEQUENTIAL = "viridis"
-DIVERGING = "RdBu_r"
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 
 # Past this many marks a layer is stored as pixels, which keeps PDF and SVG files small.
@@ -115,3 +114,16 @@ def marker_look(count: int) -> dict[str, Any]:
         "linewidths": 0,
         "rasterized": count >= RASTER_FROM,
     }
+
+
+def axes_with_rows(
+    ax: "Axes | None", labels: Sequence[Any], marks_a_row: int, main: str, xlab: str
+) -> "Axes":
+    """Axes with a row for each label, from the top down. A new figure grows to hold them."""
+    if ax is None:
+        figure, (ax,) = new_panels(1, 1)
+        figure.set_figheight(np.clip(1.4 + len(labels) * (0.16 + 0.1 * marks_a_row), 2.6, 20))
+    ax = styled_axes(ax, main, xlab, "")
+    name_ticks(ax.yaxis, labels)
+    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    return ax

@@ -63,7 +63,7 @@ def draw_bars(
 ) -> "Axes":
     """Draw a group of horizontal bars for each label, and lines at the values `hlines`."""
     labels = list(labels)
-    ax = _axes_with_rows(ax, labels, len(values), main, xlab)
+    ax = style.axes_with_rows(ax, labels, len(values), main, xlab)
     thickness = 0.75 / len(values)
     handles = []
     colours = style.distinct_colours(len(values))
@@ -79,17 +79,4 @@ def draw_bars(
         ax.axvline(reference, **style.GUIDE)
     if len(values) > 1:
         style.add_legend(ax, handles, list(values))
-    return ax
-
-
-def _axes_with_rows(
-    ax: "Axes | None", labels: Sequence[Any], marks_a_row: int, main: str, xlab: str
-) -> "Axes":
-    """Axes with a row for each label, from the top down. A new figure grows to hold them."""
-    if ax is None:
-        figure, (ax,) = style.new_panels(1, 1)
-        figure.set_figheight(np.clip(1.4 + len(labels) * (0.16 + 0.1 * marks_a_row), 2.6, 20))
-    ax = style.styled_axes(ax, main, xlab, "")
-    style.name_ticks(ax.yaxis, labels)
-    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     return ax

@@ -1,0 +1,289 @@
+"""How much an explanation changes when the model is learned again on resampled rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.design.columns import Effect
+from fregre.display.progress import with_progress
+from fregre.display.report import Report, Table
+from fregre.display.sample_plots import draw_samples
+from fregre.errors import RankError, RefitWarning, warn
+from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
+from fregre.explain.inputs import score_span
+from fregre.explain.view import View, view_of
+from fregre.model.engine import Model, RefitEngine
+from fregre.model.fits import fregre_lm
+from fregre.model.fitted import FittedModel
+from fregre.model.folds import generator
+from fregre.model.metrics import r_squared
+from fregre.numerics.arguments import whole_number
+from fregre.numerics.arrays import Array, Rows
+
+_SHALLOWEST = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Stability(GridExplanation):
+    """The result of `fregre_stability`."""
+
+    beta_t_std: Array
+    beta_t_cv: Array
+    coefficient_std: Array
+    metric_std: float
+    importance_stability: float
+    n_boot_success: int
+    names: list[str]
+    labels: tuple[str, ...]  # of the term's β curves
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {}
+        for name in ("beta_t_std", "beta_t_cv"):
+            for label, curve in zip(self.labels, np.atleast_2d(getattr(self, name)), strict=True):
+                columns[f"{name}:{label}" if len(self.labels) > 1 else name] = curve
+        return self._along_grid(columns)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        curves = dict(zip(self.labels, np.atleast_2d(self.beta_t_std), strict=True))
+        main = f"Stability over {self.n_boot_success} bootstrap refits"
+        return self._draw(curves, main=main, ylab="Standard deviation of β(t)", ax=ax)
+
+    def _report(self) -> Report:
+        facts = {
+            "Refits": self.n_boot_success,
+            "Standard deviation of R-squared": self.metric_std,
+            "Rank correlation of importances": self.importance_stability,
+        }
+        spreads = by_input(self.names, coefficient_std=self.coefficient_std)
+        return report("Stability of the explanation", facts, spreads)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Depth(Explanation):
+    """The result of `fregre_depth`."""
+
+    beta_depth: float
+    score_depths: Array
+    mean_score_depth: float
+    n_boot_success: int
+    index: pd.Index
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"score_depths": self.score_depths}, self.index)
+
+    def plot(self, *, ax: Any = None) -> Any:
+        rows = np.arange(len(self.score_depths))
+        return draw_samples(
+            rows,
+            self.score_depths,
+            flagged=np.isin(rows, np.argsort(self.score_depths)[:_SHALLOWEST]),
+            labels=self.index,
+            hlines=[self.mean_score_depth],
+            main="Depth of the curves, the least central marked",
+            xlab="Row",
+            ylab="Depth of the scores",
+            ax=ax,
+        )
+
+    def _report(self) -> Report:
+        facts = {
+            "Depth of the coefficients": self.beta_depth,
+            "Mean depth of the scores": self.mean_score_depth,
+            "Refits": self.n_boot_success,
+        }
+        outermost = self.to_frame().nsmallest(_SHALLOWEST, "score_depths")
+        return report("Regression depth", facts, Table(outermost, "Least central curves:"))
+
+
+def fregre_stability(
+    data: Any,
+    y: Any = None,
+    ncomp: int | str | None = None,
+    n_boot: int = 100,
+    seed: int | None = None,
+    *,
+    scalar_covariates: Any = None,
+    term: str | None = None,
+    progress: bool = True,
+) -> Stability:
+    """The bootstrap spread of β(t), its coefficients and R², as R's ``fregre.stability``.
+
+    Each refit learns everything again. Its β(t) is then written in the components of the full
+    fit, so that their signs and order cannot pass for instability.
+
+    Parameters
+    ----------
+    data, y, ncomp, scalar_covariates
+        The arguments of `fregre_lm`. Or pass a fit of any loss as `data`, without the others.
+    n_boot : int
+        The number of refits.
+    seed : int, optional
+        The same seed, or none, gives the same result.
+    term : str, optional
+        As for ``model.beta``. A term with several β(t) gives a row for each.
+    progress : bool
+        Whether to show a bar once the work has lasted a second.
+
+    Returns
+    -------
+    Stability
+        ``beta_t_std`` and ``beta_t_cv`` (m,), the latter over the absolute mean;
+        ``coefficient_std`` (K,); ``metric_std``, of R², for a robust fit without its gross errors;
+        ``importance_stability``, the mean Spearman correlation of abs(b) between two refits;
+        ``n_boot_success``.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_stability
+    >>> nir = datasets.load_nir()
+    >>> fregre_stability(nir, nir.metadata["y_clean"], ncomp=3, n_boot=20).n_boot_success
+    20
+    """
+    if not isinstance(data, FittedModel):
+        fit: FittedModel = fregre_lm(data, y, scalar_covariates, ncomp)
+    elif y is None and ncomp is None and scalar_covariates is None:
+        fit = data
+    else:
+        raise TypeError("A fit brings its own y, ncomp and covariates: pass the rest by keyword.")
+    view, effect, engine = view_of(fit), fit.effect(term), fit.engine
+    scored = view.scored_rows(None)[1]
+    curves, metrics = [], []
+    for refit, rows in _refits(engine, view.predictions, n_boot, seed, progress):
+        curves.append(refit.beta(effect))
+        rows = rows[scored[rows]]
+        errors = (engine.y - refit.predict(engine.inputs))[rows]
+        offset = 0.0 if fit.recipe.estimator.is_central else errors.mean()
+        metrics.append(r_squared(engine.y[rows], errors - offset))
+    betas = np.array(curves)
+    coefficients = _in_components_of(fit, effect, betas)
+    spread, size = betas.std(axis=0, ddof=1), np.abs(betas.mean(axis=0))
+    relative = np.divide(spread, size, out=np.zeros_like(spread), where=size > 0)
+    return Stability(
+        *grid_of(fit, effect.functional),
+        spread[0] if len(spread) == 1 else spread,
+        relative[0] if len(spread) == 1 else relative,
+        coefficients.std(axis=0, ddof=1),
+        float(np.std(metrics, ddof=1)),
+        _mean_rank_correlation(np.abs(coefficients)),
+        len(betas),
+        view.effect_names(effect),
+        effect.labels,
+    )
+
+
+def fregre_depth(
+    model: Any,
+    data: Any = None,
+    y: Any = None,
+    n_boot: int = 100,
+    seed: int | None = None,
+    *,
+    scalar_covariates: Any = None,
+    term: str | None = None,
+    progress: bool = True,
+) -> Depth:
+    """How central each curve and the coefficients are, as R's ``fregre.depth``.
+
+    Depth is the mean over components of min(F, 1 − F), where F is the share of reference values
+    at or below the point. It runs from 0 at the edge to 0.5 in the middle.
+
+    Parameters
+    ----------
+    model, data, y, scalar_covariates
+        As for `fregre_importance`.
+    n_boot, seed, term, progress
+        As for `fregre_stability`. The refits use the model's own loss, on `data` and `y`.
+
+    Returns
+    -------
+    Depth
+        ``score_depths`` (n,), of each curve among all of `data`, and ``mean_score_depth``;
+        ``beta_depth``, of the model's coefficients among the refits'; ``n_boot_success``.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_depth, fregre_huber
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_huber(nir, nir.metadata["y_contam"])
+    >>> round(fregre_depth(fit, n_boot=20).mean_score_depth, 2)
+    0.25
+    """
+    view = view_of(model, data, scalar_covariates, response=True)
+    effect = model.effect(term)
+    engine, guess = _engine(view, y)
+    betas = [refit.beta(effect) for refit, _ in _refits(engine, guess, n_boot, seed, progress)]
+    replicates = _in_components_of(model, effect, np.array(betas))
+    scores = view.features[:, score_span(model, effect.functional)]
+    depths = _depths(scores, scores)
+    return Depth(
+        float(_depths(model.coefficients[effect.columns].reshape(1, -1), replicates)[0]),
+        view.restore(depths),
+        float(depths.mean()),
+        len(betas),
+        view.index,
+    )
+
+
+def _engine(view: View, y: Any) -> tuple[RefitEngine, Array | None]:
+    """An engine on the rows that have a response, and fitted values if they suit as a start."""
+    response, known = view.with_response(y)
+    inputs = (view.fit.training if view.given is None else view.given).inputs
+    if not known.all():
+        inputs, response = inputs.take(np.flatnonzero(known)), response[known]
+    is_same_fit = view.is_training and np.array_equal(response, view.fit.y)
+    return RefitEngine(view.fit.recipe, inputs, response), view.predictions if is_same_fit else None
+
+
+def _refits(
+    engine: RefitEngine, guess: Array | None, n_boot: int, seed: int | None, progress: bool
+) -> Iterator[tuple[Model, Rows]]:
+    """The model and the rows of each bootstrap sample that has a model."""
+    n_boot, random, n = whole_number("n_boot", n_boot, 2), generator(seed), len(engine.y)
+    seeds = random.integers(2**63, size=n_boot)
+    failures = 0
+    refits = engine.refit_many((_resample(each, n) for each in seeds), guess)
+    for each, refit in with_progress(
+        zip(seeds, refits, strict=True), "Refitting", show=progress, total=n_boot
+    ):
+        if refit is None:
+            failures += 1
+        else:
+            yield refit, _resample(each, n)
+    if n_boot - failures < 2:
+        raise RankError(
+            f"{failures} of {n_boot} bootstrap samples of the {n} rows cannot identify the model. "
+            "Use more rows or fewer components."
+        )
+    if failures:
+        warn(f"{failures} of {n_boot} bootstrap refits failed and were left out.", RefitWarning)
+
+
+def _resample(seed: int, n: int) -> Rows:
+    """Rows drawn with replacement. Drawing them again from the seed saves holding them all."""
+    return np.random.default_rng(seed).integers(n, size=n)
+
+
+def _in_components_of(fit: FittedModel, effect: Effect, betas: Array) -> Array:
+    """(B, L·K) coefficients ∫β φ_k dt of (B, L, m) curves, on the fit's own components."""
+    return (betas @ fit.model.design.bases[effect.functional].projector).reshape(len(betas), -1)
+
+
+def _mean_rank_correlation(rows: Array) -> float:
+    """The mean Spearman correlation over all pairs of rows, without forming the pairs."""
+    count, width = rows.shape
+    if width == 1:
+        return 1.0
+    ranks = rows.argsort(axis=1).argsort(axis=1) - (width - 1) / 2
+    total = ranks.sum(axis=0)
+    return float((total @ total / (ranks[0] @ ranks[0]) - count) / (count * (count - 1)))
+
+
+def _depths(points: Array, references: Array) -> Array:
+    depths = np.zeros(len(points))
+    for values, others in zip(points.T, references.T, strict=True):
+        below = np.searchsorted(np.sort(others), values, side="right") / len(others)
+        depths += np.minimum(below, 1 - below)
+    return depths / points.shape[1]
