@@ -63,7 +63,7 @@ def draw_curves(
         )
         ax.add_collection(lines, autolim=False)
         if len(stretch) == 1:
-            ax.scatter(*points[:, 0].T, s=4, color=colours, alpha=alpha)
+            ax.scatter(points[:, 0, 0], points[:, 0, 1], s=4, color=colours, alpha=alpha)
     finite = values[np.isfinite(values)]
     if finite.size:
         ax.update_datalim([(grid.min(), finite.min()), (grid.max(), finite.max())])
@@ -119,7 +119,7 @@ def _follow_grid(ax: "Axes", grid: Array) -> None:
     ax.margins(x=0.01)
     ax.autoscale_view()
     if ax.xaxis_inverted() != (grid[0] > grid[-1]):
-        ax.set_xlim(ax.get_xlim()[::-1], auto=None)  # type: ignore[arg-type]
+        ax.set_xlim(ax.get_xlim()[::-1], auto=None)
 
 
 def _line(ax: "Axes", grid: Array, values: Array, stretches: list[Rows], **look: Any) -> Any:

@@ -46,7 +46,7 @@ def draw_samples(
     else:
         _scatter_groups(ax, x, y, pd.Categorical(groups), look)
     if marked.any():
-        ring = look | {"s": 2.2 * look["s"], "linewidths": 0.6}
+        ring: dict[str, Any] = look | {"s": 2.2 * look["s"], "linewidths": 0.6}
         ax.scatter(x[marked], y[marked], facecolors="none", edgecolors=style.INK, **ring)
     shown = np.isfinite(x) & np.isfinite(y)
     if diagonal and shown.any():
@@ -116,7 +116,7 @@ def draw_intervals(
             ("Observed, outside", outside, style.VERMILION, "X"),
         ):
             if rows.any():
-                size = look | {"s": look["s"] * (2 if rows is outside else 0.5)}
+                size: dict[str, Any] = look | {"s": look["s"] * (2 if rows is outside else 0.5)}
                 entries[name] = ax.scatter(
                     rank[rows], seen[rows], color=colour, marker=marker, zorder=4, **size
                 )

@@ -122,7 +122,7 @@ def fregre_anchor(
 
     matching = np.arange(len(view))
     chosen, precisions, counts = [], [], []
-    while members and not (chosen and precisions[-1] >= precision):
+    while members:
         narrowed = {j: matching[inside[matching]] for j, inside in members.items()}
         reached = {j: np.count_nonzero(close[rows]) / len(rows) for j, rows in narrowed.items()}
         best = max(reached, key=reached.__getitem__)
@@ -131,6 +131,8 @@ def fregre_anchor(
         chosen.append(best)
         precisions.append(float(reached[best]))
         counts.append(len(matching))
+        if reached[best] >= precision:
+            break
     lower, upper = np.array([bounds[j] for j in chosen]).T
     return Anchor(
         int(observation),
@@ -149,8 +151,8 @@ def fregre_anchor(
 
 
 def _own_bin(values: Array, own: float, n_bins: int) -> tuple[float, float]:
-    count = min(n_bins, len(values))
-    edges = np.sort(values)[np.arange(1, count) * len(values) // count]
+    last = len(values) - 1
+    edges = np.interp(np.arange(1, n_bins) * last / n_bins, np.arange(last + 1), np.sort(values))
     return edges[edges <= own].max(initial=-np.inf), edges[edges > own].min(initial=np.inf)
 
 

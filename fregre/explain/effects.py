@@ -314,7 +314,7 @@ def _sweep(view: View, chosen: Input, n_grid: int) -> tuple[Any, Array]:
     training = view.fit.features
     codes, examples = np.unique(chosen.values(training), return_index=True)
     levels = np.array(chosen.levels, dtype=object)[codes.astype(int)]
-    return levels, _settings(view, chosen, training[np.ix_(examples, chosen.columns)])
+    return levels, _settings(view, chosen, training[examples][:, chosen.columns])
 
 
 def _settings(view: View, chosen: Input, values: Array) -> Array:

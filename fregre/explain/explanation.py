@@ -12,7 +12,7 @@ from fregre.display.curve_plots import draw_bands
 from fregre.display.report import Facts, Note, Printable, Report, Table
 from fregre.model.fitted import FittedModel
 from fregre.numerics.arrays import Array
-from fregre.numerics.quadrature import segments
+from fregre.numerics.quadrature import grid_segments
 
 
 class Explanation(Printable):
@@ -43,7 +43,11 @@ class GridExplanation(Explanation):
     def _draw(self, curves: dict[str, Array], **options: Any) -> Any:
         lines = {name: (values, None, None) for name, values in curves.items()}
         return draw_bands(
-            self.argvals, lines, xlab=self.grid_label, segments=segments(self.argvals), **options
+            self.argvals,
+            lines,
+            xlab=self.grid_label,
+            segments=grid_segments(self.argvals),
+            **options,
         )
 
 

@@ -13,7 +13,7 @@ from fregre.explain.polynomial import products, slopes
 from fregre.explain.view import learned_features, view_of
 from fregre.numerics.arguments import positive_number, whole_number
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.quadrature import segments
+from fregre.numerics.quadrature import grid_segments
 
 _MOST_CURVES = 6
 
@@ -209,7 +209,7 @@ def fregre_domain(
     """
     position, moments, rotation = _slope_moments(model, term)
     grid, label = grid_of(model, position)
-    stretches = [np.sort(stretch) for stretch in segments(grid)]
+    stretches = grid_segments(grid)
     width = whole_number("window_width", window_width, 1, max(map(len, stretches)))
     if positive_number("threshold", threshold) > 1:
         raise ValueError(f"threshold is a share, at most 1; got threshold={threshold!r}.")
@@ -220,7 +220,7 @@ def fregre_domain(
         largest = max(largest, float(sums.max() / total))
         kept = np.flatnonzero(sums / total >= threshold)
         for run in filter(len, np.split(kept, np.flatnonzero(np.diff(kept) > width) + 1)):
-            found.append((sums[run].sum(), stretch[run[0]], stretch[run[-1] + width - 1]))
+            found.append((sums[run].sum(), *np.sort(stretch[[run[0], run[-1] + width - 1]])))
     totals, starts, ends = np.reshape(sorted(found, reverse=True), (-1, 3)).T
     return DomainSelection(
         grid,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.design.columns import Effect
+from fregre.design.layout import Ncomp
 from fregre.display.progress import with_progress
 from fregre.display.report import Report, Table
 from fregre.display.sample_plots import draw_samples
@@ -101,7 +102,7 @@ class Depth(Explanation):
 def fregre_stability(
     data: Any,
     y: Any = None,
-    ncomp: int | str | None = None,
+    ncomp: Ncomp | None = None,
     n_boot: int = 100,
     seed: int | None = None,
     *,
