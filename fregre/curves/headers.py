@@ -83,7 +83,7 @@ def _numbers(headers: list[_Header]) -> Array:
 def find_curve_columns(labels: list[Any]) -> list[int]:
     """Positions of the largest family of headers that differ only in a number; none if none."""
     headers = [_split(label) for label in labels]
-    families = defaultdict(list)
+    families: dict[tuple[str, str], list[int]] = defaultdict(list)
     for position, header in enumerate(headers):
         if header is not None:
             families["x" if header.prefix == "x." else header.prefix, header.suffix] += [position]

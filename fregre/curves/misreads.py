@@ -117,7 +117,7 @@ def check_not_shifted(table: pd.DataFrame) -> None:
 def check_rows(values: Array, grid: Array, scalars: pd.DataFrame) -> None:
     """Refuse a repeated header row or a row of totals among the curves."""
     texts = [(name, column) for name, column in scalars.items() if column.dtype.kind == "O"]
-    for row in np.flatnonzero(values[:, -1] == grid[-1]):
+    for row in np.flatnonzero(values[:, -1] == grid[-1]).tolist():
         if (values[row] == grid).all() and (
             any(column.iloc[row] == name for name, column in texts) or _stands_out(values, row)
         ):

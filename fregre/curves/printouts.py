@@ -1,6 +1,7 @@
 """What curves show when printed or summarised."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def outline(
     if len(stretches) > 1:
         facts["Gaps"] = listed(
             f"{grid[left[-1]]:.8g} to {grid[right[0]]:.8g}"
-            for left, right in zip(stretches[:-1], stretches[1:], strict=True)
+            for left, right in pairwise(stretches)
         )
     if metadata is not None and metadata.shape[1]:
         facts["Metadata columns"] = listed(metadata.columns)
@@ -79,7 +80,10 @@ def summarise(
         sd = np.sqrt((squares.sum() + counts @ (means - mean) ** 2) / (total - 1))
     return CurveSummary(
         facts,
-        *(float(value) for value in (low, high, mean, sd)),  # type: ignore[arg-type]
+        min=float(low),
+        max=float(high),
+        mean=float(mean),
+        sd=float(sd),
         missing=int(matrix.size - total),
         incomplete_curves=int((counts < matrix.shape[1]).sum()),
         metadata=None if metadata is None else _describe_columns(metadata),

@@ -43,7 +43,7 @@ def as_matrix(values: Any, name: str) -> CurveMatrix:
 
 def _as_array(values: Any, name: str) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiub":
-        return np.asarray(values.astype(np.float64).filled(np.nan))
+        return np.where(np.ma.getmaskarray(values), np.nan, values.data)
     try:
         array = np.asarray(values)
     except ValueError as error:

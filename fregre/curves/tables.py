@@ -146,7 +146,7 @@ def _without_blank_columns(table: pd.DataFrame) -> pd.DataFrame:
         headers.is_unnamed(label) and _is_blank(table.iloc[:, position]).all()
         for position, label in enumerate(table.columns)
     ]
-    return table.loc[:, np.logical_not(blank)] if any(blank) else table
+    return table.loc[:, ~np.array(blank)] if any(blank) else table
 
 
 def _read_grid(labels: list[Any], chosen: list[int], values: Array, guessed: bool) -> Array:
