@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -15,6 +16,8 @@ from fregre.numerics.quadrature import grid_segments
 _HEADER = re.compile(r"(\D*?)(-?\d(?:[\d.,]*\d)?(?:[eE][+-]?\d+)?)(.*)", re.DOTALL)
 _GROUPED = re.compile(r"[1-9]\d?[.,]\d{3}")
 _UNNAMED = re.compile(r"Unnamed: \d+|\.\.\.\d+|\s*")
+
+_DAMAGED = re.compile(r"\s*(n/a|nan|[+-]?inf|#[a-z/0]+[!?]|#n/a)\s*", re.IGNORECASE)
 
 SAY_WHICH = "Name the curve columns with columns=."
 
@@ -35,6 +38,7 @@ def is_unnamed(label: Any) -> bool:
     return label is None or label != label
 
 
+@lru_cache(maxsize=1 << 14, typed=True)
 def _split(label: Any) -> _Header | None:
     if isinstance(label, bool) or is_unnamed(label):
         return None
@@ -121,7 +125,7 @@ def check_renamed(labels: list[Any], curve_labels: list[Any], grid: Array) -> No
     if not suspects:
         return
     others = np.sort(grid[[label not in suspects for label in curve_labels]])
-    fine = len(others) > 1 and np.quantile(np.diff(others), 0.75) < 0.15
+    fine = len(others) > 1 and np.quantile(np.diff(others), 0.75) < 0.25
     for label in suspects:
         if not (fine and re.fullmatch(r"\D*\d+\.1", label)):
             raise ValueError(
@@ -151,7 +155,8 @@ def check_family(labels: list[Any], chosen: list[int], grid: Array) -> None:
     for position in sorted(set(range(len(labels))) - set(chosen)):
         header = _split(labels[position])
         among = chosen[0] < position < chosen[-1]
-        if is_unnamed(labels[position]) and position > chosen[0]:
+        lost = is_unnamed(labels[position]) or _DAMAGED.fullmatch(str(labels[position]))
+        if lost and position > 0 and chosen[0] - 1 <= position <= chosen[-1] + 1:
             raise ValueError(
                 f"The column {labels[position]!r} has values but no header, so it may be part of "
                 f"the curves. Give it a header or drop it. {SAY_WHICH}"

@@ -22,7 +22,9 @@ def check_separator_and_title(table: pd.DataFrame) -> None:
     texts = [label for label in labels if isinstance(label, str)]
     for separator in (";", "\t", "|", *((",", " ") if len(labels) == 1 else ())):
         parts = [part for text in texts if separator in text for part in text.split(separator)]
-        if sum(any(map(str.isdigit, part)) for part in parts) > max(2, len(labels)):
+        numbered = sum(any(map(str.isdigit, part)) for part in parts)
+        alone = len(labels) == 1 and len(parts) > 2 and separator != " "
+        if alone or numbered > max(2, len(labels)):
             raise ValueError(
                 f"The table has everything in {'one column' if len(labels) == 1 else 'few columns'}"
                 f", headed {texts[0][:40]!r}: the file was read with the wrong separator. Read it "
@@ -114,22 +116,27 @@ def check_not_shifted(table: pd.DataFrame) -> None:
         )
 
 
-def check_rows(values: Array, grid: Array, scalars: pd.DataFrame) -> None:
-    """Refuse a repeated header row or a row of totals among the curves."""
+def check_header_not_repeated(values: Array, grid: Array, scalars: pd.DataFrame) -> None:
+    """Refuse a header row among the curves, as joining two files leaves one."""
     texts = [(name, column) for name, column in scalars.items() if column.dtype.kind == "O"]
     for row in np.flatnonzero(values[:, -1] == grid[-1]).tolist():
         if (values[row] == grid).all() and (
             any(column.iloc[row] == name for name, column in texts) or _stands_out(values, row)
         ):
             raise ValueError(f"Row {scalars.index[row]} repeats the header. Drop that row.")
-    labels = [scalars.index[-1], *(column.iloc[-1] for _, column in texts)]
-    if len(values) > 2 and any(isinstance(x, str) and _TOTAL.fullmatch(x) for x in labels):
-        total = np.nansum(values[:-1], axis=0)
-        slack = 0.01 * np.abs(total).max()
-        if any(np.abs(values[-1] * k - total).max() <= slack for k in (1, len(values) - 1)):
+
+
+def check_no_total(table: pd.DataFrame) -> None:
+    """Refuse a last row that sums up the others."""
+    if len(table) < 3:
+        return
+    texts = [table.iloc[:, j] for j, dtype in enumerate(table.dtypes) if dtype.kind == "O"]
+    for labels in (table.index, *(column.array for column in texts)):
+        last = labels[-1]
+        if isinstance(last, str) and _TOTAL.fullmatch(last) and list(labels).count(last) == 1:
             raise ValueError(
-                f"The last row, {scalars.index[-1]}, holds the total or mean of the others, not "
-                "a sample. Drop it: fdata(table.iloc[:-1])."
+                f"The last row is labelled {last!r}, like a row of totals and not a sample. Drop "
+                "it with table.iloc[:-1], or rename it if it is a sample."
             )
 
 

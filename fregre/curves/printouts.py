@@ -28,8 +28,7 @@ def outline(
     stretches = grid_segments(grid)
     if len(stretches) > 1:
         facts["Gaps"] = listed(
-            f"{grid[left[-1]]:.8g} to {grid[right[0]]:.8g}"
-            for left, right in pairwise(stretches)
+            f"{grid[left[-1]]:.8g} to {grid[right[0]]:.8g}" for left, right in pairwise(stretches)
         )
     if metadata is not None and metadata.shape[1]:
         facts["Metadata columns"] = listed(metadata.columns)

@@ -1,5 +1,6 @@
 """Curves from wide and long pandas tables."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -49,9 +50,10 @@ def read_table(table: pd.DataFrame, columns: Any, argvals: Any, keep: Mask) -> P
     # Without its empty rows, a plain table's samples are numbered as if they had never been there.
     ids = range(keep.sum()) if table.index.equals(pd.RangeIndex(len(table))) else None
     if not keep.all():
-        table = _restore_types(table[keep])
+        table = _drop_rows(table, keep)
     if table.empty:
         raise ValueError(f"The table is empty: it has shape {table.shape} without its empty rows.")
+    misreads.check_no_total(table)
     long_names = _long_names(table, columns) if argvals is None else None
     if long_names is not None:
         return _read_long(table, *long_names)
@@ -69,13 +71,22 @@ def _flatten_headers(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(table.columns.get_level_values(-1), axis=1)
 
 
-def _restore_types(table: pd.DataFrame) -> pd.DataFrame:
-    """Undo pandas' turning whole numbers into floats to make room for the empty rows."""
-    table = table.infer_objects()
-    for position, (_, column) in enumerate(table.items()):
-        if column.dtype == np.float64 and (column.abs() < 2**53).all() and not (column % 1).any():
-            table.isetitem(position, column.astype(np.int64))
-    return table
+def _drop_rows(table: pd.DataFrame, keep: Mask) -> pd.DataFrame:
+    """The rows `keep`, with the types that pandas would have read without the empty rows."""
+    kept = table[keep].infer_objects()
+    spaces = table[~keep].notna().to_numpy().any(axis=0)
+    for position, (_, column) in enumerate(list(kept.items())):
+        if spaces[position]:
+            with suppress(ValueError):
+                column = pd.to_numeric(column)
+                kept.isetitem(position, column)
+        values = column.to_numpy()
+        if (
+            column.dtype == np.float64
+            and ((abs(values) < 2**53) & (values == values.round())).all()
+        ):
+            kept.isetitem(position, column.astype(np.int64))
+    return kept
 
 
 def _positions(table: pd.DataFrame, columns: Any) -> list[int]:
@@ -137,7 +148,7 @@ def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> P
         misreads.check_data_is_not_header(values)
     else:
         argvals = _read_grid(list(table.columns), chosen, values, guessed)
-        misreads.check_rows(values, argvals, scalars)
+        misreads.check_header_not_repeated(values, argvals, scalars)
     return Parts(values, argvals, metadata=scalars, index=table.index)
 
 
@@ -179,11 +190,21 @@ def _check_same_order(labels: list[Any], grid: Array) -> None:
         )
 
 
+def _trim_headers(scalars: pd.DataFrame) -> pd.DataFrame:
+    trimmed = [label.strip() if isinstance(label, str) else label for label in scalars.columns]
+    return scalars if trimmed == list(scalars.columns) else scalars.set_axis(trimmed, axis=1)
+
+
 def _with_ids(parts: Parts, default: range | None) -> Parts:
     """Take ids from a column of row names, as R and pandas write one, or from a column 'id'."""
-    scalars, ids = parts.metadata, default
+    scalars, ids = _trim_headers(parts.metadata), default
     if scalars.shape[1] and headers.is_unnamed(scalars.columns[0]):
         scalars, ids = scalars.iloc[:, 1:], scalars.iloc[:, 0].to_numpy()
+        if ids.dtype.kind == "f" and (ids % 1 > 0).any():
+            raise ValueError(
+                f"The column {parts.metadata.columns[0]!r} has measurements but no header. "
+                "Give it a header or drop it."
+            )
     if list(scalars.columns).count("id") == 1:
         ids = scalars["id"].to_numpy()
     return replace(parts, id=ids, metadata=scalars if scalars.shape[1] else None)
@@ -240,16 +261,17 @@ def _read_long(table: pd.DataFrame, id_name: Any, grid_name: Any, value_name: An
     matrix[rows, columns] = values
     index = pd.Index(ids, name=id_name)
     scalars = _without_blank_columns(table.drop(columns=[id_name, grid_name, value_name]))
-    metadata = _one_row_each(scalars, rows, index) if scalars.shape[1] else None
+    metadata = _one_row_each(_trim_headers(scalars), rows, index) if scalars.shape[1] else None
     return Parts(matrix, places.to_numpy(), metadata=metadata, index=index)
 
 
 def _one_row_each(scalars: pd.DataFrame, rows: np.ndarray, index: pd.Index) -> pd.DataFrame:
     groups = scalars.groupby(rows)
-    varying = scalars.columns[groups.nunique().max() > 1]
+    varying = np.argwhere(groups.nunique().to_numpy() > 1)
     if len(varying):
+        curve, column = varying[0]
         raise ValueError(
-            f"The column {varying[0]!r} of the long table varies within a curve, so it cannot be "
-            "metadata. Drop it first."
+            f"The column {scalars.columns[column]!r} of the long table varies within the curve "
+            f"{index[curve]}, so it cannot be metadata. Correct it, or drop the column."
         )
     return groups.first().set_axis(index)

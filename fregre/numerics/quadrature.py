@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from fregre.numerics.arrays import Array, Mask, Rows
 
-# A step in multiples of the usual step around it.
-_ONE_POINT_MISSING = 1.75
-_TWO_POINTS_MISSING = 2.5
-_BEYOND_THINNING = 5.5
+# A step in multiples of the usual step around it. No limit in this module is a round number:
+# a step exactly on one would fall on either side of it, depending on the units.
+_ONE_POINT_MISSING = 1.7501
+_TWO_POINTS_MISSING = 2.5001
+_BEYOND_THINNING = 5.5001
 
 # With fewer steps, an irregular grid can look like a rounded or a cut one by chance.
 _ENOUGH_STEPS = 15
@@ -43,8 +44,8 @@ def is_even(ascending: Array) -> bool:
     ideal, step = np.linspace(ascending[0], ascending[-1], len(ascending), retstep=True)
     error = np.abs(ascending - ideal).max()
     if len(ascending) <= _ENOUGH_STEPS:
-        return bool(error <= 0.01 * step)
-    if error <= 0.075 * step:
+        return bool(error <= 0.01001 * step)
+    if error <= 0.07501 * step:
         return True
     # Coarse rounding leaves two lengths of step, both multiples of their difference.
     steps = np.diff(ascending)
@@ -111,7 +112,10 @@ def _breaks_in_pattern(steps: Array) -> Mask:
     shortest = sliding_window_view(steps, 3).min(axis=1)
     excess = steps / sliding_window_view(np.pad(shortest, 2), 3).max(axis=1)
     long = excess > _ONE_POINT_MISSING
-    if not long.any() or 4 * long.sum() > len(steps) or not _is_regular(steps[~long]):
+    if not long.any() or 4 * long.sum() > len(steps):
+        return np.zeros_like(long)
+    lenient = len(steps) > _ENOUGH_STEPS or excess[long].min() > 2 * _BEYOND_THINNING
+    if not _is_regular(steps[~long], 1.5501 if lenient else 1.1001):
         return np.zeros_like(long)
 
     narrow = long & (excess < _TWO_POINTS_MISSING)
@@ -124,16 +128,15 @@ def _breaks_in_pattern(steps: Array) -> Mask:
     # Steps that grow towards an end of the grid, as those of sqrt(t) do, are no gap.
     for end in (slice(None), slice(None, None, -1)):
         flags, inner = long[end], steps[end][1:4]
-        if flags[0] and (narrow[end][0] or inner.max() > 1.05 * inner.min()):
+        if flags[0] and (narrow[end][0] or inner.max() > 1.0501 * inner.min()):
             flags[:2] = False
     return long
 
 
-def _is_regular(steps: Array) -> bool:
-    """Whether most steps are like the next, up to rounding and slow drift."""
+def _is_regular(steps: Array, ratio: float) -> bool:
+    """Whether most steps are within `ratio` of the next, which allows for rounding and drift."""
     change = np.abs(np.diff(np.log(steps)))
-    allowed = np.log(1.55 if len(steps) >= _ENOUGH_STEPS else 1.1)
-    return bool(np.mean(change < allowed) >= 0.8)
+    return bool(np.mean(change < np.log(ratio)) >= 0.8)
 
 
 def _far_beyond_neighbours(steps: Array) -> Mask:
@@ -141,4 +144,4 @@ def _far_beyond_neighbours(steps: Array) -> Mask:
     if len(steps) < _NEIGHBOURS:
         return np.zeros(len(steps), dtype=bool)
     longest = sliding_window_view(np.pad(steps, _NEIGHBOURS), _NEIGHBOURS).max(axis=1)
-    return steps > 4 * np.maximum(longest[: len(steps)], longest[_NEIGHBOURS + 1 :])
+    return steps > 3.9999 * np.maximum(longest[: len(steps)], longest[_NEIGHBOURS + 1 :])
