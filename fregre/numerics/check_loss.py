@@ -19,10 +19,15 @@ from fregre.numerics.simplex import (
 
 MAX_PASSES = 20_000
 
-_REWEIGHTINGS = 6
-_OVERSHOOT = 1.7
+# These constants set the speed, not the answer.
+_MANY_ROWS = 600  # from here on, only the rows near the fit are solved for
+_NEAR_ROWS = 1.7  # times √(np)
 _DESCENTS = 12
-_SAMPLE_ROWS = 300
+_SAMPLE_ROWS = 300  # at least, in the line search of a descent
+_REWEIGHTINGS = 14  # at most
+_OVERSHOOT = 1.7  # reweighting falls short, and any factor below 2 still descends
+_SMOOTHING = 0.03  # of a typical residual, at first
+
 # Responses are shaken by this share of the rounding floor, so that no two residuals tie.
 _SHAKE = 1e-3
 # Squares of a smaller tau would underflow.
@@ -94,8 +99,8 @@ class _Search:
         """
         basis = self.basis
         n, p = basis.shape
-        size = int(_WORK * math.sqrt(n * p)) + 4 * p
-        if n < max(3 * size, _DIRECT):
+        size = int(_NEAR_ROWS * math.sqrt(n * p)) + 4 * p
+        if n < max(3 * size, _MANY_ROWS):
             return self._finish(basis, residuals)
         reach = np.sqrt(np.einsum("ij,ij->i", basis, basis))
         needed = np.empty(0, dtype=np.intp)
@@ -141,7 +146,7 @@ class _Search:
             change *= (1 - 1e-6) * residuals[row] / change[row]
             residuals -= change
             self.passes += 1
-            if passed * _STOP < size:
+            if 5 * passed < size:
                 return
 
     def _finish(self, design: Array, residuals: Array, pull: Array | None = None) -> Vertex:
@@ -151,8 +156,8 @@ class _Search:
         lean = np.full(len(design), 2 * self.tau - 1).dot(design) if self.tau != 0.5 else 0.0
         if pull is not None:
             lean = lean + 2 * pull
-        smoothing = _SMOOTH * typical
-        for _ in range(_REWEIGHTINGS):
+        smoothing = _SMOOTHING * typical
+        for _ in range(min(2 + design.shape[1] // 2, _REWEIGHTINGS)):
             sizes += smoothing
             weighted = design.T / sizes
             _, step, failed = lapack.dposv(weighted.dot(design), weighted.dot(residuals) + lean)
@@ -160,7 +165,7 @@ class _Search:
                 break
             residuals = residuals - design.dot(_OVERSHOOT * step)
             sizes = np.abs(residuals)
-            smoothing *= _SHRINK
+            smoothing *= 0.55
             self.passes += 1
         rows = independent_rows(design, _closeness(residuals, typical))
         limit = MAX_PASSES - self.passes
@@ -194,13 +199,6 @@ class _Search:
             costs = bounded + 1e-2 * np.cos(7 * bounded + 1) + 1e-7 * noise(len(sizes))
             self._tilt = costs.dot(self.basis) / blas.dnrm2(costs)
         return self._tilt
-
-
-_WORK = 1.5
-_DIRECT = 800
-_STOP = 6
-_SMOOTH = 0.1
-_SHRINK = 0.6
 
 
 def _sample(values: Array) -> Array:
