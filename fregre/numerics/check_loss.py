@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from fregre.numerics.arrays import EPSILON, Array
+from fregre.numerics.arrays import EPSILON, Array, Rows
 from fregre.numerics.simplex import (
     Vertex,
     exchange,
@@ -27,7 +27,10 @@ _SAMPLE_ROWS = 300  # at least, in the line search of a descent
 _REWEIGHTINGS = 14  # at most
 _OVERSHOOT = 1.7  # reweighting falls short, and any factor below 2 still descends
 _SMOOTHING = 0.03  # of a typical residual, at first
+_RUNAWAY = 1e6  # typical residuals: a longer step would cost digits
 
+# Rows miss a direction of the basis if they hold less than this share of it.
+_UNSEEN = 1e-10
 # Responses are shaken by this share of the rounding floor, so that no two residuals tie.
 _SHAKE = 1e-3
 # Squares of a smaller tau would underflow.
@@ -81,7 +84,7 @@ class _Search:
     def _first_guess(self) -> Array:
         """Least squares on responses with the wild ones pulled in, moved to the quantile."""
         basis, y = self.basis, self.y
-        cap = 4 * _typical(np.abs(y))
+        cap = 4 * _typical(y)
         coefficients = np.minimum(np.maximum(y, -cap), cap).dot(basis)
         if self.tau != 0.5:
             ordered = np.sort(_sample(y - basis.dot(coefficients)))
@@ -93,9 +96,9 @@ class _Search:
         return _SHAKE * self.floor + 4 * EPSILON * blas.dnrm2(coefficients) / math.sqrt(len(self.y))
 
     def _solve(self, residuals: Array) -> Vertex:
-        """Solve on the rows nearest the fit, for as long as the others keep their sides.
+        """Solve on the rows nearest the fit, and take in more until the others keep their sides.
 
-        The far rows enter only through the sum of their slopes (Portnoy and Koenker).
+        The far rows enter only through the sum of their slopes, as Portnoy and Koenker propose.
         """
         basis = self.basis
         n, p = basis.shape
@@ -104,45 +107,70 @@ class _Search:
             return self._finish(basis, residuals)
         reach = np.sqrt(np.einsum("ij,ij->i", basis, basis))
         needed = np.empty(0, dtype=np.intp)
+        sampled = False
         while 2 * size < n and self.passes < MAX_PASSES:
             self._descend(residuals, size)
             distances = np.abs(residuals) / reach
             distances[needed] = 0.0
             near = distances.argpartition(size)[:size]
-            design = np.asfortranarray(basis[near])
-            if lapack.dpotrf(design.T.dot(design) - 1e-10 * np.eye(p))[1]:
-                needed = independent_rows(basis, _closeness(residuals))
-            else:
-                slopes = loss_slopes(residuals, self.tau)
-                slopes[near] = 0.0
-                part = self._finish(design, residuals[near], slopes.dot(basis))
-                if part.optimal:
-                    rows = near[part.rows]
-                    moved = residuals - basis.dot(inverse_of(basis[rows]).dot(residuals[rows]))
-                    crossed = np.flatnonzero(moved * slopes < 0)
-                    if not len(crossed):
-                        slopes[near] = part.slopes
-                        return Vertex(rows, slopes, part.exchanges, True)
-                    if len(crossed) < size:
-                        needed = np.union1d(needed, crossed)
             size *= 2
+            slopes = loss_slopes(residuals, self.tau)
+            slopes[near] = 0.0
+            part = self._finish_part(basis[near], residuals[near], slopes.dot(basis))
+            if part is None:
+                needed = independent_rows(basis, _closeness(residuals, _typical(residuals)))
+            elif part.optimal:
+                rows = near[part.rows]
+                crossed = np.flatnonzero(self._through(rows, residuals) * slopes < 0)
+                if not len(crossed):
+                    slopes[near] = part.slopes
+                    return Vertex(rows, slopes, part.exchanges, True)
+                if 2 * len(crossed) < len(near):
+                    needed = np.union1d(needed, crossed)
+                    continue
+            if not sampled:
+                residuals, sampled = self._fit_sample(residuals, reach, size), True
         return self._finish(basis, residuals)
+
+    def _fit_sample(self, residuals: Array, reach: Array, size: int) -> Array:
+        """The residuals of an exact fit to about `size` rows, drawn in proportion to `reach`.
+
+        It helps where descent is slow: with tied responses, or very unequal leverages.
+        """
+        chances = np.minimum(reach * (size / reach.sum()), 1.0)
+        drawn = np.flatnonzero(np.random.default_rng(1).random(len(reach)) < chances)
+        chances = chances[drawn]
+        part = self._finish_part(self.basis[drawn] / chances[:, None], residuals[drawn] / chances)
+        return residuals if part is None else self._through(drawn[part.rows], residuals)
+
+    def _through(self, rows: Rows, residuals: Array) -> Array:
+        """The residuals once the fit has moved to pass through `rows`."""
+        return residuals - self.basis.dot(inverse_of(self.basis[rows]).dot(residuals[rows]))
+
+    def _finish_part(
+        self, design: Array, residuals: Array, pull: Array | None = None
+    ) -> Vertex | None:
+        """`_finish` on some of the rows, or None if they miss a direction, such as a rare level."""
+        if np.linalg.eigvalsh(design.T.dot(design))[0] < _UNSEEN:
+            return None
+        return self._finish(np.asfortranarray(design), residuals, pull)
 
     def _descend(self, residuals: Array, size: int) -> None:
         """Steepest descent, in place, until a step takes far fewer than `size` rows across.
 
-        In an orthonormal basis, with many rows, that is nearly Newton's method.
+        In an orthonormal basis, with many rows, that is nearly Newton's method. The length of
+        each step is judged from a sample of the rows.
         """
-        stride = max(1, min(len(residuals) // _SAMPLE_ROWS, size // 100)) | 1
+        stride = min(len(residuals) // _SAMPLE_ROWS, size // 100) | 1
         for _ in range(_DESCENTS):
             gradient = loss_slopes(residuals, self.tau).dot(self.basis)
             change = self.basis.dot(gradient)
-            found = line_search(
-                residuals[::stride], change[::stride], gradient.dot(gradient) / stride
-            )
+            descent = gradient.dot(gradient) / stride
+            found = line_search(residuals[::stride], change[::stride], descent)
             if found is None:
                 return
             row, passed = found[0] * stride, found[1] * stride
+            # Stopping just short leaves that row with a side.
             change *= (1 - 1e-6) * residuals[row] / change[row]
             residuals -= change
             self.passes += 1
@@ -151,27 +179,32 @@ class _Search:
 
     def _finish(self, design: Array, residuals: Array, pull: Array | None = None) -> Vertex:
         """Reweight towards the optimum, then exchange from the rows closest to the fit."""
-        sizes = np.abs(residuals)
-        typical = _typical(sizes)
-        lean = np.full(len(design), 2 * self.tau - 1).dot(design) if self.tau != 0.5 else 0.0
-        if pull is not None:
-            lean = lean + 2 * pull
-        smoothing = _SMOOTHING * typical
-        for _ in range(min(2 + design.shape[1] // 2, _REWEIGHTINGS)):
-            sizes += smoothing
-            weighted = design.T / sizes
-            _, step, failed = lapack.dposv(weighted.dot(design), weighted.dot(residuals) + lean)
-            if failed or not blas.dnrm2(step) < 1e6 * typical:
-                break
-            residuals = residuals - design.dot(_OVERSHOOT * step)
-            sizes = np.abs(residuals)
-            smoothing *= 0.55
-            self.passes += 1
+        typical = _typical(residuals)
+        residuals = self._reweight(design, residuals, typical, pull)
         rows = independent_rows(design, _closeness(residuals, typical))
         limit = MAX_PASSES - self.passes
         vertex = exchange(design, residuals, rows, self.tau, limit, self._tie_break, pull)
         self.passes += vertex.exchanges
         return vertex
+
+    def _reweight(
+        self, design: Array, residuals: Array, typical: float, pull: Array | None
+    ) -> Array:
+        """The residuals after passes of least squares with weights near 1 / abs(r)."""
+        lean = np.full(len(design), 2 * self.tau - 1).dot(design) if self.tau != 0.5 else 0.0
+        if pull is not None:
+            lean = lean + 2 * pull
+        smoothing = _SMOOTHING * typical
+        weighted = np.empty_like(design.T)
+        for _ in range(min(2 + design.shape[1] // 2, _REWEIGHTINGS)):
+            np.divide(design.T, np.abs(residuals) + smoothing, out=weighted)
+            _, step, failed = lapack.dposv(weighted.dot(design), weighted.dot(residuals) + lean)
+            if failed or not blas.dnrm2(step) < _RUNAWAY * typical:
+                break
+            residuals = residuals - design.dot(_OVERSHOOT * step)
+            smoothing *= 0.55
+            self.passes += 1
+        return residuals
 
     def _sides_hold(self, vertex: Vertex, coefficients: Array, residuals: Array) -> bool:
         """Whether each row lies on the side that the dual solution assumes, rounding aside."""
@@ -189,14 +222,16 @@ class _Search:
         """A unit vector that ranks equal optima by their fitted values.
 
         Its main term keeps the fit away from extreme responses, whatever their units and order.
-        Smaller terms decide between mirror images: first by response, and last by position.
+        Smaller terms decide between mirror images: by response, by leverage, and last by position.
         """
         if self._tilt is None:
             sizes = np.abs(self.y)
             real = sizes[sizes > self.floor]
             middle = np.sort(real)[len(real) // 2] if len(real) else np.inf
             bounded = self.y / (sizes + math.pi * middle)
+            leverages = np.einsum("ij,ij->i", self.basis, self.basis)
             costs = bounded + 1e-2 * np.cos(7 * bounded + 1) + 1e-7 * noise(len(sizes))
+            costs += 1e-4 * np.cos(7 * leverages / leverages.max() + bounded)
             self._tilt = costs.dot(self.basis) / blas.dnrm2(costs)
         return self._tilt
 
@@ -205,15 +240,13 @@ def _sample(values: Array) -> Array:
     return values[:: len(values) // 1000 | 1]
 
 
-def _typical(sizes: Array) -> float:
-    """A size that three quarters of these do not exceed."""
-    ordered = _sample(sizes).copy()
-    ordered.sort()
-    return float(ordered[3 * (len(ordered) - 1) // 4])
+def _typical(values: Array) -> float:
+    """A size that about three quarters of the values do not exceed."""
+    sizes = np.abs(_sample(values))
+    sizes.sort()
+    return float(sizes[3 * (len(sizes) - 1) // 4])
 
 
-def _closeness(residuals: Array, typical: float | None = None) -> Array:
+def _closeness(residuals: Array, typical: float) -> Array:
     """Weights that favour small residuals, in a range too narrow to favour rounding error."""
-    sizes = np.abs(residuals)
-    typical = _typical(sizes) if typical is None else typical
-    return 1 / (np.fmin(sizes / typical, 1e3) + 1e-4)
+    return 1 / (np.fmin(np.abs(residuals) / typical, 1e3) + 1e-4)

@@ -8,8 +8,9 @@ import numpy as np
 from fregre.numerics.arrays import Array
 from fregre.numerics.check_loss import minimise_check_loss
 from fregre.numerics.estimator import Estimator, Solution
-from fregre.numerics.quantile_covariance import sandwich
+from fregre.numerics.quantile_covariance import sandwich, sandwich_freedom
 from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero, median
+from fregre.numerics.simplex import loss_slopes
 
 # In `weights`, a residual counts as at least this many scales.
 _SMALLEST_RESIDUAL = 1e-6
@@ -60,9 +61,16 @@ class Quantile(Estimator):
         return solved
 
     def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
-        if solution.scale == 0:
-            return np.zeros((basis.shape[1], basis.shape[1]))
+        """As ``summary.rq(se = "nid")`` has it."""
         return sandwich(basis, solution, self.tau, floor)
+
+    def joint_covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+        """A steadier covariance for Wald tests, which seek out the noise in `covariance`."""
+        return sandwich(basis, solution, self.tau, floor, steady=True)
+
+    def freedom(self, n: int, p: int) -> int:
+        """Degrees of freedom of an estimate over its standard error."""
+        return sandwich_freedom(n, p, self.tau)
 
     def unit_weights(self, solution: Solution) -> Array:
         """Huber weights of the residuals, which start to fall at 2.5 scales from their middle."""
@@ -75,11 +83,9 @@ class Quantile(Estimator):
         return limit / np.maximum(np.abs(residuals - centre), limit)
 
     def prediction_loss(self, errors: Array) -> Array:
-        return (
-            super().prediction_loss(errors)
-            if self.is_central
-            else errors * (self.tau - (errors < 0))
-        )
+        if self.is_central:
+            return super().prediction_loss(errors)
+        return errors * loss_slopes(errors, self.tau)
 
     def _scale(self, residuals: Array, sizes: Array, p: int, floor: float) -> float:
         """The MAD of the residuals, without the p that are zero by construction."""

@@ -1,5 +1,6 @@
 """The covariance of a regression quantile."""
 
+import math
 from statistics import NormalDist
 
 import numpy as np
@@ -7,6 +8,13 @@ import numpy as np
 from fregre.numerics.arrays import Array
 from fregre.numerics.check_loss import minimise_check_loss
 from fregre.numerics.estimator import Solution
+from fregre.numerics.irls import weighted_gram
+
+# Two fits closer than this many scales meet; a density below this share of the usual is none.
+_NEGLIGIBLE = 1e-8
+# In the steady sandwich, no row's gap counts as less than this share of the mean gap.
+_NARROWEST_GAP = 0.75
+_FEWEST_DEGREES = 8
 
 
 def bandwidth(n: int, tau: float) -> float:
@@ -20,16 +28,38 @@ def bandwidth(n: int, tau: float) -> float:
     return width
 
 
-def sandwich(basis: Array, solution: Solution, tau: float, floor: float) -> Array:
-    """Hendricks and Koenker's sandwich, ``se = "nid"`` in ``summary.rq``."""
+def sandwich(
+    basis: Array, solution: Solution, tau: float, floor: float, *, steady: bool = False
+) -> Array:
+    """Hendricks and Koenker's τ (1 − τ) H⁻², where H = Qᵀ diag(f) Q.
+
+    Each row's density f comes from the gap between the fits at tau ± the bandwidth. A gap that
+    is narrow by chance gives a huge density, which `steady` prevents.
+    """
     n, p = basis.shape
+    if solution.scale == 0:
+        return np.zeros((p, p))
     width = bandwidth(n, tau)
     lower, upper = (
         minimise_check_loss(basis, solution.residuals, level, floor).coefficients
         for level in (tau - width, tau + width)
     )
-    gaps = basis @ (upper - lower)
-    densities = 2 * width / np.where(gaps > floor, gaps, np.inf)
-    values, vectors = np.linalg.eigh((basis.T * densities) @ basis)
-    values = np.where(values > 1e-8 / solution.scale, values, 0.4 / solution.scale)
-    return tau * (1 - tau) * (vectors / values**2) @ vectors.T
+    gaps = basis @ (upper - lower) / solution.scale
+    if steady:
+        gaps = np.maximum(gaps, _NARROWEST_GAP * gaps.mean())
+    gaps[gaps <= max(_NEGLIGIBLE, floor / solution.scale)] = np.inf
+    densities, directions = np.linalg.eigh(weighted_gram(basis, 2 * width / gaps))
+    # Ties, rare levels and crossing fits can leave a direction with no density at all.
+    normal = NormalDist().pdf(NormalDist().inv_cdf(tau))
+    densities[densities <= _NEGLIGIBLE * max(normal, densities[-1])] = normal
+    root = directions * (solution.scale * math.sqrt(tau * (1 - tau)) / densities)
+    return root @ root.T
+
+
+def sandwich_freedom(n: int, p: int, tau: float) -> int:
+    """Degrees of freedom that allow for the noise in the sandwich.
+
+    It rests on the 2nh rows between the two fits, which p coefficients share. Twice that share
+    gave 95% intervals their level in simulations.
+    """
+    return min(n - p, max(round(4 * n * bandwidth(n, tau) / p), _FEWEST_DEGREES))
