@@ -1,0 +1,121 @@
+"""What a user passes as `data` or `newdata`, and pairing the rows of its variables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from fregre.curves import FData
+from fregre.curves.headers import find_curve_columns
+from fregre.design.formula.values import curves_of_frame, is_curves
+from fregre.design.matrix import SampleIds
+from fregre.design.numbers import align
+
+ABSENT: Any = object()
+
+
+class Table:
+    """Named values: a DataFrame's columns, a dict's entries, or an FData's metadata."""
+
+    def __init__(self, data: Any) -> None:
+        self.curves = data if isinstance(data, FData) else None
+        source = data.metadata if isinstance(data, FData) else data
+        self.source = {} if source is None else source
+        # Set where the table itself has rows, as a dict has not.
+        self.rows = data if isinstance(data, FData | pd.DataFrame) else None
+
+    @property
+    def names(self) -> list[str]:
+        return [str(name) for name in self.source]
+
+    @property
+    def entries(self) -> list[Any]:
+        """The values of a dict."""
+        return list(self.source.values()) if self.rows is None else []
+
+    def get(self, name: str) -> Any:
+        """The value called `name`, or ABSENT. A header such as 900 is found by its text."""
+        key: Any = name
+        if name not in self.source:
+            if name.isidentifier():
+                return ABSENT
+            key = next((key for key in self.source if str(key) == name), ABSENT)
+            if key is ABSENT:
+                return ABSENT
+        value = self.source[key]
+        if isinstance(self.source, pd.DataFrame) and isinstance(value, pd.DataFrame):
+            raise ValueError(
+                f"The data have {value.shape[1]} columns called {name!r}. Rename them."
+            )
+        return value
+
+    def wide_curves(self) -> FData | None:
+        """The table's own curves: an FData's, or those of a DataFrame whose headers are a grid."""
+        if self.curves is None and isinstance(self.source, pd.DataFrame):
+            if not self.has_curves_column and find_curve_columns(list(self.source.columns)):
+                self.curves = curves_of_frame(self.source)
+        return self.curves
+
+    @property
+    def has_curves_column(self) -> bool:
+        objects = [j for j, dtype in enumerate(self.source.dtypes) if dtype.kind == "O"]
+        return any(is_curves(self.source.iloc[:, j]) for j in objects)
+
+    def metadata_column(self, name: str) -> Any:
+        """A column of an FData's metadata, under the index of its curves rather than its own."""
+        column, index = self.get(name), index_of(self.curves)
+        if column is ABSENT:
+            return ABSENT
+        return column.values if index is None else column.set_axis(index)
+
+
+def sample_ids(table: Table, values: Mapping[str, Any]) -> SampleIds | None:
+    """The ids of the first curves, unless a DataFrame's index names the samples."""
+    if isinstance(table.rows, pd.DataFrame):
+        return None
+    return SampleIds(next(value for value in values.values() if isinstance(value, FData)))
+
+
+def index_of(value: Any) -> pd.Index | None:
+    """The row labels of a pandas object, or of curves that came from one."""
+    return value.index if isinstance(value, pd.Series | pd.DataFrame | FData) else None
+
+
+def _labels_of(value: Any) -> pd.Index | None:
+    return value._row_labels() if isinstance(value, FData) else index_of(value)
+
+
+def pair_rows(values: Mapping[str, Any], table: Any) -> tuple[dict[str, Any], pd.Index | None]:
+    """Put variables from outside `table` into its row order, and give the index for results.
+
+    Without a table, the first variable that has an index sets the order.
+    """
+    owners = ({} if table is None else {"the data": table}) | dict(values)
+    indexed = [name for name, value in owners.items() if index_of(value) is not None]
+    if not indexed:
+        return dict(values), None
+    owner, index = indexed[0], index_of(owners[indexed[0]])
+    assert index is not None
+    paired = dict(values)
+    for name, value in owners.items():
+        labels = _labels_of(value)
+        if labels is None or labels is index or labels.equals(index):
+            continue
+        if name not in indexed:
+            # The index of metadata says too little to reorder curves by, but enough to doubt them.
+            if labels.isin(index).all() and index.isin(labels).all():
+                raise _doubtful_order(name, owner)
+            continue
+        order = align(name, pd.Series(range(len(labels)), labels), index, owner).to_numpy()
+        if len(indexed) < len(owners) and owners.get(owner) is not table:
+            raise _doubtful_order(name, owner)
+        paired[name] = value[order] if isinstance(value, FData) else value.iloc[order]
+    return paired, index
+
+
+def _doubtful_order(name: str, owner: str) -> ValueError:
+    return ValueError(
+        f"The index of {name} is in another order than that of {owner}, and not every variable "
+        "has an index to pair its rows by. Put them all in one order, or in one DataFrame, with "
+        "the curves as the column fd.to_series()."
+    )
