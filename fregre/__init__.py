@@ -2,6 +2,7 @@
 
 from fregre import curves, datasets, errors, explain, inference, model
 from fregre.curves import *  # noqa: F403
+from fregre.design.functional_term import fpc
 from fregre.errors import *  # noqa: F403
 from fregre.explain import *  # noqa: F403
 from fregre.inference import *  # noqa: F403
@@ -9,7 +10,7 @@ from fregre.model import *  # noqa: F403
 
 __version__ = "0.1.0"
 
-__all__ = ["datasets"]
+__all__ = ["datasets", "fpc"]
 __all__ += errors.__all__
 __all__ += curves.__all__
 __all__ += model.__all__

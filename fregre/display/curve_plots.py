@@ -45,25 +45,23 @@ def draw_curves(
     ax = style.styled_axes(ax, main, xlab, ylab)
     from matplotlib.collections import LineCollection
 
+    from fregre.display.crowd import Crowd
+
     count = len(values)
     colours, groups = _colour_curves(ax, color, count, palette, color_label)
     if alpha is None:
         alpha = (0.3 if show_mean or show_ci else 0.7) * min(1, max(0.3, (300 / (count + 1))))
-    many = count >= style.RASTER_FROM
     stretches = _stretches(grid, segments)
+    look: dict[str, Any] = {"color": colours, "alpha": alpha}
     for stretch in stretches:
         points = np.stack(np.broadcast_arrays(grid[stretch], values[:, stretch]), axis=-1)
-        lines = LineCollection(
-            list(points),
-            colors=colours,
-            alpha=alpha,
-            linewidths=1.5 if count <= 10 else 0.4 if many else 0.8,
-            joinstyle="bevel",
-            rasterized=many,
-        )
-        ax.add_collection(lines, autolim=False)
         if len(stretch) == 1:
-            ax.scatter(points[:, 0, 0], points[:, 0, 1], s=4, color=colours, alpha=alpha)
+            ax.scatter(points[:, 0, 0], points[:, 0, 1], s=4, **look)
+        elif count >= style.RASTER_FROM:
+            ax.add_collection(Crowd(points, linewidths=0.6, **look), autolim=False)
+        else:
+            lines = LineCollection(list(points), linewidths=1.5 if count <= 10 else 0.8, **look)
+            ax.add_collection(lines, autolim=False)
     finite = values[np.isfinite(values)]
     if finite.size:
         ax.update_datalim([(grid.min(), finite.min()), (grid.max(), finite.max())])

@@ -103,7 +103,7 @@ def fregre_significant_regions(
     effect = fit.effect(term)
     axis = BetaAxis.of(fit, effect)
     beta = (_without_rounding(fit) if fit.is_exact else fit.model).beta(effect)
-    reach = t_critical(1 - alpha, fit.df_residual) * fit.beta_std_errors(effect)
+    reach = t_critical(1 - alpha, fit.freedom) * fit.beta_std_errors(effect)
     rounding = 1e-10 * np.abs(beta).max(axis=1, keepdims=True)
     signs = np.sign(beta) * (np.abs(beta) > reach + rounding)
 
@@ -175,9 +175,10 @@ def anova(fit: FittedModel) -> pd.DataFrame:
 
 
 def _wald(fit: FittedModel, columns: list[int]) -> float:
-    errors = fit.std_errors[columns]
+    covariance = fit.joint_covariance[np.ix_(columns, columns)]
+    errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
     if fit.is_exact or not (len(errors) and errors.all()):
         return np.nan
-    correlation = fit.covariance[np.ix_(columns, columns)] / errors / errors[:, None]
+    correlation = covariance / errors / errors[:, None]
     standardised = fit.coefficients[columns] / errors
     return float(standardised @ np.linalg.lstsq(correlation, standardised)[0]) / len(columns)

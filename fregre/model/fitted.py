@@ -146,6 +146,21 @@ class FittedModel:
                 problem.factored.basis, self._learned.solution, problem.floor
             )
 
+    @cached_property
+    def joint_covariance(self) -> Array:
+        """The covariance of the coefficients that tests of whole terms use."""
+        problem = self._learned.problem
+        with one_thread:
+            of_basis = self.recipe.estimator.joint_covariance(
+                problem.factored.basis, self._learned.solution, problem.floor
+            )
+        return problem.factored.inverse @ of_basis @ problem.factored.inverse.T
+
+    @property
+    def freedom(self) -> int:
+        """Degrees of freedom of an estimate over its standard error."""
+        return self.recipe.estimator.freedom(*self._learned.problem.factored.basis.shape)
+
     def fit_variance(self, features: Array) -> Array:
         """The variance (n,) of the fitted value at each row of `features`."""
         rows = self.model.design.expand(features) @ self._learned.problem.factored.inverse

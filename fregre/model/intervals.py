@@ -30,7 +30,7 @@ def coefficient_table(fit: FittedModel) -> pd.DataFrame:
         "estimate": fit.coefficients,
         "std_error": errors,
         "statistic": statistic,
-        "p_value": 2 * stdtr(fit.df_residual, -np.abs(statistic)),
+        "p_value": 2 * stdtr(fit.freedom, -np.abs(statistic)),
     }
     return pd.DataFrame(table, index=fit.columns.names)
 
@@ -40,7 +40,7 @@ def beta_table(fit: FittedModel, term: str | None, level: float) -> pd.DataFrame
     effect = fit.effect(term)
     grid = fit.layout.functionals[effect.functional].grid
     beta, errors = fit.model.beta(effect).ravel(), fit.beta_std_errors(effect).ravel()
-    reach = t_critical(level, fit.df_residual) * errors
+    reach = t_critical(level, fit.freedom) * errors
     table = {"t": np.tile(grid, len(effect.labels)), "beta": beta, "std_error": errors}
     frame = pd.DataFrame({**table, "lower": beta - reach, "upper": beta + reach})
     if effect.labels != ("",):
@@ -64,7 +64,7 @@ def interval_limits(fit: FittedModel, features: Array, interval: str, level: flo
     """(n, 3): the prediction, and the lower and upper limit of its interval."""
     predictions = fit.model.predict_features(features)
     if interval == "confidence":
-        offset, errors, freedom = 0.0, np.sqrt(fit.fit_variance(features)), fit.df_residual
+        offset, errors, freedom = 0.0, np.sqrt(fit.fit_variance(features)), fit.freedom
     else:
         offset, errors, freedom = prediction_errors(fit, features)
     reach = t_critical(level, freedom) * errors

@@ -51,7 +51,7 @@ def grid_axis(fit: FittedModel, position: int) -> dict[str, Any]:
 def _beta(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
     effect = fit.effect(term)
     betas = fit.model.beta(effect)
-    reaches = t_critical(level, fit.df_residual) * fit.beta_std_errors(effect)
+    reaches = t_critical(level, fit.freedom) * fit.beta_std_errors(effect)
     bands = {
         label or "β(t)": (beta, beta - reach, beta + reach)
         for label, beta, reach in zip(effect.labels, betas, reaches, strict=True)

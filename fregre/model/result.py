@@ -190,7 +190,7 @@ class FregreRobust(FittedModel, Printable):
         (Intercept)   1.14   1.25
         PC1           0.16   0.18
         """
-        reach = intervals.t_critical(level, self.df_residual) * self.std_errors
+        reach = intervals.t_critical(level, self.freedom) * self.std_errors
         limits = {"lower": self.coefficients - reach, "upper": self.coefficients + reach}
         return pd.DataFrame(limits, self.columns.names)
 

@@ -54,6 +54,14 @@ class Estimator(ABC):
     def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
         """The (p, p) covariance of the coefficients; zero for an exact fit."""
 
+    def joint_covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+        """The covariance for a Wald test of several coefficients."""
+        return self.covariance(basis, solution, floor)
+
+    def freedom(self, n: int, p: int) -> int:
+        """Degrees of freedom of an estimate over its standard error."""
+        return n - p
+
     def unit_weights(self, solution: Solution) -> Array:
         """How far each row is trusted, from 0 to 1."""
         return solution.weights

@@ -1,0 +1,32 @@
+"""The examples of the README and the manual run, and print what the pages say they print."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# A block of code, and the block of its output if that follows at once.
+EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#[^)]*)?\)")
+
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pages
+def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    for code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(compile(code, page.name, "exec"), namespace)
+        printed = capsys.readouterr().out
+        assert not shown or doctest.OutputChecker().check_output(shown, printed, flags), printed
+
+
+@pages
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
+    assert [link for link in LINK.findall(prose) if not (page.parent / link).exists()] == []
