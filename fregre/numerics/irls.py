@@ -17,12 +17,12 @@ from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero
 MAX_PASSES = 2000
 
 # Steps are measured as the root mean square change of the fitted values, over the scale.
-_TOLERANCE = 1e-10
+TOLERANCE = 1e-10
 _NEWTON_RANGE = 0.3
 # A Newton step may be this many times as long as the gradient.
 _NEWTON_TRUST = 30.0
 # Keeps the Hessian invertible when a direction rests on rejected rows alone.
-_RIDGE = 1e-12
+RIDGE = 1e-12
 # In an exact fit, residuals within this many floors of zero belong to the rows that fit.
 _EXACT_FLOORS = 100.0
 
@@ -32,14 +32,28 @@ def reweight(
 ) -> Solution:
     """Solve one problem from `start`, at a fixed `scale` or, for None, at the MAD."""
     solved, passes, converged = reweight_many(basis[None], y[None], norm, start[None], floor, scale)
-    residuals = y - basis @ solved[0]
+    return solution_at(basis, y, norm, solved[0], floor, scale, passes, bool(converged[0]))
+
+
+def solution_at(
+    basis: Array,
+    y: Array,
+    norm: Any,
+    coefficients: Array,
+    floor: float,
+    scale: float | None,
+    passes: int,
+    converged: bool,
+) -> Solution:
+    """The residuals, scale and weights that go with some coefficients."""
+    residuals = y - basis @ coefficients
     if scale is None:
         scale = float(mad_about_zero(residuals))
     if scale > floor:
         weights = np.asarray(norm.weights(residuals / scale), dtype=np.float64)
     else:
         scale, weights = 0.0, (np.abs(residuals) <= _EXACT_FLOORS * floor).astype(np.float64)
-    return Solution(solved[0], residuals, weights, scale, passes, bool(converged[0]))
+    return Solution(coefficients, residuals, weights, scale, passes, converged)
 
 
 def reweight_many(
@@ -49,20 +63,22 @@ def reweight_many(
     starts: Array,
     floor: float,
     scale: float | Array | None = None,
+    patience: int = MAX_PASSES,
 ) -> tuple[Array, int, Mask]:
     """Solve b stacked problems: coefficients (b, p), passes made, and which converged.
 
-    `scale` is one number, one for each problem, or None for the MAD.
+    `scale` is one number, one for each problem, or None for the MAD. It gives up after `patience`
+    passes.
     """
     count, n, p = bases.shape
     fixed = None if scale is None else np.maximum(np.broadcast_to(scale, count), floor)[:, None]
     coefficients, solved = starts.copy(), starts.copy()
     converged = np.zeros(count, dtype=bool)
     unsolved = np.arange(count)
-    ridge = _RIDGE * np.eye(p)
+    ridge = RIDGE * np.eye(p)
     longest, newton_range = np.inf, _NEWTON_RANGE
 
-    for passes in range(1, MAX_PASSES + 1):  # noqa: B007
+    for passes in range(1, min(patience, MAX_PASSES) + 1):  # noqa: B007
         residuals = ys - (bases @ coefficients[:, :, None])[:, :, 0]
         newton = longest < newton_range
         scales, mad_slope = (fixed, None) if fixed is not None else _mad(bases, residuals, floor)
@@ -80,8 +96,7 @@ def reweight_many(
 
         lengths = np.sqrt(np.vecdot(steps, steps) / n)
         longest = lengths.max()
-        rounding = 1e-3 * floor + 8 * EPSILON * np.sqrt(np.vecdot(coefficients, coefficients) / n)
-        done = lengths <= _TOLERANCE + rounding / scales[:, 0]
+        done = lengths <= TOLERANCE + rounding_step(coefficients, n, floor) / scales[:, 0]
         if done.any():
             solved[unsolved[done]], converged[unsolved[done]] = coefficients[done], True
             if done.all():
@@ -92,6 +107,11 @@ def reweight_many(
     else:
         solved[unsolved] = coefficients
     return solved, passes, converged
+
+
+def rounding_step(coefficients: Array, n: int, floor: float) -> Array:
+    """The change of the fitted values, in units of y, that rounding alone can cause."""
+    return 1e-3 * floor + 8 * EPSILON * np.sqrt(np.vecdot(coefficients, coefficients) / n)
 
 
 def weighted_gram(bases: Array, weights: Array) -> Array:

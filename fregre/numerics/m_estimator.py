@@ -1,13 +1,18 @@
 """M-estimators whose ψ does not fall back to zero, Huber's among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.estimator import Estimator, Solution
-from fregre.numerics.irls import reweight, reweight_many
+from fregre.numerics.irls import reweight_many, solution_at
+from fregre.numerics.scales import mad_about_zero
+from fregre.numerics.sure_descent import SureDescent
+
+# Passes of the quick solver before the sure one takes over. Most problems need under ten.
+_PATIENCE = 24
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,36 @@ class MEstimator(Estimator):
 
     def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         start = y @ basis if start is None else start
-        return reweight(basis, y, self.norm, start, floor, self.scale)
+        solved, passes, converged = self._minimise(basis[None], y[None], floor, start[None])
+        solution = solution_at(
+            basis, y, self.norm, solved[0], floor, self.scale, passes, bool(converged[0])
+        )
+        if solution.scale == 0 and self.scale is None and solution.weights.sum() <= len(start):
+            # Any p rows can be fitted exactly, so with p over n / 2 the MAD can sink to zero
+            # whatever the noise. The other rows still tell the scale.
+            scale = float(mad_about_zero(solution.residuals[solution.weights == 0]))
+            return replace(self, scale=scale).solve(basis, y, floor, solved[0])
+        return solution
 
     def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
-        solved, _, converged = reweight_many(bases, ys, self.norm, starts, floor, self.scale)
+        solved, _, converged = self._minimise(bases, ys, floor, starts)
         return np.where(converged[:, None], solved, np.nan)
+
+    def _minimise(
+        self, bases: Array, ys: Array, floor: float, starts: Array
+    ) -> tuple[Array, int, Mask]:
+        solved, passes, converged = reweight_many(
+            bases, ys, self.norm, starts, floor, self.scale, _PATIENCE
+        )
+        for j in () if converged.all() else np.flatnonzero(~converged):
+            descent = SureDescent(bases[j], ys[j], self.norm, solved[j], floor)
+            if self.scale is None:
+                descent.at_own_mad()
+            else:
+                descent.at_scale(max(self.scale, floor))
+            solved[j], converged[j] = descent.coefficients, descent.converged
+            passes += descent.passes
+        return solved, passes, converged
 
     def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
         """Huber's formula with his small-sample correction, as ``summary.rlm`` has it."""

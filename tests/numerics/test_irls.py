@@ -5,6 +5,7 @@ from threadpoolctl import threadpool_info
 
 from fregre.numerics.m_estimator import huber
 from fregre.numerics.orthonormal import orthonormalise
+from fregre.numerics.sure_descent import SureDescent
 from fregre.numerics.threads import all_threads, one_thread
 
 
@@ -32,6 +33,35 @@ def test_newton_steps_end_where_plain_reweighting_does(n, p):
         solution = huber().solve(basis, y, 1e-11)
         assert solution.converged
         assert_allclose(solution.coefficients, textbook_huber(basis, y), atol=1e-7)
+
+
+@pytest.mark.parametrize("scale", [None, 0.01])
+@pytest.mark.parametrize("p", [12, 18, 24, 28])
+def test_few_rows_for_each_coefficient_still_converge(p, scale):
+    rng = np.random.default_rng(p)
+    for _ in range(25):
+        basis, y = problem(rng, 36, p)
+        solution = huber(scale=scale).solve(basis, y, 1e-11)
+        assert solution.converged
+        assert solution.scale > 1e-3
+        psi = np.clip(solution.residuals / solution.scale, -1.345, 1.345)
+        assert_allclose(psi @ basis, 0, atol=1e-8)
+
+
+def test_the_sure_solver_ends_where_the_quick_one_does():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        basis, y = problem(rng, 60, 6)
+        descent = SureDescent(basis, y, huber().norm, y @ basis, 1e-11)
+        descent.at_own_mad()
+        assert_allclose(descent.coefficients, textbook_huber(basis, y), atol=1e-7)
+
+
+def test_a_mad_that_sinks_to_zero_is_not_taken_for_an_exact_fit():
+    rng = np.random.default_rng(1)
+    basis = problem(rng, 40, 36)[0]
+    scales = [huber().solve(basis, rng.standard_normal(40), 1e-11).scale for _ in range(9)]
+    assert min(scales) > 0.01
 
 
 def test_batches_and_paths_equal_single_solves():
