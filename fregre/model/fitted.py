@@ -355,7 +355,8 @@ class FittedModel:
     def fdataobj(self) -> FData:
         functional = self.layout.functionals[0]
         curves = self.model.design.curves(self.training.inputs, 0)
-        return fdata(curves, functional.grid, names=dict(functional.axis_names))
+        ids = self._training.ids and self._training.ids()
+        return fdata(curves, functional.grid, names=dict(functional.axis_names), id=ids)
 
     @property
     def scalar_covariates(self) -> Array | None:

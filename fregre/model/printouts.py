@@ -128,9 +128,14 @@ def _printed_coefficients(fit: FittedModel, table: pd.DataFrame) -> pd.DataFrame
         if len(span) > 1:
             groups.append(pd.DataFrame("", [term.name], printed.columns))
             # tabulate strips plain spaces from the front of a cell.
-            rows = rows.rename(lambda name: f"· {name}")
+            rows = rows.set_axis([f"· {_within(name, term.name)}" for name in rows.index])
         groups.append(rows)
     return pd.concat(groups)
+
+
+def _within(name: str, term: str) -> str:
+    """A coefficient's name under the heading of its term: x[PC1] is PC1."""
+    return name[len(term) + 1 : -1] if name.startswith(f"{term}[") and name[-1] == "]" else name
 
 
 def _downweighted(fit: FittedModel) -> int:
