@@ -57,7 +57,7 @@ def _crossings(x: Array, y: Array, channels: Array, width: int, height: int) -> 
         j = before[edge]
         return y[j] + (edges[edge] - j) * (y[j + 1] - y[j])
 
-    for column in np.flatnonzero(np.diff(edges) > 0):
+    for column in np.flatnonzero(np.diff(edges) > 0).tolist():
         with np.errstate(invalid="ignore"):
             inner = y[before[column] + 1 : before[column + 1] + 1]
             visited = np.vstack([at_edge(column), inner, at_edge(column + 1)])

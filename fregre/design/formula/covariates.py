@@ -34,7 +34,7 @@ class Evaluated:
     @property
     def missing(self) -> Mask:
         missing = missing_cells(self.cells)
-        return missing if missing.ndim == 1 else missing.any(axis=1)
+        return missing if missing.ndim == 1 else np.asarray(missing.any(axis=1))
 
     def take(self, rows: Rows) -> "Evaluated":
         return Evaluated(self.cells[rows], self.factor)

@@ -147,9 +147,10 @@ class Lookup:
         outer = builtin if in_scope is ABSENT else in_scope
         if owns_call and isinstance(outer, ModuleType):
             return outer
-        if setting and self.table.rows is not None and outer is not ABSENT:
-            if in_data is ABSENT or (count_rows(outer) != self.n and not callable(outer)):
-                return outer
+        is_setting = setting and self.table.rows is not None and outer is not ABSENT
+        is_constant = count_rows(outer) != self.n and not callable(outer)
+        if is_setting and (in_data is ABSENT or is_constant):
+            return outer
         if in_data is not ABSENT:
             return in_data
         if self._scope_is_data and count_rows(in_scope) == self.n:

@@ -51,15 +51,9 @@ class Table:
 
     def wide_curves(self) -> FData | None:
         """The table's own curves: an FData's, or those of a DataFrame whose headers are a grid."""
-        if self.curves is None and isinstance(self.source, pd.DataFrame):
-            if not self.has_curves_column and find_curve_columns(list(self.source.columns)):
-                self.curves = curves_of_frame(self.source)
+        if self.curves is None and isinstance(self.source, pd.DataFrame) and _is_wide(self.source):
+            self.curves = curves_of_frame(self.source)
         return self.curves
-
-    @property
-    def has_curves_column(self) -> bool:
-        objects = [j for j, dtype in enumerate(self.source.dtypes) if dtype.kind == "O"]
-        return any(is_curves(self.source.iloc[:, j]) for j in objects)
 
     def metadata_column(self, name: str) -> Any:
         """A column of an FData's metadata, under the index of its curves rather than its own."""
@@ -67,6 +61,12 @@ class Table:
         if column is ABSENT:
             return ABSENT
         return column.values if index is None else column.set_axis(index)
+
+
+def _is_wide(frame: pd.DataFrame) -> bool:
+    objects = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
+    has_curves_column = any(is_curves(frame.iloc[:, j]) for j in objects)
+    return not has_curves_column and bool(find_curve_columns(list(frame.columns)))
 
 
 def sample_ids(table: Table, values: Mapping[str, Any]) -> SampleIds | None:

@@ -1,4 +1,4 @@
-"""The value of a variable: curves as an FData, anything else as a column with a cell for each row."""
+"""The value of a variable: curves as an FData, anything else as a column of cells."""
 
 import re
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def is_curves(value: Any) -> bool:
         return False
     if isinstance(value, FData) or type(value).__name__ == "FDataGrid":
         return True
-    shape = getattr(value, "shape", ())
+    shape: tuple[int, ...] = getattr(value, "shape", ())
     if len(shape) > 1:
         return shape[1] > 1
     if shape and value.dtype.kind != "O":
@@ -56,7 +56,7 @@ def as_curves(value: Any) -> FData:
 
 
 def curves_of_frame(frame: pd.DataFrame) -> FData:
-    """A wide table's curves. Its empty rows stay, as missing curves, since other tables have them."""
+    """A wide table's curves. Its empty rows stay, as missing curves, to match other tables."""
     curves = as_fdata(frame)
     if len(curves) == len(frame):
         return curves
@@ -86,7 +86,7 @@ def as_column(value: Any) -> Any:
             return pd.array(value)
         cells = np.asarray(value.to_numpy(dtype=object) if dtype.kind != "O" else value)
     elif isinstance(value, np.ma.MaskedArray):
-        cells = np.where(np.ma.getmaskarray(value), None, value.data)
+        cells = np.where(np.ma.getmaskarray(value), np.array(None), value.data)
     else:
         cells = np.asarray(value, dtype=object if dtype is None else None)
     cells = cells.reshape(len(cells))
