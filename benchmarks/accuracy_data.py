@@ -60,6 +60,8 @@ def data_sets(folder: Path) -> Iterator[DataSet]:
         data, core = _read(folder / "glass.csv", response), response in ("Na2O", "CaO")
         yield DataSet(f"glass {response}", *data, 120, 8, response in ("Na2O", "PbO"), core)
     yield DataSet("simulated bands", *bands(600, np.random.default_rng(0)), 100, 5, tuning=True)
+    noisy = bands(600, np.random.default_rng(0), noise=1.5)
+    yield DataSet("noisy bands", *noisy, 100, 5, tuning=True, core=False)
     yield DataSet("Brownian", *brownian(600, np.random.default_rng(0)), 100, 5, False, False)
     for tract in ("cca", "rcst"):
         data = _read(folder / f"dti_{tract}.csv", "pasat")
@@ -78,8 +80,10 @@ def clean(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray
     return np.empty(0, dtype=int)
 
 
-def raised_responses(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray:
-    rows = _some(0.15, len(y), generator)
+def raised_responses(
+    curves: np.ndarray, y: np.ndarray, generator: Generator, share: float = 0.15
+) -> np.ndarray:
+    rows = _some(share, len(y), generator)
     y[rows] += generator.uniform(2, 5, len(rows)) * y.std()
     return rows
 
@@ -106,10 +110,31 @@ def stretched_curves(curves: np.ndarray, y: np.ndarray, generator: Generator) ->
     return rows
 
 
+def bad_leverage(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray:
+    """15% of curves look like those of a response 5 to 7 standard deviations higher."""
+    rows = _some(0.15, len(y), generator)
+    direction = (y - y.mean()) @ curves / (len(y) * y.std())
+    curves[rows] += generator.uniform(5, 7, (len(rows), 1)) * direction
+    return rows
+
+
+def many_responses(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray:
+    return raised_responses(curves, y, generator, share=0.3)
+
+
+def responses_and_peaks(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray:
+    return np.union1d(raised_responses(curves, y, generator), false_peaks(curves, y, generator))
+
+
 DAMAGES: dict[str, Damage] = {
     "clean": clean,
     "responses": raised_responses,
     "peaks": false_peaks,
     "stretched": stretched_curves,
+}
+FURTHER_DAMAGES: dict[str, Damage] = {
+    "30% responses": many_responses,
+    "responses and peaks": responses_and_peaks,
     "shared peak": shared_peak,
+    "bad leverage": bad_leverage,
 }

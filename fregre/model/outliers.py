@@ -7,7 +7,12 @@ from fregre.design.layout import Inputs, NewRows
 from fregre.model.fitted import FittedModel, sample_ids
 from fregre.model.intervals import prediction_errors, restore_rows
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.distances import ScoreSpace, held_out_distances, orthogonal_cutoff
+from fregre.numerics.distances import (
+    ScoreSpace,
+    distance_floor,
+    held_out_distances,
+    orthogonal_cutoff,
+)
 
 RESIDUAL_CUTOFF = 3.0
 
@@ -88,7 +93,7 @@ def _curve_distances(fit: FittedModel, new: Inputs | None) -> pd.DataFrame:
         space = ScoreSpace.learn(scores[used])
         # Components fit their own curves too well, so other curves need a wider limit.
         outside = orthogonal_cutoff(held_out_distances(orthogonal[used], scores[used]))
-        rounding = 1e-9 * space.spread[0] + 1e-13 * np.sqrt(basis.mean**2 @ basis.weights)
+        rounding = distance_floor(basis, scores[used])
         if new is None:
             limit = outside if fit.set_aside.any() else orthogonal_cutoff(orthogonal)
         else:

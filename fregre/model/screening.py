@@ -1,22 +1,50 @@
-"""Which rows `fregre_robust` learns from."""
+"""Which rows `fregre_robust` learns from. docs/methods/robust.md gives the reasons."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from fregre.design.columns import Columns
 from fregre.design.layout import Inputs
-from fregre.model.engine import Recipe, learn
+from fregre.model.engine import Recipe
+from fregre.model.trial import Errors, Trial
 from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.distances import ScoreSpace
 from fregre.numerics.estimator import Estimator
 from fregre.numerics.m_estimator import huber
 from fregre.numerics.mm import MM
+from fregre.numerics.scales import mad_about_zero, median, tau_scale
 
-_GROSS_SCALES = 4.5
+_FINAL_K = 1.5
+_ROWS_PER_COMPONENT = 4
+
+# The most ordinary curves, whose components all curves are first judged by.
+_CORE_SHARE = 0.75
+# A curve is unusual beyond this many median distances, and this many spreads of their logarithms.
+_FAR_MEDIANS = 2.2
+_FAR_SPREADS = 3.5
+_PEELS = 12
+
+# In scales: errors that are surely sound, suspect and gross.
+_SOUND = 2.5
+_SUSPECT = 3.0
+_GROSS = 4.0
+# Between these shares of suspect rows, the limit falls from gross to suspect.
+_MANY_SUSPECTS = (0.15, 0.25)
+# How much wider the limit gets towards the ends of the range, where a linear model is at its worst.
+_LENIENCY = 2.5
+_ROUNDS = 6
+
+# A rejected extreme response is offered again if its leverage is this many medians.
+_HIGH_LEVERAGE = 2.25
+# What readmitted rows may cost the sound ones: for nothing, and for a wider range of y.
+_FREE_COST = 1.15
+_HIGHEST_COST = 2.5
 
 
 def final_estimator() -> Estimator:
     """The estimator for the rows that pass the screen."""
-    return huber()
+    return huber(_FINAL_K)
 
 
 def pilot_ncomp(n: int) -> int:
@@ -25,7 +53,111 @@ def pilot_ncomp(n: int) -> int:
 
 
 def screen(recipe: Recipe, inputs: Inputs, y: Array) -> Mask:
-    """The rows that are not gross outliers of an MM fit on spherical scores."""
-    pilot = learn(replace(recipe, estimator=MM(), fpca="spherical"), inputs, y, refitting=True)
-    limit = max(_GROSS_SCALES * pilot.solution.scale, 100 * pilot.problem.floor)
-    return np.abs(pilot.solution.residuals) <= limit
+    """The rows without a gross fault in their curve or their response."""
+    # With few rows for each component, sound rows cannot be predicted from the others.
+    most = max(len(y) // (_ROWS_PER_COMPONENT * len(recipe.columns.ncomps)), 1)
+    ncomps = {j: min(ncomp, most) for j, ncomp in enumerate(recipe.columns.ncomps)}
+    search = _Screen(Columns(recipe.layout.with_ncomp(ncomps)), inputs, y, len(recipe.columns))
+    return search.run()
+
+
+@dataclass(frozen=True)
+class _Screen:
+    columns: Columns
+    inputs: Inputs
+    y: Array
+    ncoefficients: int  # of the final fit
+
+    def run(self) -> Mask:
+        everything = np.ones(len(self.y), dtype=bool)
+        if not self.suffices(everything):
+            return everything
+        usual = self.usual_curves()
+        sound = self.sound_responses(usual)
+        strict = self.settle(sound, usual)
+
+        # Rows that the strict fit cannot judge fairly get a hearing as a group.
+        plausible, inside = self.plausible_curves(usual), self.y[strict.used]
+        extreme = (self.y < inside.min()) | (self.y > inside.max())
+        extreme &= strict.leverage > _HIGH_LEVERAGE * median(strict.leverage)
+        offered = plausible & ~strict.used & (extreme | ~usual)
+        best = strict
+        if offered.any():
+            wide = self.settle(strict.used | offered, plausible)
+            cost = wide.scale(wide.errors, sound) / strict.scale(strict.errors, sound)
+            gain = self.y[wide.used].std() / max(inside.std(), 1e-300)
+            helps = np.sum(wide.errors[wide.used] ** 2) < np.sum(strict.errors[wide.used] ** 2)
+            if helps and cost < min(_FREE_COST * max(gain, 1), _HIGHEST_COST):
+                best = wide
+        return best.used | best.unforeseen
+
+    def trial(self, used: Mask) -> Trial:
+        return Trial(self.columns, self.inputs, "classical", used)
+
+    def suffices(self, used: Mask) -> bool:
+        """Whether these rows are most of the data, and leave the final fit an error to estimate."""
+        return bool(used.sum() > max(len(self.y) / 2, self.ncoefficients + 1))
+
+    def usual_curves(self) -> Mask:
+        """Those near the components of the core: the curves nearest to the spherical ones."""
+        everything = np.ones(len(self.y), dtype=bool)
+        spherical = Trial(self.columns, self.inputs, "spherical", everything)
+        within = [ScoreSpace.learn(s).distances(s) for s in spherical.scores if s.size]
+        within = [d / max(float(median(d)), 1e-300) for d in within]
+        outlyingness = np.max([*within, *spherical.distances], axis=0)
+        limit = np.quantile(outlyingness, _CORE_SHARE, method="higher")
+        usual = ~_are_far(self.trial(outlyingness <= limit * (1 + 1e-9)))
+        return usual if self.suffices(usual) else everything
+
+    def plausible_curves(self, usual: Mask) -> Mask:
+        """The usual curves, and unusual ones that others like them explain."""
+        used = np.ones(len(usual), dtype=bool)
+        if usual.all():
+            return used
+        for _ in range(_PEELS):
+            trial = self.trial(used)
+            lonely = used & ~usual & (trial.held_out_distances > _FAR_MEDIANS).any(axis=0)
+            if not lonely.any():
+                break
+            used = used & ~lonely
+        return used | ~_are_far(trial)
+
+    def sound_responses(self, usual: Mask) -> Mask:
+        """The usual curves that a high-breakdown fit predicts well."""
+        found = Errors(self.trial(usual), self.y, MM())
+        sizes = np.abs(found.studentised)
+        sound = usual & (sizes <= _SOUND * found.start_scale)
+        for _ in range(2):
+            sound = usual & (sizes <= _SOUND * found.scale(sizes, sound))
+        return sound if self.suffices(sound) else usual
+
+    def settle(self, used: Mask, allowed: Mask) -> Errors:
+        """Learn from `used`, keep the `allowed` rows without gross errors, and repeat."""
+        tried = []
+        for _ in range(_ROUNDS):
+            found = Errors(self.trial(used), self.y, huber())
+            tried.append(used)
+            sizes = np.abs(found.studentised) / found.scale(found.studentised, used)
+            sizes /= self.leniency(found)
+            suspects = np.mean(sizes[allowed] > _SUSPECT)
+            limit = np.interp(suspects, _MANY_SUSPECTS, [_GROSS, _SUSPECT])
+            used = allowed & ((sizes <= limit) | found.unforeseen)
+            if not self.suffices(used) or any(np.array_equal(used, rows) for rows in tried):
+                break
+        return found
+
+    def leniency(self, found: Errors) -> Array:
+        """How many spreads of y both the response and its prediction lie to one side, from 1."""
+        observed = self.y - median(self.y[found.used])
+        predicted = observed - found.errors
+        both = np.minimum(np.abs(observed), predicted * np.sign(observed))
+        spread = float(tau_scale(observed[found.used]))
+        return np.clip(both / spread, 1, _LENIENCY) if spread else np.ones(len(both))
+
+
+def _are_far(trial: Trial) -> Mask:
+    """The lower half of the distances sets their spread, since no bad curve is there."""
+    logs = np.log(trial.held_out_distances)
+    spreads = mad_about_zero(np.sort(logs)[:, : (logs.shape[1] + 1) // 2])
+    limits = np.maximum(np.log(_FAR_MEDIANS), _FAR_SPREADS * spreads)
+    return np.asarray((logs > limits[:, None]).any(axis=0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array
+from fregre.numerics.fpca import Basis
 from fregre.numerics.scales import median, tau_scale
 
 # Each cutoff is passed by about one normal curve in a thousand.
@@ -48,6 +49,12 @@ def orthogonal_cutoff(distances: Array) -> float:
     powers = distances ** (2 / 3)
     centre = median(powers)
     return float((centre + _NORMAL_QUANTILE * tau_scale(powers - centre)) ** 1.5)
+
+
+def distance_floor(basis: Basis, scores: Array) -> float:
+    """The orthogonal distance, above zero, that rounding alone can cause."""
+    size = np.sqrt(basis.mean**2 @ basis.weights)
+    return float(1e-9 * np.abs(scores).mean(axis=0).sum() + 1e-13 * size + 1e-300)
 
 
 def held_out_distances(distances: Array, scores: Array) -> Array:
