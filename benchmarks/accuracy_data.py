@@ -52,7 +52,9 @@ def brownian(n: int, generator: Generator) -> tuple[np.ndarray, np.ndarray]:
 def data_sets(folder: Path) -> Iterator[DataSet]:
     for response in ("fat", "moisture", "protein"):
         data, fat = _read(folder / "tecator.csv", response, slice(215)), response == "fat"
-        yield DataSet(f"Tecator {response}", *data, 150, 10, tuning=fat, core=fat)
+        yield DataSet(
+            f"Tecator {response}", *data, 150, 10, tuning=response != "moisture", core=fat
+        )
     for response in ("fat", "sucrose", "dry_flour", "water"):
         data, tuning = _read(folder / "cookie.csv", response), response in ("fat", "sucrose")
         yield DataSet(f"cookie {response}", *data, 40, 6, tuning, untestable=(22, 60))

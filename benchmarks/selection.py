@@ -13,7 +13,7 @@ from tabulate import tabulate
 import fregre
 
 SEEDS = 15
-METHODS = ("lm", "l1", "huber")
+METHODS = ("lm", "l1", "huber", "mm", "robust")
 HINDSIGHT = range(1, 26)
 
 
@@ -35,7 +35,7 @@ def errors_by_seed(fit_function, fd, y, ntrain, bad_share):
         seen = y[train].copy()
         bad = rng.choice(ntrain, round(bad_share * ntrain), replace=False)
         seen[bad] += rng.uniform(2, 5, len(bad)) * y.std()
-        fits = [fit_function(fd[train], seen, ncomp=k) for k in ("cv", *HINDSIGHT)]
+        fits = [fit_function(fd[train], seen, ncomp=k, progress=False) for k in ("cv", *HINDSIGHT)]
         table.append([fregre.pred_rmse(y[test], fit.predict(fd[test])) for fit in fits])
     return np.array(table)
 

@@ -1,9 +1,12 @@
 """Data and fits that several test files share."""
 
+import json
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 from statsmodels.robust.norms import Hampel
 
 import fregre
@@ -41,3 +44,28 @@ def bands(seed=0, n=60, grid=None):
         bad=y + errors,
         z=rng.standard_normal((n, 2)),
     )
+
+
+def table(seed=0, n=60):
+    """`bands` as a DataFrame with a curves column, a factor and a positive covariate."""
+    data = bands(seed, n)
+    batch = np.resize(["a", "b", "c"], n)
+    weight = np.exp(0.3 * data.z[:, 0])
+    y = data.y + (batch == "b") + np.log(weight)
+    return pd.DataFrame({"y": y, "x": data.fd.to_series(), "batch": batch, "weight": weight})
+
+
+def meat_table():
+    """The table of reference/formulas.R."""
+    meat, rows = fregre.datasets.load_tecator()[:90], np.arange(90)
+    return meat.metadata.assign(
+        spectra=meat.to_series(),
+        batch=np.array(["a", "b", "c"])[rows % 3],
+        side=np.array(["left", "right"])[rows // 7 % 2],
+    )
+
+
+def reference(name):
+    """What an outside program wrote to reference/<name>.json."""
+    path = Path(__file__).parent / "reference" / f"{name}.json"
+    return json.loads(path.read_text(encoding="utf-8"))

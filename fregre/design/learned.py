@@ -41,7 +41,7 @@ class Design:
             blocks.append(basis.scores(curves))
             if not np.isfinite(blocks[-1][:, :1]).all():
                 refuse_non_finite(curves, self.layout.functionals[position])
-        if inputs.scalars.size:
+        if inputs.scalars.shape[1]:
             blocks.append(inputs.scalars)
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
 

@@ -159,10 +159,17 @@ def _prepare(
     if len(y) <= len(recipe.columns):
         raise too_many_components(recipe.columns, inputs, recipe.fpca)
     kept = recipe.kept_rows(inputs, y)
+    design = None
     if kept is not None and len(kept) < len(y):
-        inputs, y = inputs.take(kept), y[kept]
-    design = learn_design(recipe.columns, inputs, recipe.fpca)
-    if design.columns is not recipe.columns or len(y) <= len(design.columns):
+        screened = inputs.take(kept)
+        design = learn_design(recipe.columns, screened, recipe.fpca)
+        if design.columns is recipe.columns:
+            inputs, y = screened, y[kept]
+        else:
+            # The usual curves alone have fewer components than were asked for.
+            design, kept = None, np.arange(len(y))
+    design = design or learn_design(recipe.columns, inputs, recipe.fpca)
+    if design.columns is not recipe.columns:
         raise too_many_components(recipe.columns, inputs, recipe.fpca)
     features = design.features(inputs)
     problem = Problem.pose(design, design.expand(features), y)

@@ -9,7 +9,6 @@ from fregre.design.layout import Inputs
 from fregre.model.engine import Recipe
 from fregre.model.trial import Errors, Trial
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.distances import ScoreSpace
 from fregre.numerics.estimator import Estimator
 from fregre.numerics.m_estimator import huber
 from fregre.numerics.mm import MM
@@ -23,6 +22,8 @@ _CORE_SHARE = 0.75
 # A curve is unusual beyond this many median distances, and this many spreads of their logarithms.
 _FAR_MEDIANS = 2.2
 _FAR_SPREADS = 3.5
+# The same within the span of the components, in median distances.
+_FAR_SCORES = 3.5
 _PEELS = 12
 
 # In scales: errors that are surely sound, suspect and gross.
@@ -102,11 +103,13 @@ class _Screen:
         """Those near the components of the core: the curves nearest to the spherical ones."""
         everything = np.ones(len(self.y), dtype=bool)
         spherical = Trial(self.columns, self.inputs, "spherical", everything)
-        within = [ScoreSpace.learn(s).distances(s) for s in spherical.scores if s.size]
-        within = [d / max(float(median(d)), 1e-300) for d in within]
+        within = [distances for distances, _ in spherical.score_distances]
         outlyingness = np.max([*within, *spherical.distances], axis=0)
         limit = np.quantile(outlyingness, _CORE_SHARE, method="higher")
-        usual = ~_are_far(self.trial(outlyingness <= limit * (1 + 1e-9)))
+        core = self.trial(outlyingness <= limit * (1 + 1e-9))
+        usual = ~_are_far(core)
+        for distances, cutoff in core.score_distances:
+            usual &= distances <= max(_FAR_SCORES, cutoff)
         return usual if self.suffices(usual) else everything
 
     def plausible_curves(self, usual: Mask) -> Mask:

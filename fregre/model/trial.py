@@ -9,7 +9,7 @@ from fregre.design.layout import Inputs
 from fregre.design.learned import learn_design
 from fregre.model.engine import Problem
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.distances import distance_floor, held_out_distances
+from fregre.numerics.distances import ScoreSpace, distance_floor, held_out_distances
 from fregre.numerics.estimator import Estimator
 from fregre.numerics.irls import RIDGE, weighted_gram
 from fregre.numerics.scales import median, tau_scale
@@ -31,6 +31,17 @@ class Trial:
     def scores(self) -> list[Array]:
         """(n, K) for each functional input."""
         return np.split(self.features, self.design.columns.offsets[1:], axis=1)[:-1]
+
+    @property
+    def score_distances(self) -> list[tuple[Array, float]]:
+        """For each input, robust distances and their normal cutoff, as multiples of the median."""
+        found = []
+        for scores in (block for block in self.scores if block.size):
+            space = ScoreSpace.learn(scores)
+            distances = space.distances(scores)
+            usual = float(median(distances)) or 1.0
+            found.append((distances / usual, space.cutoff / usual))
+        return found
 
     @cached_property
     def distances(self) -> Array:

@@ -1,6 +1,4 @@
-import json
 from functools import partial
-from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -16,8 +14,9 @@ import fregre
 from fregre import cut_range, deriv, fdata, fdata_cen, fill_missing, msc, savgol, select_range, snv
 from fregre.curves.preprocessing import LEARNED_ARGUMENT
 from fregre.numerics.blocks import is_lazy
+from tests.samples import reference
 
-R = json.loads((Path(__file__).parents[1] / "reference" / "curves.json").read_text())
+R = reference("curves")
 GRID = np.linspace(900, 1700, 41)
 X = np.sin(GRID / 90) + np.random.default_rng(0).normal(2, 0.1, size=(8, 41))
 FD = fdata(X, GRID)

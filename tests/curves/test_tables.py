@@ -1,5 +1,4 @@
 import io
-import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +9,7 @@ import rdata
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fregre import fdata
+from tests.samples import reference
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 GRID = np.arange(940, 1100, 20)
@@ -159,7 +159,7 @@ def test_long_tables():
 @pytest.mark.filterwarnings("ignore:Missing constructor")
 def test_r_objects():
     objects = rdata.read_rds(REFERENCE / "curves.rds")
-    expected = np.array(json.loads((REFERENCE / "curves.json").read_text())["X"])
+    expected = np.array(reference("curves")["X"])
     expected[1, 2] = np.nan
     fd, usc = fdata(objects["fdars"]), fdata(objects["fda_usc"])
     assert_allclose(fd.data, expected)

@@ -1,16 +1,14 @@
 """The fits against R, a full SVD and published figures."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from fregre import datasets, fregre_huber, fregre_l1, fregre_lm, pred_rmse
 from fregre.numerics.quadrature import quadrature_weights
+from tests.samples import reference
 
-R = json.loads((Path(__file__).parents[1] / "reference" / "fits.json").read_text())
+R = reference("fits")
 NIR, MEAT = datasets.load_nir(), datasets.load_tecator()
 FAT = MEAT.metadata["fat"].to_numpy()
 CALLS = {

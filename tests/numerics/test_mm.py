@@ -1,6 +1,4 @@
-import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +9,9 @@ from statsmodels.robust import norms
 
 from fregre.numerics.mm import MM, Redescending
 from fregre.numerics.scales import rounding_floor
+from tests.samples import reference
 
-LMROB = json.loads((Path(__file__).parents[1] / "reference" / "mm.json").read_text())
+LMROB = reference("mm")
 
 
 def fit(x, y, estimator=None):

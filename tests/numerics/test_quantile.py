@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,8 +5,9 @@ from scipy import stats
 from fregre.numerics import check_loss
 from fregre.numerics.quantile import Quantile
 from fregre.numerics.scales import rounding_floor
+from tests.samples import reference
 
-REFERENCE = json.loads((Path(__file__).parents[1] / "reference/quantile.json").read_text())
+REFERENCE = reference("quantile")
 FLOOR = 1e-11
 
 

@@ -79,7 +79,10 @@ class Expression:
         return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
 
 
-_expression = lru_cache(maxsize=4096)(Expression)
+@lru_cache(maxsize=4096)
+def _expression(source: str) -> Expression:
+    """One object for each source, so that its tree and code are made once."""
+    return Expression(source)
 
 
 @lru_cache(maxsize=4096)

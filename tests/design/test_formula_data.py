@@ -1,0 +1,143 @@
+"""Where a formula finds its variables, and what it does with gaps, levels and indexes."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import fregre
+from fregre import fdata, fregre_huber, fregre_lm
+from tests.samples import FITS, bands, table
+
+FORMULA = "y ~ fpc(x, 3) + batch + np.log(weight)"
+
+
+def test_every_kind_of_data_gives_the_same_fit():
+    data, sample = table(), bands()
+    expected = fregre_huber(FORMULA, data).fitted_values
+    scalars = data.drop(columns="x")
+    wide = pd.concat([scalars, pd.DataFrame(sample.curves, columns=sample.grid)], axis=1)
+    for source in (
+        {**scalars, "x": sample.fd},
+        {name: list(column) for name, column in scalars.items()} | {"x": sample.curves},
+        fdata(sample.curves, sample.grid, metadata=scalars),
+        wide,
+        wide.rename(columns=lambda name: name if isinstance(name, str) else f"X{name:g}"),
+        data.astype({"batch": "string", "weight": "Float64"}),
+        data.astype({"batch": pd.CategoricalDtype(["unused", "a", "b", "c"])}),
+        data.set_axis(np.arange(60) // 2),
+    ):
+        fit = fregre_huber(FORMULA, source)
+        assert_allclose(fit.fitted_values, expected)
+        assert_allclose(fit.predict(source), expected)
+
+
+def test_variables_of_the_caller():
+    data = table()
+    y, x, batch, weight, k = data.y.to_numpy(), bands().fd, data.batch.to_numpy(str), data.weight, 3
+    fit = fregre_lm("y ~ fpc(x, k) + C(batch) + np.log(weight)")
+    assert_allclose(fit.coefficients, fregre_lm(FORMULA, data).coefficients)
+    assert len(y) == len(batch) == len(weight) == fit.nobs and fit.ncomp == k
+    with pytest.raises(ValueError, match="newdata lacks 'batch' and 'weight'"):
+        fit.predict({"x": x})
+
+
+def with_gaps():
+    data, curves = table(), bands().curves
+    curves[4, 17] = np.nan
+    data["x"] = fdata(curves, bands().grid).to_series()
+    data.loc[1, "y"], data.loc[2, "batch"], data.loc[3, "weight"] = np.nan, None, -1.0
+    return data
+
+
+@pytest.mark.parametrize("method", FITS)
+def test_incomplete_rows_are_dropped_before_anything_is_learned(method):
+    formula = FORMULA.replace("fpc(x", "fpc(msc(x + 1)")
+    fit, expected = (FITS[method](formula, d) for d in (with_gaps(), table().drop([1, 2, 3, 4])))
+    assert_allclose(fit.coefficients, expected.coefficients)
+    assert fit.residuals.index.equals(expected.residuals.index)
+    assert "56 (4 dropped for missing values)" in str(fit)
+
+
+@pytest.mark.parametrize("interval", [None, "prediction"])
+def test_incomplete_new_rows_get_nan_in_place(interval):
+    data = with_gaps().set_axis([f"s{row // 2}" for row in range(60)])
+    fit = fregre_huber(FORMULA, data)
+    predictions = pd.DataFrame(fit.predict(data, interval=interval))
+    assert predictions.index.equals(data.index)
+    assert list(np.flatnonzero(predictions["fit"].isna())) == [2, 3, 4]
+    assert np.isnan(np.asarray(fit.predict(data.iloc[2:5], interval=interval))).all()
+
+
+def test_fill_missing_keeps_the_row():
+    assert fregre_lm("y ~ fpc(fill_missing(x), 3)", with_gaps()).n_dropped == 1
+
+
+def test_a_level_whose_rows_are_all_dropped_leaves_no_column():
+    data = table()
+    data.loc[data.batch == "a", "y"] = np.nan
+    assert list(fregre_lm(FORMULA, data).tidy().index[4:]) == ["batch[T.c]", "np.log(weight)"]
+
+
+@pytest.mark.parametrize("column", ["y", "weight"])
+def test_infinite_values_are_refused(column):
+    data = table()
+    data.loc[7, column] = np.inf
+    with pytest.raises(ValueError, match=f"{column} is inf in row 7"):
+        fregre_lm(FORMULA, data)
+
+
+def test_numbers_read_as_text_are_no_factor():
+    data = table()
+    data["weight"] = [f"{value:.3f}".replace(".", ",") for value in data.weight]
+    with pytest.raises(ValueError, match="decimal"):
+        fregre_lm("y ~ fpc(x, 3) + weight", data)
+
+
+def test_an_unseen_level_is_refused():
+    with pytest.raises(ValueError, match="'batch' has the level 'z'"):
+        fregre_lm(FORMULA, table()).predict(table().assign(batch="z"))
+
+
+def test_a_series_in_another_order_is_aligned_or_refused():
+    data = table()
+    expected = fregre_lm(FORMULA, data).coefficients
+    weight = data.pop("weight").sample(frac=1, random_state=0)
+    assert_allclose(fregre_lm(FORMULA, data).coefficients, expected)
+    with pytest.raises(ValueError, match="another order"):
+        fregre_lm(
+            FORMULA, {"y": data.y, "x": bands().curves, "batch": data.batch, "weight": weight}
+        )
+    weight = weight.set_axis(weight.index + 1)
+    with pytest.raises(ValueError, match="index"):
+        fregre_lm(FORMULA, data)
+
+
+def test_editing_the_data_does_not_change_the_fit():
+    data, knots = table(), [0.9, 1.1]
+    fit = fregre_lm("y ~ fpc(x, 3) + ns(weight, knots=knots)", data)
+    before = fit.predict(table()), fit.residuals.copy(), fit.outliers()
+    data.loc[:, ["y", "weight"]], knots[0] = 0.0, 0.5
+    after = fit.predict(table()), fit.residuals, fit.outliers()
+    assert all(old.equals(new) for old, new in zip(before, after, strict=True))
+
+
+def test_a_pickled_fit_predicts_the_same_in_a_new_process(tmp_path):
+    data = table()
+    formula = "y ~ fpc(savgol(msc(x + 1)), 3, degree=2) * scale(weight) + C(batch) + np.log(weight)"
+    fits = [FITS[method](formula, table(n=120)) for method in ("huber", "robust")]
+    path = tmp_path / "fits.pickle"
+    path.write_bytes(pickle.dumps((fits, data)))
+    code = (
+        "import pickle, sys; fits, data = pickle.loads(open(sys.argv[1], 'rb').read());"
+        "print(*(value for fit in fits for value in fit.predict(data)))"
+    )
+    root = Path(fregre.__file__).parent.parent
+    printed = subprocess.check_output([sys.executable, "-c", code, path], cwd=root, text=True)
+    expected = np.concatenate([fit.predict(data) for fit in fits])
+    assert_allclose(np.array(printed.split(), dtype=float), expected)

@@ -1,0 +1,61 @@
+"""Bootstrap bands, and intervals for new samples under bad training responses."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from fregre import RefitWarning, fregre_bootstrap_ci, fregre_huber, fregre_lm
+from tests.samples import FITS, bands, table
+
+
+@pytest.mark.parametrize("method", ["lm", "l1", "huber", "robust", "spherical"])
+def test_replicates_are_whole_fits_to_resampled_rows(method):
+    data, rng = bands(), np.random.default_rng(7)
+    draws = [rng.integers(60, size=60) for _ in range(20)]
+    betas = [FITS[method](data.fd[rows], data.bad[rows], ncomp=3).beta_t.data[0] for rows in draws]
+    result = fregre_bootstrap_ci(FITS[method](data.fd, data.bad, ncomp=3), 20, 0.2, 7)
+    expected = np.quantile(betas, [0.1, 0.9], axis=0)
+    assert_allclose([result.lower, result.upper], expected, atol=1e-7 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("method", FITS)
+def test_bands_are_nested_repeatable_and_unmoved_by_bad_responses(method):
+    data = bands(n=100)
+    fit = FITS[method](data.fd, data.bad, ncomp=3)
+    result, again = (fregre_bootstrap_ci(fit, 30) for _ in range(2))
+    assert result.to_frame().equals(again.to_frame())
+    assert (
+        np.diff([result.sim_lower, result.lower, result.upper, result.sim_upper], axis=0) >= 0
+    ).all()
+    clean = fregre_bootstrap_ci(fregre_lm(data.fd, data.y, ncomp=3), 30)
+    widening = np.mean(result.upper - result.lower) / np.mean(clean.upper - clean.lower)
+    assert widening > 10 if method == "lm" else widening < 2.2
+
+
+def test_groups_are_drawn_whole():
+    data, rows = bands(), np.repeat(np.arange(60), 4)
+    repeated = fregre_lm(data.fd[rows], data.y[rows], ncomp=3)
+    expected = fregre_bootstrap_ci(fregre_lm(data.fd, data.y, ncomp=3), 20).to_frame()
+    assert_allclose(fregre_bootstrap_ci(repeated, 20, groups=rows).to_frame(), expected)
+
+
+def test_failed_replicates_are_counted():
+    data = bands(n=16)
+    with pytest.warns(RefitWarning, match="of 50 bootstrap replicates"):
+        result = fregre_bootstrap_ci(fregre_lm(data.fd, data.y, ncomp=9), 50)
+    assert 0 < result.n_failed == 50 - result.n_boot_success
+
+
+def test_an_interaction_has_a_band_for_each_level():
+    result = fregre_bootstrap_ci(fregre_huber("y ~ batch + fpc(x, 2):batch", table(n=90)), 10)
+    assert result.lower.shape == (3, 41)
+    assert result.to_frame()["label"].nunique() == 3
+
+
+@pytest.mark.parametrize("method", [name for name in FITS if name != "lm"])
+def test_prediction_intervals_are_for_clean_samples(method):
+    data, new = bands(n=300), bands(1, n=3000)
+    limits = FITS[method](data.fd, data.bad, ncomp=3).predict(new.fd, interval="prediction")
+    oracle = fregre_lm(data.fd[45:], data.y[45:], ncomp=3).predict(new.fd, interval="prediction")
+    assert np.mean((limits.lwr <= new.y) & (new.y <= limits.upr)) > 0.92
+    assert (limits.upr - limits.lwr).mean() < 1.15 * (oracle.upr - oracle.lwr).mean()
