@@ -1,5 +1,6 @@
 """Which rows `fregre_robust` learns from. docs/methods/robust.md gives the reasons."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,14 +30,14 @@ _PEELS = 12
 # In scales: errors that are surely sound, suspect and gross.
 _SOUND = 2.5
 _SUSPECT = 3.0
-_GROSS = 4.0
+_GROSS = 4.5
 # Between these shares of suspect rows, the limit falls from gross to suspect.
 _MANY_SUSPECTS = (0.15, 0.25)
 # How much wider the limit gets towards the ends of the range, where a linear model is at its worst.
 _LENIENCY = 2.5
 _ROUNDS = 6
 
-# A rejected extreme response is offered again if its leverage is this many medians.
+# A rejected row is offered again if its leverage is this many medians.
 _HIGH_LEVERAGE = 2.25
 # What readmitted rows may cost the sound ones: for nothing, and for a wider range of y.
 _FREE_COST = 1.15
@@ -78,19 +79,22 @@ class _Screen:
         strict = self.settle(sound, usual)
 
         # Rows that the strict fit cannot judge fairly get a hearing as a group.
-        plausible, inside = self.plausible_curves(usual), self.y[strict.used]
-        extreme = (self.y < inside.min()) | (self.y > inside.max())
-        extreme &= strict.leverage > _HIGH_LEVERAGE * median(strict.leverage)
-        offered = plausible & ~strict.used & (extreme | ~usual)
-        best = strict
-        if offered.any():
-            wide = self.settle(strict.used | offered, plausible)
-            cost = wide.scale(wide.errors, sound) / strict.scale(strict.errors, sound)
-            gain = self.y[wide.used].std() / max(inside.std(), 1e-300)
-            helps = np.sum(wide.errors[wide.used] ** 2) < np.sum(strict.errors[wide.used] ** 2)
-            if helps and cost < min(_FREE_COST * max(gain, 1), _HIGHEST_COST):
-                best = wide
-        return best.used | best.unforeseen
+        remote = strict.leverage > _HIGH_LEVERAGE * median(strict.leverage)
+        for allowed in self.admissible_curves(usual):
+            offered = allowed & ~strict.used & (remote | ~usual)
+            if offered.any():
+                wide = self.settle(strict.used | offered, allowed)
+                if self.is_better(wide, strict, sound):
+                    return wide.used | wide.unforeseen
+        return strict.used | strict.unforeseen
+
+    def is_better(self, wide: Errors, strict: Errors, sound: Mask) -> bool:
+        """Whether `wide` predicts its rows better, at a fair cost to the sound ones."""
+        errors = [np.linalg.norm(found.errors[wide.used]) for found in (wide, strict)]
+        cost = wide.scale(wide.errors, sound) / strict.scale(strict.errors, sound)
+        widening = self.y[wide.used].std() / max(self.y[strict.used].std(), 1e-300)
+        fair = min(_FREE_COST * max(widening, 1), _HIGHEST_COST)
+        return bool(errors[0] < errors[1] and cost < fair)
 
     def trial(self, used: Mask) -> Trial:
         return Trial(self.columns, self.inputs, "classical", used)
@@ -112,18 +116,17 @@ class _Screen:
             usual &= distances <= max(_FAR_SCORES, cutoff)
         return usual if self.suffices(usual) else everything
 
-    def plausible_curves(self, usual: Mask) -> Mask:
-        """The usual curves, and unusual ones that others like them explain."""
+    def admissible_curves(self, usual: Mask) -> Iterator[Mask]:
+        """All curves; then only the usual ones and those that others like them explain."""
         used = np.ones(len(usual), dtype=bool)
-        if usual.all():
-            return used
-        for _ in range(_PEELS):
-            trial = self.trial(used)
-            lonely = used & ~usual & (trial.held_out_distances > _FAR_MEDIANS).any(axis=0)
-            if not lonely.any():
+        yield used
+        for _ in range(0 if usual.all() else _PEELS):
+            far = ~usual & _are_far(self.trial(used))
+            if not (used & far).any():
                 break
-            used = used & ~lonely
-        return used | ~_are_far(trial)
+            used = used & ~far
+        if not used.all():
+            yield used | ~far
 
     def sound_responses(self, usual: Mask) -> Mask:
         """The usual curves that a high-breakdown fit predicts well."""
