@@ -15,6 +15,7 @@ from fregre.numerics.distances import (
 )
 
 RESIDUAL_CUTOFF = 3.0
+KINDS = ("regular", "bad response", "unusual curve that fits", "unusual curve that does not fit")
 
 # Rejections bunch when a fifth of the range holds more than chance would put there this often.
 _END_SHARE = 0.2
@@ -65,13 +66,7 @@ def new_outliers(fit: FittedModel, rows: NewRows) -> pd.DataFrame:
 
 
 def _kinds(unusual: Mask, misfit: Mask) -> Array:
-    names = [
-        "regular",
-        "bad response",
-        "unusual curve that fits",
-        "unusual curve that does not fit",
-    ]
-    return np.array(names)[2 * unusual + misfit]
+    return np.array(KINDS)[2 * unusual + misfit]
 
 
 def _is_unusual(table: pd.DataFrame) -> Mask:

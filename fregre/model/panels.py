@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fregre.display.curve_plots import draw_bands
 from fregre.display.sample_plots import draw_samples
@@ -11,7 +12,7 @@ from fregre.display.style import new_panels
 from fregre.display.summary_plots import draw_error_curve
 from fregre.model.fitted import FittedModel
 from fregre.model.intervals import t_critical
-from fregre.model.outliers import RESIDUAL_CUTOFF, standardised_residuals, training_outliers
+from fregre.model.outliers import KINDS, RESIDUAL_CUTOFF, standardised_residuals, training_outliers
 from fregre.numerics.arguments import one_of
 from fregre.numerics.quadrature import grid_segments
 
@@ -108,7 +109,7 @@ def _outliers(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
         remoteness,
         table["std_residual"],
         ax,
-        groups=table["kind"].to_numpy(),
+        groups=pd.Categorical(table["kind"], KINDS),
         hlines=(-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF),
         vlines=(1.0,),
         main="Outlier map",

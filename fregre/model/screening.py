@@ -10,6 +10,7 @@ from fregre.design.layout import Inputs
 from fregre.model.engine import Recipe
 from fregre.model.trial import Errors, Trial
 from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.distances import score_leverage
 from fregre.numerics.estimator import Estimator
 from fregre.numerics.m_estimator import huber
 from fregre.numerics.mm import MM
@@ -25,6 +26,8 @@ _FAR_MEDIANS = 2.2
 _FAR_SPREADS = 3.5
 # The same within the span of the components, in median distances.
 _FAR_SCORES = 3.5
+# Above this leverage among the scores, a curve has a component to itself.
+_OWNING_LEVERAGE = 0.9
 _PEELS = 12
 
 # In scales: errors that are surely sound, suspect and gross.
@@ -117,16 +120,21 @@ class _Screen:
         return usual if self.suffices(usual) else everything
 
     def admissible_curves(self, usual: Mask) -> Iterator[Mask]:
-        """All curves; then only the usual ones and those that others like them explain."""
+        """All but the curves with a component to themselves; then those that others explain."""
         used = np.ones(len(usual), dtype=bool)
-        yield used
-        for _ in range(0 if usual.all() else _PEELS):
-            far = ~usual & _are_far(self.trial(used))
-            if not (used & far).any():
-                break
-            used = used & ~far
-        if not used.all():
-            yield used | ~far
+        if usual.all():
+            yield used
+            return
+        trial, heard = self.trial(used), None
+        for is_alone in (_own_a_component, _are_far):
+            for _ in range(_PEELS):
+                if not (alone := used & ~usual & is_alone(trial)).any():
+                    break
+                used = used & ~alone
+                trial = self.trial(used)
+            if heard is not used:
+                heard = used
+                yield used | ~_are_far(trial)
 
     def sound_responses(self, usual: Mask) -> Mask:
         """The usual curves that a high-breakdown fit predicts well."""
@@ -167,3 +175,10 @@ def _are_far(trial: Trial) -> Mask:
     spreads = mad_about_zero(np.sort(logs)[:, : (logs.shape[1] + 1) // 2])
     limits = np.maximum(np.log(_FAR_MEDIANS), _FAR_SPREADS * spreads)
     return np.asarray((logs > limits[:, None]).any(axis=0))
+
+
+def _own_a_component(trial: Trial) -> Mask:
+    owners = np.zeros(len(trial.used), dtype=bool)
+    for scores in trial.scores:
+        owners[trial.used] |= score_leverage(scores[trial.used]) > _OWNING_LEVERAGE
+    return owners

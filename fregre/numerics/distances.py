@@ -59,6 +59,10 @@ def distance_floor(basis: Basis, scores: Array) -> float:
 
 def held_out_distances(distances: Array, scores: Array) -> Array:
     """Roughly the orthogonal distances that curves would have had outside the training set."""
+    return distances / np.maximum(1 - score_leverage(scores), 1e-3)
+
+
+def score_leverage(scores: Array) -> Array:
+    """The leverage of each curve among the classical scores of its own set."""
     squares = scores**2
-    leverage = 1 / len(scores) + squares @ (1 / squares.sum(axis=0))
-    return distances / np.maximum(1 - leverage, 1e-3)
+    return 1 / len(scores) + squares @ (1 / squares.sum(axis=0))

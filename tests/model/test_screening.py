@@ -90,6 +90,12 @@ def test_a_false_peak_cannot_hide_in_a_component_of_its_own(ncomp):
     assert fregre_robust(*spoilt(), ncomp=ncomp).set_aside[1:3].all()
 
 
+def test_a_glitch_is_set_aside_even_where_a_spare_component_could_hold_it():
+    curves = MEAT.data.copy()
+    curves[7, 40:43] += 0.5
+    assert fregre_robust(curves, MEAT.metadata["fat"], ncomp=30).set_aside[7]
+
+
 @pytest.mark.parametrize("method", FITS)
 def test_new_curves_outside_the_calibration_are_flagged(method):
     data = bands(1, 100)
