@@ -28,7 +28,7 @@ FITS = {
 }
 ALL_DAMAGES = DAMAGES | FURTHER_DAMAGES
 # The constants of fregre_robust were chosen on lower seeds.
-FIRST_SEED = 100
+FIRST_SEED = 1000
 
 
 def cell(seeds, case):

@@ -16,7 +16,7 @@ from fregre.numerics.m_estimator import huber
 from fregre.numerics.mm import MM
 from fregre.numerics.scales import mad_about_zero, median, tau_scale
 
-_FINAL_K = 1.5
+_FINAL_K = 1.75
 _ROWS_PER_COMPONENT = 4
 
 # The most ordinary curves, whose components all curves are first judged by.
@@ -83,21 +83,21 @@ class _Screen:
 
         # Rows that the strict fit cannot judge fairly get a hearing as a group.
         remote = strict.leverage > _HIGH_LEVERAGE * median(strict.leverage)
+        best, least = strict, 1.0
         for allowed in self.admissible_curves(usual):
             offered = allowed & ~strict.used & (remote | ~usual)
             if offered.any():
                 wide = self.settle(strict.used | offered, allowed)
-                if self.is_better(wide, strict, sound):
-                    return wide.used | wide.unforeseen
-        return strict.used | strict.unforeseen
+                ours, theirs = (np.linalg.norm(each.errors[wide.used]) for each in (wide, strict))
+                if ours < least * theirs and self.costs_little(wide, strict, sound):
+                    best, least = wide, float(ours / theirs)
+        return best.used | best.unforeseen
 
-    def is_better(self, wide: Errors, strict: Errors, sound: Mask) -> bool:
-        """Whether `wide` predicts its rows better, at a fair cost to the sound ones."""
-        errors = [np.linalg.norm(found.errors[wide.used]) for found in (wide, strict)]
+    def costs_little(self, wide: Errors, strict: Errors, sound: Mask) -> bool:
+        """Whether the sound rows lose no more than the wider range of y is worth."""
         cost = wide.scale(wide.errors, sound) / strict.scale(strict.errors, sound)
         widening = self.y[wide.used].std() / max(self.y[strict.used].std(), 1e-300)
-        fair = min(_FREE_COST * max(widening, 1), _HIGHEST_COST)
-        return bool(errors[0] < errors[1] and cost < fair)
+        return bool(cost < min(_FREE_COST * max(widening, 1), _HIGHEST_COST))
 
     def trial(self, used: Mask) -> Trial:
         return Trial(self.columns, self.inputs, "classical", used)
@@ -126,7 +126,7 @@ class _Screen:
             yield used
             return
         trial, heard = self.trial(used), None
-        for is_alone in (_own_a_component, _are_far):
+        for is_alone in (_own_a_component, _are_unexplained):
             for _ in range(_PEELS):
                 if not (alone := used & ~usual & is_alone(trial)).any():
                     break
@@ -182,3 +182,7 @@ def _own_a_component(trial: Trial) -> Mask:
     for scores in trial.scores:
         owners[trial.used] |= score_leverage(scores[trial.used]) > _OWNING_LEVERAGE
     return owners
+
+
+def _are_unexplained(trial: Trial) -> Mask:
+    return np.asarray((trial.held_out_distances > _FAR_MEDIANS).any(axis=0))
