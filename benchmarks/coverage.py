@@ -154,7 +154,7 @@ def simulate(
     for name in means:
         text = means[name].map("{:.1f}".format) + errors[name].map(" ± {:.1f}".format)
         table = text.unstack(sort=False).rename_axis("n, case")
-        table.loc["data sets"] = list(counts.values())
+        table.loc["data sets"] = [str(count) for count in counts.values()]
         print(f"{name}\n\n{table.to_markdown()}\n", flush=True)
     print(f"({time.process_time() - started:.0f} s of processor time)\n", flush=True)
 

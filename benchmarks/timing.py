@@ -6,7 +6,7 @@ Each of them has a generator `rows()` of `Row`s, and ends with
 
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,11 +56,6 @@ def best_time(work: Callable[[], object], seconds: float = 0.4) -> float:
         if times[0] > 5:
             break
     return min(times)
-
-
-def best_times(works: Mapping[str, Callable[[], object]]) -> dict[str, float]:
-    """Seconds for each, under default threading."""
-    return {name: best_time(work) for name, work in works.items()}
 
 
 def peer_time(work: Callable[[], object]) -> float:

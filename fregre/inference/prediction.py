@@ -108,7 +108,7 @@ def fregre_prediction_interval(
     """Intervals for the responses of new clean samples, as R's ``fregre.prediction.interval``.
 
     They are ŷ ± t·√(s² + var(ŷ)), the same as ``model.predict(interval="prediction")``. For a
-    robust fit s comes from the residuals that are not gross.
+    robust fit s comes from the residuals that are not gross, and t grows if their tails are heavy.
 
     Parameters
     ----------
@@ -131,8 +131,8 @@ def fregre_prediction_interval(
     >>> from fregre import datasets, fregre_huber, fregre_prediction_interval
     >>> nir = datasets.load_nir()
     >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
-    >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 2)
-    1.97
+    >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 1)
+    2.0
     """
     fit, confidence = require_fit(model), fraction("confidence", confidence)
     require_training_data(fit, train_data, "train_data", "Pass new samples as new_data=.")
@@ -145,14 +145,14 @@ def fregre_prediction_interval(
         training = fit.training
         rows, features, ids = NewRows(training.inputs, index=training.index), fit.features, fit.ids
     predictions, lower, upper = intervals.interval_limits(fit, features, "prediction", confidence).T
-    _, errors, freedom = intervals.prediction_errors(fit, features)
+    _, errors = intervals.prediction_errors(fit, features)
     return PredictionIntervals(
         predictions=label_rows(predictions, rows, "predictions"),
         lower=label_rows(lower, rows, "lower"),
         upper=label_rows(upper, rows, "upper"),
         prediction_se=label_rows(errors, rows, "prediction_se"),
         confidence_level=confidence,
-        t_critical=intervals.t_critical(confidence, freedom),
+        t_critical=intervals.prediction_critical(fit, confidence),
         residual_se=fit.residual_se,
         _ids=ids,
         _title=f"{percent(1 - confidence)} prediction intervals",

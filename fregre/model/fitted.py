@@ -18,6 +18,7 @@ from fregre.numerics.arrays import Array, CurveMatrix, Mask
 from fregre.numerics.blocks import SMALL_BYTES, is_lazy
 from fregre.numerics.least_squares import criteria
 from fregre.numerics.scales import clean_spread, median, tau_scale
+from fregre.numerics.tails import Tails
 from fregre.numerics.threads import one_thread
 
 
@@ -170,6 +171,12 @@ class FittedModel:
     def clean_errors(self) -> tuple[float, float, int]:
         """Centre, standard deviation and degrees of freedom of the errors of clean samples."""
         return clean_spread(self._learned.solution.residuals, len(self.columns), self.floor)
+
+    @cached_property
+    def tails(self) -> Tails:
+        if not self.recipe.is_robust:
+            return Tails()
+        return Tails.learn(self._learned.solution.residuals, len(self.columns), self.floor)
 
     # The fields that users read.
 

@@ -48,26 +48,29 @@ def beta_table(fit: FittedModel, term: str | None, level: float) -> pd.DataFrame
     return frame
 
 
-def prediction_errors(fit: FittedModel, features: Array) -> tuple[float, Array, int]:
-    """How a new clean response differs from its prediction: offset, standard errors, freedom.
+def prediction_errors(fit: FittedModel, features: Array) -> tuple[float, Array]:
+    """How a new clean response differs from its prediction: an offset, and standard errors.
 
     The offset is zero unless the fit is of a quantile other than the median.
     """
-    offset, freedom = 0.0, fit.df_residual
-    if fit.recipe.is_robust:
-        centre, _, freedom = fit.clean_errors
-        offset = 0.0 if fit.recipe.estimator.is_central else centre
-    return offset, np.sqrt(fit.residual_se**2 + fit.fit_variance(features)), freedom
+    offset = 0.0 if fit.recipe.estimator.is_central else fit.clean_errors[0]
+    return offset, np.sqrt(fit.residual_se**2 + fit.fit_variance(features))
+
+
+def prediction_critical(fit: FittedModel, level: float) -> float:
+    """The multiple of those standard errors that a prediction interval reaches."""
+    freedom = fit.clean_errors[2] if fit.recipe.is_robust else fit.df_residual
+    return t_critical(level, freedom) * fit.tails.widening(level)
 
 
 def interval_limits(fit: FittedModel, features: Array, interval: str, level: float) -> Array:
     """(n, 3): the prediction, and the lower and upper limit of its interval."""
     predictions = fit.model.predict_features(features)
     if interval == "confidence":
-        offset, errors, freedom = 0.0, np.sqrt(fit.fit_variance(features)), fit.freedom
+        offset, reach = 0.0, t_critical(level, fit.freedom) * np.sqrt(fit.fit_variance(features))
     else:
-        offset, errors, freedom = prediction_errors(fit, features)
-    reach = t_critical(level, freedom) * errors
+        offset, errors = prediction_errors(fit, features)
+        reach = prediction_critical(fit, level) * errors
     return np.column_stack(
         [predictions, predictions + offset - reach, predictions + offset + reach]
     )

@@ -50,7 +50,7 @@ def new_outliers(fit: FittedModel, rows: NewRows) -> pd.DataFrame:
     residuals = np.full(len(distances), np.nan)
     if rows.y is not None:
         features = fit.model.design.features(rows.inputs)
-        offset, spread, _ = prediction_errors(fit, features)
+        offset, spread = prediction_errors(fit, features)
         errors = rows.y - fit.model.predict_features(features) - offset
         residuals = np.where(np.isnan(errors), np.nan, _standardise(errors, spread, fit.floor))
     values = np.column_stack([residuals, np.full(len(residuals), np.nan), distances])

@@ -53,12 +53,11 @@ def rounding_floor(y: Array) -> float:
     return 1e-11 * spread + 8 * EPSILON * abs(centre) or 1e-11
 
 
-def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[float, float, int]:
-    """Centre, standard deviation and degrees of freedom of residuals without the gross ones.
+def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[Array, float, Array]:
+    """The residuals within four MADs of their median, that limit, and those forced to zero.
 
-    Gross residuals lie over four MADs from the median. They inflate the first MAD, so it is
-    taken again without them. Up to `ncoefficients` residuals may be zero by construction, as in
-    an L1 fit, and those say nothing about the spread.
+    Gross residuals inflate the first MAD, so it is taken again without them. Up to `ncoefficients`
+    residuals may be zero by construction, as in an L1 fit, and those say nothing about the spread.
     """
     forced = np.flatnonzero(np.abs(residuals) <= floor)[:ncoefficients]
     clean = free = np.delete(residuals, forced)
@@ -66,7 +65,13 @@ def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[fl
         centre = float(median(clean))
         limit = max(_GROSS_MADS * float(mad_about_zero(clean - centre)), floor)
         clean = free[np.abs(free - centre) <= limit]
-    clean = np.append(clean, residuals[forced])
+    return clean, limit, residuals[forced]
+
+
+def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[float, float, int]:
+    """Centre, standard deviation and degrees of freedom of residuals without the gross ones."""
+    clean, _, forced = without_gross(residuals, ncoefficients, floor)
+    clean = np.append(clean, forced)
     freedom = max(len(clean) - ncoefficients, 1)
     centre = float(clean.mean())
     return centre, math.sqrt(np.sum((clean - centre) ** 2) / freedom), freedom

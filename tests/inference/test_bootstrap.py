@@ -59,3 +59,13 @@ def test_prediction_intervals_are_for_clean_samples(method):
     oracle = fregre_lm(data.fd[45:], data.y[45:], ncomp=3).predict(new.fd, interval="prediction")
     assert np.mean((limits.lwr <= new.y) & (new.y <= limits.upr)) > 0.92
     assert (limits.upr - limits.lwr).mean() < 1.15 * (oracle.upr - oracle.lwr).mean()
+
+
+def test_prediction_intervals_allow_for_heavy_tails():
+    covered = []
+    for seed in range(30):
+        data = bands(seed, 1200)
+        y = data.truth + np.random.default_rng(seed).standard_t(3, 1200)
+        limits = fregre_huber(data.fd[:200], y[:200]).predict(data.fd[200:], interval="prediction")
+        covered.append(np.mean((limits.lwr <= y[200:]) & (y[200:] <= limits.upr)))
+    assert 0.93 < np.mean(covered) < 0.96

@@ -1,0 +1,50 @@
+"""How much heavier than normal the tails of the clean errors are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fregre.numerics.arrays import Array
+from fregre.numerics.scales import without_gross
+
+# Degrees of freedom, from nearly normal down. Heavier tails would let gross errors pass for them.
+_FREEDOMS = 1 / np.linspace(1e-3, 1 / 3, 12)[:, None]
+# Scales, as multiples of the root mean square.
+_SCALES = np.linspace(0.55, 1.1, 56)
+_MOST_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Tails:
+    """A Student t law for errors whose root mean square, without the gross ones, is 1."""
+
+    freedom: float = np.inf
+    scale: float = 1.0
+
+    @classmethod
+    def learn(cls, residuals: Array, ncoefficients: int, floor: float) -> "Tails":
+        """Maximum likelihood on the residuals that are not gross, allowing for that cut."""
+        from scipy.special import betaln, stdtr
+
+        deviations, limit, _ = without_gross(residuals, ncoefficients, floor)
+        deviations = np.sort(np.abs(deviations - deviations.mean()))
+        spread = np.sqrt(np.mean(deviations**2))
+        if spread <= floor:
+            return cls()
+        count = min(len(deviations), _MOST_POINTS)
+        points = deviations[(2 * np.arange(count) + 1) * len(deviations) // (2 * count)] / spread
+        falls = np.log1p((points[:, None, None] / _SCALES) ** 2 / _FREEDOMS).mean(axis=0)
+        inside = 2 * stdtr(_FREEDOMS, limit / spread / _SCALES) - 1
+        misfit = (_FREEDOMS + 1) / 2 * falls + np.log(inside * _SCALES * np.sqrt(_FREEDOMS))
+        misfit += betaln(0.5, _FREEDOMS / 2)
+        row, column = np.unravel_index(misfit.argmin(), misfit.shape)
+        return cls(float(_FREEDOMS[row, 0]), float(_SCALES[column])) if row else cls()
+
+    def widening(self, level: float) -> float:
+        """By what factor, from 1 up, a central interval must be wider than the normal one."""
+        from scipy.special import ndtri, stdtrit
+
+        if self.freedom == np.inf:
+            return 1.0
+        upper = (1 + level) / 2
+        return max(float(self.scale * stdtrit(self.freedom, upper) / ndtri(upper)), 1.0)
