@@ -8,8 +8,8 @@ own seed, so all losses see the same data and more effort extends a run.
 """
 
 import argparse
-import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -44,6 +44,8 @@ LOSSES: dict[str, tuple[str, dict[str, Any]]] = {
     "mm": ("mm", {}),
     "robust": ("robust", {}),
 }
+# Where each data set takes many refits, the slow losses get this many times fewer.
+COSTS = {"m Hampel": 3, "mm": 3, "robust": 6}
 
 
 @dataclass(frozen=True)
@@ -136,42 +138,52 @@ def conformal(loss: str, n: int, kind: str, rng: np.random.Generator) -> dict[st
     return {"90% conformal intervals under lognormal errors, % covered": covered}
 
 
+Measure = Callable[[str, int, str, np.random.Generator], dict[str, float]]
+
+
+def record(measure: Measure, case: tuple[str, int, str, int]) -> dict[str, Any]:
+    loss, n, kind, number = case
+    values = measure(loss, n, kind, np.random.default_rng([n, number]))
+    return {"loss": loss, "column": f"{n}, {kind}", **values}
+
+
 def simulate(
-    measure: Callable[[str, int, str, np.random.Generator], dict[str, float]],
+    measure: Measure,
     columns: dict[tuple[int, str], int],
     losses: list[str],
     effort: float,
+    thinned: bool = True,
 ) -> None:
     """Print each measure's mean and standard error. `columns` maps (n, case) to data sets."""
-    started, records = time.process_time(), []
     counts = {column: max(round(effort * count), 2) for column, count in columns.items()}
-    for loss, ((n, case), count) in product(losses, counts.items()):
-        for number in range(count):
-            values = measure(loss, n, case, np.random.default_rng([n, number]))
-            records.append({"loss": loss, "column": f"{n}, {case}", **values})
+    cases = [
+        (loss, n, case, number)
+        for loss, ((n, case), count) in product(losses, counts.items())
+        for number in range(max(count // COSTS.get(loss, 1), 2) if thinned else count)
+    ]
+    with ProcessPoolExecutor() as pool:
+        records = list(pool.map(partial(record, measure), cases, chunksize=10))
     cells = pd.DataFrame(records).groupby(["loss", "column"], sort=False)
     means, errors = cells.mean(), cells.sem()
     for name in means:
         text = means[name].map("{:.1f}".format) + errors[name].map(" ± {:.1f}".format)
         table = text.unstack(sort=False).rename_axis("n, case")
-        table.loc["data sets"] = [str(count) for count in counts.values()]
         print(f"{name}\n\n{table.to_markdown()}\n", flush=True)
-    print(f"({time.process_time() - started:.0f} s of processor time)\n", flush=True)
 
 
 def main() -> None:
     cells = list(product(SIZES, ERRORS))
     conformal_cells = {
-        (100, "split"): 200,
-        (100, "CV+"): 100,
-        (100, "jackknife+"): 20,
-        (400, "split"): 100,
-        (400, "CV+"): 40,
-        (400, "jackknife+"): 4,
+        (100, "split"): 600,
+        (100, "CV+"): 240,
+        (100, "jackknife+"): 60,
+        (400, "split"): 240,
+        (400, "CV+"): 120,
+        (400, "jackknife+"): 18,
     }
     tables = {
-        "intervals": partial(simulate, intervals, dict.fromkeys(cells, 200)),
-        "bands": partial(simulate, bands, dict.fromkeys(cells, 20)),
+        "intervals": partial(simulate, intervals, dict.fromkeys(cells, 500), thinned=False),
+        "bands": partial(simulate, bands, dict.fromkeys(cells, 240)),
         "conformal": partial(simulate, conformal, conformal_cells),
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -43,7 +43,7 @@ fregre.savgol(fregre.snv(spectra), deriv=2).plot(color="fat", ylab="Second deriv
 #
 # Preprocessing belongs in the formula, so that cross-validation and `predict` repeat it.
 # `degree=2` adds squares and products of the leading scores. For a robust fit, the error leaves
-# out the worst fifth of the samples, so that bad ones cannot steer the choice.
+# out the samples that are missed grossly, so that bad ones cannot steer the choice.
 
 # %%
 formulas = {
@@ -53,7 +53,7 @@ formulas = {
 }
 searches = {name: fregre_cv(formula, learning) for name, formula in formulas.items()}
 for name, search in searches.items():
-    print(f"{name:>10}: {search.optimal_k} components, trimmed MSE {search.min_cv_error:.3f}")
+    print(f"{name:>10}: {search.optimal_k} components, MSE {search.min_cv_error:.3f}")
 searches["curved"].plot()
 
 # %% [markdown]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,15 @@ from fregre.numerics.arguments import fraction, whole_number
 from fregre.numerics.arrays import Array, Rows
 
 _FEWEST_REPLICATES = 3
+# The (B + 1)p-th of B replicates, which a further one falls below with probability p.
+_QUANTILES: Final = "weibull"
+# A bootstrap variance averages squared products of scores and errors. For normal data these vary
+# four times as much as the squares that a degree of freedom stands for.
+_ROWS_PER_FREEDOM = 4
+# Where the t and the normal law are compared: a usual value of c.
+_TYPICAL_REACH = 2.7
+# With fewer rows, resamples of few distinct rows already make the bands too wide.
+_LEAST_FREEDOM = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -106,7 +115,8 @@ def fregre_bootstrap_ci(
     Rows are drawn with replacement, and preprocessing, components and coefficients are learned
     again from each draw, with the `ncomp` of the fit. The pointwise band runs between quantiles
     of the replicates β*. The simultaneous one is β ± c·sd(β*), where c is the 1 − α quantile of
-    the largest of abs(β* − β) / sd(β*) along the grid.
+    the largest of abs(β* − β) / sd(β*) along the grid, raised as from a normal to a t quantile
+    because sd(β*) is an estimate.
 
     Parameters
     ----------
@@ -139,7 +149,8 @@ def fregre_bootstrap_ci(
     fit = require_fit(model)
     n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_REPLICATES), fraction("alpha", alpha)
     effect = fit.effect(term)
-    draws = _resamples(fit.nobs, read_groups(groups, fit.training), n_boot, generator(seed))
+    codes = read_groups(groups, fit.training)
+    draws = _resamples(fit.nobs, codes, n_boot, generator(seed))
     refits = fit.engine.refit_many(draws, guess=np.asarray(fit.fitted_values))
     shown = with_progress(refits, "Bootstrap", show=progress, total=n_boot)
     replicates = np.array([refit.beta(effect) for refit in shown if refit is not None])
@@ -152,8 +163,10 @@ def fregre_bootstrap_ci(
     warn_of_failures(n_boot - len(replicates), n_boot, "bootstrap replicates")
 
     center, axis = fit.model.beta(effect), BetaAxis.of(fit, effect)
-    lower, upper = np.quantile(replicates, [alpha / 2, 1 - alpha / 2], axis=0)
-    reach = _simultaneous_reach(center, replicates, alpha)
+    lower, upper = np.quantile(replicates, [alpha / 2, 1 - alpha / 2], 0, method=_QUANTILES)
+    units = fit.nobs if codes is None else codes.max() + 1
+    freedom = max((units - len(fit.columns)) / _ROWS_PER_FREEDOM, _LEAST_FREEDOM)
+    reach = _simultaneous_reach(center, replicates, alpha, freedom)
     # A skewed pointwise band can reach further on one side, and holding all points implies each.
     sim_lower, sim_upper = np.minimum(center - reach, lower), np.maximum(center + reach, upper)
     center, lower, upper, sim_lower, sim_upper = map(
@@ -186,10 +199,14 @@ def _resamples(n: int, codes: Rows | None, count: int, rng: np.random.Generator)
         yield by_group[np.arange(len(shifts)) + shifts]
 
 
-def _simultaneous_reach(center: Array, replicates: Array, alpha: float) -> Array:
+def _simultaneous_reach(center: Array, replicates: Array, alpha: float, freedom: float) -> Array:
     """The half-width (curves, m) of a band that holds 1 − α of the replicates of each curve."""
+    from scipy.special import ndtr, stdtrit
+
     spread = replicates.std(axis=0, ddof=1)
     # Where all curves agree, β(t) is zero but for rounding, which must not set the width.
     varies = spread > 1e-10 * spread.max(axis=1, keepdims=True)
     departures = np.abs(replicates - center) / np.where(varies, spread, np.inf)
-    return spread * np.quantile(departures.max(axis=2), 1 - alpha, axis=0)[:, None]
+    normal = np.quantile(departures.max(axis=2), 1 - alpha, axis=0, method=_QUANTILES)
+    widening = -stdtrit(freedom, ndtr(-_TYPICAL_REACH)) / _TYPICAL_REACH
+    return spread * widening * normal[:, None]

@@ -88,8 +88,8 @@ def fregre_cv(
     """Cross-validate the number of components: the curve behind ``ncomp="cv"``.
 
     Preprocessing and components are learned again in each fold. Least squares is scored by its
-    mean squared error. A robust fit is scored without its largest fifth of errors, since it is
-    meant to miss the bad samples.
+    mean squared error. A robust fit is meant to miss the bad samples, so it is scored without
+    those that the better models miss by over four robust standard deviations.
 
     Parameters
     ----------

@@ -135,7 +135,7 @@ def _cv(fit: FittedModel, term: str | None, level: float, ax: Any) -> Any:
 def error_name(fit: FittedModel) -> str:
     """What cross-validation scores this kind of fit by."""
     loss = "squared error" if fit.recipe.estimator.is_central else "check loss"
-    return f"trimmed mean {loss}" if fit.recipe.is_robust else f"mean {loss}"
+    return f"mean {loss} without gross errors" if fit.recipe.is_robust else f"mean {loss}"
 
 
 _PANELS: dict[str, Callable[[FittedModel, str | None, float, Any], Any]] = {

@@ -13,12 +13,14 @@ from fregre.model.engine import Problem, Recipe, RefitEngine
 from fregre.model.folds import deal_folds, generator, splits
 from fregre.model.identifiability import most_components, too_many_components
 from fregre.model.screening import pilot_ncomp
-from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.scales import rounding_floor
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.scales import GROSS_MADS, mad_about_zero, median, rounding_floor
 from fregre.numerics.threads import one_thread
 
-# The share of the largest out-of-fold losses that a robust fit is not judged by.
+# The share of the largest losses that a trimmed mean leaves out.
 TRIMMED_SHARE = 0.2
+# Models whose trimmed error is within this factor of the best decide which errors are gross.
+_NEARLY_BEST = 1.5
 
 # The search starts with this many components and widens while the best lie at its edge.
 _FIRST_REACH = 20
@@ -159,12 +161,26 @@ def _error_curve(
     within_rank = k_values <= max(ranks[j] for j in positions)
     k_values, predictions = k_values[within_rank], predictions[within_rank]
     scored = ~np.isnan(predictions[0])
-    losses = engine.recipe.estimator.prediction_loss((engine.y - predictions)[:, scored])
-    errors = trimmed_mean(losses) if engine.recipe.is_robust else losses.mean(axis=1)
+    estimator, floor = engine.recipe.estimator, 100 * rounding_floor(engine.y)
+    misses = (engine.y - predictions)[:, scored]
+    if engine.recipe.is_robust:
+        misses = misses[:, _not_gross(misses, estimator.is_central, floor)]
+    errors = estimator.prediction_loss(misses).mean(axis=1)
     # Errors that differ by rounding alone are a tie, which the smaller model wins.
-    rounding = engine.recipe.estimator.prediction_loss(np.array([100 * rounding_floor(engine.y)]))
+    rounding = estimator.prediction_loss(np.array([floor]))
     best = int(k_values[np.argmax(errors <= errors.min() * (1 + 1e-8) + rounding[0])])
     return ErrorCurve(k_values, errors, best, predictions, folds, n_failed), ranks
+
+
+def _not_gross(misses: Array, is_central: bool, floor: float) -> Mask:
+    """The rows (n,) that the better models do not miss grossly, given (L, n) errors.
+
+    All models are then judged by the same rows, and on clean data by nearly all of them.
+    """
+    sizes = np.abs(misses if is_central else misses - median(misses)[:, None])
+    trimmed = trimmed_mean(sizes**2)
+    typical = median(sizes[trimmed <= _NEARLY_BEST * trimmed.min()].T)
+    return typical <= max(GROSS_MADS * float(mad_about_zero(typical)), floor)
 
 
 def _fold_path(

@@ -9,7 +9,7 @@ from fregre.numerics.arrays import EPSILON, Array
 # The rounded constant of MASS::rlm, so that scales agree with R to the last digits.
 MAD_DIVISOR = 0.6745
 
-_GROSS_MADS = 4.0
+GROSS_MADS = 4.0
 _TAU_CUTOFF = 3.0
 # E[min(Z², c²)] for a standard normal Z.
 _TAU_CONSISTENCY = (
@@ -63,7 +63,7 @@ def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[A
     clean = free = np.delete(residuals, forced)
     for _ in range(2):
         centre = float(median(clean))
-        limit = max(_GROSS_MADS * float(mad_about_zero(clean - centre)), floor)
+        limit = max(GROSS_MADS * float(mad_about_zero(clean - centre)), floor)
         clean = free[np.abs(free - centre) <= limit]
     return clean, limit, residuals[forced]
 

@@ -14,7 +14,7 @@ def test_replicates_are_whole_fits_to_resampled_rows(method):
     draws = [rng.integers(60, size=60) for _ in range(20)]
     betas = [FITS[method](data.fd[rows], data.bad[rows], ncomp=3).beta_t.data[0] for rows in draws]
     result = fregre_bootstrap_ci(FITS[method](data.fd, data.bad, ncomp=3), 20, 0.2, 7)
-    expected = np.quantile(betas, [0.1, 0.9], axis=0)
+    expected = np.quantile(betas, [0.1, 0.9], axis=0, method="weibull")
     assert_allclose([result.lower, result.upper], expected, atol=1e-7 * np.abs(expected).max())
 
 

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fregre
 from fregre import RefitWarning, cv_fdata, fregre_cv, fregre_huber, fregre_lm
-from fregre.model.selection import trimmed_mean
 from tests.samples import FITS, bands
 
 DATA = bands()
@@ -22,12 +21,11 @@ def held_out_errors(fit_function, folds, ncomp, y=DATA.bad):
     return errors
 
 
-@pytest.mark.parametrize(
-    ("method", "score"), [("lm", np.mean), ("huber", trimmed_mean), ("l1", trimmed_mean)]
-)
-def test_the_curve_equals_separate_fits_of_each_fold(method, score):
+@pytest.mark.parametrize(("method", "first_scored"), [("lm", 0), ("huber", 9), ("l1", 9)])
+def test_the_curve_equals_separate_fits_of_each_fold(method, first_scored):
     result = fregre_cv(DATA.fd, DATA.bad, DATA.z, (2, 6), 5, method=method)
-    expected = [score(held_out_errors(FITS[method], result.folds, k) ** 2) for k in range(2, 7)]
+    errors = np.array([held_out_errors(FITS[method], result.folds, k) for k in range(2, 7)])
+    expected = np.mean(errors[:, first_scored:] ** 2, axis=1)
     assert_allclose(result.cv_errors, expected, rtol=1e-7)
     assert result.optimal_k == result.model.ncomp == 2 + np.argmin(expected)
     assert result.min_cv_error == result.cv_errors.min()
