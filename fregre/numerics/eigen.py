@@ -1,15 +1,26 @@
-"""The leading eigenpairs of a Gram matrix, to machine precision, by the quickest route."""
+"""The leading eigenpairs of a Gram matrix, to machine precision, by the quickest route.
+
+Both routes make the matrix tridiagonal one row at a time, and the leading pairs settle within the
+first few rows. So a small matrix solves only those, and a large one forms only those (Lanczos).
+"""
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import EPSILON, Array
+
+Pairs = tuple[Array, Array]
 
 # Lanczos wins once the matrix has this order and ten times as many rows as pairs are wanted.
 _LANCZOS_ORDER = 160
+# A pair has settled when its residual is this share of its value, or is rounding error.
+_SETTLED = 1e-13
+# Values closer than this share, or than rounding, count as one repeated value.
+_TIED = 1e-9
+_TIED_BY_ROUNDING = 1e-14
 
 
-def leading_eigenpairs(gram: Array, count: int) -> tuple[Array, Array]:
+def leading_eigenpairs(gram: Array, count: int) -> Pairs:
     """The `count` largest eigenvalues, descending, and their vectors as columns.
 
     `gram` is symmetric, positive semi-definite and not zero. It is overwritten.
@@ -17,46 +28,103 @@ def leading_eigenpairs(gram: Array, count: int) -> tuple[Array, Array]:
     size = float(gram.trace())
     # The transpose is the same matrix in the order LAPACK works in.
     unit = gram if gram.flags.f_contiguous else gram.T
-    unit /= size
+    unit *= 1 / size
     pairs = _lanczos(unit, count) if len(unit) >= max(_LANCZOS_ORDER, 10 * count) else None
-    values, vectors = pairs or _tridiagonal(unit, count)
+    values, vectors = pairs or _householder(unit, count)
     return values[::-1] * size, vectors[:, ::-1]
 
 
-def _tridiagonal(gram: Array, count: int) -> tuple[Array, Array]:
+def dominant_eigenpair(gram: Array) -> Pairs | None:
+    """The first pair by plain iteration, if it holds over nine tenths of the trace."""
+    size = float(gram.trace())
+    unit = gram * (1 / size)
+    if np.vdot(unit, unit) < 0.9:
+        return None
+    vector = unit[unit.diagonal().argmax()]
+    for _ in range(16):
+        vector = unit @ vector
+    vector /= np.sqrt(vector @ vector)
+    return np.array([vector @ gram @ vector]), vector[:, None]
+
+
+def _householder(gram: Array, count: int) -> Pairs:
     """LAPACK's own steps. Its subset drivers bisect for the values, which is twice as slow."""
     order = len(gram)
     if 2 * count < order:
-        reflectors, diagonal, off, tau, _ = lapack.dsytrd(gram, lower=1, lwork=32 * order)
-        values = lapack.dsterf(diagonal, off)[0][-count:]
-        one_block = np.ones(order, dtype=np.int32)
-        vectors, failed = lapack.dstein(diagonal, off, values, one_block, order * one_block)
-        if not failed:
-            rotated = lapack.dormqr("L", "N", reflectors[1:, :-1], tau, vectors[1:], count)
-            vectors[1:] = rotated[0]
-            return values, vectors
+        reflectors, diagonal, off, tau, _ = lapack.dsytrd(gram, lower=1, lwork=8 * order)
+        rows, pairs = 2 * count + 24, None
+        if 1.5 * rows < order:
+            pairs = _settled_pairs(diagonal[:rows], off[:rows], count)
+        if pairs is None or _misses_a_value(pairs[0], diagonal, off):
+            rows, pairs = order, _settled_pairs(diagonal, np.append(off, 0.0), count)
+        if pairs is not None:
+            vectors = np.zeros((order, count), order="F")
+            vectors[:rows] = pairs[1]
+            steps = reflectors[1:, : rows - 1], tau[: rows - 1]
+            vectors[1:] = lapack.dormqr("L", "N", *steps, vectors[1:], count)[0]
+            return pairs[0], vectors
     values, vectors = np.linalg.eigh(gram)
     return values[-count:], vectors[:, -count:]
 
 
-def _lanczos(gram: Array, count: int) -> tuple[Array, Array] | None:
-    """ARPACK's answer, or None unless it is proved to hold the leading pairs."""
-    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
-
-    order = len(gram)
-    product = LinearOperator(gram.shape, lambda v: blas.dsymv(1.0, gram, v), dtype=np.float64)
-    start = np.random.default_rng(0).standard_normal(order)
-    try:
-        values, vectors = eigsh(
-            product, count, which="LA", v0=start, ncv=2 * count + 12, maxiter=order // 20
-        )
-    except ArpackError:
+def _settled_pairs(diagonal: Array, off: Array, count: int) -> Pairs | None:
+    """The leading pairs of a tridiagonal block, unless `off[-1]` still ties them to later rows."""
+    rows = len(diagonal)
+    values = lapack.dsterf(diagonal, off[:-1])[0][-count:]
+    one_block = np.ones(rows, dtype=np.int32)
+    vectors, failed = lapack.dstein(diagonal, off[:-1], values, one_block, rows * one_block)
+    residuals = np.abs(off[-1] * vectors[-1])
+    if failed or (residuals > _SETTLED * np.abs(values) + EPSILON / 16).any():
         return None
-    # Lanczos can miss one copy of a repeated eigenvalue: nothing left over may exceed the last.
-    entries = gram.ravel(order="K")
-    if blas.ddot(entries, entries) - values @ values + 1e-13 < values[0] ** 2:
-        return values, vectors
+    return values, vectors
+
+
+def _just_above(value: float) -> float:
+    return value * (1 + _TIED) + _TIED_BY_ROUNDING
+
+
+def _misses_a_value(values: Array, diagonal: Array, off: Array) -> bool:
+    """Whether a tridiagonal matrix has other eigenvalues above the least of `values`."""
+    limit = _just_above(values[0])
+    # Bisection with a tolerance that it meets at once does nothing but count.
+    above = lapack.dstebz(diagonal, off, 1, limit, 2.0, 0, 0, 4.0, "E")[0]
+    return bool(above > np.count_nonzero(values > limit))
+
+
+def _lanczos(gram: Array, count: int) -> Pairs | None:
+    """The leading pairs, or None unless they settle early and are proved to be the leading ones."""
+    order = len(gram)
+    most, next_check = order // 2, 2 * count + 10
+    basis, diagonal, off = np.empty((most + 1, order)), np.empty(most), np.empty(most)
+    basis[0] = np.random.default_rng(0).standard_normal(order)
+    basis[0] /= np.linalg.norm(basis[0])
+    for rows in range(1, most + 1):
+        known = basis[:rows]
+        vector = blas.dsymv(1.0, gram, known[-1])
+        along = known @ vector
+        vector -= along @ known
+        vector -= (known @ vector) @ known
+        diagonal[rows - 1], off[rows - 1] = along[-1], np.sqrt(vector @ vector)
+        if off[rows - 1] < EPSILON**2:
+            return None
+        basis[rows] = vector / off[rows - 1]
+        if rows == next_check:
+            next_check += 4 + rows // 10
+            if pairs := _settled_pairs(diagonal[:rows], off[:rows], count):
+                pairs = pairs[0], known.T @ pairs[1]
+                return pairs if _are_leading(gram, pairs, diagonal[:rows], off[:rows]) else None
+    return None
+
+
+def _are_leading(gram: Array, pairs: Pairs, diagonal: Array, off: Array) -> bool:
+    """Lanczos can miss one copy of a repeated eigenvalue: nothing left over may exceed the last."""
+    values, vectors = pairs
+    limit, entries = _just_above(values[0]), gram.ravel(order="K")
+    unseen = entries @ entries - diagonal @ diagonal - 2 * off @ off
+    # One row that holds the whole norm of the unseen rows can only raise the eigenvalues.
+    bound = np.sqrt(max(unseen, 0.0) + 1e-14)
+    if bound < limit and not _misses_a_value(values, np.append(diagonal, bound), off):
+        return True
     headroom = blas.dgemm(1.0, vectors * values, vectors, beta=-1.0, c=gram, trans_b=True)
-    headroom[np.diag_indices(order)] += values[0] * (1 + 1e-9) + 1e-14
-    exceeded = lapack.dpotrf(headroom, lower=1, clean=0, overwrite_a=True)[1]
-    return None if exceeded else (values, vectors)
+    headroom[np.diag_indices(len(gram))] += limit
+    return not lapack.dpotrf(headroom, lower=1, clean=0, overwrite_a=True)[1]

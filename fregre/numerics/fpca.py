@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.linalg import blas
 
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
 from fregre.numerics.blocks import SMALL_BYTES, is_lazy, map_rows, multiply, sum_blocks
-from fregre.numerics.eigen import leading_eigenpairs
+from fregre.numerics.eigen import dominant_eigenpair, leading_eigenpairs
 from fregre.numerics.spatial_median import spatial_median
 from fregre.numerics.threads import all_threads
 
@@ -21,6 +22,10 @@ from fregre.numerics.threads import all_threads
 _RESOLVED = 1e-7
 # Below this share of the total, an eigenvalue is what removing the strong components leaves.
 _NEGLIGIBLE = 1e-22
+# So many components beside a dominant one usually take two rounds. While a Gram product has fewer
+# multiplications than this, it is quicker to let the first round find the dominant one alone.
+_MANY = 12
+_CHEAP_GRAM = 5e6
 
 
 class NonFiniteError(ValueError):
@@ -134,15 +139,16 @@ def _rotation(
         with np.errstate(over="ignore", invalid="ignore"), all_threads(n * m * min(n, m)):
             if wide is not None:
                 gram = wide @ wide.T
+            elif raw:
+                gram = curves.T @ curves
             else:
-                if raw:
-                    gram = curves.T @ curves
-                    gram -= np.multiply.outer(n * mean, mean)  # type: ignore[arg-type]
-                else:
-                    gram = sum_blocks(partial(_block_gram, prepare, found, root), curves)
+                gram = sum_blocks(partial(_block_gram, prepare, found, root), curves)
+            if wide is None:
                 gram *= root
                 gram *= root[:, None]
-            total = float(gram.trace())
+        if raw:
+            gram = blas.dger(-n, mean * root, mean * root, a=gram.T, overwrite_a=True)
+        total = float(gram.trace())
         if not np.isfinite(total):
             raise NonFiniteError
         if raw and total <= _RESOLVED * mean_squares:
@@ -153,8 +159,12 @@ def _rotation(
         if total <= negligible:
             break
 
-        values, vectors = leading_eigenpairs(gram, wanted - found.shape[1])
-        resolution = _RESOLVED * (values[0] + raw * mean_squares)
+        pairs = None
+        if wanted >= _MANY and not found.size and curves.size * len(gram) < _CHEAP_GRAM:
+            pairs = dominant_eigenpair(gram)
+        values, vectors = pairs or leading_eigenpairs(gram, wanted - found.shape[1])
+        # Rounding errors of the mean's squares spread over all directions.
+        resolution = _RESOLVED * (values[0] + raw * 0.1 * mean_squares)
         resolved = np.count_nonzero(values > max(resolution, negligible))
         if resolved == 0 and not raw:
             break

@@ -25,6 +25,7 @@ _NEWTON_TRUST = 30.0
 RIDGE = 1e-12
 # In an exact fit, residuals within this many floors of zero belong to the rows that fit.
 _EXACT_FLOORS = 100.0
+_FEW_ROWS = 2000
 
 
 def reweight(
@@ -81,7 +82,7 @@ def reweight_many(
     for passes in range(1, min(patience, MAX_PASSES) + 1):  # noqa: B007
         residuals = ys - (bases @ coefficients[:, :, None])[:, :, 0]
         newton = longest < newton_range
-        scales, mad_slope = (fixed, None) if fixed is not None else _mad(bases, residuals, floor)
+        scales, mad_slope = (fixed, None) if fixed is not None else _mad(residuals, floor, newton)
         standardised = residuals / scales
         weights = norm.weights(standardised)
         psi = weights * standardised
@@ -116,6 +117,8 @@ def rounding_step(coefficients: Array, n: int, floor: float) -> Array:
 
 def weighted_gram(bases: Array, weights: Array) -> Array:
     """Qᵀ diag(w) Q along the last axes, by blocks so that no n × p temporary is made."""
+    if bases.shape[-2] <= _FEW_ROWS:
+        return (bases.mT * weights[..., None, :]) @ bases
     parts = (
         (bases[..., rows, :].mT * weights[..., None, rows]) @ bases[..., rows, :]
         for rows in row_blocks(bases.shape[-2], 8 * bases.shape[-1])
@@ -123,21 +126,17 @@ def weighted_gram(bases: Array, weights: Array) -> Array:
     return sum(parts, start=next(parts))
 
 
-def _mad(bases: Array, residuals: Array, floor: float) -> tuple[Array, tuple[Rows, Array]]:
-    """The MAD of each problem, with the two middle rows and how strongly each one moves it."""
-    n = residuals.shape[1]
-    middle = np.abs(residuals).argpartition(n // 2, axis=1)
-    problems = np.arange(len(residuals))[:, None]
-    if n % 2:
-        rows = middle[:, [n // 2, n // 2]]
-    else:
-        lower = np.abs(residuals[problems, middle[:, : n // 2]]).argmax(axis=1)
-        middle[:, n // 2 - 1] = middle[problems[:, 0], lower]
-        rows = middle[:, n // 2 - 1 : n // 2 + 1]
-    values = residuals[problems, rows] * (0.5 / MAD_DIVISOR)
-    scales = np.abs(values).sum(axis=1, keepdims=True)
-    pull = np.sign(values) * (scales > floor) * (0.5 / MAD_DIVISOR)
-    return np.maximum(scales, floor), (rows, pull)
+def _mad(residuals: Array, floor: float, slope: bool) -> tuple[Array, tuple[Rows, Array] | None]:
+    """The MAD of each problem and, with `slope`, the two middle rows and how they move it."""
+    n, sizes = residuals.shape[1], np.abs(residuals)
+    middle = np.sort(sizes)[:, (n - 1) // 2 : n // 2 + 1]
+    share = 1 / (MAD_DIVISOR * middle.shape[1])
+    scales = np.maximum(middle.sum(axis=1, keepdims=True) * share, floor)
+    if not slope:
+        return scales, None
+    rows = (sizes[:, None] == middle[:, :, None]).argmax(axis=2)
+    signed = residuals[np.arange(len(rows))[:, None], rows]
+    return scales, (rows, np.copysign(share * (scales > floor), signed))
 
 
 def _newton_steps(
@@ -150,7 +149,8 @@ def _newton_steps(
 ) -> Array:
     """Newton's step for each problem, in scales, or the gradient where that step is unsafe."""
     curvature = norm.psi_deriv(standardised)
-    sides = bases.mT @ np.stack([psi, psi - curvature * standardised], axis=2)
+    pulls = np.concatenate([psi, psi - curvature * standardised], axis=1)
+    sides = bases.mT @ pulls.reshape(len(psi), 2, -1).mT
     gradient = sides[:, :, 0]
     both = np.linalg.solve(weighted_gram(bases, curvature) + ridge, sides)
     steps = both[:, :, 0]

@@ -1,5 +1,6 @@
 """M-estimators whose ψ does not fall back to zero, Huber's among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,8 @@ from fregre.numerics.sure_descent import SureDescent
 
 # Passes of the quick solver before the sure one takes over. Most problems need under ten.
 _PATIENCE = 24
+_EASY_ROWS = 3
+_BATCH_NUMBERS = 60_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,29 @@ class MEstimator(Estimator):
             scale = float(mad_about_zero(solution.residuals[solution.weights == 0]))
             return replace(self, scale=scale).solve(basis, y, floor, solved[0])
         return solution
+
+    def solve_nested(self, basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+        """Neighbouring sizes are solved together, as problems whose further columns are zero."""
+        path = np.zeros((len(sizes), basis.shape[1]))
+        # With few rows for each column, fits need the care of `solve`.
+        easy = [size for size in sizes if _EASY_ROWS * size <= len(y)]
+        start, step = y @ basis, 1 + _BATCH_NUMBERS // basis.size
+        solved = np.zeros(len(sizes), dtype=bool)
+        for first in range(0, len(easy), step):
+            batch = np.array(easy[first : first + step])
+            rows, width = slice(first, first + len(batch)), batch[-1]
+            used = np.arange(width) < batch[:, None]
+            bases = (basis.T[:width] * used[:, :, None]).mT
+            ys = np.broadcast_to(y, (len(batch), len(y)))
+            path[rows, :width], _, solved[rows] = reweight_many(
+                bases, ys, self.norm, start[:width] * used, floor, self.scale, _PATIENCE
+            )
+            start[:width] = path[rows][-1, :width]
+        for row in np.flatnonzero(~solved):
+            size = sizes[row]
+            near = path[row - 1, :size] if row else None
+            path[row, :size] = self.solve(basis[:, :size], y, floor, near).coefficients
+        return path
 
     def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
         solved, _, converged = self._minimise(bases, ys, floor, starts)

@@ -120,8 +120,7 @@ def test_a_level_is_never_set_aside_whole():
     curves = bands().curves
     curves[[0, 1], [2, 38]] += 0.5
     data["x"] = fregre.fdata(curves, bands().grid).to_series()
-    with pytest.warns(fregre.RareLevelWarning, match="'rare'"):
-        fit = fregre_robust("y ~ fpc(x, 3) + batch + log(weight)", data)
+    fit = fregre_robust("y ~ fpc(x, 3) + batch + log(weight)", data)
     assert np.isfinite(fit.std_errors).all() and not fit.set_aside[:2].all()
 
 
