@@ -26,7 +26,7 @@ TWINS = [
     ("friedman", "friedman_h_statistic", {"n_grid": 20}, {"component_j": 0, "component_k": 1}),
     ("beta_decomp", "beta_decomposition", {}, {}),
     ("pointwise", "pointwise_importance", {}, {}),
-    ("domain", "domain_selection", {"window_width": 5}, {}),
+    ("domain", "domain_selection", {"window_width": 5, "threshold": 0.1}, {}),
     ("prototype", "prototype_criticism", {}, {}),
     ("stability", "explanation_stability", {"n_boot": 100}, {}),
     ("depth", "regression_depth", {"n_boot": 100}, {}),

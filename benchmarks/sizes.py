@@ -1,5 +1,6 @@
 """Prediction in bulk, memory, growth with the rows, curves on disk, and the import."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -121,6 +122,8 @@ def on_disk():
 
 
 def importing():
+    # As pip does when it installs.
+    compileall.compile_dir(Path(fregre.__file__).parent, quiet=1)
     ours, theirs = (
         best_time(partial(subprocess.check_call, [sys.executable, "-c", f"import {names}"]), 3)
         for names in ("fregre", "numpy, scipy.linalg, pandas")

@@ -35,7 +35,7 @@ def fdata(
     mdata : array-like of shape (n, m) or (m,), DataFrame, or another library's curves
         A row per curve, with NaN for missing points. Also a wide table headed by grid values, a
         long table with columns id, t and value, a column made by `FData.to_series`, an
-        ``FDataGrid``, or an R fdata object read by ``rdata``. Up to 4 MB is copied; a larger
+        ``FDataGrid``, or an R fdata object read by ``rdata``. Up to 2 MB is copied; a larger
         array is held as a read-only view, and an ``np.memmap`` or Dask array is not loaded.
     argvals : array-like of shape (m,), optional
         The grid: distinct numbers in any order. By default what `mdata` says, else 1, ..., m.

@@ -12,7 +12,10 @@ import numpy as np
 import pandas as pd
 
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
+from fregre.numerics.blocks import SomeRows
 from fregre.numerics.quadrature import quadrature_weights
+
+_LENT_BYTES = 16 << 20
 
 Ncomp: TypeAlias = int | Literal["cv"]
 
@@ -34,6 +37,16 @@ class Inputs:
     def take(self, rows: Rows) -> "Inputs":
         """The given rows, repeats allowed."""
         return Inputs(tuple(matrix[rows] for matrix in self.curves), self.scalars[rows])
+
+    def lend(self, rows: Rows, layout: "Layout") -> "Inputs":
+        """The same for learning components from, without a copy of many curves."""
+        curves = tuple(
+            SomeRows(matrix, rows)
+            if matrix.nbytes > _LENT_BYTES and functional.preprocessing is None
+            else matrix[rows]
+            for matrix, functional in zip(self.curves, layout.functionals, strict=True)
+        )
+        return Inputs(curves, self.scalars[rows])
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,7 @@ def _prepare(
     kept = recipe.kept_rows(inputs, y)
     design = None
     if kept is not None and len(kept) < len(y):
-        screened = inputs.take(kept)
+        screened = inputs.lend(kept, recipe.layout)
         design = learn_design(recipe.columns, screened, recipe.fpca)
         if design.columns is recipe.columns:
             inputs, y = screened, y[kept]

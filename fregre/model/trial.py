@@ -9,9 +9,11 @@ from fregre.design.layout import Inputs
 from fregre.design.learned import learn_design
 from fregre.model.engine import Problem
 from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.blocks import row_blocks
 from fregre.numerics.distances import ScoreSpace, distance_floor, held_out_distances
 from fregre.numerics.estimator import Estimator
 from fregre.numerics.irls import RIDGE, weighted_gram
+from fregre.numerics.orthonormal import Orthonormal
 from fregre.numerics.scales import median, tau_scale
 
 # A row that owes less than this share of its fitted value to the others cannot be checked.
@@ -23,7 +25,7 @@ class Trial:
 
     def __init__(self, columns: Columns, inputs: Inputs, fpca: str, used: Mask) -> None:
         self.inputs, self.used = inputs, used
-        some = inputs if used.all() else inputs.take(np.flatnonzero(used))
+        some = inputs if used.all() else inputs.lend(np.flatnonzero(used), columns.layout)
         self.design = learn_design(columns, some, fpca)
         self.features = self.design.features(inputs)
 
@@ -70,15 +72,18 @@ class Errors:
     """Each response less its prediction from the other rows of a trial, with weights held fixed."""
 
     def __init__(self, trial: Trial, y: Array, estimator: Estimator) -> None:
-        used, matrix = trial.used, trial.design.expand(trial.features)
-        problem = Problem.pose(trial.design, np.asfortranarray(matrix[used]), y[used])
+        used, design = trial.used, trial.design
+        problem = Problem.pose(design, design.expand(trial.features[used]), y[used])
         factored = problem.factored
         solution = estimator.solve(factored.basis, problem.y, problem.floor)
-        rows = matrix[:, factored.columns] @ factored.inverse
-        residuals = y - problem.centre - rows @ solution.coefficients
+        gram = weighted_gram(factored.basis, solution.weights)
+        precision = np.linalg.inv(gram + RIDGE * np.eye(len(gram)))
+        residuals, reach = np.empty((2, len(y)))
+        for block in row_blocks(*trial.features.shape):
+            rows = design.expand(trial.features[block])[:, factored.columns] @ factored.inverse
+            residuals[block] = y[block] - problem.centre - rows @ solution.coefficients
+            reach[block] = np.vecdot(rows @ precision, rows)
 
-        gram = weighted_gram(factored.basis, solution.weights) + RIDGE * np.eye(rows.shape[1])
-        reach = np.vecdot(rows @ np.linalg.inv(gram), rows)
         from_others = np.ones(len(y))
         from_others[used] -= solution.weights * reach[used]
         checked = from_others > _ALONE
@@ -89,12 +94,20 @@ class Errors:
         self.errors = checked * residuals / from_others
         self.studentised = self.errors / np.sqrt(1 + reach / from_others)
         self.leverage = reach / from_others
-        # Rows that the others cannot predict at all, because they alone have some factor level.
-        unexplained = matrix - rows @ (factored.basis.T @ matrix[used])
-        self.unforeseen = (np.abs(unexplained) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=1)
+        self.unforeseen = _unforeseen(trial, factored)
         self._checked = checked
 
     def scale(self, values: Array, rows: Mask) -> float:
         """The robust scale of some of the errors, above rounding level."""
         values = values[rows & self._checked]
         return max(float(tau_scale(values)) if len(values) else 0.0, self._least)
+
+
+def _unforeseen(trial: Trial, factored: Orthonormal) -> Mask:
+    """Rows that those used cannot predict at all, as when they alone have some factor level."""
+    if len(factored.columns) == len(trial.design.columns):
+        return np.zeros(len(trial.used), dtype=bool)
+    matrix = trial.design.expand(trial.features)
+    rows = matrix[:, factored.columns] @ factored.inverse
+    unexplained = matrix - rows @ (factored.basis.T @ matrix[trial.used])
+    return np.asarray((np.abs(unexplained) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=1))

@@ -1,17 +1,49 @@
 """Work on curves a block of rows at a time, whether they are in memory, on disk or in Dask."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from fregre.numerics.arrays import Array, CurveMatrix
+from fregre.numerics.arrays import Array, CurveMatrix, Rows
 
 # Up to this size a defensive copy costs nothing that anyone would notice.
-SMALL_BYTES = 4 << 20
+SMALL_BYTES = 2 << 20
 
 _BLOCK_BYTES = 2 << 20
 _FEWEST_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class SomeRows:
+    """Rows of a matrix in memory that are gathered a block at a time, never as a whole."""
+
+    matrix: Array
+    rows: Rows
+    dtype = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.matrix.shape[1]
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * self.matrix.shape[1]
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.matrix.itemsize
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, block: slice | Rows) -> Array:
+        return self.matrix[self.rows[block]]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
 
 
 def is_dask(matrix: CurveMatrix) -> bool:
@@ -98,4 +130,5 @@ def multiply(matrix: CurveMatrix, columns: Array) -> Array:
 def _times(block: Array, columns: Array) -> Array:
     # Callers find NaN and inf in the product, which is cheaper than scanning the curves.
     with np.errstate(invalid="ignore", over="ignore"):
-        return block @ columns
+        # BLAS is nearly twice as quick when the long side of the result runs along memory.
+        return block @ columns if block.nbytes <= SMALL_BYTES else (columns.T @ block.T).T

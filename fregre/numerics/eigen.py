@@ -101,15 +101,15 @@ def _lanczos(gram: Array, count: int) -> Pairs | None:
     for rows in range(1, most + 1):
         known = basis[:rows]
         vector = blas.dsymv(1.0, gram, known[-1])
-        along = known @ vector
-        vector -= along @ known
+        along = known[-2:] @ vector
+        vector -= along @ known[-2:]
         vector -= (known @ vector) @ known
         diagonal[rows - 1], off[rows - 1] = along[-1], np.sqrt(vector @ vector)
         if off[rows - 1] < EPSILON**2:
             return None
         basis[rows] = vector / off[rows - 1]
         if rows == next_check:
-            next_check += 4 + rows // 10
+            next_check += 4 + rows // 6
             if pairs := _settled_pairs(diagonal[:rows], off[:rows], count):
                 pairs = pairs[0], known.T @ pairs[1]
                 return pairs if _are_leading(gram, pairs, diagonal[:rows], off[:rows]) else None

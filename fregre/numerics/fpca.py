@@ -184,7 +184,7 @@ def _rotation(
 
 
 def _is_large_float64(curves: CurveMatrix) -> bool:
-    return not is_lazy(curves) and curves.dtype == np.float64 and curves.nbytes > SMALL_BYTES / 4
+    return not is_lazy(curves) and curves.dtype == np.float64 and curves.nbytes > SMALL_BYTES / 2
 
 
 def _block_gram(

@@ -158,3 +158,11 @@ def test_rejections_at_one_end_suggest_curvature():
 def test_the_comparison_shows_that_robustness_helps():
     errors = fregre.fregre_compare(*spoilt(), ncomp=3, nfold=5).to_frame()["trimmed_rmse"]
     assert errors["robust"] < 0.3 * errors["lm"]
+
+
+@pytest.mark.parametrize("fpca", ["classical", "spherical"])
+def test_many_curves_are_screened_without_a_copy(monkeypatch, fpca):
+    expected = fregre_robust(*spoilt(), ncomp=3, fpca=fpca)
+    monkeypatch.setattr("fregre.design.layout._LENT_BYTES", 0)
+    fit = fregre_robust(*spoilt(), ncomp=3, fpca=fpca)
+    assert_allclose(fit.fitted_values, expected.fitted_values)
