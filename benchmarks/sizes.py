@@ -14,6 +14,7 @@ from explainers import TWINS
 from timing import Row, best_time, milliseconds, peak_bytes, peer_time, print_rows, simulate
 
 import fregre
+from fregre.sklearn import FregreRegressor
 
 METHODS = ("lm", "l1", "huber", "quantile", "mm", "robust")
 
@@ -31,8 +32,10 @@ def bulk_prediction():
     fit = fregre.fregre_huber(fregre.fdata(curves[:500], grid), y[:500], ncomp=10)
     product = peer_time(partial(np.matmul, curves, grid))
     formula = fregre.fregre_huber("y ~ fpc(x, 10)", {"y": y[:500], "x": curves[:500]})
+    adapter = FregreRegressor(ncomp=10).fit(curves[:500], y[:500])
     for name, work in {
         "predict": lambda: fit.predict(fregre.fdata(curves, grid)),
+        "adapter predict": lambda: adapter.predict(curves),
         "formula predict": lambda: formula.predict({"x": curves}),
     }.items():
         yield ceiling(f"{name}, 1,000,000 × 100", best_time(work), "one product", product, 1.5)
@@ -43,6 +46,7 @@ def memory():
     for data in (curves, curves.astype(np.float32)):
         for method in METHODS:
             function = getattr(fregre, f"fregre_{method}")
+            function(data[:100], y[:100], ncomp=10)  # imports what it needs
             peak = peak_bytes(partial(function, fregre.fdata(data, grid), y, ncomp=10))
             work = f"memory of {method}, 100,000 × 200, {data.dtype}"
             yield ceiling(work, peak, "the curves", data.nbytes, 0.35, megabytes)

@@ -72,7 +72,7 @@ def test_public_functions_have_an_example(name):
 
 
 def test_slow_libraries_are_not_imported_with_the_package():
-    slow = "formulaic statsmodels matplotlib tabulate tqdm dask sklearn scipy.stats scipy.signal"
+    slow = "formulaic statsmodels matplotlib tabulate tqdm dask sklearn scipy.stats scipy.linalg"
     code = f"import sys, fregre; print([m for m in {slow.split()} if m in sys.modules])"
     result = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT.parent, capture_output=True, text=True

@@ -125,9 +125,12 @@ class Reader(Protocol):
     """Turns what a user passes to `predict` into arrays. It can be pickled."""
 
     def read(
-        self, newdata: Any, scalar_covariates: Any = None, *, response: bool = False
+        self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
     ) -> NewRows:
-        """Read new rows, and with `response` their y too, where the data hold it."""
+        """Read new rows, and with `response` their y too, where the data hold it.
+
+        Without `scan`, curves with missing points may stay among the rows.
+        """
 
 
 @dataclass(frozen=True)

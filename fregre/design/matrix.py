@@ -43,7 +43,7 @@ class MatrixReader:
     headers: tuple[Hashable, ...] | None  # when the covariates came as a DataFrame
 
     def read(
-        self, newdata: Any, scalar_covariates: Any = None, *, response: bool = False
+        self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
     ) -> NewRows:
         index = ids = None
         if not isinstance(newdata, np.ndarray | list | tuple):

@@ -1,6 +1,7 @@
 """The result of every fit."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -106,6 +107,12 @@ class FregreRobust(FittedModel, Printable):
         0  3.3  2.7  3.9
         1  0.6  0.1  1.2
         """
+        if self.formula is not None and newdata is not None and interval is None:
+            # The predictions show whether any curve has a gap, which saves a pass if none has.
+            with suppress(ValueError):
+                return self._predict_rows(
+                    self._training.reader.read(newdata, scalar_covariates, scan=False)
+                )
         rows = self._new_rows(newdata, scalar_covariates)
         if interval is not None:
             one_of("interval", interval, ["confidence", "prediction"])
@@ -115,8 +122,9 @@ class FregreRobust(FittedModel, Printable):
                 limits = intervals.restore_rows(limits, rows)
             index = (rows or self._training).index
             return pd.DataFrame(limits, index, ["fit", "lwr", "upr"])
-        if rows is None:
-            return self.fitted_values.copy()
+        return self.fitted_values.copy() if rows is None else self._predict_rows(rows)
+
+    def _predict_rows(self, rows: NewRows) -> Any:
         values = intervals.restore_rows(self.model.predict(rows.inputs), rows)
         return values if rows.index is None else pd.Series(values, rows.index, name="fit")
 

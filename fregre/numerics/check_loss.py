@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, Rows
 from fregre.numerics.simplex import (
@@ -72,7 +72,7 @@ class _Search:
             residuals += self._shake(coefficients) * noise(len(y))
             vertex = self._solve(residuals)
             rows = vertex.rows
-            coefficients = lapack.dgesv(basis.take(rows, axis=0), y[rows])[2]
+            coefficients = scipy.linalg.lapack.dgesv(basis.take(rows, axis=0), y[rows])[2]
             residuals = y - basis.dot(coefficients)
             residuals[rows] = 0.0
             # A walk through huge responses loses digits, and is repeated from where it ended.
@@ -93,7 +93,9 @@ class _Search:
         return coefficients
 
     def _shake(self, coefficients: Array) -> float:
-        return _SHAKE * self.floor + 4 * EPSILON * blas.dnrm2(coefficients) / math.sqrt(len(self.y))
+        return _SHAKE * self.floor + 4 * EPSILON * scipy.linalg.blas.dnrm2(
+            coefficients
+        ) / math.sqrt(len(self.y))
 
     def _solve(self, residuals: Array) -> Vertex:
         """Solve on the rows nearest the fit, and take in more until the others keep their sides.
@@ -198,8 +200,10 @@ class _Search:
         weighted = np.empty_like(design.T)
         for _ in range(min(2 + design.shape[1] // 2, _REWEIGHTINGS)):
             np.divide(design.T, np.abs(residuals) + smoothing, out=weighted)
-            _, step, failed = lapack.dposv(weighted.dot(design), weighted.dot(residuals) + lean)
-            if failed or not blas.dnrm2(step) < _RUNAWAY * typical:
+            _, step, failed = scipy.linalg.lapack.dposv(
+                weighted.dot(design), weighted.dot(residuals) + lean
+            )
+            if failed or not scipy.linalg.blas.dnrm2(step) < _RUNAWAY * typical:
                 break
             residuals = residuals - design.dot(_OVERSHOOT * step)
             smoothing *= 0.55
@@ -212,7 +216,10 @@ class _Search:
         if not np.count_nonzero(crossed):
             return True
         doubted, through = self.basis[crossed], self.basis[vertex.rows]
-        shake, rounding = self._shake(coefficients), 8 * EPSILON * blas.dnrm2(coefficients)
+        shake, rounding = (
+            self._shake(coefficients),
+            8 * EPSILON * scipy.linalg.blas.dnrm2(coefficients),
+        )
         own = shake + rounding * np.linalg.norm(doubted, axis=1)
         passed_on = shake + rounding * np.linalg.norm(through, axis=1)
         errors = own + np.abs(doubted @ inverse_of(through)) @ passed_on
@@ -232,7 +239,7 @@ class _Search:
             leverages = np.einsum("ij,ij->i", self.basis, self.basis)
             costs = bounded + 1e-2 * np.cos(7 * bounded + 1) + 1e-7 * noise(len(sizes))
             costs += 1e-4 * np.cos(7 * leverages / leverages.max() + bounded)
-            self._tilt = costs.dot(self.basis) / blas.dnrm2(costs)
+            self._tilt = costs.dot(self.basis) / scipy.linalg.blas.dnrm2(costs)
         return self._tilt
 
 

@@ -5,7 +5,7 @@ first few rows. So a small matrix solves only those, and a large one forms only 
 """
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from fregre.numerics.arrays import EPSILON, Array
 
@@ -51,7 +51,9 @@ def _householder(gram: Array, count: int) -> Pairs:
     """LAPACK's own steps. Its subset drivers bisect for the values, which is twice as slow."""
     order = len(gram)
     if 2 * count < order:
-        reflectors, diagonal, off, tau, _ = lapack.dsytrd(gram, lower=1, lwork=8 * order)
+        reflectors, diagonal, off, tau, _ = scipy.linalg.lapack.dsytrd(
+            gram, lower=1, lwork=8 * order
+        )
         rows, pairs = 2 * count + 24, None
         if 1.5 * rows < order:
             pairs = _settled_pairs(diagonal[:rows], off[:rows], count)
@@ -61,7 +63,7 @@ def _householder(gram: Array, count: int) -> Pairs:
             vectors = np.zeros((order, count), order="F")
             vectors[:rows] = pairs[1]
             steps = reflectors[1:, : rows - 1], tau[: rows - 1]
-            vectors[1:] = lapack.dormqr("L", "N", *steps, vectors[1:], count)[0]
+            vectors[1:] = scipy.linalg.lapack.dormqr("L", "N", *steps, vectors[1:], count)[0]
             return pairs[0], vectors
     values, vectors = np.linalg.eigh(gram)
     return values[-count:], vectors[:, -count:]
@@ -70,9 +72,11 @@ def _householder(gram: Array, count: int) -> Pairs:
 def _settled_pairs(diagonal: Array, off: Array, count: int) -> Pairs | None:
     """The leading pairs of a tridiagonal block, unless `off[-1]` still ties them to later rows."""
     rows = len(diagonal)
-    values = lapack.dsterf(diagonal, off[:-1])[0][-count:]
+    values = scipy.linalg.lapack.dsterf(diagonal, off[:-1])[0][-count:]
     one_block = np.ones(rows, dtype=np.int32)
-    vectors, failed = lapack.dstein(diagonal, off[:-1], values, one_block, rows * one_block)
+    vectors, failed = scipy.linalg.lapack.dstein(
+        diagonal, off[:-1], values, one_block, rows * one_block
+    )
     residuals = np.abs(off[-1] * vectors[-1])
     if failed or (residuals > _SETTLED * np.abs(values) + EPSILON / 16).any():
         return None
@@ -87,7 +91,7 @@ def _misses_a_value(values: Array, diagonal: Array, off: Array) -> bool:
     """Whether a tridiagonal matrix has other eigenvalues above the least of `values`."""
     limit = _just_above(values[0])
     # Bisection with a tolerance that it meets at once does nothing but count.
-    above = lapack.dstebz(diagonal, off, 1, limit, 2.0, 0, 0, 4.0, "E")[0]
+    above = scipy.linalg.lapack.dstebz(diagonal, off, 1, limit, 2.0, 0, 0, 4.0, "E")[0]
     return bool(above > np.count_nonzero(values > limit))
 
 
@@ -100,7 +104,7 @@ def _lanczos(gram: Array, count: int) -> Pairs | None:
     basis[0] /= np.linalg.norm(basis[0])
     for rows in range(1, most + 1):
         known = basis[:rows]
-        vector = blas.dsymv(1.0, gram, known[-1])
+        vector = scipy.linalg.blas.dsymv(1.0, gram, known[-1])
         along = known[-2:] @ vector
         vector -= along @ known[-2:]
         vector -= (known @ vector) @ known
@@ -125,6 +129,8 @@ def _are_leading(gram: Array, pairs: Pairs, diagonal: Array, off: Array) -> bool
     bound = np.sqrt(max(unseen, 0.0) + 1e-14)
     if bound < limit and not _misses_a_value(values, np.append(diagonal, bound), off):
         return True
-    headroom = blas.dgemm(1.0, vectors * values, vectors, beta=-1.0, c=gram, trans_b=True)
+    headroom = scipy.linalg.blas.dgemm(
+        1.0, vectors * values, vectors, beta=-1.0, c=gram, trans_b=True
+    )
     headroom[np.diag_indices(len(gram))] += limit
-    return not lapack.dpotrf(headroom, lower=1, clean=0, overwrite_a=True)[1]
+    return not scipy.linalg.lapack.dpotrf(headroom, lower=1, clean=0, overwrite_a=True)[1]

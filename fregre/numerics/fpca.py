@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import blas
+import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
 from fregre.numerics.blocks import SMALL_BYTES, is_lazy, map_rows, multiply, sum_blocks
@@ -147,7 +147,7 @@ def _rotation(
                 gram *= root
                 gram *= root[:, None]
         if raw:
-            gram = blas.dger(-n, mean * root, mean * root, a=gram.T, overwrite_a=True)
+            gram = scipy.linalg.blas.dger(-n, mean * root, mean * root, a=gram.T, overwrite_a=True)
         total = float(gram.trace())
         if not np.isfinite(total):
             raise NonFiniteError

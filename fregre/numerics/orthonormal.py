@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack, qr
+import scipy
 
 from fregre.numerics.arrays import Array, Rows
 
@@ -26,20 +26,22 @@ def orthonormalise(design: Array) -> Orthonormal:
     """Factor an (n, p) design with n > p. A design in Fortran order is overwritten."""
     gram = design.T @ design
     lengths = np.sqrt(gram.diagonal())
-    factor, failed = lapack.dpotrf(gram)
+    factor, failed = scipy.linalg.lapack.dpotrf(gram)
     if not failed:
-        inverse = lapack.dtrtri(factor)[0]
+        inverse = scipy.linalg.lapack.dtrtri(factor)[0]
         unit_free = inverse * lengths[:, None]
         if np.vdot(unit_free, unit_free) < _CHOLESKY_LIMIT:
-            basis = blas.dtrmm(1.0, inverse, design, side=1, overwrite_b=True)
+            basis = scipy.linalg.blas.dtrmm(1.0, inverse, design, side=1, overwrite_b=True)
             return Orthonormal(basis, inverse, np.arange(len(gram)))
 
     columns = np.flatnonzero(lengths)
     while len(columns):
-        basis, factor = qr(design[:, columns], mode="economic", check_finite=False)
+        basis, factor = scipy.linalg.qr(design[:, columns], mode="economic", check_finite=False)
         aliased = np.abs(factor.diagonal()) <= _ALIASED * lengths[columns]
         if not aliased.any():
             signs = np.sign(factor.diagonal())
-            return Orthonormal(basis * signs, lapack.dtrtri(factor)[0] * signs, columns)
+            return Orthonormal(
+                basis * signs, scipy.linalg.lapack.dtrtri(factor)[0] * signs, columns
+            )
         columns = np.delete(columns, aliased.argmax())
     return Orthonormal(design[:, :0], np.empty((0, 0)), columns)

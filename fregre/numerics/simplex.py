@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from fregre.numerics.arrays import Array, Rows
 
@@ -49,7 +49,9 @@ def loss_slopes(residuals: Array, tau: float) -> Array:
 
 def independent_rows(design: Array, weights: Array) -> Rows:
     """p linearly independent rows, if there are as many, with a preference for high weights."""
-    swaps = lapack.dgetrf(np.multiply(design.T, weights, order="C").T, overwrite_a=True)[1]
+    swaps = scipy.linalg.lapack.dgetrf(
+        np.multiply(design.T, weights, order="C").T, overwrite_a=True
+    )[1]
     moved: dict[int, int] = {}
     rows = []
     for position, other in enumerate(swaps.tolist()):
@@ -60,8 +62,8 @@ def independent_rows(design: Array, weights: Array) -> Rows:
 
 def inverse_of(square: Array) -> Array:
     """The inverse, in Fortran order."""
-    factors, swaps, _ = lapack.dgetrf(square)
-    return lapack.dgetri(factors, swaps, overwrite_lu=True)[0]
+    factors, swaps, _ = scipy.linalg.lapack.dgetrf(square)
+    return scipy.linalg.lapack.dgetri(factors, swaps, overwrite_lu=True)[0]
 
 
 def line_search(residuals: Array, change: Array, descent: float) -> tuple[int, int] | None:
@@ -142,13 +144,13 @@ def exchange(
         entering, exchanges = found[0], exchanges + 1
         pivot = float(change[entering])
         step = float(residuals[entering]) / pivot
-        residuals = blas.daxpy(change, residuals, n, -step)
+        residuals = scipy.linalg.blas.daxpy(change, residuals, n, -step)
         residuals[rows[leaving]], residuals[entering] = -direction * step, np.inf
         rows[leaving] = entering
         if exchanges % _REFRESH_EVERY and 1 / _REFRESH_PIVOT < abs(pivot) < _REFRESH_PIVOT:
             shares = design[entering].dot(edges)
             shares[leaving] -= 1.0
-            edges = blas.dger(-1 / pivot, edge, shares, 1, 1, edges, 1, 1, 1)
+            edges = scipy.linalg.blas.dger(-1 / pivot, edge, shares, 1, 1, edges, 1, 1, 1)
         else:
             edges = inverse_of(design.take(rows, axis=0))
 

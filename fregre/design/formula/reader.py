@@ -72,7 +72,7 @@ class FormulaReader:
     response: Covariate
 
     def read(
-        self, newdata: Any, scalar_covariates: Any = None, *, response: bool = False
+        self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
     ) -> NewRows:
         table = self._as_table(newdata)
         found, own = self._find(table, scalar_covariates, response)
@@ -89,7 +89,7 @@ class FormulaReader:
             if v.name in found
         }
 
-        rows = evaluate_rows(self.curves, self.covariates, values, n, learning=False)
+        rows = evaluate_rows(self.curves, self.covariates, values, n, learning=False, scan=scan)
         if len(rows):
             scalars = encode_all(self.covariates, self.codings, rows.scalars, len(rows))
             inputs = Inputs(tuple(curves.data for curves in rows.curves), scalars)

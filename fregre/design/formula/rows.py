@@ -58,6 +58,7 @@ def evaluate_rows(
     n: int,
     *,
     learning: bool,
+    scan: bool = True,
 ) -> CompleteRows:
     """Drop incomplete rows, refuse infinite values, and evaluate every atom on the rest."""
     rows = CompleteRows(n, values, np.arange(n))
@@ -74,7 +75,7 @@ def evaluate_rows(
 
     if len(rows):
         rows.curves = [bound.curves(rows.values, {}, len(rows)) for bound in curves]
-        pairs = zip(curves, rows.curves, strict=True)
+        pairs = zip(curves, rows.curves, strict=True) if scan else ()
         rows.drop({b.expression.text: _missing_curves(b, fd, rows) for b, fd in pairs})
 
     # What was learned from rows that a transform then made missing is learned once more.
