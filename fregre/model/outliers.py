@@ -8,10 +8,10 @@ from fregre.model.fitted import FittedModel, sample_ids
 from fregre.model.intervals import prediction_errors, restore_rows
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.distances import (
-    ScoreSpace,
+    distance_cutoff,
     distance_floor,
     held_out_distances,
-    orthogonal_cutoff,
+    score_distances,
 )
 
 RESIDUAL_CUTOFF = 3.0
@@ -85,18 +85,17 @@ def _curve_distances(fit: FittedModel, new: Inputs | None) -> pd.DataFrame:
     for position, basis in enumerate(design.bases):
         scores = fit.features[:, offsets[position] : offsets[position + 1]]
         orthogonal = basis.orthogonal_distances(design.curves(training, position))
-        space = ScoreSpace.learn(scores[used])
         # Components fit their own curves too well, so other curves need a wider limit.
-        outside = orthogonal_cutoff(held_out_distances(orthogonal[used], scores[used]))
-        rounding = distance_floor(basis, scores[used])
+        outside = distance_cutoff(held_out_distances(orthogonal[used], scores[used]))
+        rounding, others = distance_floor(basis, scores[used]), None
         if new is None:
-            limit = outside if fit.set_aside.any() else orthogonal_cutoff(orthogonal)
+            limit = outside if fit.set_aside.any() else distance_cutoff(orthogonal)
         else:
-            limit, curves = outside, design.curves(new, position)
-            scores = design.features(new)[:, offsets[position] : offsets[position + 1]]
-            orthogonal = basis.orthogonal_distances(curves)
-        distances.append(np.column_stack([space.distances(scores), orthogonal]))
-        cutoffs.append(np.array([space.cutoff, max(limit, rounding)]))
+            others = design.features(new)[:, offsets[position] : offsets[position + 1]]
+            limit, orthogonal = outside, basis.orthogonal_distances(design.curves(new, position))
+        within, cutoff = score_distances(scores, used, others)
+        distances.append(np.column_stack([within, orthogonal]))
+        cutoffs.append(np.array([cutoff, max(limit, rounding)]))
     if len(distances) > 1:
         distances = [np.max([d / c for d, c in zip(distances, cutoffs, strict=True)], axis=0)]
         cutoffs = [np.ones(2)]

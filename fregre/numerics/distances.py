@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.fpca import Basis
 from fregre.numerics.scales import median, tau_scale
 
 # Each cutoff is passed by about one normal curve in a thousand.
 _TAIL = 1e-3
 _NORMAL_QUANTILE = 3.09
+_ROWS_PER_SCORE = 6
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,73 @@ class ScoreSpace:
 
     @classmethod
     def learn(cls, scores: Array) -> "ScoreSpace":
-        from scipy.special import fdtri
-
-        n, ncomp = scores.shape
         centre = median(scores.T)
         spread = tau_scale((scores - centre).T)
         # When most curves share a score, its standard deviation is all there is to go by.
         ordinary = scores.std(axis=0)
         spread = np.where(spread > 1e-8 * ordinary, spread, ordinary)
-        # Hotelling's limit for a new sample, which allows for estimated centres and spreads.
-        freedom = max(n - ncomp, 1)
-        limit = ncomp * (n * n - 1) / (n * freedom) * fdtri(ncomp, freedom, 1 - _TAIL)
-        return cls(centre, spread, float(np.sqrt(limit)))
+        return cls(centre, spread, _hotelling_limit(*scores.shape))
 
     def distances(self, scores: Array) -> Array:
         return np.linalg.norm((scores - self.centre) / self.spread, axis=1)
 
 
-def orthogonal_cutoff(distances: Array) -> float:
-    """The orthogonal distance that counts as unusual among these.
+@dataclass(frozen=True)
+class ScoreCloud:
+    """The mean and covariance of the scores that a `ScoreSpace` finds ordinary."""
+
+    members: Mask
+    centre: Array
+    whiten: Array  # (K, K), takes their sum of squares to the identity
+    cutoff: float
+
+    @classmethod
+    def learn(cls, scores: Array, used: Mask) -> "ScoreCloud":
+        space = ScoreSpace.learn(scores[used])
+        members = used & (space.distances(scores) <= space.cutoff)
+        if members.sum() <= max(scores.shape[1] + 2, used.sum() / 2):
+            members = used
+        centre = scores[members].mean(axis=0)
+        sizes = scores[used].std(axis=0)
+        unit_free = (scores[members] - centre) / sizes
+        spread, axes = np.linalg.eigh(unit_free.T @ unit_free)
+        whiten = axes / sizes[:, None] / np.sqrt(np.maximum(spread, 1e-12))
+        return cls(members, centre, whiten, _hotelling_limit(members.sum() - 1, len(centre)))
+
+    def distances(self, scores: Array, *, are_own: bool = False) -> Array:
+        """Mahalanobis distances. A member's own is from the others, so that it cannot hide."""
+        whitened, n = (scores - self.centre) @ self.whiten, self.members.sum()
+        squares = np.vecdot(whitened, whitened)
+        if are_own:
+            own = squares[self.members] * n / (n - 1)
+            squares[self.members] = own / np.maximum(1 - own, 1e-9) * n * (n - 2) / (n - 1) ** 2
+        return np.sqrt((n - 1) * squares)
+
+
+def _hotelling_limit(n: int, ncomp: int) -> float:
+    """For a sample beyond the n that the centre and spread were estimated from."""
+    from scipy.special import fdtri
+
+    freedom = max(n - ncomp, 1)
+    return float(np.sqrt(ncomp * (n * n - 1) / (n * freedom) * fdtri(ncomp, freedom, 1 - _TAIL)))
+
+
+def score_distances(scores: Array, used: Mask, new: Array | None = None) -> tuple[Array, float]:
+    """Robust Mahalanobis distances of the training scores or of `new` ones, and their cutoff.
+
+    Many components dilute a fault in the leading ones, so those are also judged by themselves.
+    """
+    ncomp, found = scores.shape[1], []
+    for count in sorted({min(ncomp, max(used.sum() // _ROWS_PER_SCORE, 1)), ncomp}):
+        cloud = ScoreCloud.learn(scores[:, :count], used)
+        own = cloud.distances(scores[:, :count], are_own=True)
+        cutoff = max(cloud.cutoff, distance_cutoff(own[used]))
+        found.append((own if new is None else cloud.distances(new[:, :count]), cutoff))
+    return np.max([values * (cutoff / limit) for values, limit in found], axis=0), cutoff
+
+
+def distance_cutoff(distances: Array) -> float:
+    """The distance that counts as unusual among these.
 
     Their 2/3 powers are close to normal (Wilson and Hilferty), as Hubert, Rousseeuw and Vanden
     Branden (2005) use.

@@ -63,7 +63,7 @@ class MEstimator(Estimator):
                 bases, ys, self.norm, start[:width] * used, floor, self.scale, _PATIENCE
             )
             start[:width] = path[rows][-1, :width]
-        for row in np.flatnonzero(~solved):
+        for row in np.flatnonzero(~solved).tolist():
             size = sizes[row]
             near = path[row - 1, :size] if row else None
             path[row, :size] = self.solve(basis[:, :size], y, floor, near).coefficients

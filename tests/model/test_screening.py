@@ -166,3 +166,11 @@ def test_many_curves_are_screened_without_a_copy(monkeypatch, fpca):
     monkeypatch.setattr("fregre.design.layout._LENT_BYTES", 0)
     fit = fregre_robust(*spoilt(), ncomp=3, fpca=fpca)
     assert_allclose(fit.fitted_values, expected.fitted_values)
+
+
+@pytest.mark.parametrize("ncomp", [4, 6, 20])
+def test_a_curve_that_bends_the_components_is_still_flagged(ncomp):
+    data = bands(n=40)
+    curves = data.curves.copy()
+    curves[5] += 0.1 * np.sin(data.grid / 50)
+    assert fregre_lm(curves, data.y, ncomp=ncomp).outliers()["flagged"].iloc[5]
