@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,8 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsy
 def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
     assert [link for link in LINK.findall(prose) if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_matches_the_docstrings():
+    builder = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
+    assert builder["page"]() == builder["PAGE"].read_text(encoding="utf-8"), "Run docs/build_api.py"

@@ -28,6 +28,7 @@ def test_every_kind_of_data_gives_the_same_fit():
         fdata(sample.curves, sample.grid, metadata=scalars),
         wide,
         wide.rename(columns=lambda name: name if isinstance(name, str) else f"X{name:g}"),
+        wide.rename(columns=" {}".format).assign(**{" batch": " " + data.batch}),
         data.astype({"batch": "string", "weight": "Float64"}),
         data.astype({"batch": pd.CategoricalDtype(["unused", "a", "b", "c"])}),
         data.set_axis(np.arange(60) // 2),

@@ -1,6 +1,7 @@
 """What a user passes as `data` or `newdata`, and pairing the rows of its variables."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -26,7 +27,12 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return [str(name) for name in self.source]
+        return [str(name).strip() for name in self.source]
+
+    @cached_property
+    def _by_text(self) -> dict[str, Any]:
+        headers = self.source.columns.tolist() if hasattr(self.source, "columns") else self.source
+        return {str(header).strip(): header for header in headers}
 
     @property
     def entries(self) -> list[Any]:
@@ -34,12 +40,10 @@ class Table:
         return list(self.source.values()) if self.rows is None else []
 
     def get(self, name: str) -> Any:
-        """The value called `name`, or ABSENT. A header such as 900 is found by its text."""
+        """The value called `name`, or ABSENT. A header such as 900 or " fat" goes by its text."""
         key: Any = name
         if name not in self.source:
-            if name.isidentifier():
-                return ABSENT
-            key = next((key for key in self.source if str(key) == name), ABSENT)
+            key = self._by_text.get(name, ABSENT)
             if key is ABSENT:
                 return ABSENT
         value = self.source[key]
