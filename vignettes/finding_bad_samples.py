@@ -74,7 +74,7 @@ fit.plot("outliers")
 
 # %%
 glitched = testing.data.copy()
-glitched[:, 50] += 0.05
+glitched[:, 40] += 0.3
 for name, new in {"as measured": testing, "with a glitch": glitched}.items():
     error = pred_rmse(testing.metadata["fat"], fit.predict(new))
     print(f"{name}: RMSE {error:.1f}, {fit.outliers(new)['flagged'].sum()} of {len(new)} flagged")

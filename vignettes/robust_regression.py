@@ -58,7 +58,7 @@ if DRAW:
     ax.scatter(clean[~is_bad], spoilt[~is_bad], s=16, color="#0072B2", label="left alone")
     ax.scatter(clean[is_bad], spoilt[is_bad], s=16, color="#D55E00", label="raised")
     ax.set(xlabel="True response", ylabel="Recorded response", title="15% of responses are wrong")
-    ax.legend(frameon=False)
+    ax.legend(loc="upper left")
     save(figure, "responses")
 
 # %% [markdown]
