@@ -45,7 +45,7 @@ LOSSES: dict[str, tuple[str, dict[str, Any]]] = {
     "robust": ("robust", {}),
 }
 # Where each data set takes many refits, the slow losses get this many times fewer.
-COSTS = {"m Hampel": 3, "mm": 3, "robust": 6}
+COSTS = {"m Hampel": 2, "robust": 2}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from fregre.numerics.blocks import (
     SMALL_BYTES,
     is_dask,
     is_lazy,
+    map_dask_rows,
     map_rows,
     require_in_memory,
     row_blocks,
@@ -110,12 +111,7 @@ def take(matrix: CurveMatrix, rows: slice | Rows, columns: slice | Rows) -> Curv
 def transform(function: Callable[[Array], Array], matrix: CurveMatrix, width: int) -> CurveMatrix:
     """New curves of `width` points, made from float64 blocks of rows. Lazy curves stay lazy."""
     if is_dask(matrix):
-        whole_rows = matrix.rechunk({1: -1})
-        return whole_rows.map_blocks(
-            partial(map_rows, function, width=width),
-            chunks=(whole_rows.chunks[0], (width,)),
-            meta=np.empty((0, 0)),
-        )
+        return map_dask_rows(function, matrix, width)
     if not isinstance(matrix, np.memmap):
         return map_rows(function, matrix, width)
     result = _temporary_file(len(matrix), width)

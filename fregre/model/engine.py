@@ -124,6 +124,16 @@ class Problem:
         coefficients[..., 0] += self.centre
         return coefficients
 
+    def unforeseen(self, features: Array, used: Mask | Rows) -> Mask:
+        """The rows of `features` that those `used` here cannot predict, such as of a new level."""
+        factored = self.factored
+        if len(factored.columns) == len(self.design.columns):
+            return np.zeros(len(features), dtype=bool)
+        matrix = self.design.expand(features)
+        rows = matrix[:, factored.columns] @ factored.inverse
+        unexplained = matrix - rows @ (factored.basis.T @ matrix[used])
+        return np.asarray((np.abs(unexplained) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=1))
+
     def model(self, solved: Array) -> Model:
         return Model(self.design, self.coefficients(solved, len(self.design.columns)))
 
@@ -148,8 +158,6 @@ def learn(recipe: Recipe, inputs: Inputs, y: Array, *, refitting: bool = False) 
     with one_thread:
         problem, features, kept = _prepare(recipe, inputs, y, refitting)
         solution = recipe.estimator.solve(problem.factored.basis, problem.y, problem.floor)
-        if kept is not None:
-            features = problem.design.features(inputs)
         return Learned(problem.model(solution.coefficients), features, problem, solution, kept)
 
 
@@ -159,20 +167,20 @@ def _prepare(
     if len(y) <= len(recipe.columns):
         raise too_many_components(recipe.columns, inputs, recipe.fpca)
     kept = recipe.kept_rows(inputs, y)
-    design = None
-    if kept is not None and len(kept) < len(y):
-        screened = inputs.lend(kept, recipe.layout)
-        design = learn_design(recipe.columns, screened, recipe.fpca)
-        if design.columns is recipe.columns:
-            inputs, y = screened, y[kept]
-        else:
-            # The usual curves alone have fewer components than were asked for.
-            design, kept = None, np.arange(len(y))
-    design = design or learn_design(recipe.columns, inputs, recipe.fpca)
+    some = inputs if kept is None or len(kept) == len(y) else inputs.lend(kept, recipe.layout)
+    design = learn_design(recipe.columns, some, recipe.fpca)
+    if design.columns is not recipe.columns and some is not inputs:
+        # The usual curves alone have fewer components than were asked for.
+        design, kept = learn_design(recipe.columns, inputs, recipe.fpca), np.arange(len(y))
     if design.columns is not recipe.columns:
         raise too_many_components(recipe.columns, inputs, recipe.fpca)
     features = design.features(inputs)
-    problem = Problem.pose(design, design.expand(features), y)
+    rows = slice(None) if kept is None else kept
+    problem = Problem.pose(design, design.expand(features[rows]), y[rows])
+    if kept is not None and (needed := problem.unforeseen(features, kept)).any():
+        # A level that was set aside whole returns, but has no say in the components.
+        kept = np.union1d(kept, np.flatnonzero(needed))
+        problem = Problem.pose(design, design.expand(features[kept]), y[kept])
     if len(problem.factored.columns) < len(design.columns):
         aliased = np.setdiff1d(np.arange(len(design.columns)), problem.factored.columns)
         if not refitting or design.columns.components_needed[aliased].any():

@@ -8,22 +8,28 @@ import numpy as np
 from fregre.design.columns import Columns
 from fregre.design.layout import Inputs
 from fregre.model.engine import Recipe
+from fregre.model.replicates import sample_codes
 from fregre.model.trial import Errors, Trial
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.distances import score_leverage
 from fregre.numerics.estimator import Estimator
 from fregre.numerics.m_estimator import huber
 from fregre.numerics.mm import MM
-from fregre.numerics.scales import mad_about_zero, median, tau_scale
+from fregre.numerics.scales import mad_about_zero, median, small_sample_slack, tau_scale
 
 _FINAL_K = 1.75
 _ROWS_PER_COMPONENT = 4
+# The start also tries half as many components, unless they are this few or have this many rows.
+_FEW_COMPONENTS = 6
+_AMPLE_ROWS = 20
 
 # The most ordinary curves, whose components all curves are first judged by.
 _CORE_SHARE = 0.75
 # A curve is unusual beyond this many median distances, and this many spreads of their logarithms.
 _FAR_MEDIANS = 2.2
 _FAR_SPREADS = 3.5
+# One strong direction left over spreads the logarithms widely, so the limit needs a ceiling.
+_SURELY_FAR = 10.0
 # The same within the span of the components, in median distances.
 _FAR_SCORES = 3.5
 # Above this leverage among the scores, a curve has a component to itself.
@@ -59,11 +65,19 @@ def pilot_ncomp(n: int) -> int:
 
 def screen(recipe: Recipe, inputs: Inputs, y: Array) -> Mask:
     """The rows without a gross fault in their curve or their response."""
+    _, rows, samples = np.unique(sample_codes(inputs, y), return_index=True, return_inverse=True)
+    if len(rows) < len(y):
+        inputs, y = inputs.take(rows), y[rows]
+    else:
+        samples = np.arange(len(y))
     # With few rows for each component, sound rows cannot be predicted from the others.
-    most = max(len(y) // (_ROWS_PER_COMPONENT * len(recipe.columns.ncomps)), 1)
-    ncomps = {j: min(ncomp, most) for j, ncomp in enumerate(recipe.columns.ncomps)}
-    search = _Screen(Columns(recipe.layout.with_ncomp(ncomps)), inputs, y, len(recipe.columns))
-    return search.run()
+    most = len(y) // (_ROWS_PER_COMPONENT * len(recipe.columns.ncomps))
+    return _Screen(_at_most(recipe.columns, most), inputs, y, len(recipe.columns)).run()[samples]
+
+
+def _at_most(columns: Columns, most: int) -> Columns:
+    ncomps = {j: max(min(ncomp, int(most)), 1) for j, ncomp in enumerate(columns.ncomps)}
+    return Columns(columns.layout.with_ncomp(ncomps))
 
 
 @dataclass(frozen=True)
@@ -91,7 +105,7 @@ class _Screen:
                 ours, theirs = (np.linalg.norm(each.errors[wide.used]) for each in (wide, strict))
                 if ours < least * theirs and self.costs_little(wide, strict, sound):
                     best, least = wide, float(ours / theirs)
-        return best.used | best.unforeseen
+        return best.used
 
     def costs_little(self, wide: Errors, strict: Errors, sound: Mask) -> bool:
         """Whether the sound rows lose no more than the wider range of y is worth."""
@@ -138,7 +152,15 @@ class _Screen:
 
     def sound_responses(self, usual: Mask) -> Mask:
         """The usual curves that a high-breakdown fit predicts well."""
-        found = Errors(self.trial(usual), self.y, MM())
+        # Idle components help a crowd of bad rows to pass for sound, so fewer are tried too.
+        widest, starts = max(self.columns.ncomps), [self.columns]
+        while widest >= _FEW_COMPONENTS and usual.sum() < _AMPLE_ROWS * widest:
+            widest //= 2
+            starts.append(_at_most(self.columns, widest))
+        found = min(
+            (Errors(Trial(c, self.inputs, "classical", usual), self.y, MM()) for c in starts),
+            key=lambda errors: float(median(np.abs(errors.errors[usual]))),
+        )
         sizes = np.abs(found.studentised)
         sound = usual & (sizes <= _SOUND * found.start_scale)
         for _ in range(2):
@@ -155,6 +177,7 @@ class _Screen:
             sizes /= self.leniency(found)
             suspects = np.mean(sizes[allowed] > _SUSPECT)
             limit = np.interp(suspects, _MANY_SUSPECTS, [_GROSS, _SUSPECT])
+            limit *= small_sample_slack(used.sum() - len(self.columns))
             used = allowed & ((sizes <= limit) | found.unforeseen)
             if not self.suffices(used) or any(np.array_equal(used, rows) for rows in tried):
                 break
@@ -173,7 +196,7 @@ def _are_far(trial: Trial) -> Mask:
     """The lower half of the distances sets their spread, since no bad curve is there."""
     logs = np.log(trial.held_out_distances)
     spreads = mad_about_zero(np.sort(logs)[:, : (logs.shape[1] + 1) // 2])
-    limits = np.maximum(np.log(_FAR_MEDIANS), _FAR_SPREADS * spreads)
+    limits = np.clip(_FAR_SPREADS * spreads, np.log(_FAR_MEDIANS), np.log(_SURELY_FAR))
     return np.asarray((logs > limits[:, None]).any(axis=0))
 
 

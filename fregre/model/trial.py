@@ -13,7 +13,6 @@ from fregre.numerics.blocks import row_blocks
 from fregre.numerics.distances import ScoreSpace, distance_floor, held_out_distances
 from fregre.numerics.estimator import Estimator
 from fregre.numerics.irls import RIDGE, weighted_gram
-from fregre.numerics.orthonormal import Orthonormal
 from fregre.numerics.scales import median, tau_scale
 
 # A row that owes less than this share of its fitted value to the others cannot be checked.
@@ -94,20 +93,10 @@ class Errors:
         self.errors = checked * residuals / from_others
         self.studentised = self.errors / np.sqrt(1 + reach / from_others)
         self.leverage = reach / from_others
-        self.unforeseen = _unforeseen(trial, factored)
+        self.unforeseen = problem.unforeseen(trial.features, used)
         self._checked = checked
 
     def scale(self, values: Array, rows: Mask) -> float:
         """The robust scale of some of the errors, above rounding level."""
         values = values[rows & self._checked]
         return max(float(tau_scale(values)) if len(values) else 0.0, self._least)
-
-
-def _unforeseen(trial: Trial, factored: Orthonormal) -> Mask:
-    """Rows that those used cannot predict at all, as when they alone have some factor level."""
-    if len(factored.columns) == len(trial.design.columns):
-        return np.zeros(len(trial.used), dtype=bool)
-    matrix = trial.design.expand(trial.features)
-    rows = matrix[:, factored.columns] @ factored.inverse
-    unexplained = matrix - rows @ (factored.basis.T @ matrix[trial.used])
-    return np.asarray((np.abs(unexplained) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=1))

@@ -85,18 +85,25 @@ def map_rows(function: Callable[[Array], Array], matrix: CurveMatrix, width: int
     `function` must not write to its block.
     """
     if is_dask(matrix):
-        whole_rows = matrix.rechunk({1: -1})
-        return whole_rows.map_blocks(
-            partial(map_rows, function, width=width),
-            chunks=(whole_rows.chunks[0], (width,)),
-            meta=np.empty((0, 0)),
-        ).compute()
+        return map_dask_rows(function, matrix, width).compute()
     if matrix.nbytes <= SMALL_BYTES:
         return function(np.asarray(matrix, dtype=np.float64))
     stacked = np.empty((len(matrix), width))
     for rows in row_blocks(*matrix.shape):
         stacked[rows] = function(np.asarray(matrix[rows], dtype=np.float64))
     return stacked
+
+
+def map_dask_rows(
+    function: Callable[[Array], Array], matrix: CurveMatrix, width: int
+) -> CurveMatrix:
+    """`map_rows` of a Dask array, not yet computed."""
+    whole_rows = matrix.rechunk({1: -1})
+    return whole_rows.map_blocks(
+        partial(map_rows, function, width=width),
+        chunks=(whole_rows.chunks[0], (width,)),
+        meta=np.empty((0, 0)),
+    )
 
 
 def sum_blocks(function: Callable[[Array], Array], matrix: CurveMatrix) -> Array:

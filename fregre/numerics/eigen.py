@@ -107,9 +107,17 @@ def _lanczos(gram: Array, count: int) -> Pairs | None:
         vector = scipy.linalg.blas.dsymv(1.0, gram, known[-1])
         along = known[-2:] @ vector
         vector -= along @ known[-2:]
-        vector -= (known @ vector) @ known
-        diagonal[rows - 1], off[rows - 1] = along[-1], np.sqrt(vector @ vector)
-        if off[rows - 1] < EPSILON**2:
+        for _ in range(3):
+            overlaps = known @ vector
+            vector -= overlaps @ known
+            square = vector @ vector
+            # Once the rank is used up, most of the vector is overlap, and one pass leaves some.
+            if overlaps @ overlaps < 1e-2 * square:
+                break
+        else:
+            return None
+        diagonal[rows - 1], off[rows - 1] = along[-1], np.sqrt(square)
+        if square < EPSILON**4:
             return None
         basis[rows] = vector / off[rows - 1]
         if rows == next_check:

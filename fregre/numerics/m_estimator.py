@@ -39,7 +39,7 @@ class MEstimator(Estimator):
         solution = solution_at(
             basis, y, self.norm, solved[0], floor, self.scale, passes, bool(converged[0])
         )
-        if solution.scale == 0 and self.scale is None and solution.weights.sum() <= len(start):
+        if solution.scale == 0 and self.scale is None and _fits_too_few(basis, solution):
             # Any p rows can be fitted exactly, so with p over n / 2 the MAD can sink to zero
             # whatever the noise. The other rows still tell the scale.
             scale = float(mad_about_zero(solution.residuals[solution.weights == 0]))
@@ -100,6 +100,13 @@ class MEstimator(Estimator):
         mean_slope = max(float(slopes.mean()), 1 / n)
         correction = 1 + p * slopes.var(ddof=1) / (n * mean_slope**2)
         return (pulls @ pulls) / (n - p) * (correction / mean_slope) ** 2 * np.eye(p)
+
+
+def _fits_too_few(basis: Array, solution: Solution) -> bool:
+    """Whether some rows are missed, and those fitted exactly are at most p and their copies."""
+    exact, p = solution.weights > 0, basis.shape[1]
+    marks = np.sort(basis[exact] @ np.sqrt(np.arange(2, p + 2)))
+    return bool(not exact.all() and np.count_nonzero(np.diff(marks) > 1e-9) < p)
 
 
 def huber(k: float = 1.345, scale: float | None = None) -> MEstimator:

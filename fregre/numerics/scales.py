@@ -53,6 +53,11 @@ def rounding_floor(y: Array) -> float:
     return 1e-11 * spread + 8 * EPSILON * abs(centre) or 1e-11
 
 
+def small_sample_slack(freedom: int) -> float:
+    """The factor by which a limit in robust scales must widen when few residuals set the scale."""
+    return 1 + (6 / max(freedom, 1)) ** 2
+
+
 def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[Array, float, Array]:
     """The residuals within four MADs of their median, that limit, and those forced to zero.
 
@@ -63,7 +68,10 @@ def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[A
     clean = free = np.delete(residuals, forced)
     for _ in range(2):
         centre = float(median(clean))
-        limit = max(GROSS_MADS * float(mad_about_zero(clean - centre)), floor)
+        # Any robust fit pulls about as many residuals towards zero as it has coefficients.
+        pulled = min(ncoefficients - len(forced), len(clean) - 1)
+        spread = float(mad_about_zero(np.sort(np.abs(clean - centre))[pulled:]))
+        limit = max(GROSS_MADS * small_sample_slack(len(clean) - pulled) * spread, floor)
         clean = free[np.abs(free - centre) <= limit]
     return clean, limit, residuals[forced]
 

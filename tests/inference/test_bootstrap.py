@@ -69,3 +69,14 @@ def test_prediction_intervals_allow_for_heavy_tails():
         limits = fregre_huber(data.fd[:200], y[:200]).predict(data.fd[200:], interval="prediction")
         covered.append(np.mean((limits.lwr <= y[200:]) & (y[200:] <= limits.upr)))
     assert 0.93 < np.mean(covered) < 0.96
+
+
+@pytest.mark.parametrize("method", ["huber", "robust"])
+def test_prediction_intervals_with_few_rows(method):
+    covered = []
+    for seed in range(100):
+        data = bands(seed, 120)
+        fit = FITS[method](data.fd[:16], data.y[:16], ncomp=7)
+        limits = fit.predict(data.fd[16:], interval="prediction")
+        covered.append(np.mean((limits.lwr <= data.y[16:]) & (data.y[16:] <= limits.upr)))
+    assert np.mean(covered) > 0.93

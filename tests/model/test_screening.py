@@ -174,3 +174,34 @@ def test_a_curve_that_bends_the_components_is_still_flagged(ncomp):
     curves = data.curves.copy()
     curves[5] += 0.1 * np.sin(data.grid / 50)
     assert fregre_lm(curves, data.y, ncomp=ncomp).outliers()["flagged"].iloc[5]
+
+
+def test_spikes_are_found_beside_a_strong_direction_that_was_left_over():
+    for seed in range(8):
+        data = bands(seed, 100)
+        curves = data.curves.copy()
+        curves[np.arange(6), [2, 9, 17, 24, 31, 38]] += 15
+        assert fregre_robust(curves, data.y, ncomp=2).set_aside[:6].all()
+
+
+@pytest.mark.parametrize("noise", [0, 0.001])
+def test_replicates_do_not_vouch_for_each_other(noise):
+    for seed in range(8):
+        data, rows = bands(seed, 30), np.repeat(np.arange(30), 3)
+        curves = data.curves[rows] + noise * np.random.default_rng(0).normal(size=(90, 41))
+        fit = fregre_robust(curves, data.y[rows], ncomp=12)
+        assert fit.set_aside.sum() <= 6 and fit.residual_se > 0.04
+
+
+def test_many_bad_responses_are_found_with_idle_components():
+    for seed in range(5):
+        data = bands(seed, 100)
+        assert fregre_robust(data.fd, data.y + (np.arange(100) < 30), ncomp=20).set_aside[:30].all()
+
+
+def test_a_bad_curve_alone_in_its_level_has_no_say_in_the_components():
+    data, curves = table(), bands().curves
+    curves[0, 20] += 1000
+    data["x"], data.loc[0, "batch"] = fregre.fdata(curves, bands().grid).to_series(), "rare"
+    fit, without = (fregre_robust("y ~ fpc(x, 3) + batch + weight", d) for d in (data, data[1:]))
+    assert_allclose(fit.fitted_values[1:], without.fitted_values, atol=0.02)

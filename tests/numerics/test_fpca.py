@@ -77,3 +77,12 @@ def test_spherical_components_follow_their_definition_and_ignore_wild_curves():
     assert_same_span(clean.rotation, np.linalg.svd(directions)[2][:2].T, 1e-10)
     curves[:5, 7] = 1e20
     assert_same_span(spherical_fpca(curves, weights, 2).rotation, clean.rotation, 0.1)
+
+
+def test_curves_that_vary_at_a_few_points_only():
+    for seed in range(50, 110):
+        curves = np.zeros((250, 200))
+        curves[:, 20:24] = np.random.default_rng(seed).normal(size=(250, 4)) * [3, 2, 1, 0.5]
+        scores = classical_fpca(curves, np.ones(200), 3).scores(curves)
+        expected = np.linalg.svd(curves[:, 20:24] - curves[:, 20:24].mean(axis=0))[1][:3]
+        assert_allclose(np.linalg.norm(scores, axis=0), expected, rtol=1e-10)
