@@ -138,9 +138,9 @@ def refits():
     for method, target in (("lm", 20), ("huber", 5)):
         ours = best_time(partial(fregre.fregre_cv, fd, y, k_range=(1, 15), method=method))
         yield speed_row(f"{method}, 10 folds, 1 to 15 components", ours, "fdars lm", theirs, target)
-    theirs = best_time(partial(fdars.bootstrap_ci_fregre_lm, curves, y, 5, 200))
+    theirs = best_time(partial(fdars.bootstrap_ci_fregre_lm, curves, y, 5, 200), 3)
     for method in SOLVERS:
-        ours = best_time(lambda m=method: fregre.fregre_bootstrap_ci(fit(m, curves, grid, y, 5)))
+        ours = best_time(lambda m=method: fregre.fregre_bootstrap_ci(fit(m, curves, grid, y, 5)), 3)
         yield speed_row(f"{method}, 200 bootstrap refits", ours, "fdars lm", theirs, 3)
 
     ours = best_time(partial(fit, "mm", curves, grid, y, 5))
