@@ -65,7 +65,8 @@ def pilot_ncomp(n: int) -> int:
 
 def screen(recipe: Recipe, inputs: Inputs, y: Array) -> Mask:
     """The rows without a gross fault in their curve or their response."""
-    _, rows, samples = np.unique(sample_codes(inputs, y), return_index=True, return_inverse=True)
+    samples = sample_codes(inputs, y)
+    rows = np.unique(samples, return_index=True)[1]
     if len(rows) < len(y):
         inputs, y = inputs.take(rows), y[rows]
     else:
