@@ -8,6 +8,7 @@ on the same equations, the MAD's dependence on the coefficients included, ends i
 from typing import Any
 
 import numpy as np
+import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, Mask, Rows
 from fregre.numerics.blocks import row_blocks
@@ -19,6 +20,11 @@ MAX_PASSES = 2000
 # Steps are measured as the root mean square change of the fitted values, over the scale.
 TOLERANCE = 1e-10
 _NEWTON_RANGE = 0.3
+# Longer steps end a search only when rounding is all that is left, so early passes do not check.
+_NEARLY_DONE = 0.02
+_USUAL_PASSES = 8
+# A gradient within this many tolerances needs no further solve.
+_SETTLED = 0.01
 # A Newton step may be this many times as long as the gradient.
 _NEWTON_TRUST = 30.0
 # Keeps the Hessian invertible when a direction rests on rejected rows alone.
@@ -79,24 +85,29 @@ def reweight_many(
     ridge = RIDGE * np.eye(p)
     longest, newton_range = np.inf, _NEWTON_RANGE
 
-    for passes in range(1, min(patience, MAX_PASSES) + 1):  # noqa: B007
+    for passes in range(1, min(patience, MAX_PASSES) + 1):
         residuals = ys - (bases @ coefficients[:, :, None])[:, :, 0]
         newton = longest < newton_range
         scales, mad_slope = (fixed, None) if fixed is not None else _mad(residuals, floor, newton)
         standardised = residuals / scales
         weights = norm.weights(standardised)
         psi = weights * standardised
-        if newton:
+        gradient = psi[:, None] @ bases
+        if longest < _NEARLY_DONE and np.abs(gradient).max() < _SETTLED * TOLERANCE:
+            steps = gradient[:, 0]
+        elif newton:
             # The range shrinks, so Newton steps that stop gaining give way to reweighting.
             newton_range *= 0.5
             steps = _newton_steps(bases, standardised, psi, norm, mad_slope, ridge)
         else:
-            gradient = bases.mT @ psi[:, :, None]
-            steps = np.linalg.solve(weighted_gram(bases, weights) + ridge, gradient)[:, :, 0]
+            steps = _solve(weighted_gram(bases, weights) + ridge, gradient.mT)[:, :, 0]
         coefficients += steps * scales
 
         lengths = np.sqrt(np.vecdot(steps, steps) / n)
-        longest = lengths.max()
+        each = lengths.tolist()
+        longest = max(each)
+        if min(each) > _NEARLY_DONE and passes < _USUAL_PASSES:
+            continue
         done = lengths <= TOLERANCE + rounding_step(coefficients, n, floor) / scales[:, 0]
         if done.any():
             solved[unsolved[done]], converged[unsolved[done]] = coefficients[done], True
@@ -126,6 +137,15 @@ def weighted_gram(bases: Array, weights: Array) -> Array:
     return sum(parts, start=next(parts))
 
 
+def _solve(matrices: Array, sides: Array) -> Array:
+    """For a single small system, NumPy's checks take four times as long as the solve."""
+    if len(matrices) == 1:
+        *_, solution, singular = scipy.linalg.lapack.dgesv(matrices[0], sides[0])
+        if not singular:
+            return solution[None]
+    return np.linalg.solve(matrices, sides)
+
+
 def _mad(residuals: Array, floor: float, slope: bool) -> tuple[Array, tuple[Rows, Array] | None]:
     """The MAD of each problem and, with `slope`, the two middle rows and how they move it."""
     n, sizes = residuals.shape[1], np.abs(residuals)
@@ -152,7 +172,7 @@ def _newton_steps(
     pulls = np.concatenate([psi, psi - curvature * standardised], axis=1)
     sides = bases.mT @ pulls.reshape(len(psi), 2, -1).mT
     gradient = sides[:, :, 0]
-    both = np.linalg.solve(weighted_gram(bases, curvature) + ridge, sides)
+    both = _solve(weighted_gram(bases, curvature) + ridge, sides)
     steps = both[:, :, 0]
     if mad_slope is not None:
         # The MAD adds a rank-one term to the Jacobian (Sherman and Morrison).
