@@ -131,8 +131,8 @@ def fregre_prediction_interval(
     >>> from fregre import datasets, fregre_huber, fregre_prediction_interval
     >>> nir = datasets.load_nir()
     >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
-    >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 1)
-    2.0
+    >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 2)
+    1.97
     """
     fit, confidence = require_fit(model), fraction("confidence", confidence)
     require_training_data(fit, train_data, "train_data", "Pass new samples as new_data=.")
