@@ -53,7 +53,7 @@ def memory():
 
 
 def calls(n):
-    """Every public function whose work grows with the rows, but the jackknife+."""
+    """The main calls whose work grows with the rows. The jackknife+ is quadratic by design."""
     curves, grid, y = simulate(n, 100)
     fd, quiet = fregre.fdata(curves, grid), {"progress": False}
     fit = fregre.fregre_huber(fd, y, ncomp=5)

@@ -39,7 +39,9 @@ class Inputs:
         return Inputs(tuple(matrix[rows] for matrix in self.curves), self.scalars[rows])
 
     def lend(self, rows: Rows, layout: "Layout") -> "Inputs":
-        """The same for learning components from, without a copy of many curves."""
+        """Distinct rows, ascending, to learn components from without a copy of many curves."""
+        if len(rows) == len(self):
+            return self
         curves = tuple(
             SomeRows(matrix, rows)
             if matrix.nbytes > _LENT_BYTES and functional.preprocessing is None

@@ -12,7 +12,7 @@ from fregre.explain.explanation import Explanation, report
 from fregre.explain.inputs import score_span, term_position
 from fregre.explain.view import view_of
 from fregre.numerics.arguments import whole_number
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Rows, spread_positions
 
 # With more samples, each is compared with this many, so that the cost stays linear.
 _MOST_REFERENCES = 2000
@@ -106,7 +106,7 @@ def fregre_prototype(
 
     references = scores
     if n > _MOST_REFERENCES:
-        ranks = (2 * np.arange(_MOST_REFERENCES) + 1) * n // (2 * _MOST_REFERENCES)
+        ranks = spread_positions(n, _MOST_REFERENCES)
         references = scores[np.argsort(scores[:, 0], kind="stable")[ranks]]
     bandwidth = _median_distance(references)
     centre = np.median(references, axis=0)

@@ -15,13 +15,10 @@ from fregre.errors import RankError
 from fregre.model.identifiability import aliased_error, too_many_components
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.blocks import multiply, require_in_memory
-from fregre.numerics.estimator import Estimator, Solution
+from fregre.numerics.estimator import BATCH_NUMBERS, Estimator, Solution
 from fregre.numerics.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.scales import median, rounding_floor
 from fregre.numerics.threads import one_thread
-
-# Replicates are solved together while their designs fit in about this many numbers.
-_BATCH_NUMBERS = 60_000
 
 
 @dataclass(frozen=True)
@@ -167,7 +164,7 @@ def _prepare(
     if len(y) <= len(recipe.columns):
         raise too_many_components(recipe.columns, inputs, recipe.fpca)
     kept = recipe.kept_rows(inputs, y)
-    some = inputs if kept is None or len(kept) == len(y) else inputs.lend(kept, recipe.layout)
+    some = inputs if kept is None else inputs.lend(kept, recipe.layout)
     design = learn_design(recipe.columns, some, recipe.fpca)
     if design.columns is not recipe.columns and some is not inputs:
         # The usual curves alone have fewer components than were asked for.
@@ -213,7 +210,7 @@ class RefitEngine:
         loss with several minima then tends to the nearest, so held-out rows need `guess=None`.
         """
         remaining = iter(row_sets)
-        batch_size = 1 + _BATCH_NUMBERS // (len(self.y) * len(self.recipe.columns))
+        batch_size = 1 + BATCH_NUMBERS // (len(self.y) * len(self.recipe.columns))
         while batch := list(islice(remaining, 1 if guess is None else batch_size)):
             with one_thread:
                 posed = [self._pose(rows) for rows in batch]

@@ -81,21 +81,22 @@ def _curve_distances(fit: FittedModel, new: Inputs | None) -> pd.DataFrame:
     """
     design, training, offsets = fit.model.design, fit.training.inputs, fit.columns.offsets
     used = ~fit.set_aside
+    new_features = None if new is None else design.features(new)
     distances, cutoffs = [], []
     for position, basis in enumerate(design.bases):
-        scores = fit.features[:, offsets[position] : offsets[position + 1]]
+        span = slice(offsets[position], offsets[position + 1])
+        scores = fit.features[:, span]
         orthogonal = basis.orthogonal_distances(design.curves(training, position))
         # Components fit their own curves too well, so other curves need a wider limit.
         outside = distance_cutoff(held_out_distances(orthogonal[used], scores[used]))
-        rounding, others = distance_floor(basis, scores[used]), None
         if new is None:
             limit = outside if fit.set_aside.any() else distance_cutoff(orthogonal)
         else:
-            others = design.features(new)[:, offsets[position] : offsets[position + 1]]
             limit, orthogonal = outside, basis.orthogonal_distances(design.curves(new, position))
+        others = None if new_features is None else new_features[:, span]
         within, cutoff = score_distances(scores, used, others)
         distances.append(np.column_stack([within, orthogonal]))
-        cutoffs.append(np.array([cutoff, max(limit, rounding)]))
+        cutoffs.append(np.array([cutoff, max(limit, distance_floor(basis, scores[used]))]))
     if len(distances) > 1:
         distances = [np.max([d / c for d, c in zip(distances, cutoffs, strict=True)], axis=0)]
         cutoffs = [np.ones(2)]

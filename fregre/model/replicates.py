@@ -11,8 +11,8 @@ from fregre.numerics.scales import median
 _ALIKE = 0.1
 
 
-def sample_codes(inputs: Inputs, y: Array) -> Rows:
-    """A code from 0 for each row. Rows with equal scalars and nearly equal curves share theirs."""
+def first_copies(inputs: Inputs, y: Array) -> Rows:
+    """For each row, the first row with equal scalars and nearly equal curves: often itself."""
     for curves in inputs.curves:
         require_in_memory(curves, "fregre_robust")
     if len(np.unique(y)) in (1, len(y)):
@@ -25,7 +25,7 @@ def sample_codes(inputs: Inputs, y: Array) -> Rows:
         is_new |= _steps(curves, order) > _ALIKE * usual
     codes = np.zeros(len(y), dtype=np.intp)
     codes[order[1:]] = np.cumsum(is_new)
-    return codes
+    return np.unique(codes, return_index=True)[1][codes]
 
 
 def _steps(curves: Array, order: Rows) -> Array:

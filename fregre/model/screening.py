@@ -8,7 +8,7 @@ import numpy as np
 from fregre.design.columns import Columns
 from fregre.design.layout import Inputs
 from fregre.model.engine import Recipe
-from fregre.model.replicates import sample_codes
+from fregre.model.replicates import first_copies
 from fregre.model.trial import Errors, Trial
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.distances import score_leverage
@@ -30,7 +30,7 @@ _FAR_MEDIANS = 2.2
 _FAR_SPREADS = 3.5
 # One strong direction left over spreads the logarithms widely, so the limit needs a ceiling.
 _SURELY_FAR = 10.0
-# The same within the span of the components, in median distances.
+# Within the span of the components, a curve is unusual beyond this many median distances.
 _FAR_SCORES = 3.5
 # Above this leverage among the scores, a curve has a component to itself.
 _OWNING_LEVERAGE = 0.9
@@ -65,12 +65,9 @@ def pilot_ncomp(n: int) -> int:
 
 def screen(recipe: Recipe, inputs: Inputs, y: Array) -> Mask:
     """The rows without a gross fault in their curve or their response."""
-    samples = sample_codes(inputs, y)
-    rows = np.unique(samples, return_index=True)[1]
+    rows, samples = np.unique(first_copies(inputs, y), return_inverse=True)
     if len(rows) < len(y):
         inputs, y = inputs.take(rows), y[rows]
-    else:
-        samples = np.arange(len(y))
     # With few rows for each component, sound rows cannot be predicted from the others.
     most = len(y) // (_ROWS_PER_COMPONENT * len(recipe.columns.ncomps))
     return _Screen(_at_most(recipe.columns, most), inputs, y, len(recipe.columns)).run()[samples]

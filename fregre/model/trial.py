@@ -24,7 +24,7 @@ class Trial:
 
     def __init__(self, columns: Columns, inputs: Inputs, fpca: str, used: Mask) -> None:
         self.inputs, self.used = inputs, used
-        some = inputs if used.all() else inputs.lend(np.flatnonzero(used), columns.layout)
+        some = inputs.lend(np.flatnonzero(used), columns.layout)
         self.design = learn_design(columns, some, fpca)
         self.features = self.design.features(inputs)
 

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between the parts."""
+"""The kinds of array that pass between the parts, and thinning them."""
 
 from typing import Any, TypeAlias
 
@@ -14,3 +14,9 @@ Rows: TypeAlias = NDArray[np.intp]
 CurveMatrix: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+def spread_positions(n: int, most: int) -> Rows:
+    """Up to `most` of n positions, each in the middle of an equal share of them."""
+    count = min(n, most)
+    return (2 * np.arange(count) + 1) * n // (2 * count)

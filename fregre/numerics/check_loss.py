@@ -93,9 +93,8 @@ class _Search:
         return coefficients
 
     def _shake(self, coefficients: Array) -> float:
-        return _SHAKE * self.floor + 4 * EPSILON * scipy.linalg.blas.dnrm2(
-            coefficients
-        ) / math.sqrt(len(self.y))
+        length = scipy.linalg.blas.dnrm2(coefficients)
+        return _SHAKE * self.floor + 4 * EPSILON * length / math.sqrt(len(self.y))
 
     def _solve(self, residuals: Array) -> Vertex:
         """Solve on the rows nearest the fit, and take in more until the others keep their sides.
@@ -216,10 +215,8 @@ class _Search:
         if not np.count_nonzero(crossed):
             return True
         doubted, through = self.basis[crossed], self.basis[vertex.rows]
-        shake, rounding = (
-            self._shake(coefficients),
-            8 * EPSILON * scipy.linalg.blas.dnrm2(coefficients),
-        )
+        shake = self._shake(coefficients)
+        rounding = 8 * EPSILON * scipy.linalg.blas.dnrm2(coefficients)
         own = shake + rounding * np.linalg.norm(doubted, axis=1)
         passed_on = shake + rounding * np.linalg.norm(through, axis=1)
         errors = own + np.abs(doubted @ inverse_of(through)) @ passed_on

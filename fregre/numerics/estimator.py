@@ -12,6 +12,9 @@ import numpy as np
 
 from fregre.numerics.arrays import Array
 
+# Problems are solved together while their designs fit in about this many numbers.
+BATCH_NUMBERS = 60_000
+
 
 @dataclass(frozen=True)
 class Solution:

@@ -98,7 +98,7 @@ def reweight_many(
         elif newton:
             # The range shrinks, so Newton steps that stop gaining give way to reweighting.
             newton_range *= 0.5
-            steps = _newton_steps(bases, standardised, psi, norm, mad_slope, ridge)
+            steps = _newton_steps(bases, standardised, psi, gradient[:, 0], norm, mad_slope, ridge)
         else:
             steps = _solve(weighted_gram(bases, weights) + ridge, gradient.mT)[:, :, 0]
         coefficients += steps * scales
@@ -163,15 +163,15 @@ def _newton_steps(
     bases: Array,
     standardised: Array,
     psi: Array,
+    gradient: Array,
     norm: Any,
     mad_slope: tuple[Rows, Array] | None,
     ridge: Array,
 ) -> Array:
     """Newton's step for each problem, in scales, or the gradient where that step is unsafe."""
     curvature = norm.psi_deriv(standardised)
-    pulls = np.concatenate([psi, psi - curvature * standardised], axis=1)
-    sides = bases.mT @ pulls.reshape(len(psi), 2, -1).mT
-    gradient = sides[:, :, 0]
+    by_scale = (psi - curvature * standardised)[:, None] @ bases
+    sides = np.concatenate([gradient[:, None], by_scale], axis=1).mT
     both = _solve(weighted_gram(bases, curvature) + ridge, sides)
     steps = both[:, :, 0]
     if mad_slope is not None:

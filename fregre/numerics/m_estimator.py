@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.estimator import Estimator, Solution
+from fregre.numerics.estimator import BATCH_NUMBERS, Estimator, Solution
 from fregre.numerics.irls import reweight_many, solution_at
 from fregre.numerics.scales import mad_about_zero
 from fregre.numerics.sure_descent import SureDescent
@@ -15,7 +15,6 @@ from fregre.numerics.sure_descent import SureDescent
 # Passes of the quick solver before the sure one takes over. Most problems need under ten.
 _PATIENCE = 24
 _EASY_ROWS = 3
-_BATCH_NUMBERS = 60_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class MEstimator(Estimator):
         path = np.zeros((len(sizes), basis.shape[1]))
         # With few rows for each column, fits need the care of `solve`.
         easy = [size for size in sizes if _EASY_ROWS * size <= len(y)]
-        start, step = y @ basis, 1 + _BATCH_NUMBERS // basis.size
+        start, step = y @ basis, 1 + BATCH_NUMBERS // basis.size
         solved = np.zeros(len(sizes), dtype=bool)
         for first in range(0, len(easy), step):
             batch = np.array(easy[first : first + step])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Rows, spread_positions
 from fregre.numerics.irls import weighted_gram
 from fregre.numerics.m_scale import improve_scale, m_scale, rough_scale, slack
 from fregre.numerics.scales import mad_about_zero, median
@@ -105,8 +105,7 @@ def _search_rows(basis: Array, y: Array) -> Rows:
     """Rows in an order that does not depend on how they came, thinned evenly when many."""
     n, p = basis.shape
     order = np.lexsort((np.vecdot(basis, basis).astype(np.float32), y))
-    count = min(n, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * p))
-    return order[(2 * np.arange(count) + 1) * n // (2 * count)]
+    return order[spread_positions(n, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * p))]
 
 
 class _Problem:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.scales import without_gross
 
 # Degrees of freedom, from nearly normal down. Heavier tails would let gross errors pass for them.
@@ -31,8 +31,7 @@ class Tails:
         spread = np.sqrt(np.mean(deviations**2))
         if spread <= floor:
             return cls()
-        count = min(len(deviations), _MOST_POINTS)
-        points = deviations[(2 * np.arange(count) + 1) * len(deviations) // (2 * count)] / spread
+        points = deviations[spread_positions(len(deviations), _MOST_POINTS)] / spread
         falls = np.log1p((points[:, None, None] / _SCALES) ** 2 / _FREEDOMS).mean(axis=0)
         inside = 2 * stdtr(_FREEDOMS, limit / spread / _SCALES) - 1
         misfit = (_FREEDOMS + 1) / 2 * falls + np.log(inside * _SCALES * np.sqrt(_FREEDOMS))
