@@ -12,7 +12,17 @@ import pytest
 import fregre
 
 ROOT = Path(fregre.__file__).parent
-LAYERS = ["errors", "numerics", "display", "curves", "design", "model", "inference", "explain"]
+LAYERS = [
+    "errors",
+    "arguments",
+    "numerics",
+    "display",
+    "curves",
+    "design",
+    "model",
+    "inference",
+    "explain",
+]
 LAYERS += ["datasets", "sklearn", "__init__"]
 ONLY_USER = {"tabulate": "display", "matplotlib": "display", "formulaic": "design"}
 FOR_ANNOTATIONS = {"matplotlib.axes", "matplotlib.figure"}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.curves.arithmetic import Arithmetic
 from fregre.curves.column import CurveArray, CurveDtype
 from fregre.curves.filters import Filter, difference_filter, interpolation_filter
@@ -15,9 +16,8 @@ from fregre.curves.printouts import CurveSummary, outline, summarise
 from fregre.curves.selection import aligned, as_ids, positions
 from fregre.curves.storage import column_means, in_memory, take, transform
 from fregre.display.report import Facts, Printable, Report
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, CurveMatrix
-from fregre.numerics.blocks import is_dask, require_in_memory
+from fregre.numerics.linalg.blocks import is_dask, require_in_memory
 from fregre.numerics.quadrature import grid_segments
 
 if TYPE_CHECKING:

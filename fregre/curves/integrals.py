@@ -9,7 +9,7 @@ from fregre.curves.construction import as_fdata
 from fregre.curves.container import FData
 from fregre.curves.matching import match_grid
 from fregre.numerics.arrays import Array
-from fregre.numerics.blocks import is_lazy, multiply, require_in_memory
+from fregre.numerics.linalg.blocks import is_lazy, multiply, require_in_memory
 from fregre.numerics.quadrature import quadrature_weights
 
 

@@ -12,7 +12,7 @@ from fregre.curves.grids import describe_grid, require_column_order
 from fregre.curves.storage import as_matrix, take
 from fregre.curves.tables import has_default_headers
 from fregre.numerics.arrays import Array, CurveMatrix
-from fregre.numerics.blocks import is_dask
+from fregre.numerics.linalg.blocks import is_dask
 
 
 def match_grid(newdata: Any, grid: Array, name: str = "newdata") -> CurveMatrix:

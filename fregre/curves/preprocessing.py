@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from fregre.arguments import whole_number
 from fregre.curves.construction import as_fdata
 from fregre.curves.container import FData
 from fregre.curves.filters import Filter, filling_filter, polynomial_filter
 from fregre.curves.grids import as_slice, describe_grid
 from fregre.curves.matching import match_grid
 from fregre.errors import FregreWarning, warn
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import EPSILON, Array, Mask
-from fregre.numerics.blocks import is_lazy, sum_blocks
+from fregre.numerics.linalg.blocks import is_lazy, sum_blocks
 from fregre.numerics.quadrature import grid_segments
 
 # Variation below this share of a curve's size is rounding error.

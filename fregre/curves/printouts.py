@@ -9,7 +9,7 @@ import pandas as pd
 
 from fregre.display.report import Facts, Printable, Report, Table, format_value
 from fregre.numerics.arrays import Array, CurveMatrix
-from fregre.numerics.blocks import map_rows
+from fregre.numerics.linalg.blocks import map_rows
 from fregre.numerics.quadrature import grid_segments
 
 _MOST_LISTED = 12

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.numerics.arrays import Array, CurveMatrix, Rows
-from fregre.numerics.blocks import (
+from fregre.numerics.linalg.blocks import (
     SMALL_BYTES,
     is_dask,
     is_lazy,

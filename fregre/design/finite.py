@@ -7,12 +7,14 @@ from typing import NoReturn
 
 import numpy as np
 
-from fregre.design.layout import FunctionalInput, Inputs, Layout
+from fregre.design.data import Data
+from fregre.design.layout import FunctionalInput, Layout
+from fregre.design.numbers import describe
 from fregre.numerics.arrays import Array, CurveMatrix
-from fregre.numerics.blocks import map_rows, multiply
+from fregre.numerics.linalg.blocks import map_rows, multiply
 
 
-def require_finite(layout: Layout, inputs: Inputs) -> None:
+def require_finite(layout: Layout, inputs: Data) -> None:
     """Check all curves before rows are resampled, while the error can still name the right row."""
     for functional, curves in zip(layout.functionals, inputs.curves, strict=True):
         if not np.isfinite(multiply(curves, np.ones((curves.shape[1], 1)))).all():
@@ -36,11 +38,6 @@ def refuse_non_finite(curves: CurveMatrix, functional: FunctionalInput) -> NoRet
         f"({len(rows)} of {len(first_bad)} curves are not finite; rows count from 0). Interpolate "
         "missing points with fill_missing(fd), or drop these rows, as a formula does by itself."
     ) from None
-
-
-def describe(value: float) -> str:
-    """How a value that is not finite is named in an error."""
-    return "NaN" if np.isnan(value) else str(value)
 
 
 def _first_bad_column(block: Array) -> Array:

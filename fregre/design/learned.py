@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.design.columns import Columns, Monomial
+from fregre.design.data import Data
 from fregre.design.finite import refuse_non_finite
-from fregre.design.layout import Inputs, Layout, Transform
+from fregre.design.layout import Layout, Steps
 from fregre.numerics.arrays import Array, CurveMatrix
-from fregre.numerics.fpca import FPCA_METHODS, Basis, NonFiniteError
+from fregre.numerics.bases.fpca import FPCA_METHODS, Basis, NonFiniteError
 
 
 @dataclass(frozen=True)
 class Design:
-    """Takes `Inputs` to features, and features to the design matrix."""
+    """Takes `Data` to features, and features to the design matrix."""
 
     columns: Columns
-    transforms: tuple[Transform | None, ...]  # one for each functional input
+    transforms: tuple[Steps | None, ...]  # one for each functional input
     bases: tuple[Basis, ...]
 
     @property
@@ -28,12 +29,16 @@ class Design:
         """For each design column, the features whose product it is."""
         return self.columns.monomials
 
-    def curves(self, inputs: Inputs, position: int) -> CurveMatrix:
+    def curves(self, inputs: Data, position: int) -> CurveMatrix:
         """The curves of one functional input, as its components see them."""
         transform = self.transforms[position]
-        return inputs.curves[position] if transform is None else transform(inputs.curves[position])
+        return (
+            inputs.curves[position]
+            if transform is None
+            else transform.apply(inputs.curves[position])
+        )
 
-    def features(self, inputs: Inputs) -> Array:
+    def features(self, inputs: Data) -> Array:
         """(n, F): the scores of each functional input in turn, then the scalar columns."""
         blocks = []
         for position, basis in enumerate(self.bases):
@@ -50,7 +55,7 @@ class Design:
         return self.columns.expand(features)
 
 
-def learn_design(columns: Columns, inputs: Inputs, fpca: str) -> Design:
+def learn_design(columns: Columns, inputs: Data, fpca: str) -> Design:
     """Learn preprocessing and components.
 
     Curves of too low a rank get fewer components than asked for; the result's `columns` say so.
@@ -59,8 +64,8 @@ def learn_design(columns: Columns, inputs: Inputs, fpca: str) -> Design:
     for functional, ncomp, curves in zip(
         columns.layout.functionals, columns.ncomps, inputs.curves, strict=True
     ):
-        transform = None if functional.preprocessing is None else functional.preprocessing(curves)
-        prepared = curves if transform is None else transform(curves)
+        transform = None if functional.steps is None else functional.steps.learn(curves)
+        prepared = curves if transform is None else transform.apply(curves)
         try:
             bases.append(FPCA_METHODS[fpca](prepared, functional.weights, ncomp))
         except NonFiniteError:

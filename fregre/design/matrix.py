@@ -8,16 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData, as_fdata, match_grid
-from fregre.design.layout import (
-    FunctionalInput,
-    Inputs,
-    Layout,
-    Ncomp,
-    NewRows,
-    ScalarInput,
-    Term,
-    Training,
-)
+from fregre.design.data import Call, Data, Samples
+from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput, Term
 from fregre.design.numbers import align, as_numbers, as_vector, first_index, require_finite_numbers
 from fregre.numerics.arrays import Array
 
@@ -44,14 +36,14 @@ class MatrixReader:
 
     def read(
         self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
-    ) -> NewRows:
+    ) -> Samples:
         index = ids = None
         if not isinstance(newdata, np.ndarray | list | tuple):
             newdata = as_fdata(newdata)
             index, ids = newdata.index, SampleIds(newdata)
         curves = match_grid(newdata, self.grid)
         if scalar_covariates is None and not self.ncovariates:
-            return NewRows(Inputs((curves,), np.empty((len(curves), 0))), None, index, ids)
+            return Samples(Data((curves,), np.empty((len(curves), 0))), None, index, ids)
         covariates = self._arrange(scalar_covariates, len(curves))
         index = first_index(covariates) if index is None else index
         scalars = _read_covariates(align("scalar_covariates", covariates, index), len(curves))
@@ -60,7 +52,7 @@ class MatrixReader:
                 f"scalar_covariates has {scalars.shape[1]} columns, but the model was fitted "
                 f"with {self.ncovariates}."
             )
-        return NewRows(Inputs((curves,), scalars), None, index, ids)
+        return Samples(Data((curves,), scalars), None, index, ids)
 
     def _arrange(self, covariates: Any, n: int) -> Any:
         """Named columns in training order; one curve's covariates as a row."""
@@ -86,7 +78,7 @@ class MatrixReader:
         return covariates[list(self.headers)]
 
 
-def read_matrices(fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Ncomp) -> Training:
+def read_matrices(fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Ncomp) -> Call:
     """Check a matrix call and lay out its model: intercept, scores, covariates."""
     if y is None:
         raise TypeError("y is missing. Pass (curves, y), or a formula and its data.")
@@ -114,14 +106,11 @@ def read_matrices(fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Ncomp) -
         ),
     )
     name = getattr(y, "name", None)
-    return Training(
+    return Call(
         layout,
-        Inputs((fd.data,), scalars),
-        response,
+        Samples(Data((fd.data,), scalars, response), None, index, SampleIds(fd)),
         MatrixReader(grid, len(names), headers),
         response=name if isinstance(name, str) else "y",
-        index=index,
-        ids=SampleIds(fd),
     )
 
 

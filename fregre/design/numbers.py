@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.design.finite import describe
 from fregre.numerics.arrays import Array
 
 
@@ -65,6 +64,11 @@ def require_finite_numbers(name: str, values: Array) -> None:
             f"{name} holds {describe(values[place])} in row {place[0]}{column} (rows count from "
             "0). Drop such rows, or use a formula, which drops rows with missing values by itself."
         )
+
+
+def describe(value: float) -> str:
+    """How a value that is not finite is named in an error."""
+    return "NaN" if np.isnan(value) else str(value)
 
 
 def align(name: str, values: Any, index: pd.Index | None, owner: str = "the curves") -> Any:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import fraction
 from fregre.display import style
-from fregre.numerics.arguments import fraction
 from fregre.numerics.arrays import Array, Rows
 
 if TYPE_CHECKING:

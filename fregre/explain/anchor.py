@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import positive_number, whole_number
 from fregre.display.report import Report, Table, format_value
 from fregre.display.summary_plots import draw_bars
 from fregre.explain.explanation import Explanation, by_input, report
 from fregre.explain.inputs import Input
 from fregre.explain.view import view_of
-from fregre.numerics.arguments import positive_number, whole_number
 from fregre.numerics.arrays import Array, Rows
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.display.effect_plots import draw_effect, draw_surface
 from fregre.display.report import Report
 from fregre.explain.explanation import Explanation, report
 from fregre.explain.inputs import Input, find_input
 from fregre.explain.polynomial import Part
 from fregre.explain.view import View, view_of
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, Rows
 
 
@@ -115,7 +115,7 @@ class Interaction(Explanation):
         )
 
     def _report(self) -> Report:
-        facts = {"Inputs": " and ".join(self.names), "H-squared": self.h_squared}
+        facts = {"Data": " and ".join(self.names), "H-squared": self.h_squared}
         return report("Friedman's interaction statistic", facts)
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.display.report import Report
 from fregre.display.summary_plots import draw_bars
 from fregre.explain.explanation import Explanation, by_input, report
 from fregre.explain.inputs import Input, score_span
 from fregre.explain.polynomial import Part
 from fregre.explain.view import View, view_of
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, Rows
 
 

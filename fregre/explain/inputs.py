@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from fregre.arguments import whole_number
 from fregre.model.fitted import FittedModel
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.display.effect_plots import draw_highlights
 from fregre.display.report import Report
 from fregre.explain.explanation import Explanation, report
 from fregre.explain.inputs import score_span, term_position
 from fregre.explain.view import view_of
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, Rows, spread_positions
 
 # With more samples, each is compared with this many, so that the cost stays linear.
@@ -65,7 +65,7 @@ def fregre_prototype(
     *,
     term: str | None = None,
 ) -> Prototypes:
-    """Training samples that typify the rest, and exceptions, as R's ``fregre.prototype``.
+    """Call samples that typify the rest, and exceptions, as R's ``fregre.prototype``.
 
     κ is a Gaussian kernel on the scores whose bandwidth is the median distance, and r_i the mean
     of κ(i, ·). Each next prototype has the highest 2 r_i − mean κ(i, prototypes so far). The

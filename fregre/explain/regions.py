@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import positive_number, whole_number
 from fregre.display.report import Note, Report
 from fregre.explain.explanation import GridExplanation, by_input, grid_of, report, shares
 from fregre.explain.inputs import score_span, term_position
 from fregre.explain.polynomial import products, slopes
 from fregre.explain.view import learned_features, view_of
-from fregre.numerics.arguments import positive_number, whole_number
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.quadrature import grid_segments
 

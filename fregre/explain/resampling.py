@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.design.columns import Effect
 from fregre.design.layout import Ncomp
 from fregre.display.progress import with_progress
@@ -21,7 +22,6 @@ from fregre.model.fits import fregre_lm
 from fregre.model.fitted import FittedModel
 from fregre.model.folds import generator
 from fregre.model.metrics import r_squared
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, Rows
 
 _SHALLOWEST = 5
@@ -231,7 +231,7 @@ def fregre_depth(
 def _engine(view: View, y: Any) -> tuple[RefitEngine, Array | None]:
     """An engine on the rows that have a response, and fitted values if they suit as a start."""
     response, known = view.with_response(y)
-    inputs = (view.fit.training if view.given is None else view.given).inputs
+    inputs = (view.fit.training if view.given is None else view.given).data
     if not known.all():
         inputs, response = inputs.take(np.flatnonzero(known)), response[known]
     is_same_fit = view.is_training and np.array_equal(response, view.fit.y)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import one_of
 from fregre.display.effect_plots import draw_swarm
 from fregre.display.report import Note, Report
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
 from fregre.explain.inputs import score_span, term_position
 from fregre.explain.polynomial import factored_terms, products
 from fregre.explain.view import View, learned_features, view_of
-from fregre.numerics.arguments import one_of
 from fregre.numerics.arrays import Array
 
 _BLOCK_ROWS = 512

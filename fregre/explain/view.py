@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.design.columns import Effect
-from fregre.design.layout import NewRows
+from fregre.design.data import Samples
 from fregre.design.numbers import align, as_numbers, require_finite_numbers
 from fregre.explain.inputs import Input, list_inputs, score_span
 from fregre.model.fitted import FittedModel, sample_ids
 from fregre.model.intervals import restore_rows
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import clean_spread
 
@@ -27,7 +27,7 @@ class View:
 
     fit: FittedModel
     features: Array  # (n, F)
-    given: NewRows | None = None  # None when no data were passed
+    given: Samples | None = None  # None when no data were passed
     is_training: bool = True  # whether these are the training rows, passed again or not
 
     def __len__(self) -> int:
@@ -90,8 +90,8 @@ class View:
         """`y` for these rows, NaN where it is missing; by default the data's own, if any."""
         if y is not None:
             return self._read_response(y)
-        if self.given is not None and self.given.y is not None:
-            return self.given.y
+        if self.given is not None and self.given.data.y is not None:
+            return self.given.data.y
         return np.asarray(self.fit.y) if self.is_training else None
 
     def with_response(self, y: Any) -> tuple[Array, Mask]:
@@ -121,8 +121,11 @@ class View:
         return response, rows
 
     def _read_response(self, y: Any) -> Array:
-        rows = self.fit.training if self.given is None else self.given
-        complete, index = rows.complete, rows.index
+        rows = self.fit.training.samples if self.given is None else self.given
+        complete, index = (
+            rows.complete,
+            rows.of_complete(rows.index) if self.given is None else rows.index,
+        )
         if self.given is None and complete is not None and np.shape(y)[:1] == complete.shape:
             if isinstance(y, pd.Series) and index is not None and y.index.is_unique:
                 y = y[y.index.isin(index)]
@@ -164,9 +167,9 @@ def view_of(
             if view.is_training:
                 return view
     rows = model.read(data, scalar_covariates, response)
-    if not len(rows.inputs):
+    if not len(rows.data):
         raise ValueError("data has no complete row to explain.")
-    features = model.model.design.features(rows.inputs)
+    features = model.model.design.features(rows.data)
     if _same_features(features, model.features):
         return View(model, model.features, rows)
     return View(model, features, rows, is_training=False)

@@ -7,6 +7,7 @@ from typing import Any, Final
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import fraction, whole_number
 from fregre.display.progress import with_progress
 from fregre.display.report import Facts, Printable, Report
 from fregre.errors import RankError
@@ -15,7 +16,6 @@ from fregre.inference.data import read_groups, require_fit
 from fregre.inference.refits import warn_of_failures
 from fregre.model.fitted import FittedModel
 from fregre.model.folds import generator
-from fregre.numerics.arguments import fraction, whole_number
 from fregre.numerics.arrays import Array, Rows
 
 _FEWEST_REPLICATES = 3

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from fregre.design.data import Data, Samples
 from fregre.design.finite import require_finite
-from fregre.design.layout import Inputs, NewRows
 from fregre.display.progress import with_progress
 from fregre.display.report import Report
 from fregre.errors import CalibrationWarning, RankError, warn
@@ -22,7 +22,7 @@ from fregre.inference.refits import warn_of_failures
 from fregre.model.engine import Model, Recipe, RefitEngine
 from fregre.model.selection import Search, choose_ncomp
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.threads import one_thread
+from fregre.numerics.linalg.threads import one_thread
 
 # New rows are taken in blocks whose candidate limits fit in about this many numbers.
 _BLOCK_NUMBERS = 1_000_000
@@ -80,7 +80,7 @@ class Fold:
     ncomp: Any
 
     @classmethod
-    def of(cls, model: Model, rows: Rows, scores: Array, new: Inputs) -> "Fold":
+    def of(cls, model: Model, rows: Rows, scores: Array, new: Data) -> "Fold":
         names = [functional.name for functional in model.design.layout.functionals]
         ncomps = model.design.columns.ncomps
         ncomp = ncomps[0] if len(ncomps) == 1 else dict(zip(names, ncomps, strict=True))
@@ -90,7 +90,7 @@ class Fold:
         return cls(rows, scores, lambda block: model.predict(new.take(block)), ncomp)
 
 
-def absolute_errors(model: Model, inputs: Inputs, y: Array, rows: Rows) -> Array:
+def absolute_errors(model: Model, inputs: Data, y: Array, rows: Rows) -> Array:
     """The conformal scores of some rows."""
     return np.abs(y[rows] - model.predict(inputs.take(rows)))
 
@@ -100,12 +100,12 @@ class Calibration:
     """A recipe, whose ``ncomp`` may be open, and the rows to learn and calibrate it from."""
 
     recipe: Recipe
-    inputs: Inputs
+    inputs: Data
     y: Array
     groups: Rows | None  # codes from 0
     progress: bool
 
-    def folds(self, held_out: list[Rows], new: Inputs) -> list[Fold]:
+    def folds(self, held_out: list[Rows], new: Data) -> list[Fold]:
         """Learn the model without each set of rows in turn, and score those rows."""
         engine = RefitEngine(self.recipe, self.inputs, self.y)
         require_finite(self.recipe.layout, new)
@@ -140,7 +140,7 @@ class Calibration:
 
 def conformal_intervals(
     folds: list[Fold],
-    new: NewRows,
+    new: Samples,
     alpha: float,
     *,
     kind: str,
@@ -163,8 +163,8 @@ def conformal_intervals(
             CalibrationWarning,
         )
 
-    predictions, lower, upper = np.empty((3, len(new.inputs)))
-    blocks = list(_blocks(len(new.inputs), 1 if len(folds) == 1 else len(scores)))
+    predictions, lower, upper = np.empty((3, len(new.data)))
+    blocks = list(_blocks(len(new.data), 1 if len(folds) == 1 else len(scores)))
     for block in with_progress(blocks, "Predicting", show=progress):
         centres = np.column_stack([fold.predict(block) for fold in folds])
         predictions[block] = centres.mean(axis=1)

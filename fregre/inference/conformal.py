@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fregre.design.layout import Ncomp, NewRows, Training
+from fregre.arguments import fraction, whole_number
+from fregre.design.data import Call, Samples
+from fregre.design.layout import Ncomp
 from fregre.inference.calibration import (
     Calibration,
     ConformalIntervals,
@@ -16,7 +18,6 @@ from fregre.inference.data import covariates_called, read_groups
 from fregre.model.fitting import read_call
 from fregre.model.folds import deal_folds, generator
 from fregre.model.methods import Method, make_method
-from fregre.numerics.arguments import fraction, whole_number
 from fregre.numerics.arrays import Rows
 
 _R_NCOMP = 3
@@ -90,7 +91,7 @@ def conformal_fregre_lm(
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     fitting = conformal_method(method, options)
     call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
-    held_out = calibration_rows(len(call.training.y), share, call.groups, generator(seed))
+    held_out = calibration_rows(len(call.training.data.y), share, call.groups, generator(seed))
     return call.intervals([held_out], alpha, "split conformal", progress)
 
 
@@ -145,7 +146,7 @@ def cv_conformal_regression(
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
     call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
-    n = len(call.training.y)
+    n = len(call.training.data.y)
     n_folds = whole_number("n_folds", n_folds, 2, max(n, 2))
     folds = deal_folds(n, n_folds, generator(seed), groups=call.groups)
     return call.intervals(_members(folds), alpha, "CV+", progress)
@@ -198,7 +199,7 @@ def jackknife_plus(
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
     call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
-    folds = np.arange(len(call.training.y)) if call.groups is None else call.groups
+    folds = np.arange(len(call.training.data.y)) if call.groups is None else call.groups
     return call.intervals(_members(folds), alpha, "jackknife+", progress)
 
 
@@ -234,8 +235,8 @@ class _Call:
     """The data of a conformal call, as arrays."""
 
     method: Method
-    training: Training
-    new: NewRows
+    training: Call
+    new: Samples
     groups: Rows | None
 
     @classmethod
@@ -266,15 +267,15 @@ class _Call:
         self, held_out: list[Rows], alpha: float, kind: str, progress: bool
     ) -> ConformalIntervals:
         training, recipe = self.training, self.method.recipe(self.training.layout)
-        calibration = Calibration(recipe, training.inputs, training.y, self.groups, progress)
-        folds = calibration.folds(held_out, self.new.inputs)
+        calibration = Calibration(recipe, training.data, training.data.y, self.groups, progress)
+        folds = calibration.folds(held_out, self.new.data)
         return conformal_intervals(
             folds,
             self.new,
             alpha,
             kind=kind,
             response=training.response,
-            complete=training.complete,
+            complete=training.samples.complete,
             n_failed=len(held_out) - len(folds),
             progress=progress,
         )

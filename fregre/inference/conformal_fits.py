@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fregre.arguments import fraction
+from fregre.design.data import Samples
 from fregre.design.finite import require_finite
-from fregre.design.layout import NewRows
 from fregre.errors import CalibrationWarning, warn
 from fregre.inference.calibration import (
     Calibration,
@@ -27,7 +28,6 @@ from fregre.inference.data import (
 from fregre.model.engine import Recipe
 from fregre.model.fitted import FittedModel
 from fregre.model.folds import generator
-from fregre.numerics.arguments import fraction
 from fregre.numerics.arrays import Array, Rows
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
@@ -86,20 +86,12 @@ def fregre_conformal(
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     recipe, new = _recipe(fit, method, options), _read_new(fit, "test_data", test_data, scalar_test)
     rows, y = labelled_rows(fit, train_data, train_y, scalar_train, ("train_data", "train_y"))
-    codes = read_groups(groups, replace(fit.training, y=y, **_placing(rows)))
+    codes = read_groups(groups, replace(fit.training, samples=rows.with_data(y=y)))
     held_out = calibration_rows(len(y), share, codes, generator(seed))
-    folds = Calibration(recipe, rows.inputs, y, codes, progress).folds([held_out], new.inputs)
+    folds = Calibration(recipe, rows.data, y, codes, progress).folds([held_out], new.data)
     return conformal_intervals(
         folds, new, alpha, kind="split conformal", response=fit.response, complete=rows.complete
     )
-
-
-def _placing(rows: NewRows) -> dict[str, Any]:
-    """`complete` and `index` as a `Training` has them: its index is of the complete rows."""
-    index, complete = rows.index, rows.complete
-    if index is not None and complete is not None and len(index) == len(complete):
-        index = index[complete]
-    return {"complete": complete, "index": index}
 
 
 def _recipe(fit: FittedModel, method: Any, options: dict[str, Any]) -> Recipe:
@@ -118,7 +110,7 @@ def _recipe(fit: FittedModel, method: Any, options: dict[str, Any]) -> Recipe:
     return replace(fit.recipe, layout=layout)
 
 
-def _read_new(fit: FittedModel, name: str, newdata: Any, covariates: Any) -> NewRows:
+def _read_new(fit: FittedModel, name: str, newdata: Any, covariates: Any) -> Samples:
     require_new_data(name, newdata)
     with covariates_called("scalar_test"):
         return fit.read(newdata, covariates)
@@ -175,15 +167,15 @@ def conformal_generic_regression(
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     new = _read_new(fit, "newdata", newdata, scalar_test)
     rows, responses = labelled_rows(fit, fdataobj, y, scalar_train, ("fdataobj", "y"))
-    require_finite(fit.layout, rows.inputs)
-    require_finite(fit.layout, new.inputs)
+    require_finite(fit.layout, rows.data)
+    require_finite(fit.layout, new.data)
     drawn = calibration_indices is None
     if drawn:
         held_out = calibration_rows(len(responses), share, None, generator(seed))
     else:
         held_out = _chosen_rows(calibration_indices, rows)
 
-    keys = _keys(fit, fit.model.design.features(rows.inputs.take(held_out)), responses[held_out])
+    keys = _keys(fit, fit.model.design.features(rows.data.take(held_out)), responses[held_out])
     training_keys = _keys(fit, fit.features, np.asarray(fit.y))
     seen, scorer = np.count_nonzero(np.isin(keys, training_keys)), fit.model
     if drawn and seen:
@@ -196,8 +188,8 @@ def conformal_generic_regression(
             "calibration_indices, or use fregre_conformal.",
             CalibrationWarning,
         )
-    scores = absolute_errors(scorer, rows.inputs, responses, held_out)
-    fold = Fold.of(fit.model, held_out, scores, new.inputs)
+    scores = absolute_errors(scorer, rows.data, responses, held_out)
+    fold = Fold.of(fit.model, held_out, scores, new.data)
     return conformal_intervals(
         [fold], new, alpha, kind="conformal", response=fit.response, complete=rows.complete
     )
@@ -208,9 +200,9 @@ def _keys(fit: FittedModel, features: Array, y: Array) -> Any:
     return y + 1j * np.round(features[:, 0] / (SAME_DATA * np.ptp(fit.features[:, 0])))
 
 
-def _chosen_rows(indices: Any, rows: NewRows) -> Rows:
+def _chosen_rows(indices: Any, rows: Samples) -> Rows:
     """Positions among the complete rows of those that `indices` names among all rows."""
-    complete = np.ones(len(rows.inputs), dtype=bool) if rows.complete is None else rows.complete
+    complete = np.ones(len(rows.data), dtype=bool) if rows.complete is None else rows.complete
     n, given = len(complete), np.atleast_1d(indices)
     if given.dtype == bool and given.shape == (n,):
         given = np.flatnonzero(given)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData
-from fregre.design.layout import NewRows, Training
+from fregre.design.data import Call, Samples
 from fregre.design.numbers import align, as_numbers, as_vector
 from fregre.model.fitted import FittedModel
 from fregre.model.fitting import group_codes
@@ -40,7 +40,7 @@ def covariates_called(name: str) -> Iterator[None]:
         raise
 
 
-def read_groups(groups: Any, training: Training, data: Any = None) -> Rows | None:
+def read_groups(groups: Any, training: Call, data: Any = None) -> Rows | None:
     """A code from 0 for each row. `groups` may name a column of `data`, where that is at hand."""
     if isinstance(groups, str) and data is None:
         raise TypeError(
@@ -57,7 +57,7 @@ def is_training_data(fit: FittedModel, data: Any, covariates: Any = None) -> boo
     """Whether `data` is None, or holds the predictors of the fit in their order."""
     if data is None:
         return True
-    complete = fit.training.complete
+    complete = fit.training.samples.complete
     if complete is not None and isinstance(data, pd.DataFrame | FData):
         # A dropped row may hold a level that the model does not know.
         data = data[complete] if len(data) == len(complete) else data
@@ -67,7 +67,7 @@ def is_training_data(fit: FittedModel, data: Any, covariates: Any = None) -> boo
         rows = fit.read(data, covariates)
     except ValueError:
         return False
-    features = _training_rows(fit, restore_rows(fit.model.design.features(rows.inputs), rows))
+    features = _training_rows(fit, restore_rows(fit.model.design.features(rows.data), rows))
     return _agree(features, fit.features)
 
 
@@ -84,7 +84,7 @@ def require_training_response(fit: FittedModel, y: Any) -> None:
     """Refuse a response other than the one that was fitted."""
     if y is None:
         return
-    index = fit.training.index
+    index = fit.training.samples.of_complete(fit.training.samples.index)
     if isinstance(y, pd.Series) and index is not None and len(y) == len(index):
         y = align("y", y, index)
     if not _agree(_training_rows(fit, as_numbers("y", y).ravel()), np.asarray(fit.y)):
@@ -96,7 +96,7 @@ def require_training_response(fit: FittedModel, y: Any) -> None:
 
 def labelled_rows(
     fit: FittedModel, data: Any, y: Any, covariates: Any, names: tuple[str, str]
-) -> tuple[NewRows, Array]:
+) -> tuple[Samples, Array]:
     """Complete rows with their responses; by default those of the fit.
 
     `names` are what the caller calls `data` and `y`.
@@ -104,7 +104,7 @@ def labelled_rows(
     training, (data_name, y_name) = fit.training, names
     from_formula = data is not None and fit.formula is not None and y is None
     if not from_formula and covariates is None and is_training_data(fit, data):
-        rows = NewRows(training.inputs, training.complete, training.index, y=training.y)
+        rows = training.samples
     elif data is None:
         raise ValueError(f"scalar_train was given without {data_name}. Pass the curves too.")
     else:
@@ -112,31 +112,31 @@ def labelled_rows(
             rows = fit.read(data, covariates, from_formula)
 
     if y is not None:
-        n = len(rows.inputs)
-        y = align(y_name, y, rows.index)
+        n = len(rows.data)
+        y = rows.select(y_name, y)
         if fit.formula is None:
             return rows, as_vector(y_name, y, n)
         values = as_numbers(y_name, y).ravel()
         if rows.complete is not None and len(values) == len(rows.complete):
             values = values[rows.complete]
-        rows = replace(rows, y=values if len(values) == n else as_vector(y_name, values, n))
-    if rows.y is None:
+        rows = rows.with_data(y=values if len(values) == n else as_vector(y_name, values, n))
+    if rows.data.y is None:
         raise ValueError(f"{y_name} is missing: every row of {data_name} needs its response.")
     return _without_missing_responses(rows, y_name)
 
 
-def _without_missing_responses(rows: NewRows, name: str) -> tuple[NewRows, Array]:
-    assert rows.y is not None
-    known = np.flatnonzero(~np.isnan(rows.y))
-    y = as_vector(name, rows.y[known])
-    if len(known) == len(rows.y):
+def _without_missing_responses(rows: Samples, name: str) -> tuple[Samples, Array]:
+    assert rows.data.y is not None
+    known = np.flatnonzero(~np.isnan(rows.data.y))
+    y = as_vector(name, rows.data.y[known])
+    if len(known) == len(rows.data.y):
         return rows, y
-    complete = ~np.isnan(restore_rows(rows.y, rows))
-    return replace(rows, inputs=rows.inputs.take(known), complete=complete), y
+    complete = ~np.isnan(restore_rows(rows.data.y, rows))
+    return replace(rows, data=rows.data.take(known), complete=complete), y
 
 
 def _training_rows(fit: FittedModel, values: Array) -> Array:
-    complete = fit.training.complete if fit.n_dropped else None
+    complete = fit.training.samples.complete if fit.n_dropped else None
     return values[complete] if complete is not None and len(values) == len(complete) else values
 
 

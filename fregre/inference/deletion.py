@@ -11,8 +11,8 @@ import numpy as np
 
 from fregre.model.fitted import FittedModel
 from fregre.numerics.arrays import EPSILON, Array
-from fregre.numerics.irls import weighted_gram
-from fregre.numerics.orthonormal import orthonormalise
+from fregre.numerics.linalg.orthonormal import orthonormalise
+from fregre.numerics.losses.irls import weighted_gram
 
 # A row whose fitted value owes less than this to the other rows has leverage 1.
 _ALONE = 1e-10

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import one_of
 from fregre.display.report import Facts, Note, Printable, Report, Table
 from fregre.display.sample_plots import draw_samples
 from fregre.inference.data import require_fit, require_training_data, require_training_response
@@ -14,7 +15,6 @@ from fregre.inference.deletion import Deletion
 from fregre.model.fitted import FittedModel
 from fregre.model.metrics import r_squared
 from fregre.model.outliers import RESIDUAL_CUTOFF
-from fregre.numerics.arguments import one_of
 from fregre.numerics.arrays import Array, Mask
 
 _ROWS_SHOWN = 5

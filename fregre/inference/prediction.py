@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.design.layout import NewRows
+from fregre.arguments import fraction
+from fregre.design.data import Samples
 from fregre.design.numbers import align, as_numbers
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.sample_plots import draw_intervals
@@ -14,7 +15,6 @@ from fregre.inference.bands import percent
 from fregre.inference.data import require_fit, require_training_data
 from fregre.model import intervals
 from fregre.model.fitted import FittedModel, sample_ids
-from fregre.numerics.arguments import fraction
 from fregre.numerics.arrays import Array
 
 _ROWS_SHOWN = 10
@@ -59,15 +59,15 @@ class Intervals(Printable):
         return Report(self._title, [Facts(facts), Table(self.to_frame(), most_rows=_ROWS_SHOWN)])
 
 
-def label_rows(values: Array, rows: NewRows, name: str) -> Any:
+def label_rows(values: Array, rows: Samples, name: str) -> Any:
     """A value for each row given, NaN for incomplete ones, under the caller's index if any."""
     restored = intervals.restore_rows(values, rows)
     return restored if rows.index is None else pd.Series(restored, rows.index, name=name)
 
 
-def new_ids(rows: NewRows) -> pd.Index:
+def new_ids(rows: Samples) -> pd.Index:
     """What the new rows are called in tables."""
-    return sample_ids(rows, len(rows.inputs if rows.complete is None else rows.complete))
+    return sample_ids(rows, len(rows.data if rows.complete is None else rows.complete))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -138,12 +138,16 @@ def fregre_prediction_interval(
     require_training_data(fit, train_data, "train_data", "Pass new samples as new_data=.")
     if new_data is not None:
         rows = fit.read(new_data, scalar_covariates)
-        features, ids = fit.model.design.features(rows.inputs), new_ids(rows)
+        features, ids = fit.model.design.features(rows.data), new_ids(rows)
     elif scalar_covariates is not None:
         raise ValueError("scalar_covariates was given without new_data. Pass the curves too.")
     else:
         training = fit.training
-        rows, features, ids = NewRows(training.inputs, index=training.index), fit.features, fit.ids
+        rows, features, ids = (
+            Samples(training.data, index=training.samples.of_complete(training.samples.index)),
+            fit.features,
+            fit.ids,
+        )
     predictions, lower, upper = intervals.interval_limits(fit, features, "prediction", confidence).T
     _, errors = intervals.prediction_errors(fit, features)
     return PredictionIntervals(

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import fraction
 from fregre.display.report import Note, Printable, Report, Table
 from fregre.inference.bands import BetaAxis, percent
 from fregre.inference.data import require_fit
 from fregre.model.engine import Model
 from fregre.model.fitted import FittedModel
 from fregre.model.intervals import t_critical
-from fregre.numerics.arguments import fraction
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.quadrature import grid_segments
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import one_of, whole_number
 from fregre.curves import FData, as_fdata
-from fregre.design.layout import Training
+from fregre.design.data import Call
 from fregre.design.numbers import align
 from fregre.display.progress import with_progress
 from fregre.display.report import Facts, Printable, Report, Table
@@ -18,9 +19,8 @@ from fregre.model.fitting import group_codes, read_call
 from fregre.model.folds import deal_folds, generator, splits
 from fregre.model.methods import make_method
 from fregre.model.metrics import pred_mae, pred_r2, pred_rmse
-from fregre.numerics.arguments import one_of, whole_number
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.blocks import require_in_memory
+from fregre.numerics.linalg.blocks import require_in_memory
 
 _METRICS = {"RMSE": pred_rmse, "MAE": pred_mae, "R2": pred_r2}
 
@@ -139,11 +139,11 @@ def cv_fdata(
     if not callable(fit_fn):
         raise TypeError(f"fit_fn must be a function, such as fregre_huber; got {fit_fn!r}.")
     training = read_call(make_method("lm"), fdataobj, y, scalar_covariates, 1, None)
-    for curves in training.inputs.curves:
+    for curves in training.data.curves:
         require_in_memory(curves, "cv_fdata")
-    n, codes = len(training.y), group_codes(groups, training, y)
+    n, codes = len(training.data.y), group_codes(groups, training, y)
     kfold, nrep = whole_number("kfold", kfold, 2, n), whole_number("nrep", nrep)
-    rng, strata = generator(seed), training.y[None] if stratified else None
+    rng, strata = generator(seed), training.data.y[None] if stratified else None
     folds = [deal_folds(n, kfold, rng, strata=strata, groups=codes) for _ in range(nrep)]
     rows_of = _row_taker(fdataobj, y, scalar_covariates, training)
 
@@ -172,24 +172,30 @@ def cv_fdata(
 
 
 def _row_taker(
-    fdataobj: Any, y: Any, covariates: Any, training: Training
+    fdataobj: Any, y: Any, covariates: Any, training: Call
 ) -> Callable[[Rows], tuple[tuple[Any, Any], Any, dict[str, Any]]]:
     """A function from rows to the fit's arguments, the data to predict, and the covariates."""
     if training.formula is None:
         fd = as_fdata(fdataobj)
-        covariates = align("scalar_covariates", covariates, training.index)
+        covariates = align(
+            "scalar_covariates", covariates, training.samples.of_complete(training.samples.index)
+        )
         is_frame = isinstance(covariates, pd.DataFrame)
 
         def matrices(rows: Rows) -> tuple[tuple[Any, Any], Any, dict[str, Any]]:
-            scalars = covariates.iloc[rows] if is_frame else training.inputs.scalars[rows]
+            scalars = covariates.iloc[rows] if is_frame else training.data.scalars[rows]
             extra = {} if covariates is None else {"scalar_covariates": scalars}
-            return (fd[rows], training.y[rows]), fd[rows], extra
+            return (fd[rows], training.data.y[rows]), fd[rows], extra
 
         return matrices
 
     if y is None:
         raise TypeError("cv_fdata needs the data of a formula, in order to split it into folds.")
-    complete = np.ones(len(training.y), bool) if training.complete is None else training.complete
+    complete = (
+        np.ones(len(training.data.y), bool)
+        if training.samples.complete is None
+        else training.samples.complete
+    )
 
     def take(value: Any, rows: Rows) -> Any:
         if isinstance(value, dict):
@@ -218,12 +224,12 @@ def _metrics(y: Array, predictions: Array) -> dict[str, float]:
 
 
 def _collect(
-    training: Training, predictions: Array, folds: Rows, models: list[list[Any]], n_failed: int
+    training: Call, predictions: Array, folds: Rows, models: list[list[Any]], n_failed: int
 ) -> CvFdata:
-    y, nrep = training.y, len(models)
-    table = pd.DataFrame(predictions, training.index)
+    y, nrep = training.data.y, len(models)
+    table = pd.DataFrame(predictions, training.samples.of_complete(training.samples.index))
     mean, sd, labelled_y = table.mean(axis=1), table.std(axis=1), pd.Series(y, table.index)
-    if training.index is None:
+    if training.samples.of_complete(training.samples.index) is None:
         mean, sd, labelled_y = mean.to_numpy(), sd.to_numpy(), y
     by_fold = [
         {"fold": fold + 1, "n": len(test), **_metrics(y[test], predictions[test, 0])}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.display.progress import with_progress
 from fregre.display.report import Note, Printable, Report, Table
 from fregre.display.summary_plots import draw_bars
@@ -16,7 +17,6 @@ from fregre.model.folds import splits
 from fregre.model.methods import Method, make_method
 from fregre.model.result import FregreRobust
 from fregre.model.selection import TRIMMED_SHARE, Search, trimmed_mean
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, Rows
 
 # The folds that score the methods are not those that chose their components.
@@ -112,9 +112,11 @@ def fregre_compare(
     fits, predictions, rows = {}, {}, {}
     for name, method in with_progress(chosen.items(), "Comparing", show=progress):
         fit = fits[name] = fit_training(method, training, Search(None, nfold, codes, False))
-        folds = Search(None, nfold, codes, False, _SCORING_SEED).folds(training.inputs, training.y)
+        folds = Search(None, nfold, codes, False, _SCORING_SEED).folds(
+            training.data, training.data.y
+        )
         predictions[name], n_failed = _out_of_fold(fit, folds)
-        errors = training.y - predictions[name]
+        errors = training.data.y - predictions[name]
         errors = errors[~np.isnan(errors)]
         rows[name] = {"ncomp": sum(fit.columns.ncomps), **_scores(errors), "n_failed": n_failed}
         if n_failed:
@@ -122,7 +124,9 @@ def fregre_compare(
                 f"{n_failed} folds of {name!r} could not be fitted and were left out.", RefitWarning
             )
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
-    return Comparison(table, pd.DataFrame(predictions, training.index), fits)
+    return Comparison(
+        table, pd.DataFrame(predictions, training.samples.of_complete(training.samples.index)), fits
+    )
 
 
 def _methods(methods: Any, fpca: str) -> dict[str, Method]:

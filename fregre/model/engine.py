@@ -8,17 +8,18 @@ from itertools import groupby, islice
 import numpy as np
 
 from fregre.design.columns import Columns, Effect
+from fregre.design.data import Data
 from fregre.design.finite import refuse_non_finite, require_finite
-from fregre.design.layout import Inputs, Layout
+from fregre.design.layout import Layout
 from fregre.design.learned import Design, learn_design
 from fregre.errors import RankError
 from fregre.model.identifiability import aliased_error, too_many_components
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.blocks import multiply, require_in_memory
-from fregre.numerics.estimator import BATCH_NUMBERS, Estimator, Solution
-from fregre.numerics.orthonormal import Orthonormal, orthonormalise
+from fregre.numerics.linalg.blocks import multiply, require_in_memory
+from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
+from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.losses.loss import BATCH_NUMBERS, Loss, Solution
 from fregre.numerics.scales import median, rounding_floor
-from fregre.numerics.threads import one_thread
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ class Recipe:
     """Everything needed to learn a model from rows."""
 
     layout: Layout
-    estimator: Estimator
+    estimator: Loss
     fpca: str = "classical"
     # Picks the rows to learn from. The recipe that it receives has no screen.
-    screen: Callable[["Recipe", Inputs, Array], Mask] | None = None
+    screen: Callable[["Recipe", Data, Array], Mask] | None = None
 
     @cached_property
     def columns(self) -> Columns:
@@ -39,7 +40,7 @@ class Recipe:
     def is_robust(self) -> bool:
         return self.estimator.resists_outliers or self.screen is not None
 
-    def kept_rows(self, inputs: Inputs, y: Array) -> Rows | None:
+    def kept_rows(self, inputs: Data, y: Array) -> Rows | None:
         """The rows that pass the screen; None when there is no screen."""
         if self.screen is None:
             return None
@@ -57,7 +58,7 @@ class Model:
         """Predictions (n,) from (n, F) features."""
         return self.design.expand(features) @ self.coefficients
 
-    def predict(self, inputs: Inputs) -> Array:
+    def predict(self, inputs: Data) -> Array:
         """Predictions (n,). A linear model takes one matrix-vector product for each input."""
         if not self.design.columns.is_linear:
             return self.predict_features(self.design.features(inputs))
@@ -146,7 +147,7 @@ class Learned:
     kept: Rows | None  # None when there was no screen
 
 
-def learn(recipe: Recipe, inputs: Inputs, y: Array, *, refitting: bool = False) -> Learned:
+def learn(recipe: Recipe, inputs: Data, y: Array, *, refitting: bool = False) -> Learned:
     """Learn screen, preprocessing, components and coefficients from these rows.
 
     Raises `RankError` when the rows cannot identify the model. When `refitting`, a covariate that
@@ -159,7 +160,7 @@ def learn(recipe: Recipe, inputs: Inputs, y: Array, *, refitting: bool = False) 
 
 
 def _prepare(
-    recipe: Recipe, inputs: Inputs, y: Array, refitting: bool
+    recipe: Recipe, inputs: Data, y: Array, refitting: bool
 ) -> tuple[Problem, Array, Rows | None]:
     if len(y) <= len(recipe.columns):
         raise too_many_components(recipe.columns, inputs, recipe.fpca)
@@ -191,7 +192,7 @@ class RefitEngine:
     Cross-validation, the bootstrap and conformal prediction all run on it.
     """
 
-    def __init__(self, recipe: Recipe, inputs: Inputs, y: Array) -> None:
+    def __init__(self, recipe: Recipe, inputs: Data, y: Array) -> None:
         for curves in inputs.curves:
             require_in_memory(curves, "Refitting (ncomp='cv', the bootstrap, conformal intervals)")
         require_finite(recipe.layout, inputs)

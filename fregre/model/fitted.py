@@ -9,17 +9,18 @@ import pandas as pd
 
 from fregre.curves import FData, fdata
 from fregre.design.columns import Columns, Effect
-from fregre.design.layout import Inputs, Layout, NewRows, Training
+from fregre.design.data import Call, Samples
+from fregre.design.layout import Layout
 from fregre.model.engine import Learned, Model, Recipe, RefitEngine
 from fregre.model.methods import Method
 from fregre.model.metrics import r_squared
 from fregre.model.selection import ErrorCurve
 from fregre.numerics.arrays import Array, CurveMatrix, Mask
-from fregre.numerics.blocks import SMALL_BYTES, is_lazy
-from fregre.numerics.least_squares import criteria
+from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy
+from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.losses.least_squares import criteria
 from fregre.numerics.scales import clean_spread, median, tau_scale
 from fregre.numerics.tails import Tails
-from fregre.numerics.threads import one_thread
 
 
 def _read_only(array: Any) -> Any:
@@ -38,15 +39,15 @@ class FittedModel:
 
     def __init__(
         self,
-        training: Training,
+        training: Call,
         method: Method,
         recipe: Recipe,
         learned: Learned,
         cv: ErrorCurve | None = None,
     ) -> None:
-        curves = tuple(c if _is_borrowed(c) else c.copy() for c in training.inputs.curves)
-        inputs = Inputs(curves, training.inputs.scalars)
-        self._training = replace(training, layout=recipe.layout, inputs=inputs)
+        curves = tuple(c if _is_borrowed(c) else c.copy() for c in training.data.curves)
+        samples = training.samples.with_data(curves=curves)
+        self._training = replace(training, layout=recipe.layout, samples=samples)
         self._learned = learned
         self._method = method
         self.recipe = recipe
@@ -72,12 +73,12 @@ class FittedModel:
         return _read_only(self._learned.features)
 
     @property
-    def training(self) -> Training:
+    def training(self) -> Call:
         """The training data. Borrowed curves are checked first, at the cost of one pass."""
-        if any(_is_borrowed(curves) for curves in self._training.inputs.curves):
+        if any(_is_borrowed(curves) for curves in self._training.data.curves):
             spread = np.abs(self.features).max(axis=0)
             try:
-                change = np.abs(self.model.design.features(self._training.inputs) - self.features)
+                change = np.abs(self.model.design.features(self._training.data) - self.features)
                 unchanged = bool((change.max(axis=0) <= 1e-7 * spread).all())
             except ValueError:
                 unchanged = False
@@ -92,15 +93,15 @@ class FittedModel:
     @property
     def engine(self) -> RefitEngine:
         """Refits this model, with the `ncomp` it ended with, on rows of the training data."""
-        return RefitEngine(self.recipe, self.training.inputs, self._training.y)
+        return RefitEngine(self.recipe, self.training.data, self._training.data.y)
 
-    def read(self, newdata: Any, scalar_covariates: Any = None, response: bool = False) -> NewRows:
+    def read(self, newdata: Any, scalar_covariates: Any = None, response: bool = False) -> Samples:
         """New data as arrays, read the way the training data were."""
         return self._training.reader.read(newdata, scalar_covariates, response=response)
 
     def label(self, values: Array, name: str) -> Any:
         """A value for each training row: under the caller's index, if there was one."""
-        index = self._training.index
+        index = self._training.samples.of_complete(self._training.samples.index)
         return (
             _read_only(values) if index is None else pd.Series(values, index, name=name, copy=True)
         )
@@ -108,13 +109,13 @@ class FittedModel:
     @cached_property
     def ids(self) -> pd.Index:
         """What the training samples are called in tables and figures."""
-        return sample_ids(self._training, self.nobs)
+        return self._training.samples.of_complete(self._training.samples.ids)
 
     @cached_property
     def _residuals(self) -> Array:
         if self._learned.kept is None:
             return self._learned.solution.residuals
-        return self._training.y - self.model.predict_features(self.features)
+        return self._training.data.y - self.model.predict_features(self.features)
 
     def _of_all_rows(self, kept_values: Array) -> Array:
         if self._learned.kept is None:
@@ -206,11 +207,11 @@ class FittedModel:
 
     @property
     def nobs(self) -> int:
-        return len(self._training.y)
+        return len(self._training.data.y)
 
     @property
     def n_dropped(self) -> int:
-        complete = self._training.complete
+        complete = self._training.samples.complete
         return 0 if complete is None else len(complete) - self.nobs
 
     @property
@@ -264,7 +265,7 @@ class FittedModel:
 
     @property
     def y(self) -> Any:
-        return self.label(self._training.y, self.response)
+        return self.label(self._training.data.y, self.response)
 
     @property
     def fitted_values(self) -> Any:
@@ -288,7 +289,7 @@ class FittedModel:
 
     @property
     def r_squared(self) -> float:
-        return r_squared(self._training.y, self._residuals)
+        return r_squared(self._training.data.y, self._residuals)
 
     @property
     def r_squared_adj(self) -> float:
@@ -296,7 +297,7 @@ class FittedModel:
 
     @property
     def r_squared_robust(self) -> float:
-        y, residuals = self._training.y, self._residuals
+        y, residuals = self._training.data.y, self._residuals
         if not self.recipe.estimator.is_central:
             residuals = residuals - median(residuals)
         spread = float(tau_scale(y - median(y)))
@@ -361,13 +362,14 @@ class FittedModel:
     @property
     def fdataobj(self) -> FData:
         functional = self.layout.functionals[0]
-        curves = self.model.design.curves(self.training.inputs, 0)
-        ids = self._training.ids and self._training.ids()
+        curves = self.model.design.curves(self.training.data, 0)
+        samples = self._training.samples
+        ids = samples.own_ids and samples.of_complete(samples.own_ids())
         return fdata(curves, functional.grid, names=dict(functional.axis_names), id=ids)
 
     @property
     def scalar_covariates(self) -> Array | None:
-        scalars = self._training.inputs.scalars
+        scalars = self._training.data.scalars
         return _read_only(scalars) if scalars.size else None
 
     @property
@@ -382,17 +384,5 @@ class FittedModel:
     _fpca_mean, _fpca_rotation, _fpca_scores = fpca_mean, fpca_rotation, scores
 
 
-def sample_ids(rows: Training | NewRows, n: int) -> pd.Index:
-    """The ids that the samples were given, else the caller's index, else default ids."""
-    if rows.ids is not None:
-        ids = rows.ids()
-        if rows.index is None:
-            return ids
-        text = ids.astype(str)
-        if not (text.str.fullmatch(r"obs_\d+").all() or (text == rows.index.map(str)).all()):
-            return ids
-    if rows.index is not None:
-        return rows.index
-    if isinstance(rows, Training) and rows.complete is not None:
-        return pd.Index(np.flatnonzero(rows.complete))
-    return pd.RangeIndex(n)
+def sample_ids(rows: Samples, n: int) -> pd.Index:
+    return rows.ids

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
+from fregre.design.data import Call
 from fregre.design.finite import require_finite
-from fregre.design.layout import Ncomp, Training
+from fregre.design.layout import Ncomp
+from fregre.design.limits import MAX_GRAM_ORDER, check_size
 from fregre.design.matrix import read_matrices
 from fregre.design.numbers import align
 from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, callers_frame, warn
 from fregre.model.engine import learn
 from fregre.model.identifiability import usable_components
-from fregre.model.limits import MAX_GRAM_ORDER, check_size
 from fregre.model.methods import Method
 from fregre.model.result import FregreRobust
 from fregre.model.selection import Search, choose_ncomp, open_positions
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Rows
 
 # A row with less weight than this counts as rejected.
@@ -46,7 +47,7 @@ def fit_call(
 
 def read_call(
     method: Method, fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Any, data: Any
-) -> Training:
+) -> Call:
     """The arrays of a call. `ncomp=None` stands for the default of the method and interface."""
     is_formula = isinstance(fdataobj, str)
     if ncomp is None:
@@ -79,9 +80,9 @@ def read_call(
     return training
 
 
-def _unusable_ncomp(ncomp: Any, training: Training, method: Method, position: int) -> ValueError:
-    layout = training.layout.with_ncomp(dict.fromkeys(range(len(training.inputs.curves)), 1))
-    usable = usable_components(layout, training.inputs, method.fpca, position)
+def _unusable_ncomp(ncomp: Any, training: Call, method: Method, position: int) -> ValueError:
+    layout = training.layout.with_ncomp(dict.fromkeys(range(len(training.data.curves)), 1))
+    usable = usable_components(layout, training.data, method.fpca, position)
     return ValueError(
         f'ncomp must be "cv" or a whole number from 1 up; got ncomp={ncomp!r}. The largest usable '
         f"ncomp is {usable}."
@@ -93,7 +94,7 @@ def _scope() -> Mapping[str, Any]:
     return ChainMap(dict(frame.f_locals), frame.f_globals)
 
 
-def group_codes(groups: Any, training: Training, data: Any = None) -> Rows | None:
+def group_codes(groups: Any, training: Call, data: Any = None) -> Rows | None:
     """A code from 0 for each training row. `groups` may name a column of a formula's `data`."""
     if groups is None:
         return None
@@ -106,7 +107,11 @@ def group_codes(groups: Any, training: Training, data: Any = None) -> Rows | Non
                 f"groups={groups!r} is not a column of a formula's data. Pass a label for each row."
             )
         groups = np.asarray(table[groups])
-    n, complete, index = len(training.y), training.complete, training.index
+    n, complete, index = (
+        len(training.data.y),
+        training.samples.complete,
+        training.samples.of_complete(training.samples.index),
+    )
     if complete is not None and len(groups) == len(complete):
         by_label = isinstance(groups, pd.Series) and index is not None and groups.index.is_unique
         groups = groups[groups.index.isin(index)] if by_label else np.asarray(groups)[complete]
@@ -120,13 +125,13 @@ def group_codes(groups: Any, training: Training, data: Any = None) -> Rows | Non
 
 
 def fit_training(
-    method: Method, training: Training, search: Search, *, cut_to_fit: bool = False
+    method: Method, training: Call, search: Search, *, cut_to_fit: bool = False
 ) -> FregreRobust:
     """Choose `ncomp` where that was left open, learn the model, and warn of what is doubtful.
 
     With `cut_to_fit`, a matrix call's `ncomp` is lowered to what the data allow.
     """
-    recipe, inputs, y, curve = method.recipe(training.layout), training.inputs, training.y, None
+    recipe, inputs, y, curve = method.recipe(training.layout), training.data, training.data.y, None
     if open_positions(recipe.layout):
         layout, curve = choose_ncomp(recipe, inputs, y, search)
         recipe = replace(recipe, layout=layout)

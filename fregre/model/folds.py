@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fregre.numerics.arguments import whole_number
+from fregre.arguments import whole_number
 from fregre.numerics.arrays import Array, Rows
 
 DEFAULT_SEED = 42

@@ -5,7 +5,8 @@ from bisect import bisect_left
 import numpy as np
 
 from fregre.design.columns import Columns
-from fregre.design.layout import Inputs, Layout
+from fregre.design.data import Data
+from fregre.design.layout import Layout
 from fregre.design.learned import learn_design
 from fregre.errors import RankError
 from fregre.numerics.arrays import Array
@@ -23,7 +24,7 @@ def most_components(layout: Layout, positions: list[int], ncolumns: int, highest
 
 
 def usable_components(
-    layout: Layout, inputs: Inputs, fpca: str, position: int, highest: int | None = None
+    layout: Layout, inputs: Data, fpca: str, position: int, highest: int | None = None
 ) -> int:
     """The largest `ncomp` of one input, up to `highest`, that rows and rank allow."""
     n, m = len(inputs), len(layout.functionals[position].grid)
@@ -34,7 +35,7 @@ def usable_components(
     return learn_design(columns, inputs, fpca).bases[position].ncomp
 
 
-def too_many_components(columns: Columns, inputs: Inputs, fpca: str) -> RankError:
+def too_many_components(columns: Columns, inputs: Data, fpca: str) -> RankError:
     """The error for more components than the curves have, or than the rows can estimate."""
     layout, n = columns.layout, len(inputs)
     fewest = Columns(layout.with_ncomp(dict.fromkeys(range(len(columns.ncomps)), 1)))

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fregre.design.layout import NewRows
+from fregre.arguments import fraction
+from fregre.design.data import Samples
 from fregre.model.fitted import FittedModel
-from fregre.numerics.arguments import fraction
 from fregre.numerics.arrays import Array
 
 
@@ -76,7 +76,7 @@ def interval_limits(fit: FittedModel, features: Array, interval: str, level: flo
     )
 
 
-def restore_rows(values: Array, rows: NewRows) -> Array:
+def restore_rows(values: Array, rows: Samples) -> Array:
     """`values` of the complete rows, with NaN in place of each row that was left out."""
     if rows.complete is None:
         return values

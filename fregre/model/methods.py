@@ -5,18 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from fregre.design.layout import Inputs, Layout, Ncomp
+from fregre.arguments import fraction, one_of, positive_number
+from fregre.design.data import Data
+from fregre.design.layout import Layout, Ncomp
 from fregre.model import screening
 from fregre.model.engine import Recipe
-from fregre.numerics.arguments import fraction, one_of, positive_number
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.estimator import Estimator
-from fregre.numerics.fpca import FPCA_METHODS
-from fregre.numerics.least_squares import LeastSquares
-from fregre.numerics.m_estimator import huber
-from fregre.numerics.mm import MM
-from fregre.numerics.norms import norm_estimator
-from fregre.numerics.quantile import Quantile
+from fregre.numerics.bases.fpca import FPCA_METHODS
+from fregre.numerics.losses.least_squares import LeastSquares
+from fregre.numerics.losses.loss import Loss
+from fregre.numerics.losses.m_estimator import huber
+from fregre.numerics.losses.mm import MM
+from fregre.numerics.losses.norms import norm_estimator
+from fregre.numerics.losses.quantile import Quantile
 
 # The options that each method takes, besides `fpca`.
 _OPTIONS = {
@@ -37,9 +38,9 @@ class Method:
     """How to fit, whatever the data."""
 
     name: str
-    estimator: Estimator
+    estimator: Loss
     fpca: str
-    screen: Callable[[Recipe, Inputs, Array], Mask] | None = None
+    screen: Callable[[Recipe, Data, Array], Mask] | None = None
 
     @property
     def default_ncomp(self) -> Ncomp:
@@ -68,7 +69,7 @@ def make_method(name: Any, *, fpca: str = "classical", **options: Any) -> Method
 
 def _estimator(
     name: str, k: float = 1.345, scale: float | str = "mad", tau: float = 0.5, norm: Any = None
-) -> Estimator:
+) -> Loss:
     if name == "huber":
         k = positive_number("k", k, allow_infinite=True)
         if isinstance(scale, str):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import one_of, whole_number
 from fregre.design.columns import Columns
-from fregre.design.layout import Training
+from fregre.design.data import Call
 from fregre.design.learned import learn_design
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_error_curve
@@ -18,10 +19,9 @@ from fregre.model.methods import make_method
 from fregre.model.panels import error_name
 from fregre.model.result import FregreRobust
 from fregre.model.selection import Search, open_positions, pose_nested
-from fregre.numerics.arguments import one_of, whole_number
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.least_squares import criteria
-from fregre.numerics.threads import one_thread
+from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.losses.least_squares import criteria
 
 # R searches this far by default.
 R_REACH = 15
@@ -164,7 +164,7 @@ def range_limits(name: str, values: Any) -> tuple[int, int] | None:
     return min(counts), max(counts)
 
 
-def _require_open_term(training: Training) -> None:
+def _require_open_term(training: Call) -> None:
     if not open_positions(training.layout):
         raise ValueError(
             f"Every functional term of {training.formula!r} has its number of components, so "
@@ -246,10 +246,10 @@ def model_selection_ncomp(
     method = make_method("lm", fpca=fpca)
     training = read_call(method, fdataobj, y, scalar_covariates, "cv", data)
     _require_open_term(training)
-    inputs, positions = training.inputs, open_positions(training.layout)
+    inputs, positions = training.data, open_positions(training.layout)
     # The smallest model is fitted for its errors, which name what is wrong with the data.
     smallest = training.layout.with_ncomp(dict.fromkeys(positions, 1))
-    learn(method.recipe(smallest), inputs, training.y)
+    learn(method.recipe(smallest), inputs, training.data.y)
 
     reach = min(whole_number("max_ncomp", max_ncomp), len(inputs))
     highest = most_components(smallest, positions, len(inputs) - 1, reach)
@@ -257,7 +257,7 @@ def model_selection_ncomp(
         widest = Columns(smallest.with_ncomp(dict.fromkeys(positions, highest)))
         design = learn_design(widest, inputs, fpca)
         ncomps = np.arange(1, max(design.columns.ncomps[j] for j in positions) + 1)
-        problem, _, sizes = pose_nested(design, inputs, training.y, positions, ncomps)
+        problem, _, sizes = pose_nested(design, inputs, training.data.y, positions, ncomps)
         bases = (problem.factored.basis[:, :size] for size in sizes)
         rows = [criteria(q, problem.y - q @ (problem.y @ q), problem.floor) for q in bases]
     table = {name: np.array([row[name] for row in rows]) for name in rows[0]}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fregre.design.layout import Inputs, NewRows
+from fregre.design.data import Data, Samples
 from fregre.model.fitted import FittedModel, sample_ids
 from fregre.model.intervals import prediction_errors, restore_rows
 from fregre.numerics.arrays import Array, Mask
@@ -44,14 +44,14 @@ def training_outliers(fit: FittedModel) -> pd.DataFrame:
     return table.set_axis(fit.ids)
 
 
-def new_outliers(fit: FittedModel, rows: NewRows) -> pd.DataFrame:
+def new_outliers(fit: FittedModel, rows: Samples) -> pd.DataFrame:
     """The same table for new samples. Their responses are judged too, where they have them."""
-    distances = _curve_distances(fit, rows.inputs)
+    distances = _curve_distances(fit, rows.data)
     residuals = np.full(len(distances), np.nan)
-    if rows.y is not None:
-        features = fit.model.design.features(rows.inputs)
+    if rows.data.y is not None:
+        features = fit.model.design.features(rows.data)
         offset, spread = prediction_errors(fit, features)
-        errors = rows.y - fit.model.predict_features(features) - offset
+        errors = rows.data.y - fit.model.predict_features(features) - offset
         residuals = np.where(np.isnan(errors), np.nan, _standardise(errors, spread, fit.floor))
     values = np.column_stack([residuals, np.full(len(residuals), np.nan), distances])
     table = pd.DataFrame(restore_rows(values, rows), columns=["std_residual", "weight", *distances])
@@ -74,12 +74,12 @@ def _is_unusual(table: pd.DataFrame) -> Mask:
     return np.any([table[name].to_numpy() > table.attrs["cutoffs"][name] for name in names], axis=0)
 
 
-def _curve_distances(fit: FittedModel, new: Inputs | None) -> pd.DataFrame:
+def _curve_distances(fit: FittedModel, new: Data | None) -> pd.DataFrame:
     """Both distances of the training curves or of new ones, with their cutoffs in `attrs`.
 
     With several functional inputs, each distance is the largest as a multiple of its cutoff.
     """
-    design, training, offsets = fit.model.design, fit.training.inputs, fit.columns.offsets
+    design, training, offsets = fit.model.design, fit.training.data, fit.columns.offsets
     used = ~fit.set_aside
     new_features = None if new is None else design.features(new)
     distances, cutoffs = [], []

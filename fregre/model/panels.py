@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import one_of
 from fregre.display.curve_plots import draw_bands
 from fregre.display.sample_plots import draw_samples
 from fregre.display.style import new_panels
@@ -13,7 +14,6 @@ from fregre.display.summary_plots import draw_error_curve
 from fregre.model.fitted import FittedModel
 from fregre.model.intervals import t_critical
 from fregre.model.outliers import KINDS, RESIDUAL_CUTOFF, standardised_residuals, training_outliers
-from fregre.numerics.arguments import one_of
 from fregre.numerics.quadrature import grid_segments
 
 _OVERVIEW = ("beta", "fitted", "residuals", "weights")

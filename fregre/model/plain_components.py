@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.arguments import whole_number
 from fregre.curves import FData, as_fdata, fdata
 from fregre.design.finite import refuse_non_finite
 from fregre.design.layout import FunctionalInput
 from fregre.display.curve_plots import draw_bands
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.errors import RankError
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, CurveMatrix
-from fregre.numerics.fpca import Basis, NonFiniteError, classical_fpca
+from fregre.numerics.bases.fpca import Basis, NonFiniteError, classical_fpca
+from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.quadrature import grid_segments
-from fregre.numerics.threads import one_thread
 
 
 @dataclass(frozen=True, repr=False)

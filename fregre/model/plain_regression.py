@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.design.layout import Training
+from fregre.arguments import whole_number
+from fregre.design.data import Call
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_error_curve
 from fregre.model.fitting import fit_training, read_call
@@ -15,7 +16,6 @@ from fregre.model.ncomp_curves import R_REACH, range_limits
 from fregre.model.plain_components import plain_components
 from fregre.model.result import FregreRobust
 from fregre.model.selection import Search
-from fregre.numerics.arguments import whole_number
 from fregre.numerics.arrays import Array, Rows
 
 _DEFAULT_VARIANCE_SHARE = 0.95
@@ -172,7 +172,7 @@ def fregre_pc_cv(
     curve = fit_training(method, training, search).cv
     assert curve is not None
     tried = np.isin(curve.k_values, wanted)
-    squares = pd.DataFrame((curve.predictions[tried] - training.y).T ** 2)
+    squares = pd.DataFrame((curve.predictions[tried] - training.data.y).T ** 2)
     by_fold = squares.groupby(curve.folds).mean()
     errors, k_values = by_fold.mean().to_numpy(), curve.k_values[tried]
     best = int(k_values[errors.argmin()])
@@ -181,7 +181,7 @@ def fregre_pc_cv(
     )
 
 
-def _unweighted(fdataobj: Any, y: Any, ncomp: Any) -> Training:
+def _unweighted(fdataobj: Any, y: Any, ncomp: Any) -> Call:
     if isinstance(fdataobj, str):
         raise TypeError("fregre_pc takes curves and a response. For a formula, use fregre_lm.")
     training = read_call(make_method("lm"), fdataobj, y, None, ncomp, None)
@@ -189,8 +189,8 @@ def _unweighted(fdataobj: Any, y: Any, ncomp: Any) -> Training:
     return replace(training, layout=replace(training.layout, functionals=(plain,)))
 
 
-def _ncomp_by_variance(training: Training) -> int:
-    curves, grid, reach = training.inputs.curves[0], training.layout.functionals[0].grid, 8
+def _ncomp_by_variance(training: Call) -> int:
+    curves, grid, reach = training.data.curves[0], training.layout.functionals[0].grid, 8
     while True:
         held = plain_components(curves, grid, reach)[2].cumsum()
         if len(held) < reach or held[-1] >= _DEFAULT_VARIANCE_SHARE:

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from fregre.design.layout import Inputs
+from fregre.design.data import Data
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.blocks import require_in_memory, row_blocks
+from fregre.numerics.linalg.blocks import require_in_memory, row_blocks
 from fregre.numerics.scales import median
 
 # Copies lie within this share of the distance between different samples of about the same mean.
 _ALIKE = 0.1
 
 
-def first_copies(inputs: Inputs, y: Array) -> Rows:
+def first_copies(inputs: Data, y: Array) -> Rows:
     """For each row, the first row with equal scalars and nearly equal curves: often itself."""
     for curves in inputs.curves:
         require_in_memory(curves, "fregre_robust")

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from fregre.arguments import one_of
 from fregre.curves import FData, fdata
-from fregre.design.layout import NewRows
+from fregre.design.data import Samples
 from fregre.display.report import Printable, Report
 from fregre.model import intervals, outliers, panels, printouts
 from fregre.model.fitted import FittedModel
-from fregre.numerics.arguments import one_of
 
 
 class FregreRobust(FittedModel, Printable):
@@ -116,21 +116,25 @@ class FregreRobust(FittedModel, Printable):
         rows = self._new_rows(newdata, scalar_covariates)
         if interval is not None:
             one_of("interval", interval, ["confidence", "prediction"])
-            features = self.features if rows is None else self.model.design.features(rows.inputs)
+            features = self.features if rows is None else self.model.design.features(rows.data)
             limits = intervals.interval_limits(self, features, interval, level)
             if rows is not None:
                 limits = intervals.restore_rows(limits, rows)
-            index = (rows or self._training).index
+            index = (
+                self._training.samples.of_complete(self._training.samples.index)
+                if rows is None
+                else rows.index
+            )
             return pd.DataFrame(limits, index, ["fit", "lwr", "upr"])
         return self.fitted_values.copy() if rows is None else self._predict_rows(rows)
 
-    def _predict_rows(self, rows: NewRows) -> Any:
-        values = intervals.restore_rows(self.model.predict(rows.inputs), rows)
+    def _predict_rows(self, rows: Samples) -> Any:
+        values = intervals.restore_rows(self.model.predict(rows.data), rows)
         return values if rows.index is None else pd.Series(values, rows.index, name="fit")
 
     def _new_rows(
         self, newdata: Any, scalar_covariates: Any, response: bool = False
-    ) -> NewRows | None:
+    ) -> Samples | None:
         if newdata is not None:
             return self.read(newdata, scalar_covariates, response)
         if scalar_covariates is not None:

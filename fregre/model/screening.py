@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.design.columns import Columns
-from fregre.design.layout import Inputs
+from fregre.design.data import Data
 from fregre.model.engine import Recipe
 from fregre.model.replicates import first_copies
 from fregre.model.trial import Errors, Trial
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.distances import score_leverage
-from fregre.numerics.estimator import Estimator
-from fregre.numerics.m_estimator import huber
-from fregre.numerics.mm import MM
+from fregre.numerics.losses.loss import Loss
+from fregre.numerics.losses.m_estimator import huber
+from fregre.numerics.losses.mm import MM
 from fregre.numerics.scales import mad_about_zero, median, small_sample_slack, tau_scale
 
 _FINAL_K = 1.75
@@ -53,7 +53,7 @@ _FREE_COST = 1.15
 _HIGHEST_COST = 2.5
 
 
-def final_estimator() -> Estimator:
+def final_estimator() -> Loss:
     """The estimator for the rows that pass the screen."""
     return huber(_FINAL_K)
 
@@ -63,7 +63,7 @@ def pilot_ncomp(n: int) -> int:
     return max(1, min(10, n // 5))
 
 
-def screen(recipe: Recipe, inputs: Inputs, y: Array) -> Mask:
+def screen(recipe: Recipe, inputs: Data, y: Array) -> Mask:
     """The rows without a gross fault in their curve or their response."""
     rows, samples = np.unique(first_copies(inputs, y), return_inverse=True)
     if len(rows) < len(y):
@@ -81,7 +81,7 @@ def _at_most(columns: Columns, most: int) -> Columns:
 @dataclass(frozen=True)
 class _Screen:
     columns: Columns
-    inputs: Inputs
+    inputs: Data
     y: Array
     ncoefficients: int  # of the final fit
 

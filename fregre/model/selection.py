@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fregre.design.columns import Columns
-from fregre.design.layout import Inputs, Layout
+from fregre.design.data import Data
+from fregre.design.layout import Layout
 from fregre.design.learned import Design, learn_design
 from fregre.display.progress import with_progress
 from fregre.errors import RankError, RefitWarning, warn
@@ -14,8 +15,8 @@ from fregre.model.folds import deal_folds, generator, splits
 from fregre.model.identifiability import most_components, too_many_components
 from fregre.model.screening import pilot_ncomp
 from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.scales import GROSS_MADS, mad_about_zero, median, rounding_floor
-from fregre.numerics.threads import one_thread
 
 # The share of the largest losses that a trimmed mean leaves out.
 TRIMMED_SHARE = 0.2
@@ -38,7 +39,7 @@ class Search:
     progress: bool = True
     seed: int | None = None
 
-    def folds(self, inputs: Inputs, y: Array) -> Rows:
+    def folds(self, inputs: Data, y: Array) -> Rows:
         """Folds that each span the range of y. The curves break its ties."""
         strata = np.array([inputs.curves[0].mean(axis=1), y])
         return deal_folds(
@@ -70,7 +71,7 @@ def open_positions(layout: Layout) -> list[int]:
 
 
 def choose_ncomp(
-    recipe: Recipe, inputs: Inputs, y: Array, search: Search
+    recipe: Recipe, inputs: Data, y: Array, search: Search
 ) -> tuple[Layout, ErrorCurve]:
     """Settle every ``ncomp="cv"`` of the recipe's layout.
 
@@ -222,7 +223,7 @@ def _fold_path(
 
 
 def pose_nested(
-    design: Design, inputs: Inputs, y: Array, positions: list[int], k_values: Rows
+    design: Design, inputs: Data, y: Array, positions: list[int], k_values: Rows
 ) -> tuple[Problem, Rows, Rows]:
     """One problem whose leading columns are the model at each k.
 

@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from fregre.design.columns import Columns
-from fregre.design.layout import Inputs
+from fregre.design.data import Data
 from fregre.design.learned import learn_design
 from fregre.model.engine import Problem
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.blocks import row_blocks
 from fregre.numerics.distances import ScoreSpace, distance_floor, held_out_distances
-from fregre.numerics.estimator import Estimator
-from fregre.numerics.irls import RIDGE, weighted_gram
+from fregre.numerics.linalg.blocks import row_blocks
+from fregre.numerics.losses.irls import RIDGE, weighted_gram
+from fregre.numerics.losses.loss import Loss
 from fregre.numerics.scales import median, tau_scale
 
 # A row that owes less than this share of its fitted value to the others cannot be checked.
@@ -22,7 +22,7 @@ _ALONE = 1e-6
 class Trial:
     """Preprocessing and components of the rows `used`. Values are for all rows."""
 
-    def __init__(self, columns: Columns, inputs: Inputs, fpca: str, used: Mask) -> None:
+    def __init__(self, columns: Columns, inputs: Data, fpca: str, used: Mask) -> None:
         self.inputs, self.used = inputs, used
         some = inputs.lend(np.flatnonzero(used), columns.layout)
         self.design = learn_design(columns, some, fpca)
@@ -70,7 +70,7 @@ class Trial:
 class Errors:
     """Each response less its prediction from the other rows of a trial, with weights held fixed."""
 
-    def __init__(self, trial: Trial, y: Array, estimator: Estimator) -> None:
+    def __init__(self, trial: Trial, y: Array, estimator: Loss) -> None:
         used, design = trial.used, trial.design
         problem = Problem.pose(design, design.expand(trial.features[used]), y[used])
         factored = problem.factored

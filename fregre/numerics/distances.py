@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.fpca import Basis
+from fregre.numerics.bases.fpca import Basis
 from fregre.numerics.scales import median, tau_scale
 
 # Each cutoff is passed by about one normal curve in a thousand.

@@ -13,7 +13,7 @@ from scipy.signal import savgol_filter
 import fregre
 from fregre import cut_range, deriv, fdata, fdata_cen, fill_missing, msc, savgol, select_range, snv
 from fregre.curves.preprocessing import LEARNED_ARGUMENT
-from fregre.numerics.blocks import is_lazy
+from fregre.numerics.linalg.blocks import is_lazy
 from tests.samples import reference
 
 R = reference("curves")

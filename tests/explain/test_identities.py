@@ -99,7 +99,7 @@ def test_ice_curves_and_ale_are_predictions(curved):
 
 def test_importance_is_the_mean_over_all_permutations():
     fit, new = fregre.fregre_lm(CURVED, table(n=45)), table(1, 5)
-    features = fit.model.design.features(fit.read(new).inputs)
+    features = fit.model.design.features(fit.read(new).data)
     result = fregre.fregre_importance(fit, new)
     for columns, found in zip(INPUTS, result.permuted_metric, strict=True):
         shuffles = (features[list(order)][:, columns] for order in permutations(range(5)))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fregre
 from fregre import ConvergenceWarning, RareLevelWarning, fdata, fregre_huber, fregre_lm
-from fregre.numerics import irls
+from fregre.numerics.losses import irls
 from tests.samples import FITS, bands
 
 DATA = bands()

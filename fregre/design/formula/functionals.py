@@ -4,11 +4,11 @@ import ast
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fregre.arguments import whole_number
 from fregre.curves import FData
 from fregre.curves.preprocessing import LEARNED_ARGUMENT
 from fregre.design.formula.bound import Bound, State
@@ -17,8 +17,7 @@ from fregre.design.formula.functions import CURVE_STEPS, Factor, is_learning
 from fregre.design.formula.replay import require_rowwise_curves, sample_rows
 from fregre.design.formula.values import count_rows, take_rows
 from fregre.design.functional_term import fpc
-from fregre.design.layout import FunctionalInput, Ncomp, Transform
-from fregre.numerics.arguments import whole_number
+from fregre.design.layout import FunctionalInput, Ncomp
 from fregre.numerics.arrays import Array, CurveMatrix
 
 _FPC = inspect.signature(fpc)
@@ -148,22 +147,23 @@ def split_at_learning(bound: Bound) -> tuple[Bound, Bound | None]:
 
 @dataclass(frozen=True)
 class LearnedSteps:
-    """A `Preprocessing`: an expression of one set of curves on `grid`."""
+    """The `Steps` of an expression of one set of curves on `grid`."""
 
     bound: Bound
     grid: Array
+    state: State | None = None
 
-    def __call__(self, training: CurveMatrix) -> Transform:
+    def learn(self, training: CurveMatrix) -> "LearnedSteps":
         state: State = {}
         self.evaluate(state, training)
-        return partial(self.apply, state)
+        return replace(self, state=state)
 
     def evaluate(self, state: State, matrix: CurveMatrix) -> FData:
         values = {self.bound.variables[0]: FData(matrix, self.grid)}
         return self.bound.curves(values, state, len(matrix))
 
-    def apply(self, state: State, matrix: CurveMatrix) -> CurveMatrix:
-        return self.evaluate(state, matrix).data
+    def apply(self, matrix: CurveMatrix) -> CurveMatrix:
+        return self.evaluate(self.state or {}, matrix).data
 
 
 def describe_input(

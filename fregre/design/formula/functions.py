@@ -12,7 +12,7 @@ from formulaic.transforms import contrasts
 from fregre import curves
 from fregre.curves import FData, preprocessing
 from fregre.design.functional_term import fpc
-from fregre.numerics.blocks import require_in_memory
+from fregre.numerics.linalg.blocks import require_in_memory
 
 
 @dataclass(frozen=True)

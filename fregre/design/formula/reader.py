@@ -9,6 +9,7 @@ import pandas as pd
 
 from fregre.curves import FData, match_grid
 from fregre.curves.tables import has_default_headers
+from fregre.design.data import Data, Samples
 from fregre.design.formula.bound import Bound, require_rows
 from fregre.design.formula.covariates import Coding, Covariate, as_numbers, encode_all
 from fregre.design.formula.rows import evaluate_rows
@@ -20,7 +21,6 @@ from fregre.design.formula.values import (
     is_curves,
     is_numeric,
 )
-from fregre.design.layout import Inputs, NewRows
 from fregre.numerics.arrays import Array
 
 
@@ -73,7 +73,7 @@ class FormulaReader:
 
     def read(
         self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
-    ) -> NewRows:
+    ) -> Samples:
         table = self._as_table(newdata)
         found, own = self._find(table, scalar_covariates, response)
         n = next(len(found[v.name]) for v in self.variables if v.grid is not None)
@@ -92,15 +92,16 @@ class FormulaReader:
         rows = evaluate_rows(self.curves, self.covariates, values, n, learning=False, scan=scan)
         if len(rows):
             scalars = encode_all(self.covariates, self.codings, rows.scalars, len(rows))
-            inputs = Inputs(tuple(curves.data for curves in rows.curves), scalars)
+            inputs = Data(tuple(curves.data for curves in rows.curves), scalars)
         else:
             scalars = np.empty((0, sum(coding.width for coding in self.codings)))
-            inputs = Inputs(tuple(np.empty((0, width)) for width in self.widths), scalars)
+            inputs = Data(tuple(np.empty((0, width)) for width in self.widths), scalars)
         y = None
         if response and all(name in values for name in self.response.bound.variables):
             y = self._read_response(rows.values, len(rows))
         labelled = any(isinstance(value, FData) for value in (newdata, *table.entries))
-        return NewRows(inputs, rows.mask, index, sample_ids(table, values) if labelled else None, y)
+        ids = sample_ids(table, values) if labelled else None
+        return Samples(Data(inputs.curves, inputs.scalars, y), rows.mask, index, ids)
 
     def _as_table(self, newdata: Any) -> Table:
         if isinstance(newdata, pd.Series) and (

@@ -11,7 +11,7 @@ from fregre.design.formula.bound import Bound
 from fregre.design.formula.covariates import Covariate, Evaluated
 from fregre.design.formula.values import is_numeric, missing_cells, take_rows
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.blocks import map_rows, multiply
+from fregre.numerics.linalg.blocks import map_rows, multiply
 
 
 @dataclass

@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 from fregre.design.layout import Term
 
-# Columns of `Inputs.scalars`, each with its label.
+# Columns of `Data.scalars`, each with its label.
 Coded = tuple[tuple[int, str], ...]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fregre.curves import FData
+from fregre.design.data import Call, Data, Samples
 from fregre.design.formula.bound import Bound
 from fregre.design.formula.covariates import Covariate, as_numbers, encode_all, learn_coding
 from fregre.design.formula.expressions import from_name
@@ -25,10 +26,10 @@ from fregre.design.formula.syntax import Atom, Syntax, parse_formula
 from fregre.design.formula.tables import pair_rows, sample_ids
 from fregre.design.formula.terms import CurvesPart, ScalarPart, build_terms
 from fregre.design.formula.values import as_column, as_curves, is_curves
-from fregre.design.layout import Inputs, Layout, Ncomp, ScalarInput, Training
+from fregre.design.layout import Layout, Ncomp, ScalarInput
 
 
-def read_formula(formula: str, data: Any, ncomp: Ncomp, scope: Mapping[str, Any]) -> Training:
+def read_formula(formula: str, data: Any, ncomp: Ncomp, scope: Mapping[str, Any]) -> Call:
     """Check a formula call and lay out its model.
 
     `data` is a DataFrame, a dict, an FData or None, `scope` holds the caller's variables, and
@@ -63,22 +64,19 @@ def read_formula(formula: str, data: Any, ncomp: Ncomp, scope: Mapping[str, Any]
         codings,
         response,
     )
-    inputs = Inputs(
+    inputs = Data(
         tuple(curves.data for curves in rows.curves),
         encode_all(covariates, codings, scalars, len(rows)),
-    )
-    complete, index = rows.mask, model.index
-    labelled = any(isinstance(lookup.variables[name], FData) for name in predictors)
-    return Training(
-        model.lay_out(reader, [steps for _, steps in splits], rows),
-        inputs,
         y,
+    )
+    labelled = any(isinstance(lookup.variables[name], FData) for name in predictors)
+    ids = sample_ids(lookup.table, values) if labelled else None
+    return Call(
+        model.lay_out(reader, [steps for _, steps in splits], rows),
+        Samples(inputs, rows.mask, model.index, ids),
         reader,
         response.name,
         formula,
-        complete,
-        index if index is None or complete is None else index[complete],
-        sample_ids(lookup.table, rows.values) if labelled else None,
     )
 
 

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
-from fregre.numerics.m_estimator import huber
-from fregre.numerics.orthonormal import orthonormalise
-from fregre.numerics.sure_descent import SureDescent
-from fregre.numerics.threads import all_threads, one_thread
+from fregre.numerics.linalg.orthonormal import orthonormalise
+from fregre.numerics.linalg.threads import all_threads, one_thread
+from fregre.numerics.losses.line_search import LineSearch
+from fregre.numerics.losses.m_estimator import huber
 
 
 def problem(rng, n, p):
@@ -52,7 +52,7 @@ def test_the_sure_solver_ends_where_the_quick_one_does():
     rng = np.random.default_rng(0)
     for _ in range(10):
         basis, y = problem(rng, 60, 6)
-        descent = SureDescent(basis, y, huber().norm, y @ basis, 1e-11)
+        descent = LineSearch(basis, y, huber().norm, y @ basis, 1e-11)
         descent.at_own_mad()
         assert_allclose(descent.coefficients, textbook_huber(basis, y), atol=1e-7)
 

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from fregre.numerics.eigen import leading_eigenpairs
-from fregre.numerics.fpca import classical_fpca, spherical_fpca
-from fregre.numerics.spatial_median import spatial_median
+from fregre.numerics.bases.fpca import classical_fpca, spherical_fpca
+from fregre.numerics.bases.spatial_median import spatial_median
+from fregre.numerics.linalg.eigen import leading_eigenpairs
 
 
 def curves_with_spectrum(n, m, singular_values, seed=0):

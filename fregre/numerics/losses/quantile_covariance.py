@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from fregre.numerics.arrays import Array
-from fregre.numerics.check_loss import minimise_check_loss
-from fregre.numerics.estimator import Solution
-from fregre.numerics.irls import weighted_gram
+from fregre.numerics.losses.check_loss import minimise_check_loss
+from fregre.numerics.losses.irls import weighted_gram
+from fregre.numerics.losses.loss import Solution
 
 # Two fits closer than this many scales meet; a density below this share of the usual is none.
 _NEGLIGIBLE = 1e-8

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from statsmodels.robust import norms
 
-from fregre.numerics.least_squares import LeastSquares
-from fregre.numerics.m_estimator import MEstimator
-from fregre.numerics.mm import Redescending
-from fregre.numerics.norms import norm_estimator
+from fregre.numerics.losses.least_squares import LeastSquares
+from fregre.numerics.losses.m_estimator import MEstimator
+from fregre.numerics.losses.mm import Redescending
+from fregre.numerics.losses.norms import norm_estimator
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from statsmodels.robust import norms
 
-from fregre.numerics.mm import MM, Redescending
+from fregre.numerics.losses.mm import MM, Redescending
 from fregre.numerics.scales import rounding_floor
 from tests.samples import reference
 

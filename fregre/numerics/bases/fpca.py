@@ -13,10 +13,10 @@ import numpy as np
 import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
-from fregre.numerics.blocks import SMALL_BYTES, is_lazy, map_rows, multiply, sum_blocks
-from fregre.numerics.eigen import dominant_eigenpair, leading_eigenpairs
-from fregre.numerics.spatial_median import spatial_median
-from fregre.numerics.threads import all_threads
+from fregre.numerics.bases.spatial_median import spatial_median
+from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy, map_rows, multiply, sum_blocks
+from fregre.numerics.linalg.eigen import dominant_eigenpair, leading_eigenpairs
+from fregre.numerics.linalg.threads import all_threads
 
 # An eigenvector is good to about 1e-9 while its value is this share of the largest or more.
 _RESOLVED = 1e-7

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fregre.numerics.arrays import Array
-from fregre.numerics.estimator import Estimator, Solution
-from fregre.numerics.irls import reweight, weighted_gram
-from fregre.numerics.m_scale import BREAKDOWN, slack
-from fregre.numerics.s_estimator import SFit, s_estimate, s_estimate_near, s_path
+from fregre.numerics.losses.irls import reweight, weighted_gram
+from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.losses.m_scale import BREAKDOWN, slack
+from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 
 # The bisquare with 95% efficiency on normal errors. The digits are lmrob's.
 _EFFICIENT_CUTOFF = 4.685061
@@ -30,7 +30,7 @@ class StartedSolution(Solution):
 
 
 @dataclass(frozen=True)
-class Redescending(Estimator):
+class Redescending(Loss):
     """A redescending statsmodels RLM norm. The S start gives it a breakdown point of one half."""
 
     norm: Any

@@ -1,7 +1,7 @@
 """The estimator seam: a loss and its settings turn a design and a response into a solution.
 
 Estimators see the design as an orthonormal basis of its columns. That makes every tolerance
-free of units and the normal equations safe. A new loss is one subclass of `Estimator`.
+free of units and the normal equations safe. A new loss is one subclass of `Loss`.
 """
 
 from abc import ABC, abstractmethod
@@ -28,7 +28,7 @@ class Solution:
     converged: bool
 
 
-class Estimator(ABC):
+class Loss(ABC):
     """A loss and its settings. Instances are immutable and can be pickled.
 
     In every method `basis` is (n, p) with orthonormal columns and n > p, `y` is finite, and

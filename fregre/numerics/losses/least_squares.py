@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array
-from fregre.numerics.estimator import Estimator, Solution
+from fregre.numerics.losses.loss import Loss, Solution
 
 
 @dataclass(frozen=True)
-class LeastSquares(Estimator):
+class LeastSquares(Loss):
     """In an orthonormal basis the coefficients are plain inner products."""
 
     method: str = "lm"

@@ -11,8 +11,8 @@ import numpy as np
 import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, Mask, Rows
-from fregre.numerics.blocks import row_blocks
-from fregre.numerics.estimator import Solution
+from fregre.numerics.linalg.blocks import row_blocks
+from fregre.numerics.losses.loss import Solution
 from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero
 
 MAX_PASSES = 2000

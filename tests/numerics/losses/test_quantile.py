@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fregre.numerics import check_loss
-from fregre.numerics.quantile import Quantile
+from fregre.numerics.losses import check_loss
+from fregre.numerics.losses.quantile import Quantile
 from fregre.numerics.scales import rounding_floor
 from tests.samples import reference
 

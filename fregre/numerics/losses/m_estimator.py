@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.estimator import BATCH_NUMBERS, Estimator, Solution
-from fregre.numerics.irls import reweight_many, solution_at
+from fregre.numerics.losses.irls import reweight_many, solution_at
+from fregre.numerics.losses.line_search import LineSearch
+from fregre.numerics.losses.loss import BATCH_NUMBERS, Loss, Solution
 from fregre.numerics.scales import mad_about_zero
-from fregre.numerics.sure_descent import SureDescent
 
 # Passes of the quick solver before the sure one takes over. Most problems need under ten.
 _PATIENCE = 24
@@ -18,7 +18,7 @@ _EASY_ROWS = 3
 
 
 @dataclass(frozen=True)
-class MEstimator(Estimator):
+class MEstimator(Loss):
     """A statsmodels RLM norm, started from least squares as ``MASS::rlm`` does."""
 
     norm: Any
@@ -79,7 +79,7 @@ class MEstimator(Estimator):
             bases, ys, self.norm, starts, floor, self.scale, _PATIENCE
         )
         for j in () if converged.all() else np.flatnonzero(~converged):
-            descent = SureDescent(bases[j], ys[j], self.norm, solved[j], floor)
+            descent = LineSearch(bases[j], ys[j], self.norm, solved[j], floor)
             if self.scale is None:
                 descent.at_own_mad()
             else:

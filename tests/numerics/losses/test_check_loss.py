@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.linalg import orth
 from scipy.optimize import linprog
 
-from fregre.numerics import check_loss
-from fregre.numerics.check_loss import minimise_check_loss
+from fregre.numerics.losses import check_loss
+from fregre.numerics.losses.check_loss import minimise_check_loss
 from fregre.numerics.scales import rounding_floor
 
 DESIGNS = ["normal", "no intercept", "leverage", "dummies", "rare levels", "repeats"]

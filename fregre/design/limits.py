@@ -1,7 +1,7 @@
 """The sizes past which a fit is refused instead of exhausting the machine."""
 
-from fregre.design.layout import Training
-from fregre.numerics.blocks import format_bytes, is_lazy
+from fregre.design.data import Call
+from fregre.numerics.linalg.blocks import format_bytes, is_lazy
 
 # The order of the Gram matrix: the smaller of n and m, or m for curves outside memory.
 MAX_GRAM_ORDER = 20_000
@@ -12,11 +12,11 @@ MAX_DESIGN_NUMBERS = 2_000_000_000
 _COPIES = 3
 
 
-def check_size(training: Training) -> None:
+def check_size(training: Call) -> None:
     """Refuse at once, with the memory that the job would need."""
-    n = len(training.y)
-    width = 1 + training.inputs.scalars.shape[1]
-    for functional, curves in zip(training.layout.functionals, training.inputs.curves, strict=True):
+    n = len(training.data.y)
+    width = 1 + training.data.scalars.shape[1]
+    for functional, curves in zip(training.layout.functionals, training.data.curves, strict=True):
         m = curves.shape[1]
         order = m if is_lazy(curves) else min(n, m)
         if order > MAX_GRAM_ORDER:

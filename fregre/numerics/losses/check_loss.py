@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, Rows
-from fregre.numerics.simplex import (
+from fregre.numerics.losses.simplex import (
     Vertex,
     exchange,
     independent_rows,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array
-from fregre.numerics.check_loss import minimise_check_loss
-from fregre.numerics.estimator import Estimator, Solution
-from fregre.numerics.quantile_covariance import sandwich, sandwich_freedom
+from fregre.numerics.losses.check_loss import minimise_check_loss
+from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.losses.quantile_covariance import sandwich, sandwich_freedom
+from fregre.numerics.losses.simplex import loss_slopes
 from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero, median
-from fregre.numerics.simplex import loss_slopes
 
 # In `weights`, a residual counts as at least this many scales.
 _SMALLEST_RESIDUAL = 1e-6
@@ -21,7 +21,7 @@ _EXACT_FLOORS = 100.0
 
 
 @dataclass(frozen=True)
-class Quantile(Estimator):
+class Quantile(Loss):
     """Minimises Σ r (τ − [r < 0]) exactly, as ``quantreg::rq`` does."""
 
     tau: float = 0.5

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows, spread_positions
-from fregre.numerics.irls import weighted_gram
-from fregre.numerics.m_scale import improve_scale, m_scale, rough_scale, slack
+from fregre.numerics.losses.irls import weighted_gram
+from fregre.numerics.losses.m_scale import improve_scale, m_scale, rough_scale, slack
 from fregre.numerics.scales import mad_about_zero, median
 
 # Each round of a search: how many candidates enter it, and their reweighting steps.

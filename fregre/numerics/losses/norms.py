@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from fregre.numerics.arguments import fraction, positive_number
-from fregre.numerics.estimator import Estimator
-from fregre.numerics.least_squares import LeastSquares
-from fregre.numerics.m_estimator import MEstimator
-from fregre.numerics.mm import Redescending
+from fregre.arguments import fraction, positive_number
+from fregre.numerics.losses.least_squares import LeastSquares
+from fregre.numerics.losses.loss import Loss
+from fregre.numerics.losses.m_estimator import MEstimator
+from fregre.numerics.losses.mm import Redescending
 
 _METHODS = ("weights", "psi", "psi_deriv")
 _EXAMPLE = "such as statsmodels.robust.norms.TukeyBiweight()"
 
 
-def norm_estimator(norm: Any) -> Estimator:
+def norm_estimator(norm: Any) -> Loss:
     """Check a norm, or a norm class, and give a redescending one a high-breakdown start."""
     from statsmodels.robust import norms
 

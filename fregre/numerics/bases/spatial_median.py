@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
-from fregre.numerics.blocks import map_rows, multiply, require_in_memory, row_blocks
+from fregre.numerics.linalg.blocks import map_rows, multiply, require_in_memory, row_blocks
 from fregre.numerics.scales import median
 
 _MAX_PASSES = 500

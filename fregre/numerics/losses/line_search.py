@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from fregre.numerics import irls
 from fregre.numerics.arrays import Array
+from fregre.numerics.losses import irls
 from fregre.numerics.scales import mad_about_zero
 
 _LEAST_CAUTION = 1e-9
 
 
-class SureDescent:
+class LineSearch:
     """One problem, with the coefficients reached so far and the passes that they took."""
 
     def __init__(self, basis: Array, y: Array, norm: Any, start: Array, floor: float) -> None:

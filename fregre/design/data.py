@@ -1,0 +1,130 @@
+"""Rows as arrays, and their way back to the rows that a user gave."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from fregre.design.layout import Layout
+from fregre.design.numbers import align
+from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
+from fregre.numerics.linalg.blocks import SomeRows
+
+_LENT_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Data:
+    """n complete rows. Steps that learn nothing have already been applied to the curves."""
+
+    curves: tuple[CurveMatrix, ...]  # one (n, m) matrix for each `FunctionalInput`
+    scalars: Array  # (n, q) coded columns of every `ScalarInput`, finite
+    y: Any = None  # (n,), never the caller's own array; new rows may lack it, or have NaN
+    weights: Array | None = None  # (n,) prior weights
+    groups: Rows | None = None  # (n,) codes from 0, shared by the rows of one sample or subject
+
+    def __len__(self) -> int:
+        return len(self.scalars)
+
+    def take(self, rows: Rows | slice) -> "Data":
+        """The given rows, repeats allowed."""
+        return self._of(rows, tuple(matrix[rows] for matrix in self.curves))
+
+    def lend(self, rows: Rows, layout: Layout) -> "Data":
+        """Distinct rows, ascending, to learn from without a copy of many curves."""
+        if len(rows) == len(self):
+            return self
+        curves = tuple(
+            SomeRows(matrix, rows)
+            if matrix.nbytes > _LENT_BYTES and functional.steps is None
+            else matrix[rows]
+            for matrix, functional in zip(self.curves, layout.functionals, strict=True)
+        )
+        return self._of(rows, curves)
+
+    def _of(self, rows: Rows | slice, curves: tuple[CurveMatrix, ...]) -> "Data":
+        y, weights = (v if v is None else v[rows] for v in (self.y, self.weights))
+        groups = self.groups
+        if groups is not None:
+            groups = np.unique(groups[rows], return_inverse=True)[1]
+        return Data(curves, self.scalars[rows], y, weights, groups)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The rows that a user gave: the complete ones as `Data`, and what all of them are called."""
+
+    data: Data
+    complete: Mask | None = None  # over all rows given; None when no row was left out
+    index: pd.Index | None = None  # of all rows given; None for plain arrays
+    own_ids: Callable[[], pd.Index] | None = None  # of all rows given, made on first use
+
+    def __len__(self) -> int:
+        return len(self.data if self.complete is None else self.complete)
+
+    @cached_property
+    def ids(self) -> pd.Index:
+        """The ids that the samples were given, else the caller's index, else default ids."""
+        if self.own_ids is None:
+            return pd.RangeIndex(len(self)) if self.index is None else self.index
+        ids = self.own_ids()
+        if self.index is None:
+            return ids
+        text = ids.astype(str)
+        say_nothing = text.str.fullmatch(r"obs_\d+").all() or (text == self.index.map(str)).all()
+        return self.index if say_nothing else ids
+
+    def with_data(self, **changes: Any) -> "Samples":
+        """The same samples with some fields of their data replaced."""
+        return replace(self, data=replace(self.data, **changes))
+
+    def of_complete(self, values: Any) -> Any:
+        """Of an array or index over all rows given, the entries of the complete rows."""
+        return values if values is None or self.complete is None else values[self.complete]
+
+    def select(self, name: str, values: Any) -> Any:
+        """A user's values for all rows given, or for the complete ones, as those of the latter."""
+        if self.complete is None or np.shape(values)[:1] != self.complete.shape:
+            return align(name, values, self.of_complete(self.index))
+        values = align(name, values, self.index)
+        return (values if isinstance(values, pd.Series) else np.asarray(values))[self.complete]
+
+    def restore(self, values: Array) -> Array:
+        """`values` of the complete rows, with NaN in place of each row that was left out."""
+        if self.complete is None:
+            return values
+        restored = np.full((len(self.complete), *values.shape[1:]), np.nan)
+        restored[self.complete] = values
+        return restored
+
+    def label(self, values: Array, name: str) -> Any:
+        """`restore`, under the caller's index if there was one."""
+        restored = self.restore(values)
+        return restored if self.index is None else pd.Series(restored, self.index, name=name)
+
+
+class Reader(Protocol):
+    """Turns what a user passes to `predict` into arrays. It can be pickled."""
+
+    def read(
+        self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
+    ) -> Samples:
+        """Read new rows, and with `response` their y too, where the data hold it."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """A user's call, as arrays: the model's layout, its training rows and how to read new ones."""
+
+    layout: Layout
+    samples: Samples
+    reader: Reader
+    response: str = "y"
+    formula: str | None = None
+
+    @property
+    def data(self) -> Data:
+        return self.samples.data

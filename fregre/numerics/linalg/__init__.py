@@ -1,0 +1,1 @@
+"""Matrix work: eigenpairs, orthonormal factors, blocks of rows and BLAS threads."""
