@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import ChainMap
 from pathlib import Path
 
 import fregre
@@ -10,7 +11,7 @@ from fregre.sklearn import FregreRegressor
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Curves": [getattr(fregre, name) for name in fregre.curves.__all__],
-    "Fits": [fregre.fpc, *(getattr(fregre, name) for name in fregre.model.__all__)],
+    "Fits": [fregre.fpc, *(getattr(fregre, name) for name in fregre.api.__all__)],
     "Intervals and diagnostics": [getattr(fregre, name) for name in fregre.inference.__all__],
     "Explainers": [getattr(fregre, name) for name in fregre.explain.__all__],
     "Data sets and scikit-learn": [
@@ -53,7 +54,12 @@ def entries(item):
         yield f"`{call(item)}`"
     yield markdown(item.__doc__)
     if inspect.isclass(item):
-        for name, method in vars(item).items():
+        inherited = [
+            vars(kind)
+            for kind in item.__mro__[::-1]
+            if kind.__module__.startswith("fregre.results")
+        ]
+        for name, method in ChainMap(vars(item), *inherited[::-1]).items():
             if inspect.isfunction(method) and method.__doc__ and not name.startswith("_"):
                 yield from (f"#### {item.__name__}.{name}", f"`{call(method)}`")
                 yield markdown(method.__doc__)

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from fregre.api.calls import fit_read_call, read_call
+from fregre.api.methods import make_method
 from fregre.curves import FData, fdata
 from fregre.errors import import_extra
-from fregre.model.fitting import fit_training, group_codes, read_call
-from fregre.model.methods import make_method
-from fregre.model.selection import Search
 from fregre.numerics.arrays import Array
+from fregre.results.linear import unwrap_linear
 
 import_extra("sklearn", "sklearn")
 
@@ -87,14 +87,12 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         grid = X.argvals if isinstance(X, FData) and self.argvals is None else self.argvals
         X, y = validate_data(self, _matrix(X), y, y_numeric=True, ensure_min_samples=3, **_CURVES)
         method = make_method(self.method, fpca=self.fpca, **self._options())
-        training = read_call(method, fdata(X, grid), y, None, self.ncomp, None)
-        search = Search(groups=group_codes(groups, training), progress=False)
-        self.fit_ = fit_training(method, training, search, cut_to_fit=self.ncomp != "cv")
+        call = read_call(method, fdata(X, grid), y, None, self.ncomp, groups=groups)
+        self.fit_ = fit_read_call(method, call, cut_to_fit=True)
         self._has_grid = grid is not None
-        basis = self.fit_.model.design.bases[0]
         self.ncomp_ = self.fit_.ncomp
-        self.coef_ = basis.projector @ self.fit_.coefficients[1:]
-        self.intercept_ = float(self.fit_.intercept - basis.mean @ self.coef_)
+        constant, (vector,), _ = unwrap_linear(self.fit_).model.linear_form
+        self.coef_, self.intercept_ = vector[:, 0].copy(), float(constant)
         return self
 
     def predict(self, X: Any) -> Array:

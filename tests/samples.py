@@ -69,3 +69,14 @@ def reference(name):
     """What an outside program wrote to reference/<name>.json."""
     path = Path(__file__).parent / "reference" / f"{name}.json"
     return json.loads(path.read_text(encoding="utf-8"))
+
+
+def held_out_errors(fit_function, data, folds, ncomp):
+    """The errors in `data.bad` when each fold is predicted from the others by hand."""
+    y = data.bad
+    errors = np.empty(len(y))
+    for fold in np.unique(folds):
+        test = folds == fold
+        fit = fit_function(data.fd[~test], y[~test], data.z[~test], ncomp)
+        errors[test] = y[test] - fit.predict(data.fd[test], data.z[test])
+    return errors

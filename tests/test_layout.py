@@ -19,7 +19,9 @@ LAYERS = [
     "display",
     "curves",
     "design",
-    "model",
+    "learners",
+    "results",
+    "api",
     "inference",
     "explain",
 ]

@@ -3,6 +3,7 @@
 The features of a row are the scores of each functional input in turn, then its scalar columns.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, combinations_with_replacement, product
@@ -33,7 +34,7 @@ class Columns:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.ncomps = tuple(int(functional.ncomp) for functional in layout.functionals)
+        self.ncomps = layout.ncomps
         # Functional input j owns the features from offsets[j] up to offsets[j + 1].
         self.offsets = tuple(accumulate(self.ncomps, initial=0))
         self.monomials: list[Monomial] = [()] if layout.intercept else []
@@ -51,6 +52,10 @@ class Columns:
 
     def __len__(self) -> int:
         return len(self.monomials)
+
+    def scores_of(self, position: int) -> slice:
+        """Where one functional input's scores lie among the features."""
+        return slice(self.offsets[position], self.offsets[position + 1])
 
     def _powers(self, position: int) -> list[Monomial]:
         """The components multiplied in each column of one functional input, counted from 0."""
@@ -101,15 +106,20 @@ class Columns:
 
     def expand(self, features: Array) -> Array:
         """The (n, p) design, in Fortran order, of (n, F) features."""
-        design = np.empty((len(self), len(features)))
-        for column, monomial in zip(design, self.monomials, strict=True):
-            column[:] = features[:, monomial[0]] if monomial else 1.0
-            for feature in monomial[1:]:
-                column *= features[:, feature]
-        return design.T
+        return products(features, self.monomials)
+
+
+def products(features: Array, monomials: Sequence[Monomial]) -> Array:
+    """(n, len(monomials)), in Fortran order: the product of each monomial's features."""
+    table = np.empty((len(monomials), len(features)))
+    for row, monomial in zip(table, monomials, strict=True):
+        row[:] = features[:, monomial[0]] if monomial else 1.0
+        for feature in monomial[1:]:
+            row *= features[:, feature]
+    return table.T
 
 
 def _score_name(functional: FunctionalInput, powers: Monomial) -> str:
-    squared = len(powers) == 2 and powers[0] == powers[1]
-    name = f"PC{powers[0] + 1}^2" if squared else "*".join(f"PC{k + 1}" for k in powers)
+    names = [functional.basis.score_name(k) for k in powers]
+    name = f"{names[0]}^2" if len(set(names)) < len(names) else "*".join(names)
     return f"{functional.label}[{name}]" if functional.label else name

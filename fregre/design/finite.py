@@ -14,9 +14,9 @@ from fregre.numerics.arrays import Array, CurveMatrix
 from fregre.numerics.linalg.blocks import map_rows, multiply
 
 
-def require_finite(layout: Layout, inputs: Data) -> None:
+def require_finite(layout: Layout, data: Data) -> None:
     """Check all curves before rows are resampled, while the error can still name the right row."""
-    for functional, curves in zip(layout.functionals, inputs.curves, strict=True):
+    for functional, curves in zip(layout.functionals, data.curves, strict=True):
         if not np.isfinite(multiply(curves, np.ones((curves.shape[1], 1)))).all():
             refuse_non_finite(curves, functional)
 

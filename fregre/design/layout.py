@@ -4,14 +4,13 @@ A matrix call and a formula both come down to a `Call`. From there on everything
 each design column is a product of component scores and coded scalar columns.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol, TypeAlias
-
-import numpy as np
+from typing import Any, Literal, Protocol, TypeAlias
 
 from fregre.numerics.arrays import Array, CurveMatrix
-from fregre.numerics.quadrature import quadrature_weights
+from fregre.numerics.bases import BASES
+from fregre.numerics.bases.basis import Basis
 
 Ncomp: TypeAlias = int | Literal["cv"]
 
@@ -28,7 +27,7 @@ class Steps(Protocol):
 
 @dataclass(frozen=True)
 class FunctionalInput:
-    """Curves that enter the model through their leading component scores."""
+    """Curves that enter the model through their scores on a basis."""
 
     name: str  # what `fit.beta` takes, such as "spectra"; unique in a layout
     label: str  # put before "[PC1]" in coefficient names; "" gives a bare "PC1"
@@ -39,12 +38,7 @@ class FunctionalInput:
     nquad: int = 3  # at degree 2, how many leading scores get squares and products
     steps: Steps | None = None  # only those that learn from training rows
     aliases: tuple[str, ...] = ()  # other spellings that `fit.beta` takes
-    weighted: bool = True  # False for plain principal components, which ignore the grid
-
-    @property
-    def weights(self) -> Array:
-        """What each grid point counts for in an inner product."""
-        return quadrature_weights(self.grid) if self.weighted else np.ones(len(self.grid))
+    basis: Basis = BASES["fpc"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +71,29 @@ class Layout:
     covariates: tuple[ScalarInput, ...]
     terms: tuple[Term, ...]
     intercept: bool = True
+
+    @property
+    def open_positions(self) -> list[int]:
+        """The functional inputs whose `ncomp` is yet to be chosen."""
+        return [j for j, functional in enumerate(self.functionals) if functional.ncomp == "cv"]
+
+    @property
+    def ncomps(self) -> tuple[int, ...]:
+        """Of each functional input, once none is open."""
+        return tuple(int(functional.ncomp) for functional in self.functionals)
+
+    @property
+    def ncomp(self) -> Any:
+        """As users see it: a number, or for several inputs a number by name."""
+        counts = {functional.name: functional.ncomp for functional in self.functionals}
+        return counts if len(counts) > 1 else next(iter(counts.values()), 0)
+
+    def with_bases(self, change: Callable[[Basis], Basis]) -> "Layout":
+        """The same layout with `change(basis)` in place of each basis."""
+        bases = [change(functional.basis) for functional in self.functionals]
+        pairs = zip(self.functionals, bases, strict=True)
+        changed = tuple(f if basis is f.basis else replace(f, basis=basis) for f, basis in pairs)
+        return replace(self, functionals=changed)
 
     def with_ncomp(self, counts: Mapping[int, int]) -> "Layout":
         """The same layout with other numbers of components, by position of the input."""

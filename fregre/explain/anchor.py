@@ -75,7 +75,7 @@ def fregre_anchor(
     A condition holds an input within the sample's own quantile bin, or a factor at its level.
     The one that gives the highest precision is added until `precision` is met or none is left.
     Precision is the share of matching rows predicted within ``residual_se`` of the sample.
-    Basis expansions have no bins and give no conditions.
+    Splines and polynomials have no bins and give no conditions.
 
     Parameters
     ----------
@@ -110,11 +110,12 @@ def fregre_anchor(
     if positive_number("precision", precision) > 1:
         raise ValueError(f"precision is a share, at most 1; got precision={precision!r}.")
     n_bins = whole_number("n_bins", n_bins, 2)
-    close = np.abs(view.predictions - view.predictions[row]) <= max(model.residual_se, model.floor)
+    tolerance = max(view.fit.residual_se, view.fit.floor)
+    close = np.abs(view.predictions - view.predictions[row]) <= tolerance
 
     bounds, members = {}, {}
     for j, each in enumerate(view.inputs):
-        if not each.is_basis:
+        if not each.is_expansion:
             values = each.values(view.features)
             own = values[row]
             bounds[j] = _own_bin(values, own, n_bins) if each.is_number else (own, own + 1)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fregre.display.report import Report
 from fregre.explain.explanation import GridExplanation, by_input, grid_of, report
-from fregre.explain.inputs import score_span, term_position
+from fregre.explain.inputs import term_position
 from fregre.explain.polynomial import Part, slopes
 from fregre.explain.view import view_of
 from fregre.numerics.arrays import Array
@@ -112,38 +112,38 @@ def fregre_counterfactual(
         raise ValueError(
             f"target_value must be the prediction wanted, a finite number; got {target_value!r}."
         )
-    position = term_position(model, term)
-    span = score_span(model, position)
-    original = float(model.model.predict_features(sample)[0])
+    position = term_position(view.fit, term)
+    span = view.fit.columns.scores_of(position)
+    original = float(view.model.predict_features(sample)[0])
     gap = target_value - original
 
-    gradient = slopes(model.model, sample, span)[0]
+    gradient = slopes(view.model, sample, span)[0]
     hessian = np.zeros((len(gradient), len(gradient)))
-    part = Part.of(model.model, range(span.start, span.stop))
+    part = Part.of(view.model, range(span.start, span.stop))
     for pair, weight in zip(part.monomials, part.weights @ part.partners(sample)[0], strict=True):
         if len(pair) == 2:
             hessian[pair[0] - span.start, pair[1] - span.start] += weight
     hessian = hessian + hessian.T
-    reach = np.ptp(model.features[:, span], axis=0)
-    responds = np.abs(gradient) @ reach + reach @ np.abs(hessian) @ reach > model.floor
+    extent = np.ptp(view.fit.features[:, span], axis=0)
+    responds = np.abs(gradient) @ extent + extent @ np.abs(hessian) @ extent > view.fit.floor
     delta = np.zeros(len(gradient))
     if responds and gap:
         delta = _shortest_step(gradient / gap, hessian / gap)
 
     moved = sample.copy()
     moved[0, span] += delta
-    reached = float(model.model.predict_features(moved)[0])
+    reached = float(view.model.predict_features(moved)[0])
     return Counterfactual(
-        *grid_of(model, position),
+        *grid_of(view.fit, position),
         int(observation),
         sample[0, span],
         moved[0, span],
         delta,
-        model.model.design.bases[position].rotation @ delta,
+        view.model.projection(position).rotation @ delta,
         float(np.linalg.norm(delta)),
         original,
         reached,
-        bool(abs(reached - target_value) <= 1e-6 * abs(gap) + 10 * model.floor),
+        bool(abs(reached - target_value) <= 1e-6 * abs(gap) + 10 * view.fit.floor),
         view.names[span],
     )
 

@@ -115,7 +115,7 @@ class Interaction(Explanation):
         )
 
     def _report(self) -> Report:
-        facts = {"Data": " and ".join(self.names), "H-squared": self.h_squared}
+        facts = {"Inputs": " and ".join(self.names), "H-squared": self.h_squared}
         return report("Friedman's interaction statistic", facts)
 
 
@@ -158,13 +158,13 @@ def fregre_pdp(
     (200, 20)
     """
     view = view_of(model, data, scalar_covariates)
-    chosen = find_input(model, "component", component, term)
+    chosen = find_input(view.fit, "component", component, term)
     grid, settings = _sweep(view, chosen, n_grid)
-    part = Part.of(model.model, chosen.columns)
+    part = Part.of(view.model, chosen.columns)
     ice = np.dot(part.partners(view.features), part.own(settings).T)
     ice += (view.predictions - part.value(view.features))[:, None]
     return PartialDependence(
-        grid, ice.mean(axis=0), view.restore(ice), component, chosen.name, model.response
+        grid, ice.mean(axis=0), view.restore(ice), component, chosen.name, view.fit.response
     )
 
 
@@ -205,8 +205,8 @@ def fregre_ale(
     array([50, 50, 50, 50])
     """
     view = view_of(model, data, scalar_covariates)
-    chosen = find_input(model, "component", component, term)
-    _refuse_basis(chosen)
+    chosen = find_input(view.fit, "component", component, term)
+    _refuse_expansion(chosen)
     if chosen.levels is not None:
         raise ValueError(
             f"{chosen.name} is a factor, and its levels have no order along which effects could "
@@ -218,7 +218,7 @@ def fregre_ale(
     if len(edges) < 2:
         raise ValueError(f"{chosen.name} takes one value in data, so it has no bins. Add rows.")
     bins = np.searchsorted(edges[1:-1], values, side="right")
-    part = Part.of(model.model, chosen.columns)
+    part = Part.of(view.model, chosen.columns)
     steps = np.diff(part.own(_settings(view, chosen, edges)), axis=0)
     counts = np.bincount(bins)
     changes = (steps[bins] * part.partners(view.features)).sum(axis=1)
@@ -233,7 +233,7 @@ def fregre_ale(
         component,
         -centre,
         chosen.name,
-        model.response,
+        view.fit.response,
     )
 
 
@@ -273,8 +273,8 @@ def fregre_friedman(
     0.0
     """
     view = view_of(model, data, scalar_covariates)
-    first = find_input(model, "component_j", component_j, term)
-    second = find_input(model, "component_k", component_k, term)
+    first = find_input(view.fit, "component_j", component_j, term)
+    second = find_input(view.fit, "component_k", component_k, term)
     if first == second:
         raise ValueError(f"component_j and component_k are both {first.name}; choose two inputs.")
     grid_j, settings_j = _sweep(view, first, n_grid)
@@ -283,7 +283,7 @@ def fregre_friedman(
     joint = _mean_change(view, first.columns + second.columns, pairs).reshape(len(grid_j), -1)
     excess = joint - _mean_change(view, first.columns, settings_j)[:, None]
     excess -= _mean_change(view, second.columns, settings_k)
-    interacts = np.abs(excess).max() > max(model.floor, 1e-12 * np.abs(joint).max())
+    interacts = np.abs(excess).max() > max(view.fit.floor, 1e-12 * np.abs(joint).max())
     return Interaction(
         component_j,
         component_k,
@@ -292,13 +292,13 @@ def fregre_friedman(
         grid_k,
         joint + view.predictions.mean(),
         (first.name, second.name),
-        model.response,
+        view.fit.response,
     )
 
 
 def _mean_change(view: View, columns: tuple[int, ...], settings: Array) -> Array:
     """How far the mean prediction moves when all rows take `columns` from each of `settings`."""
-    part = Part.of(view.fit.model, columns)
+    part = Part.of(view.model, columns)
     partners = part.partners(view.features).mean(axis=0)
     return part.own(settings) @ partners - part.value(view.features).mean()
 
@@ -306,7 +306,7 @@ def _mean_change(view: View, columns: tuple[int, ...], settings: Array) -> Array
 def _sweep(view: View, chosen: Input, n_grid: int) -> tuple[Any, Array]:
     """An input's grid, and features that hold its values there and zero elsewhere."""
     n_grid = whole_number("n_grid", n_grid, 2)
-    _refuse_basis(chosen)
+    _refuse_expansion(chosen)
     if chosen.levels is None:
         values = chosen.values(view.features)
         grid = np.linspace(values.min(), values.max(), n_grid)
@@ -323,8 +323,8 @@ def _settings(view: View, chosen: Input, values: Array) -> Array:
     return settings
 
 
-def _refuse_basis(chosen: Input) -> None:
-    if chosen.is_basis:
+def _refuse_expansion(chosen: Input) -> None:
+    if chosen.is_expansion:
         raise ValueError(
             f"{chosen.name} enters the model as {len(chosen.columns)} columns, so it has no single "
             "axis to move along. Plot its column of fregre_shap against the variable instead."

@@ -10,7 +10,7 @@ from fregre.arguments import whole_number
 from fregre.display.report import Report
 from fregre.display.summary_plots import draw_bars
 from fregre.explain.explanation import Explanation, by_input, report
-from fregre.explain.inputs import Input, score_span
+from fregre.explain.inputs import Input
 from fregre.explain.polynomial import Part
 from fregre.explain.view import View, view_of
 from fregre.numerics.arrays import Array, Rows
@@ -162,7 +162,7 @@ class _Shuffler:
         self.view = view
         self.features = np.asfortranarray(view.features[rows])
         self.residuals = (response - view.predictions)[rows]
-        if not view.fit.recipe.estimator.is_central:
+        if not view.fit.loss.is_central:
             self.residuals -= self.residuals.mean()
         self.total = float(response[rows].var()) * len(self.residuals)
 
@@ -179,7 +179,7 @@ class _Shuffler:
         A row is equally likely to get any value of its bin, so its squared error has a bias part,
         from the bin's mean, and a variance part, from the bin's covariance.
         """
-        part = Part.of(self.view.fit.model, shuffled.columns)
+        part = Part.of(self.view.model, shuffled.columns)
         all_own, all_partners = part.own(self.features), part.partners(self.features)
         added = 0.0
         for rows in bins:
@@ -194,7 +194,7 @@ def _sizes(view: View, features: Array) -> Array:
     """(J, n): how far each input lies from its centre, free of units."""
     sizes = np.empty((len(view.inputs), len(features)))
     for position in range(len(view.fit.layout.functionals)):
-        span = score_span(view.fit, position)
+        span = view.fit.columns.scores_of(position)
         sizes[span] = np.abs(features[:, span].T) / (features[:, span.start].std() or 1.0)
     for position in range(view.fit.columns.offsets[-1], len(view.inputs)):
         covariate = view.inputs[position]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from fregre.arguments import whole_number
-from fregre.model.fitted import FittedModel
 from fregre.numerics.arrays import Array
+from fregre.results.linear import TrainedLinear
 
 
 @dataclass(frozen=True)
 class Input:
-    """Features that change together: one score, one number, or all columns of a factor or basis."""
+    """Features that change together: a score, a number, or all columns of a factor or spline."""
 
     name: str
     columns: tuple[int, ...]  # of the features
@@ -22,7 +22,7 @@ class Input:
         return self.levels is None and len(self.columns) == 1
 
     @property
-    def is_basis(self) -> bool:
+    def is_expansion(self) -> bool:
         return self.levels is None and len(self.columns) > 1
 
     def values(self, features: Array) -> Array:
@@ -32,12 +32,13 @@ class Input:
         return features[:, self.columns[: len(self.levels)]].argmax(axis=1).astype(float)
 
 
-def list_inputs(fit: FittedModel) -> list[Input]:
+def list_inputs(fit: TrainedLinear) -> list[Input]:
     """The scores of each functional term in turn, then the covariates."""
     offsets, inputs = fit.columns.offsets, []
     for position, functional in enumerate(fit.layout.functionals):
-        for number, feature in enumerate(range(*offsets[position : position + 2]), start=1):
-            name = f"{functional.name}[PC{number}]" if functional.label else f"PC{number}"
+        for number, feature in enumerate(range(*offsets[position : position + 2])):
+            name = functional.basis.score_name(number)
+            name = f"{functional.name}[{name}]" if functional.label else name
             inputs.append(Input(name, (feature,)))
     for covariate in fit.layout.covariates:
         columns = tuple(offsets[-1] + column for column in covariate.columns)
@@ -45,21 +46,16 @@ def list_inputs(fit: FittedModel) -> list[Input]:
     return inputs
 
 
-def term_position(fit: FittedModel, term: str | None) -> int:
+def term_position(fit: TrainedLinear, term: str | None) -> int:
     """Which functional input `term` names; None names the first."""
     return 0 if term is None else fit.effect(term).functional
 
 
-def score_span(fit: FittedModel, position: int) -> slice:
-    """Where one functional input's scores lie, among the features and among the inputs alike."""
-    return slice(*fit.columns.offsets[position : position + 2])
-
-
-def find_input(fit: FittedModel, argument: str, component: Any, term: str | None) -> Input:
+def find_input(fit: TrainedLinear, argument: str, component: Any, term: str | None) -> Input:
     """The input that a user means by a number from 1 or by a name."""
     inputs = list_inputs(fit)
     if not isinstance(component, str):
-        scores = inputs[score_span(fit, term_position(fit, term))]
+        scores = inputs[fit.columns.scores_of(term_position(fit, term))]
         try:
             return scores[whole_number(argument, component, 1, len(scores)) - 1]
         except ValueError as error:

@@ -5,19 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fregre.design.columns import Monomial
+from fregre.design.columns import Monomial, products
 from fregre.explain.inputs import Input
-from fregre.model.engine import Model
+from fregre.learners.linear_model import LinearModel
 from fregre.numerics.arrays import Array
-
-
-def products(features: Array, monomials: Sequence[Monomial]) -> Array:
-    """(n, len(monomials)): the product of each monomial's features."""
-    table = np.ones((len(monomials), len(features)))
-    for row, monomial in zip(table, monomials, strict=True):
-        for feature in monomial:
-            row *= features[:, feature]
-    return table.T
 
 
 @dataclass(frozen=True)
@@ -32,11 +23,11 @@ class Part:
     weights: Array  # (len(monomials), R)
 
     @classmethod
-    def of(cls, model: Model, chosen: Sequence[int]) -> "Part":
+    def of(cls, model: LinearModel, chosen: Sequence[int]) -> "Part":
         own: dict[Monomial, int] = {}
         partners: dict[Monomial, int] = {}
         cells, members = [], set(chosen)
-        for monomial, coefficient in zip(model.design.monomials, model.coefficients, strict=True):
+        for monomial, coefficient in zip(model.monomials, model.coefficients, strict=True):
             if not members.isdisjoint(monomial):
                 row = own.setdefault(tuple(f for f in monomial if f in members), len(own))
                 rest = tuple(f for f in monomial if f not in members)
@@ -59,10 +50,10 @@ class Part:
         return (self.own(features) * self.partners(features)).sum(axis=1)
 
 
-def slopes(model: Model, features: Array, span: slice) -> Array:
+def slopes(model: LinearModel, features: Array, span: slice) -> Array:
     """(n, K): the derivative of each row's prediction by each of the features in `span`."""
     gradient = np.zeros((span.stop - span.start, len(features)))
-    for monomial, coefficient in zip(model.design.monomials, model.coefficients, strict=True):
+    for monomial, coefficient in zip(model.monomials, model.coefficients, strict=True):
         for place, feature in enumerate(monomial):
             if span.start <= feature < span.stop:
                 rest = monomial[:place] + monomial[place + 1 :]
@@ -72,11 +63,11 @@ def slopes(model: Model, features: Array, span: slice) -> Array:
 
 
 def factored_terms(
-    model: Model, inputs: Sequence[Input]
+    model: LinearModel, inputs: Sequence[Input]
 ) -> Iterator[tuple[float, dict[int, Monomial]]]:
     """Each design column's coefficient, and its factors by the position of their input."""
     owners = {column: j for j, each in enumerate(inputs) for column in each.columns}
-    for monomial, coefficient in zip(model.design.monomials, model.coefficients, strict=True):
+    for monomial, coefficient in zip(model.monomials, model.coefficients, strict=True):
         factors: dict[int, Monomial] = {}
         for feature in sorted(monomial):
             factors[owners[feature]] = (*factors.get(owners[feature], ()), feature)

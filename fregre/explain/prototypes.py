@@ -10,7 +10,7 @@ from fregre.arguments import whole_number
 from fregre.display.effect_plots import draw_highlights
 from fregre.display.report import Report
 from fregre.explain.explanation import Explanation, report
-from fregre.explain.inputs import score_span, term_position
+from fregre.explain.inputs import term_position
 from fregre.explain.view import view_of
 from fregre.numerics.arrays import Array, Rows, spread_positions
 
@@ -65,7 +65,7 @@ def fregre_prototype(
     *,
     term: str | None = None,
 ) -> Prototypes:
-    """Call samples that typify the rest, and exceptions, as R's ``fregre.prototype``.
+    """Training samples that typify the rest, and exceptions, as R's ``fregre.prototype``.
 
     κ is a Gaussian kernel on the scores whose bandwidth is the median distance, and r_i the mean
     of κ(i, ·). Each next prototype has the highest 2 r_i − mean κ(i, prototypes so far). The
@@ -96,7 +96,7 @@ def fregre_prototype(
     (5, 100)
     """
     view = view_of(model)
-    span = score_span(model, term_position(model, term))
+    span = view.fit.columns.scores_of(term_position(view.fit, term))
     scores = view.features[:, span]
     if ncomp is not None:
         scores = scores[:, : whole_number("ncomp", ncomp, 1, scores.shape[1])]
@@ -132,7 +132,7 @@ def fregre_prototype(
         bandwidth,
         scores,
         view.names[span][: scores.shape[1]],
-        model.ids,
+        view.fit.ids,
     )
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import positive_number, whole_number
+from fregre.design.columns import products
 from fregre.display.report import Note, Report
 from fregre.explain.explanation import GridExplanation, by_input, grid_of, report, shares
-from fregre.explain.inputs import score_span, term_position
-from fregre.explain.polynomial import products, slopes
-from fregre.explain.view import learned_features, view_of
+from fregre.explain.inputs import term_position
+from fregre.explain.polynomial import slopes
+from fregre.explain.view import View, learned_features, view_of
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.quadrature import grid_segments
 
@@ -125,14 +126,14 @@ def fregre_beta_decomp(model: Any, *, term: str | None = None) -> BetaDecomposit
     array([0.93, 0.07, 0.  ])
     """
     view = view_of(model)
-    effect = model.effect(term)
+    effect = view.fit.effect(term)
     columns = effect.columns.ravel()
-    coefficients = model.coefficients[columns]
-    rotation = model.model.design.bases[effect.functional].rotation
-    monomials = [model.columns.monomials[column] for column in columns]
-    variances = products(learned_features(model), monomials).var(axis=0)
+    coefficients = view.fit.coefficients[columns]
+    rotation = view.model.projection(effect.functional).rotation
+    monomials = [view.model.monomials[column] for column in columns]
+    variances = products(learned_features(view.fit), monomials).var(axis=0)
     return BetaDecomposition(
-        *grid_of(model, effect.functional),
+        *grid_of(view.fit, effect.functional),
         coefficients[:, None] * np.tile(rotation.T, (len(effect.labels), 1)),
         coefficients,
         shares(coefficients**2 * variances),
@@ -164,12 +165,15 @@ def fregre_pointwise(model: Any, *, term: str | None = None) -> PointwiseImporta
     >>> fregre_pointwise(fregre_huber(nir, nir.metadata["y_contam"])).component_importance.shape
     (3, 100)
     """
-    position, moments, rotation = _slope_moments(model, term)
-    variances = learned_features(model)[:, score_span(model, position)].var(axis=0, ddof=1)
+    view = view_of(model)
+    position, moments, rotation = _slope_moments(view, term)
+    variances = learned_features(view.fit)[:, view.fit.columns.scores_of(position)].var(
+        axis=0, ddof=1
+    )
     parts = (moments.diagonal() * variances)[:, None] * rotation.T**2
     importance = parts.sum(axis=0)
     return PointwiseImportance(
-        *grid_of(model, position), importance, shares(importance), parts, variances
+        *grid_of(view.fit, position), importance, shares(importance), parts, variances
     )
 
 
@@ -207,8 +211,9 @@ def fregre_domain(
     >>> list(fregre_domain(fit, window_width=10).to_frame())
     ['interval_starts', 'interval_ends', 't_start', 't_end', 'interval_importances']
     """
-    position, moments, rotation = _slope_moments(model, term)
-    grid, label = grid_of(model, position)
+    view = view_of(model)
+    position, moments, rotation = _slope_moments(view, term)
+    grid, label = grid_of(view.fit, position)
     stretches = grid_segments(grid)
     width = whole_number("window_width", window_width, 1, max(map(len, stretches)))
     if positive_number("threshold", threshold) > 1:
@@ -235,14 +240,13 @@ def fregre_domain(
     )
 
 
-def _slope_moments(model: Any, term: str | None) -> tuple[int, Array, Array]:
+def _slope_moments(view: View, term: str | None) -> tuple[int, Array, Array]:
     """A functional input's position, the mean of b bᵀ over the samples, and its components."""
-    view = view_of(model)
-    position = term_position(model, term)
-    features = view.features[:1] if model.columns.is_linear else learned_features(model)
-    gradients = slopes(model.model, features, score_span(model, position))
+    position = term_position(view.fit, term)
+    features = view.features[:1] if view.fit.columns.is_linear else learned_features(view.fit)
+    gradients = slopes(view.model, features, view.fit.columns.scores_of(position))
     moments = gradients.T @ gradients / len(features)
-    return position, moments, model.model.design.bases[position].rotation
+    return position, moments, view.model.projection(position).rotation
 
 
 def _leading(names: list[str], curves: Array, proportions: Array) -> dict[str, Array]:

@@ -1,28 +1,26 @@
 """How much an explanation changes when the model is learned again on resampled rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fregre.api.regressions import fregre_lm
 from fregre.arguments import whole_number
 from fregre.design.columns import Effect
 from fregre.design.layout import Ncomp
-from fregre.display.progress import with_progress
 from fregre.display.report import Report, Table
 from fregre.display.sample_plots import draw_samples
-from fregre.errors import RankError, RefitWarning, warn
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
-from fregre.explain.inputs import score_span
 from fregre.explain.view import View, view_of
-from fregre.model.engine import Model, RefitEngine
-from fregre.model.fits import fregre_lm
-from fregre.model.fitted import FittedModel
-from fregre.model.folds import generator
-from fregre.model.metrics import r_squared
+from fregre.learners.refits import successes
+from fregre.learners.splits import generator
 from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.scales import r_squared
+from fregre.results.fit import Fit
+from fregre.results.linear import TrainedLinear
 
 _SHALLOWEST = 5
 
@@ -143,21 +141,20 @@ def fregre_stability(
     >>> fregre_stability(nir, nir.metadata["y_clean"], ncomp=3, n_boot=20).n_boot_success
     20
     """
-    if not isinstance(data, FittedModel):
-        fit: FittedModel = fregre_lm(data, y, scalar_covariates, ncomp)
-    elif y is None and ncomp is None and scalar_covariates is None:
-        fit = data
-    else:
+    if not isinstance(data, Fit):
+        data = fregre_lm(data, y, scalar_covariates, ncomp)
+    elif not (y is None and ncomp is None and scalar_covariates is None):
         raise TypeError("A fit brings its own y, ncomp and covariates: pass the rest by keyword.")
-    view, effect, engine = view_of(fit), fit.effect(term), fit.engine
-    scored = view.scored_rows(None)[1]
+    view = view_of(data)
+    fit, effect, scored = view.fit, view.fit.effect(term), view.scored_rows(None)[1]
     curves, metrics = [], []
-    for refit, rows in _refits(engine, view.predictions, n_boot, seed, progress):
+    for refit, rows in _refits(view, None, n_boot, seed, progress):
         curves.append(refit.beta(effect))
         rows = rows[scored[rows]]
-        errors = (engine.y - refit.predict(engine.inputs))[rows]
-        offset = 0.0 if fit.recipe.estimator.is_central else errors.mean()
-        metrics.append(r_squared(engine.y[rows], errors - offset))
+        errors = (fit.y - refit.predict(fit.call.data))[rows]
+        metrics.append(
+            r_squared(fit.y[rows], errors - (0 if fit.loss.is_central else errors.mean()))
+        )
     betas = np.array(curves)
     coefficients = _in_components_of(fit, effect, betas)
     spread, size = betas.std(axis=0, ddof=1), np.abs(betas.mean(axis=0))
@@ -213,14 +210,13 @@ def fregre_depth(
     0.25
     """
     view = view_of(model, data, scalar_covariates, response=True)
-    effect = model.effect(term)
-    engine, guess = _engine(view, y)
-    betas = [refit.beta(effect) for refit, _ in _refits(engine, guess, n_boot, seed, progress)]
-    replicates = _in_components_of(model, effect, np.array(betas))
-    scores = view.features[:, score_span(model, effect.functional)]
+    effect = view.fit.effect(term)
+    betas = [refit.beta(effect) for refit, _ in _refits(view, y, n_boot, seed, progress)]
+    refitted = _in_components_of(view.fit, effect, np.array(betas))
+    scores = view.features[:, view.fit.columns.scores_of(effect.functional)]
     depths = _depths(scores, scores)
     return Depth(
-        float(_depths(model.coefficients[effect.columns].reshape(1, -1), replicates)[0]),
+        float(_depths(view.fit.coefficients[effect.columns].reshape(1, -1), refitted)[0]),
         view.restore(depths),
         float(depths.mean()),
         len(betas),
@@ -228,38 +224,18 @@ def fregre_depth(
     )
 
 
-def _engine(view: View, y: Any) -> tuple[RefitEngine, Array | None]:
-    """An engine on the rows that have a response, and fitted values if they suit as a start."""
-    response, known = view.with_response(y)
-    inputs = (view.fit.training if view.given is None else view.given).data
-    if not known.all():
-        inputs, response = inputs.take(np.flatnonzero(known)), response[known]
-    is_same_fit = view.is_training and np.array_equal(response, view.fit.y)
-    return RefitEngine(view.fit.recipe, inputs, response), view.predictions if is_same_fit else None
-
-
 def _refits(
-    engine: RefitEngine, guess: Array | None, n_boot: int, seed: int | None, progress: bool
-) -> Iterator[tuple[Model, Rows]]:
-    """The model and the rows of each bootstrap sample that has a model."""
-    n_boot, random, n = whole_number("n_boot", n_boot, 2), generator(seed), len(engine.y)
-    seeds = random.integers(2**63, size=n_boot)
-    failures = 0
-    refits = engine.refit_many((_resample(each, n) for each in seeds), guess)
-    for each, refit in with_progress(
-        zip(seeds, refits, strict=True), "Refitting", show=progress, total=n_boot
-    ):
-        if refit is None:
-            failures += 1
-        else:
-            yield refit, _resample(each, n)
-    if n_boot - failures < 2:
-        raise RankError(
-            f"{failures} of {n_boot} bootstrap samples of the {n} rows cannot identify the model. "
-            "Use more rows or fewer components."
-        )
-    if failures:
-        warn(f"{failures} of {n_boot} bootstrap refits failed and were left out.", RefitWarning)
+    view: View, y: Any, n_boot: int, seed: int | None, progress: bool
+) -> Iterator[tuple[Any, Rows]]:
+    """The model and the rows of each bootstrap sample of the rows that have a response."""
+    response, known = view.with_response(y)
+    data = replace((view.fit.samples if view.given is None else view.given).data, y=response)
+    data = data if known.all() else data.take(np.flatnonzero(known))
+    guess = view.predictions if view.is_training and np.array_equal(data.y, view.fit.y) else None
+    seeds = generator(seed).integers(2**63, size=whole_number("n_boot", n_boot, 2))
+    refits = view.fit.refit_many((_resample(each, len(data)) for each in seeds), guess, data)
+    for draw, refit in successes(refits, len(seeds), "bootstrap refits", progress, 2):
+        yield refit, _resample(seeds[draw], len(data))
 
 
 def _resample(seed: int, n: int) -> Rows:
@@ -267,9 +243,9 @@ def _resample(seed: int, n: int) -> Rows:
     return np.random.default_rng(seed).integers(n, size=n)
 
 
-def _in_components_of(fit: FittedModel, effect: Effect, betas: Array) -> Array:
+def _in_components_of(fit: TrainedLinear, effect: Effect, betas: Array) -> Array:
     """(B, L·K) coefficients ∫β φ_k dt of (B, L, m) curves, on the fit's own components."""
-    return (betas @ fit.model.design.bases[effect.functional].projector).reshape(len(betas), -1)
+    return (betas @ fit.model.projection(effect.functional).projector).reshape(len(betas), -1)
 
 
 def _mean_rank_correlation(rows: Array) -> float:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
+from fregre.design.columns import products
 from fregre.display.effect_plots import draw_swarm
 from fregre.display.report import Note, Report
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
-from fregre.explain.inputs import score_span, term_position
-from fregre.explain.polynomial import factored_terms, products
+from fregre.explain.inputs import term_position
+from fregre.explain.polynomial import factored_terms
 from fregre.explain.view import View, learned_features, view_of
 from fregre.numerics.arrays import Array
 
@@ -117,12 +118,12 @@ def fregre_shap(
             row[:] = each.values(view.features)
     return ShapValues(
         view.restore(_shapley_values(view, reference)),
-        float(model.model.predict_features(reference).mean()),
-        reference[:, : model.columns.offsets[-1]].mean(axis=0),
+        float(view.model.predict_features(reference).mean()),
+        reference[:, : view.fit.columns.offsets[-1]].mean(axis=0),
         view.names,
         view.restore(shown.T),
         view.index,
-        model.response,
+        view.fit.response,
     )
 
 
@@ -158,12 +159,14 @@ def fregre_saliency(
     (200, 100)
     """
     view = view_of(model, data, scalar_covariates)
-    position = term_position(model, term)
-    values = _shapley_values(view, _background(view, background))[:, score_span(model, position)]
-    saliency = values @ model.model.design.bases[position].rotation.T
+    position = term_position(view.fit, term)
+    values = _shapley_values(view, _background(view, background))
+    saliency = (
+        values[:, view.fit.columns.scores_of(position)] @ view.model.projection(position).rotation.T
+    )
     blocks = (saliency[i : i + _BLOCK_ROWS] for i in range(0, len(view), _BLOCK_ROWS))
     mean_absolute = np.sum([np.abs(block).sum(axis=0) for block in blocks], axis=0) / len(view)
-    return Saliency(*grid_of(model, position), view.restore(saliency), mean_absolute)
+    return Saliency(*grid_of(view.fit, position), view.restore(saliency), mean_absolute)
 
 
 def _background(view: View, background: str) -> Array:
@@ -175,7 +178,7 @@ def _background(view: View, background: str) -> Array:
 def _shapley_values(view: View, background: Array) -> Array:
     """Shapley values add over design columns, and a column is a game among its few inputs."""
     values = np.zeros((len(view.inputs), len(view)))
-    for coefficient, factors in factored_terms(view.fit.model, view.inputs):
+    for coefficient, factors in factored_terms(view.model, view.inputs):
         if not factors:
             continue
         players, size = list(factors), len(factors)

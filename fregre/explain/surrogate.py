@@ -13,7 +13,7 @@ from fregre.display.summary_plots import draw_bars
 from fregre.explain.explanation import Explanation, by_input, report
 from fregre.explain.polynomial import Part
 from fregre.explain.view import learned_features, view_of
-from fregre.model.folds import generator
+from fregre.learners.splits import generator
 from fregre.numerics.arrays import Array
 
 # In standard deviations. Closer in, the slopes no longer change but rounding errors grow.
@@ -70,7 +70,7 @@ def fregre_lime(
     times the kernel exp(−d² / (2 · kernel_width²)), where d counts standard deviations. Points are
     drawn from that product in mirrored pairs, so no weight can underflow.
 
-    Factors and basis expansions stay at the sample's value. Their attribution is what that value
+    Factors and splines stay at the sample's value. Their attribution is what that value
     adds to the prediction, against the mean over the training values.
 
     Parameters
@@ -109,7 +109,7 @@ def fregre_lime(
     numeric = [j for j, each in enumerate(view.inputs) if each.is_number]
     columns = [view.inputs[j].columns[0] for j in numeric]
     pairs = (whole_number("n_samples", n_samples, 2 * len(numeric)) + 1) // 2
-    training = learned_features(model)
+    training = learned_features(view.fit)
     spread = training[:, columns].std(axis=0, ddof=1)
     spread[spread == 0] = 1.0
 
@@ -117,7 +117,7 @@ def fregre_lime(
     draws = radius * generator(seed).standard_normal((pairs, len(numeric)))
     steps = np.zeros((pairs, sample.shape[1]))
     steps[:, columns] = draws * spread
-    ahead, behind = (model.model.predict_features(sample + way) for way in (steps, -steps))
+    ahead, behind = (view.model.predict_features(sample + way) for way in (steps, -steps))
     # Mirrored pairs part the slopes, which are odd in the step, from the intercept, which is even.
     odd, even = (ahead - behind) / 2, (ahead + behind) / 2
     local_slopes = np.linalg.lstsq(draws, odd)[0]
@@ -128,7 +128,7 @@ def fregre_lime(
     standardised[numeric] = local_slopes
     for j, each in enumerate(view.inputs):
         if not each.is_number:
-            part = Part.of(model.model, each.columns)
+            part = Part.of(view.model, each.columns)
             contrast = part.own(sample) - part.own(training).mean(axis=0)
             standardised[j] = np.vdot(contrast, part.partners(sample))
     attributions = standardised.copy()
@@ -137,9 +137,9 @@ def fregre_lime(
         int(observation),
         attributions,
         float(even.mean()),
-        float(1 - missed / variance) if variance > model.floor**2 else 1.0,
+        float(1 - missed / variance) if variance > view.fit.floor**2 else 1.0,
         width,
         standardised,
         view.names,
-        model.response,
+        view.fit.response,
     )

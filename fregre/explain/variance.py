@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.design.columns import Monomial
+from fregre.design.columns import Monomial, products
 from fregre.display.report import Report
 from fregre.display.summary_plots import draw_bars
 from fregre.explain.explanation import Explanation, by_input, report
-from fregre.explain.polynomial import factored_terms, products
+from fregre.explain.polynomial import factored_terms
 from fregre.explain.view import View, view_of
 from fregre.numerics.arrays import Array
 
@@ -100,7 +100,7 @@ def fregre_sobol(
         raise ValueError("data has one row, and a variance needs at least two.")
     if y is None and view.known_response(None) is None:
         rows = view.learned_rows
-        var_y = float(view.predictions.var(ddof=1)) + max(model.residual_se, model.floor) ** 2
+        var_y = float(view.predictions.var(ddof=1)) + max(view.fit.residual_se, view.fit.floor) ** 2
     else:
         response, rows = view.scored_rows(y)
         var_y = float(response[rows].var(ddof=1))
@@ -121,7 +121,7 @@ def _partial_variances(view: View, features: Array) -> dict[tuple[int, ...], flo
     Each factor of a design column is its mean plus a centred part. Multiplied out, the products
     of centred parts of different sets of inputs are uncorrelated.
     """
-    terms = list(factored_terms(view.fit.model, view.inputs))
+    terms = list(factored_terms(view.model, view.inputs))
     places: list[dict[Monomial, int]] = [{} for _ in view.inputs]
     for _, factors in terms:
         for j, factor in factors.items():

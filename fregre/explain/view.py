@@ -10,12 +10,13 @@ import pandas as pd
 from fregre.arguments import whole_number
 from fregre.design.columns import Effect
 from fregre.design.data import Samples
-from fregre.design.numbers import align, as_numbers, require_finite_numbers
-from fregre.explain.inputs import Input, list_inputs, score_span
-from fregre.model.fitted import FittedModel, sample_ids
-from fregre.model.intervals import restore_rows
+from fregre.explain.inputs import Input, list_inputs
+from fregre.learners.linear_model import LinearModel
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import clean_spread
+from fregre.results.given import is_training_data, read_response
+from fregre.results.linear import TrainedLinear, unwrap_linear
+from fregre.results.trained import same_values
 
 # A residual beyond this many standard deviations of the clean ones is a gross error.
 _GROSS_ERROR = 3.0
@@ -25,13 +26,21 @@ _GROSS_ERROR = 3.0
 class View:
     """A fit and the complete rows that it is explained on."""
 
-    fit: FittedModel
+    fit: TrainedLinear
     features: Array  # (n, F)
     given: Samples | None = None  # None when no data were passed
     is_training: bool = True  # whether these are the training rows, passed again or not
 
     def __len__(self) -> int:
         return len(self.features)
+
+    @property
+    def model(self) -> LinearModel:
+        return self.fit.model
+
+    @property
+    def samples(self) -> Samples:
+        return self.fit.call.samples if self.given is None else self.given
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -43,7 +52,7 @@ class View:
 
     def effect_names(self, effect: Effect) -> list[str]:
         """A name for each coefficient of a term's β curves."""
-        scores = self.names[score_span(self.fit, effect.functional)]
+        scores = self.names[self.fit.columns.scores_of(effect.functional)]
         return [f"{name}:{label}" if label else name for label in effect.labels for name in scores]
 
     @cached_property
@@ -58,11 +67,8 @@ class View:
     @cached_property
     def index(self) -> pd.Index:
         """The caller's index of all rows passed, else their ids."""
-        if self.given is None:
-            return self.fit.y.index if isinstance(self.fit.y, pd.Series) else self.fit.ids
-        if self.given.index is not None:
-            return self.given.index
-        return sample_ids(self.given, len(self if self.complete is None else self.complete))
+        rows = self.fit if self.given is None else self.given
+        return rows.ids if rows.index is None else rows.index
 
     @property
     def learned_rows(self) -> Mask:
@@ -71,7 +77,7 @@ class View:
 
     def restore(self, values: Array) -> Array:
         """A row of `values` for each row passed, NaN where a variable was missing."""
-        return values if self.given is None else restore_rows(values, self.given)
+        return values if self.given is None else self.given.restore(values)
 
     def row(self, observation: Any) -> int:
         """Where the `observation`-th row passed lies among the features."""
@@ -89,10 +95,10 @@ class View:
     def known_response(self, y: Any) -> Array | None:
         """`y` for these rows, NaN where it is missing; by default the data's own, if any."""
         if y is not None:
-            return self._read_response(y)
+            return read_response(self.fit, self.samples, y)
         if self.given is not None and self.given.data.y is not None:
             return self.given.data.y
-        return np.asarray(self.fit.y) if self.is_training else None
+        return self.fit.y if self.is_training else None
 
     def with_response(self, y: Any) -> tuple[Array, Mask]:
         """The response, and the rows that have one."""
@@ -108,7 +114,7 @@ class View:
         """
         response, rows = self.with_response(y)
         rows &= self.learned_rows
-        if self.fit.recipe.is_robust and rows.sum() > 2:
+        if self.fit.is_robust and rows.sum() > 2:
             residuals = response - self.predictions
             fitted = len(self.fit.columns) if self.is_training else 0
             centre, spread, _ = clean_spread(residuals[rows], fitted, self.fit.floor)
@@ -120,67 +126,27 @@ class View:
             )
         return response, rows
 
-    def _read_response(self, y: Any) -> Array:
-        rows = self.fit.training.samples if self.given is None else self.given
-        complete, index = (
-            rows.complete,
-            rows.of_complete(rows.index) if self.given is None else rows.index,
-        )
-        if self.given is None and complete is not None and np.shape(y)[:1] == complete.shape:
-            if isinstance(y, pd.Series) and index is not None and y.index.is_unique:
-                y = y[y.index.isin(index)]
-            else:
-                y = np.asarray(y)[complete]
-        values = as_numbers("y", align("y", y, index, "data"))
-        expected = len(self if self.complete is None else self.complete)
-        if values.shape not in ((expected,), (expected, 1)):
-            raise ValueError(
-                f"y must hold a number for each of the {expected} rows; got shape {values.shape}."
-            )
-        values = values.reshape(expected)
-        # As in a fit, a formula passes over missing responses and a matrix call refuses them.
-        lenient = self.fit.formula is not None
-        require_finite_numbers("y", np.where(np.isnan(values) & lenient, 0.0, values))
-        return values if self.complete is None else values[self.complete]
-
 
 def view_of(
     model: Any, data: Any = None, scalar_covariates: Any = None, *, response: bool = False
 ) -> View:
     """Read `data` as `predict` would. With `response`, a formula's data may supply y."""
-    if not isinstance(model, FittedModel):
-        raise TypeError(
-            f"model must be a fit, such as fregre_lm or fregre_huber returns; got "
-            f"{type(model).__name__}."
-        )
-    if data is None:
-        if scalar_covariates is not None:
-            raise ValueError("scalar_covariates was given without data. Pass the curves too.")
-        return View(model, model.features)
-    if scalar_covariates is None and model.formula is None and model.layout.covariates:
+    fit = unwrap_linear(model)
+    lacks_covariates = scalar_covariates is None and fit.formula is None and fit.layout.covariates
+    if data is not None and lacks_covariates and is_training_data(fit, data):
         # R's explainers take curves alone. If they are the training curves, the rest is known.
-        try:
-            view = view_of(model, data, model.scalar_covariates)
-        except ValueError:
-            pass
-        else:
-            if view.is_training:
-                return view
-    rows = model.read(data, scalar_covariates, response)
-    if not len(rows.data):
+        scalar_covariates = fit.scalar_covariates
+    given = fit.read(data, scalar_covariates, "data", response=response)
+    if given is None:
+        return View(fit, fit.features)
+    if not len(given.data):
         raise ValueError("data has no complete row to explain.")
-    features = model.model.design.features(rows.data)
-    if _same_features(features, model.features):
-        return View(model, model.features, rows)
-    return View(model, features, rows, is_training=False)
+    features = fit.features_of(given.data)
+    if same_values(features, fit.features):
+        return View(fit, fit.features, given)
+    return View(fit, features, given, is_training=False)
 
 
-def _same_features(features: Array, training: Array) -> bool:
-    if features.shape != training.shape:
-        return False
-    return bool((np.abs(features - training) <= 1e-7 * np.ptp(training, axis=0)).all())
-
-
-def learned_features(fit: FittedModel) -> Array:
+def learned_features(fit: TrainedLinear) -> Array:
     """The features of the training rows that the fit learned from."""
     return fit.features[np.logical_not(fit.set_aside)] if fit.set_aside.any() else fit.features

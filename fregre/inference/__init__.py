@@ -6,7 +6,8 @@ from fregre.inference.conformal import conformal_fregre_lm, cv_conformal_regress
 from fregre.inference.conformal_fits import conformal_generic_regression, fregre_conformal
 from fregre.inference.influence import fregre_dfbetas, fregre_influence, fregre_loo
 from fregre.inference.prediction import fregre_prediction_interval
-from fregre.inference.significance import anova, fregre_significant_regions
+from fregre.inference.regions import fregre_significant_regions
+from fregre.inference.term_tests import anova
 
 __all__ = [
     "anova",

@@ -1,6 +1,5 @@
 """Bands for β(t) from refitting everything on resampled rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -8,26 +7,24 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import fraction, whole_number
-from fregre.display.progress import with_progress
 from fregre.display.report import Facts, Printable, Report
-from fregre.errors import RankError
-from fregre.inference.bands import BetaAxis, percent
-from fregre.inference.data import read_groups, require_fit
-from fregre.inference.refits import warn_of_failures
-from fregre.model.fitted import FittedModel
-from fregre.model.folds import generator
-from fregre.numerics.arrays import Array, Rows
+from fregre.learners.refits import successes
+from fregre.learners.splits import generator, resamples
+from fregre.numerics.arrays import Array
+from fregre.results.bands import BetaAxis, percent
+from fregre.results.given import with_groups
+from fregre.results.linear import unwrap_linear
 
-_FEWEST_REPLICATES = 3
+_FEWEST_DRAWS = 3
 # The (B + 1)p-th of B replicates, which a further one falls below with probability p.
 _QUANTILES: Final = "weibull"
 # A bootstrap variance averages squared products of scores and errors. For normal data these vary
 # four times as much as the squares that a degree of freedom stands for.
-_ROWS_PER_FREEDOM = 4
+_ROWS_PER_DF = 4
 # Where the t and the normal law are compared: a usual value of c.
-_TYPICAL_REACH = 2.7
+_TYPICAL_CRITICAL = 2.7
 # With fewer rows, resamples of few distinct rows already make the bands too wide.
-_LEAST_FREEDOM = 20
+_LEAST_DF = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,7 +98,7 @@ class BootstrapBands(Printable):
 
 
 def fregre_bootstrap_ci(
-    model: FittedModel,
+    model: Any,
     n_boot: int = 200,
     alpha: float = 0.05,
     seed: int | None = 42,
@@ -146,29 +143,21 @@ def fregre_bootstrap_ci(
     >>> bands.sim_lower.shape, bands.n_boot_success
     ((100,), 50)
     """
-    fit = require_fit(model)
-    n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_REPLICATES), fraction("alpha", alpha)
+    fit = unwrap_linear(model)
+    n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_DRAWS), fraction("alpha", alpha)
     effect = fit.effect(term)
-    codes = read_groups(groups, fit.training)
-    draws = _resamples(fit.nobs, codes, n_boot, generator(seed))
-    refits = fit.engine.refit_many(draws, guess=np.asarray(fit.fitted_values))
-    shown = with_progress(refits, "Bootstrap", show=progress, total=n_boot)
-    replicates = np.array([refit.beta(effect) for refit in shown if refit is not None])
-    if len(replicates) < _FEWEST_REPLICATES:
-        raise RankError(
-            f"Only {len(replicates)} of {n_boot} bootstrap replicates could be fitted. A resample "
-            f"holds about two thirds of the {fit.nobs} samples, too few for {len(fit.columns)} "
-            "coefficients. Lower ncomp."
-        )
-    warn_of_failures(n_boot - len(replicates), n_boot, "bootstrap replicates")
+    codes = with_groups(fit.call.samples.with_data(groups=None), groups).data.groups
+    refits = fit.refit_many(resamples(fit.nobs, codes, n_boot, generator(seed)), fit.fitted_values)
+    fitted = successes(refits, n_boot, "bootstrap replicates", progress, _FEWEST_DRAWS)
+    betas = np.array([refit.beta(effect) for _, refit in fitted])  # type: ignore[attr-defined]
 
     center, axis = fit.model.beta(effect), BetaAxis.of(fit, effect)
-    lower, upper = np.quantile(replicates, [alpha / 2, 1 - alpha / 2], 0, method=_QUANTILES)
+    lower, upper = np.quantile(betas, [alpha / 2, 1 - alpha / 2], 0, method=_QUANTILES)
     units = fit.nobs if codes is None else codes.max() + 1
-    freedom = max((units - len(fit.columns)) / _ROWS_PER_FREEDOM, _LEAST_FREEDOM)
-    reach = _simultaneous_reach(center, replicates, alpha, freedom)
+    df = max((units - len(fit.columns)) / _ROWS_PER_DF, _LEAST_DF)
+    margin = _simultaneous_margin(center, betas, alpha, df)
     # A skewed pointwise band can reach further on one side, and holding all points implies each.
-    sim_lower, sim_upper = np.minimum(center - reach, lower), np.maximum(center + reach, upper)
+    sim_lower, sim_upper = np.minimum(center - margin, lower), np.maximum(center + margin, upper)
     center, lower, upper, sim_lower, sim_upper = map(
         axis.squeeze, (center, lower, upper, sim_lower, sim_upper)
     )
@@ -179,34 +168,21 @@ def fregre_bootstrap_ci(
         sim_lower=sim_lower,
         sim_upper=sim_upper,
         n_boot=n_boot,
-        n_boot_success=len(replicates),
+        n_boot_success=len(betas),
         alpha=alpha,
         model_class=f"fregre_{fit.method}",
         _axis=axis,
     )
 
 
-def _resamples(n: int, codes: Rows | None, count: int, rng: np.random.Generator) -> Iterator[Rows]:
-    """The rows of each replicate: n rows, or as many whole groups as there are."""
-    if codes is None:
-        yield from (rng.integers(n, size=n) for _ in range(count))
-        return
-    by_group, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
-    ends = np.cumsum(sizes)
-    for _ in range(count):
-        drawn = rng.integers(len(sizes), size=len(sizes))
-        shifts = np.repeat(ends[drawn] - np.cumsum(sizes[drawn]), sizes[drawn])
-        yield by_group[np.arange(len(shifts)) + shifts]
-
-
-def _simultaneous_reach(center: Array, replicates: Array, alpha: float, freedom: float) -> Array:
+def _simultaneous_margin(center: Array, betas: Array, alpha: float, df: float) -> Array:
     """The half-width (curves, m) of a band that holds 1 − α of the replicates of each curve."""
     from scipy.special import ndtr, stdtrit
 
-    spread = replicates.std(axis=0, ddof=1)
+    spread = betas.std(axis=0, ddof=1)
     # Where all curves agree, β(t) is zero but for rounding, which must not set the width.
     varies = spread > 1e-10 * spread.max(axis=1, keepdims=True)
-    departures = np.abs(replicates - center) / np.where(varies, spread, np.inf)
+    departures = np.abs(betas - center) / np.where(varies, spread, np.inf)
     normal = np.quantile(departures.max(axis=2), 1 - alpha, axis=0, method=_QUANTILES)
-    widening = -stdtrit(freedom, ndtr(-_TYPICAL_REACH)) / _TYPICAL_REACH
+    widening = -stdtrit(df, ndtr(-_TYPICAL_CRITICAL)) / _TYPICAL_CRITICAL
     return spread * widening * normal[:, None]

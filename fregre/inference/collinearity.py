@@ -8,9 +8,9 @@ import pandas as pd
 
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_bars
-from fregre.inference.data import is_training_data, require_fit
-from fregre.model.fitted import FittedModel
 from fregre.numerics.arrays import Array
+from fregre.results.given import is_training_data
+from fregre.results.linear import unwrap_linear
 
 _MODERATE, _SEVERE = 5, 10
 # Below this share of its length, what is left of a column is rounding error.
@@ -58,9 +58,7 @@ class VarianceInflation(Printable):
         return Report("Variance inflation factors", [Table(self.to_frame()), Facts(facts)])
 
 
-def fregre_vif(
-    model: FittedModel, data: Any = None, *, scalar_covariates: Any = None
-) -> VarianceInflation:
+def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -> VarianceInflation:
     """The variance inflation factor 1 / (1 − R²) of each score and covariate.
 
     As R's ``fregre.vif``, with the covariates. R² is that of a column on all the others. The
@@ -85,13 +83,11 @@ def fregre_vif(
     >>> fregre_vif(fregre_lm(nir, nir.metadata["y_clean"], ncomp=3)).vif.round(6)
     array([1., 1., 1.])
     """
-    fit = require_fit(model)
-    if data is None and scalar_covariates is not None:
-        raise ValueError("scalar_covariates was given without data. Pass the curves too.")
+    fit = unwrap_linear(model)
     if is_training_data(fit, data, scalar_covariates):
         features, weights = fit.features, fit.unit_weights
     else:
-        features = fit.model.design.features(fit.read(data, scalar_covariates).inputs)
+        features = fit.features_of(fit.read(data, scalar_covariates, "data").data)
         weights = np.ones(len(features))
     if len(features) < len(fit.columns):
         raise ValueError(

@@ -1,23 +1,21 @@
 """Conformal intervals from data: the model is learned here, without the rows that calibrate it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fregre.api.calls import read_call
+from fregre.api.methods import Method, make_method
 from fregre.arguments import fraction, whole_number
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
-from fregre.inference.calibration import (
-    Calibration,
+from fregre.inference.conformal_limits import (
     ConformalIntervals,
-    calibration_rows,
     conformal_intervals,
+    held_out_folds,
 )
-from fregre.inference.data import covariates_called, read_groups
-from fregre.model.fitting import read_call
-from fregre.model.folds import deal_folds, generator
-from fregre.model.methods import Method, make_method
+from fregre.learners.learner import Learner
+from fregre.learners.splits import calibration_rows, deal_folds, generator
 from fregre.numerics.arrays import Rows
 
 _R_NCOMP = 3
@@ -90,9 +88,11 @@ def conformal_fregre_lm(
     """
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     fitting = conformal_method(method, options)
-    call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
-    held_out = calibration_rows(len(call.training.data.y), share, call.groups, generator(seed))
-    return call.intervals([held_out], alpha, "split conformal", progress)
+    call, new = _read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
+    return intervals_of(
+        call, fitting.learner(call.layout), [held_out], new, alpha, "split conformal", progress
+    )
 
 
 def cv_conformal_regression(
@@ -145,11 +145,13 @@ def cv_conformal_regression(
     160
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
-    call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
-    n = len(call.training.data.y)
+    call, new = _read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    n = len(call.data)
     n_folds = whole_number("n_folds", n_folds, 2, max(n, 2))
-    folds = deal_folds(n, n_folds, generator(seed), groups=call.groups)
-    return call.intervals(_members(folds), alpha, "CV+", progress)
+    folds = deal_folds(n, n_folds, generator(seed), groups=call.data.groups)
+    return intervals_of(
+        call, fitting.learner(call.layout), _members(folds), new, alpha, "CV+", progress
+    )
 
 
 def jackknife_plus(
@@ -198,9 +200,11 @@ def jackknife_plus(
     True
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
-    call = _Call.read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
-    folds = np.arange(len(call.training.data.y)) if call.groups is None else call.groups
-    return call.intervals(_members(folds), alpha, "jackknife+", progress)
+    call, new = _read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    folds = np.arange(len(call.data)) if call.data.groups is None else call.data.groups
+    return intervals_of(
+        call, fitting.learner(call.layout), _members(folds), new, alpha, "jackknife+", progress
+    )
 
 
 def conformal_method(
@@ -220,62 +224,52 @@ def conformal_method(
     return make_method(method, **options)
 
 
-def require_new_data(name: str, newdata: Any) -> None:
+def read_new(call: Call, name: str, newdata: Any, scalar_test: Any) -> Samples:
     """Conformal intervals hold for new samples alone, so there is no default."""
     if newdata is None:
         raise TypeError(f"{name} is missing. Pass the samples to predict as {name}=.")
+    return call.reader.read(newdata, scalar_test)
 
 
 def _members(folds: Rows) -> list[Rows]:
     return np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1])
 
 
-@dataclass(frozen=True)
-class _Call:
-    """The data of a conformal call, as arrays."""
+def _read(
+    method: Method,
+    fdataobj: Any,
+    y: Any,
+    newdata: Any,
+    scalar_train: Any,
+    scalar_test: Any,
+    ncomp: Ncomp | None,
+    data: Any,
+    groups: Any,
+) -> tuple[Call, Samples]:
+    if ncomp is None and not isinstance(fdataobj, str):
+        ncomp = _R_NCOMP
+    call = read_call(method, fdataobj, y, scalar_train, ncomp, data, groups, "scalar_train")
+    return call, read_new(call, "newdata", newdata, scalar_test)
 
-    method: Method
-    training: Call
-    new: Samples
-    groups: Rows | None
 
-    @classmethod
-    def read(
-        cls,
-        method: Method,
-        fdataobj: Any,
-        y: Any,
-        newdata: Any,
-        scalar_train: Any,
-        scalar_test: Any,
-        ncomp: Ncomp | None,
-        data: Any,
-        groups: Any,
-    ) -> "_Call":
-        require_new_data("newdata", newdata)
-        if ncomp is None and not isinstance(fdataobj, str):
-            ncomp = _R_NCOMP
-        with covariates_called("scalar_train"):
-            training = read_call(method, fdataobj, y, scalar_train, ncomp, data)
-        with covariates_called("scalar_test"):
-            new = training.reader.read(newdata, scalar_test)
-        return cls(
-            method, training, new, read_groups(groups, training, y if data is None else data)
-        )
-
-    def intervals(
-        self, held_out: list[Rows], alpha: float, kind: str, progress: bool
-    ) -> ConformalIntervals:
-        training, recipe = self.training, self.method.recipe(self.training.layout)
-        calibration = Calibration(recipe, training.data, training.data.y, self.groups, progress)
-        folds = calibration.folds(held_out, self.new.data)
-        return conformal_intervals(
-            folds,
-            self.new,
-            alpha,
-            kind=kind,
-            response=training.response,
-            complete=training.samples.complete,
-            n_failed=len(held_out) - len(folds),
-            progress=progress,
-        )
+def intervals_of(
+    call: Call,
+    procedure: Learner,
+    held_out: list[Rows],
+    new: Samples,
+    alpha: float,
+    kind: str,
+    progress: bool,
+) -> ConformalIntervals:
+    """Hold out each set of the call's rows in turn."""
+    folds = held_out_folds(procedure, call.data, held_out, new.data, progress)
+    return conformal_intervals(
+        folds,
+        new,
+        alpha,
+        kind=kind,
+        response=call.response,
+        calibration=call.samples,
+        n_failed=len(held_out) - len(folds),
+        progress=progress,
+    )

@@ -9,33 +9,25 @@ from fregre.arguments import fraction
 from fregre.design.data import Samples
 from fregre.design.finite import require_finite
 from fregre.errors import CalibrationWarning, warn
-from fregre.inference.calibration import (
-    Calibration,
+from fregre.inference.conformal import conformal_method, intervals_of, read_new
+from fregre.inference.conformal_limits import (
     ConformalIntervals,
     Fold,
     absolute_errors,
-    calibration_rows,
     conformal_intervals,
 )
-from fregre.inference.conformal import conformal_method, require_new_data
-from fregre.inference.data import (
-    SAME_DATA,
-    covariates_called,
-    labelled_rows,
-    read_groups,
-    require_fit,
-)
-from fregre.model.engine import Recipe
-from fregre.model.fitted import FittedModel
-from fregre.model.folds import generator
+from fregre.learners.splits import calibration_rows, generator
 from fregre.numerics.arrays import Array, Rows
+from fregre.results.fit import unwrap
+from fregre.results.given import labelled_rows, with_groups
+from fregre.results.trained import SAME_DATA, Trained
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
 _REPEATED_SHARE = 1 / 3
 
 
 def fregre_conformal(
-    model: FittedModel,
+    model: Any,
     train_data: Any = None,
     train_y: Any = None,
     test_data: Any = None,
@@ -82,42 +74,26 @@ def fregre_conformal(
     >>> len(fregre_conformal(fit, test_data=nir[160:]).calibration_scores)
     32
     """
-    fit = require_fit(model)
+    fit = unwrap(model)
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
-    recipe, new = _recipe(fit, method, options), _read_new(fit, "test_data", test_data, scalar_test)
-    rows, y = labelled_rows(fit, train_data, train_y, scalar_train, ("train_data", "train_y"))
-    codes = read_groups(groups, replace(fit.training, samples=rows.with_data(y=y)))
-    held_out = calibration_rows(len(y), share, codes, generator(seed))
-    folds = Calibration(recipe, rows.data, y, codes, progress).folds([held_out], new.data)
-    return conformal_intervals(
-        folds, new, alpha, kind="split conformal", response=fit.response, complete=rows.complete
-    )
-
-
-def _recipe(fit: FittedModel, method: Any, options: dict[str, Any]) -> Recipe:
-    layout = fit.layout
-    if fit.cv is not None:
-        layout = replace(
-            layout, functionals=tuple(replace(f, ncomp="cv") for f in layout.functionals)
-        )
-    if method is not None:
-        return conformal_method(method, {"fpca": fit.fpca, **options}).recipe(layout)
-    if options:
+    new = read_new(fit.call, "test_data", test_data, scalar_test)
+    names = ("train_data", "train_y", "scalar_train")
+    rows = labelled_rows(fit, train_data, train_y, scalar_train, names)
+    call = replace(fit.call, samples=with_groups(rows.with_data(groups=None), groups))
+    if method is None and options:
         raise TypeError(
             f"{next(iter(options))}= is not an argument of fregre_conformal. If it is an option "
             "of a loss, name that loss with method=."
         )
-    return replace(fit.recipe, layout=layout)
-
-
-def _read_new(fit: FittedModel, name: str, newdata: Any, covariates: Any) -> Samples:
-    require_new_data(name, newdata)
-    with covariates_called("scalar_test"):
-        return fit.read(newdata, covariates)
+    procedure = fit.procedure
+    if method is not None:
+        procedure = conformal_method(method, options).learner(procedure.layout)
+    held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
+    return intervals_of(call, procedure, [held_out], new, alpha, "split conformal", progress)
 
 
 def conformal_generic_regression(
-    model: FittedModel,
+    model: Any,
     fdataobj: Any = None,
     y: Any = None,
     newdata: Any = None,
@@ -163,23 +139,26 @@ def conformal_generic_regression(
     >>> len(result.calibration_scores)
     60
     """
-    fit = require_fit(model)
+    fit = unwrap(model)
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
-    new = _read_new(fit, "newdata", newdata, scalar_test)
-    rows, responses = labelled_rows(fit, fdataobj, y, scalar_train, ("fdataobj", "y"))
+    new = read_new(fit.call, "newdata", newdata, scalar_test)
+    rows = labelled_rows(fit, fdataobj, y, scalar_train, ("fdataobj", "y", "scalar_train"))
     require_finite(fit.layout, rows.data)
     require_finite(fit.layout, new.data)
     drawn = calibration_indices is None
     if drawn:
-        held_out = calibration_rows(len(responses), share, None, generator(seed))
+        held_out = calibration_rows(len(rows.data), share, None, generator(seed))
     else:
         held_out = _chosen_rows(calibration_indices, rows)
 
-    keys = _keys(fit, fit.model.design.features(rows.data.take(held_out)), responses[held_out])
-    training_keys = _keys(fit, fit.features, np.asarray(fit.y))
+    scored = rows.data.take(held_out)
+    keys = _keys(fit, fit.features_of(scored), scored.y)
+    training_keys = _keys(fit, fit.features, fit.y)
     seen, scorer = np.count_nonzero(np.isin(keys, training_keys)), fit.model
     if drawn and seen:
-        scorer = fit.engine.refit(np.flatnonzero(~np.isin(training_keys, keys)))
+        scorer = fit.learner.fit(
+            fit.samples.data.take(np.flatnonzero(~np.isin(training_keys, keys)))
+        ).model
     if seen > _REPEATED_SHARE * len(held_out):
         outcome = "their coverage is approximate" if drawn else "they are likely too narrow"
         warn(
@@ -188,14 +167,13 @@ def conformal_generic_regression(
             "calibration_indices, or use fregre_conformal.",
             CalibrationWarning,
         )
-    scores = absolute_errors(scorer, rows.data, responses, held_out)
-    fold = Fold.of(fit.model, held_out, scores, new.data)
+    fold = Fold.of(fit.model, held_out, absolute_errors(scorer, scored), new.data, fit.layout)
     return conformal_intervals(
-        [fold], new, alpha, kind="conformal", response=fit.response, complete=rows.complete
+        [fold], new, alpha, kind="conformal", response=fit.response, calibration=rows
     )
 
 
-def _keys(fit: FittedModel, features: Array, y: Array) -> Any:
+def _keys(fit: Trained, features: Array, y: Array) -> Any:
     """One number for each sample, from its response and its first score."""
     return y + 1j * np.round(features[:, 0] / (SAME_DATA * np.ptp(fit.features[:, 0])))
 

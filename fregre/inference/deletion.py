@@ -9,39 +9,37 @@ from functools import cached_property
 
 import numpy as np
 
-from fregre.model.fitted import FittedModel
 from fregre.numerics.arrays import EPSILON, Array
+from fregre.numerics.leverage import whitener
 from fregre.numerics.linalg.orthonormal import orthonormalise
-from fregre.numerics.losses.irls import weighted_gram
+from fregre.numerics.scales import EXACT_FLOORS
+from fregre.results.linear import TrainedLinear
 
 # A row whose fitted value owes less than this to the other rows has leverage 1.
 _ALONE = 1e-10
-# Keeps a direction invertible that rests on rejected rows alone.
-_LEAST_WEIGHT = 1e-12
 
 
 class Deletion:
     """The single-row diagnostics of a fit, as arrays."""
 
-    def __init__(self, fit: FittedModel) -> None:
+    def __init__(self, fit: TrainedLinear) -> None:
         self.fit, self.p = fit, len(fit.columns)
         self._weights = fit.unit_weights
         factored = orthonormalise(fit.model.design.expand(fit.features))
-        spread, axes = np.linalg.eigh(weighted_gram(factored.basis, self._weights))
-        whiten = axes / np.sqrt(np.maximum(spread, _LEAST_WEIGHT))
+        whiten = whitener(factored.q, self._weights)
         # With G the inverse weighted Gram matrix of the design D: G = root rootᵀ, rows = D root.
-        self._rows, self._root = factored.basis @ whiten, factored.inverse @ whiten
-        reach = np.vecdot(self._rows, self._rows)
-        from_others = 1 - self._weights * reach
+        self._rows, self._root = factored.q @ whiten, factored.inverse @ whiten
+        variance = np.vecdot(self._rows, self._rows)
+        from_others = 1 - self._weights * variance
         self.alone = from_others < _ALONE
         # Nothing can check a row with leverage 1, so an infinite divisor makes its values 0.
         self._from_others = np.where(self.alone, np.inf, from_others)
-        self._at_full_weight = 1 + (1 - self._weights) * reach
-        self.leverage = np.where(self.alone, 1.0, reach / self._at_full_weight)
+        self._at_full_weight = 1 + (1 - self._weights) * variance
+        self.leverage = np.where(self.alone, 1.0, variance / self._at_full_weight)
 
     @property
     def loo_residuals(self) -> Array:
-        return np.asarray(self.fit.residuals) / self._from_others
+        return self.fit.residuals / self._from_others
 
     @cached_property
     def _errors(self) -> Array:
@@ -49,9 +47,12 @@ class Deletion:
 
         An M-estimator is that weighted fit. L1 is not: it forces p residuals to zero.
         """
-        residuals = np.asarray(self.fit.residuals)
+        residuals = self.fit.residuals
         residuals = residuals - self._rows @ ((self._weights * residuals) @ self._rows)
-        return np.where(np.abs(residuals) > 100 * self.fit.floor, residuals, 0) / self._from_others
+        return (
+            np.where(np.abs(residuals) > EXACT_FLOORS * self.fit.floor, residuals, 0)
+            / self._from_others
+        )
 
     @property
     def _scale(self) -> float:
@@ -60,11 +61,11 @@ class Deletion:
     @cached_property
     def _in_scales_without(self) -> Array:
         """The errors over the scale without their own row, which hardly moves a robust one."""
-        errors, freedom = self._errors / self._scale, self.fit.df_residual
-        if self.fit.recipe.is_robust or freedom == 1:
+        errors, df = self._errors / self._scale, self.fit.df_residual
+        if self.fit.is_robust or df == 1:
             return errors
-        left = np.maximum(freedom - errors**2 * (1 - self.leverage), EPSILON * freedom)
-        return errors / np.sqrt(left / (freedom - 1))
+        left = np.maximum(df - errors**2 * (1 - self.leverage), EPSILON * df)
+        return errors / np.sqrt(left / (df - 1))
 
     @property
     def cooks_distance(self) -> Array:

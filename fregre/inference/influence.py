@@ -10,12 +10,12 @@ import pandas as pd
 from fregre.arguments import one_of
 from fregre.display.report import Facts, Note, Printable, Report, Table
 from fregre.display.sample_plots import draw_samples
-from fregre.inference.data import require_fit, require_training_data, require_training_response
 from fregre.inference.deletion import Deletion
-from fregre.model.fitted import FittedModel
-from fregre.model.metrics import r_squared
-from fregre.model.outliers import RESIDUAL_CUTOFF
 from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.scales import r_squared
+from fregre.results.given import require_training_data, require_training_response
+from fregre.results.linear import TrainedLinear, unwrap_linear
+from fregre.results.outliers import RESIDUAL_CUTOFF
 
 _ROWS_SHOWN = 5
 
@@ -201,14 +201,14 @@ def _count(flags: Any) -> str:
     return f"{np.count_nonzero(flags)} of {len(flags)} rows"
 
 
-def _deletion(model: Any, data: Any) -> tuple[FittedModel, Deletion, tuple[pd.Index, int]]:
-    fit = require_fit(model)
+def _deletion(model: Any, data: Any) -> tuple[TrainedLinear, Deletion, tuple[pd.Index, int]]:
+    fit = unwrap_linear(model)
     require_training_data(fit, data, "data", "To screen new samples, use fit.outliers(newdata).")
     deletion = Deletion(fit)
     return fit, deletion, (fit.ids, int(deletion.alone.sum()))
 
 
-def fregre_influence(model: FittedModel, data: Any = None) -> Influence:
+def fregre_influence(model: Any, data: Any = None) -> Influence:
     """Leverage and Cook's distance of each training row, as R's ``fregre.influence``.
 
     For least squares they are base R's ``hatvalues`` and ``cooks.distance``, covariates
@@ -243,7 +243,7 @@ def fregre_influence(model: FittedModel, data: Any = None) -> Influence:
     )
 
 
-def fregre_dfbetas(model: FittedModel, data: Any = None) -> Dfbetas:
+def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
     """How far each training row moves the coefficients and its own fitted value.
 
     As R's ``fregre.dfbetas``. For least squares the values are base R's ``dfbetas``, ``dffits``
@@ -269,10 +269,9 @@ def fregre_dfbetas(model: FittedModel, data: Any = None) -> Dfbetas:
     """
     fit, deletion, rows = _deletion(model, data)
     labels, dfbetas, dffits = list(fit.columns.names), deletion.dfbetas, deletion.dffits
-    index = getattr(fit.y, "index", None)
     return Dfbetas(
         *rows,
-        dfbetas=dfbetas if index is None else pd.DataFrame(dfbetas, index, labels),
+        dfbetas=dfbetas if fit.index is None else pd.DataFrame(dfbetas, fit.index, labels),
         labels=labels,
         dffits=fit.label(dffits, "dffits"),
         studentized_residuals=fit.label(deletion.studentized_residuals, "studentized_residuals"),
@@ -282,7 +281,7 @@ def fregre_dfbetas(model: FittedModel, data: Any = None) -> Dfbetas:
     )
 
 
-def fregre_loo(model: FittedModel, data: Any = None, y: Any = None) -> LeaveOneOut:
+def fregre_loo(model: Any, data: Any = None, y: Any = None) -> LeaveOneOut:
     """Leave-one-out residuals e / (1 − h) and PRESS, as R's ``fregre.loo``.
 
     The components are held fixed, and so are a robust fit's weights, which enter h. To learn
@@ -307,7 +306,7 @@ def fregre_loo(model: FittedModel, data: Any = None, y: Any = None) -> LeaveOneO
     """
     fit, deletion, rows = _deletion(model, data)
     require_training_response(fit, y)
-    observed, residuals = np.asarray(fit.y), deletion.loo_residuals
+    observed, residuals = fit.y, deletion.loo_residuals
     return LeaveOneOut(
         *rows,
         loo_residuals=fit.label(residuals, "loo_residuals"),

@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import fraction
-from fregre.design.data import Samples
 from fregre.design.numbers import align, as_numbers
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.sample_plots import draw_intervals
-from fregre.inference.bands import percent
-from fregre.inference.data import require_fit, require_training_data
-from fregre.model import intervals
-from fregre.model.fitted import FittedModel, sample_ids
-from fregre.numerics.arrays import Array
+from fregre.results.bands import percent
+from fregre.results.given import require_training_data
+from fregre.results.linear import unwrap_linear
 
 _ROWS_SHOWN = 10
 
@@ -59,17 +56,6 @@ class Intervals(Printable):
         return Report(self._title, [Facts(facts), Table(self.to_frame(), most_rows=_ROWS_SHOWN)])
 
 
-def label_rows(values: Array, rows: Samples, name: str) -> Any:
-    """A value for each row given, NaN for incomplete ones, under the caller's index if any."""
-    restored = intervals.restore_rows(values, rows)
-    return restored if rows.index is None else pd.Series(restored, rows.index, name=name)
-
-
-def new_ids(rows: Samples) -> pd.Index:
-    """What the new rows are called in tables."""
-    return sample_ids(rows, len(rows.data if rows.complete is None else rows.complete))
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class PredictionIntervals(Intervals):
     """The result of `fregre_prediction_interval`.
@@ -98,7 +84,7 @@ class PredictionIntervals(Intervals):
 
 
 def fregre_prediction_interval(
-    model: FittedModel,
+    model: Any,
     train_data: Any = None,
     new_data: Any = None,
     confidence: float = 0.95,
@@ -134,31 +120,21 @@ def fregre_prediction_interval(
     >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 2)
     1.97
     """
-    fit, confidence = require_fit(model), fraction("confidence", confidence)
+    fit, confidence = unwrap_linear(model), fraction("confidence", confidence)
     require_training_data(fit, train_data, "train_data", "Pass new samples as new_data=.")
-    if new_data is not None:
-        rows = fit.read(new_data, scalar_covariates)
-        features, ids = fit.model.design.features(rows.data), new_ids(rows)
-    elif scalar_covariates is not None:
-        raise ValueError("scalar_covariates was given without new_data. Pass the curves too.")
-    else:
-        training = fit.training
-        rows, features, ids = (
-            Samples(training.data, index=training.samples.of_complete(training.samples.index)),
-            fit.features,
-            fit.ids,
-        )
-    predictions, lower, upper = intervals.interval_limits(fit, features, "prediction", confidence).T
-    _, errors = intervals.prediction_errors(fit, features)
+    new = fit.read(new_data, scalar_covariates, "new_data")
+    forecast = fit.forecast(None if new is None else new.data)
+    predictions, lower, upper = fit.limits(forecast, "prediction", confidence).T
+    rows = fit if new is None else new
     return PredictionIntervals(
-        predictions=label_rows(predictions, rows, "predictions"),
-        lower=label_rows(lower, rows, "lower"),
-        upper=label_rows(upper, rows, "upper"),
-        prediction_se=label_rows(errors, rows, "prediction_se"),
+        predictions=rows.label(predictions, "predictions"),
+        lower=rows.label(lower, "lower"),
+        upper=rows.label(upper, "upper"),
+        prediction_se=rows.label(forecast.prediction_se, "prediction_se"),
         confidence_level=confidence,
-        t_critical=intervals.prediction_critical(fit, confidence),
+        t_critical=fit.critical("prediction", confidence),
         residual_se=fit.residual_se,
-        _ids=ids,
+        _ids=rows.ids,
         _title=f"{percent(1 - confidence)} prediction intervals",
         _response=fit.response,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.bases.fpca import Basis
+from fregre.numerics.bases.basis import Projection
 from fregre.numerics.scales import median, tau_scale
 
 # Each cutoff is passed by about one normal curve in a thousand.
@@ -71,8 +71,8 @@ def _hotelling_limit(n: int, ncomp: int) -> float:
     """For a sample beyond the n that the centre and spread were estimated from."""
     from scipy.special import fdtri
 
-    freedom = max(n - ncomp, 1)
-    return float(np.sqrt(ncomp * (n * n - 1) / (n * freedom) * fdtri(ncomp, freedom, 1 - _TAIL)))
+    df = max(n - ncomp, 1)
+    return float(np.sqrt(ncomp * (n * n - 1) / (n * df) * fdtri(ncomp, df, 1 - _TAIL)))
 
 
 def score_distances(scores: Array, used: Mask, new: Array | None = None) -> tuple[Array, float]:
@@ -100,9 +100,9 @@ def distance_cutoff(distances: Array) -> float:
     return float((centre + _NORMAL_QUANTILE * tau_scale(powers - centre)) ** 1.5)
 
 
-def distance_floor(basis: Basis, scores: Array) -> float:
+def distance_floor(projection: Projection, scores: Array) -> float:
     """The orthogonal distance, above zero, that rounding alone can cause."""
-    size = np.sqrt(basis.mean**2 @ basis.weights)
+    size = np.sqrt(projection.mean**2 @ projection.quadrature)
     return float(1e-9 * np.abs(scores).mean(axis=0).sum() + 1e-13 * size + 1e-300)
 
 

@@ -10,6 +10,8 @@ from fregre.numerics.arrays import EPSILON, Array
 MAD_DIVISOR = 0.6745
 
 GROSS_MADS = 4.0
+# A residual within this many rounding floors of zero belongs to a row that is fitted exactly.
+EXACT_FLOORS = 100.0
 _TAU_CUTOFF = 3.0
 # E[min(Z², c²)] for a standard normal Z.
 _TAU_CONSISTENCY = (
@@ -53,9 +55,9 @@ def rounding_floor(y: Array) -> float:
     return 1e-11 * spread + 8 * EPSILON * abs(centre) or 1e-11
 
 
-def small_sample_slack(freedom: int) -> float:
+def small_sample_slack(df: int) -> float:
     """The factor by which a limit in robust scales must widen when few residuals set the scale."""
-    return 1 + (6 / max(freedom, 1)) ** 2
+    return 1 + (6 / max(df, 1)) ** 2
 
 
 def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[Array, float, Array]:
@@ -80,6 +82,13 @@ def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[fl
     """Centre, standard deviation and degrees of freedom of residuals without the gross ones."""
     clean, _, forced = without_gross(residuals, ncoefficients, floor)
     clean = np.append(clean, forced)
-    freedom = max(len(clean) - ncoefficients, 1)
+    df = max(len(clean) - ncoefficients, 1)
     centre = float(clean.mean())
-    return centre, math.sqrt(np.sum((clean - centre) ** 2) / freedom), freedom
+    return centre, math.sqrt(np.sum((clean - centre) ** 2) / df), df
+
+
+def r_squared(observed: Array, errors: Array) -> float:
+    """1 − SSE / Σ(y − ȳ)², and 0 if y is constant."""
+    if np.ptp(observed) == 0:
+        return 0.0
+    return float(1 - np.sum(errors**2) / np.sum((observed - observed.mean()) ** 2))

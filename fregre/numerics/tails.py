@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fregre.arguments import fraction
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.scales import without_gross
 
 # Degrees of freedom, from nearly normal down. Heavier tails would let gross errors pass for them.
-_FREEDOMS = 1 / np.linspace(1e-3, 1 / 3, 12)[:, None]
+_DFS = 1 / np.linspace(1e-3, 1 / 3, 12)[:, None]
 # Scales, as multiples of the root mean square.
 _SCALES = np.linspace(0.55, 1.1, 56)
 _MOST_POINTS = 400
@@ -18,7 +19,7 @@ _MOST_POINTS = 400
 class Tails:
     """A Student t law for errors whose root mean square, without the gross ones, is 1."""
 
-    freedom: float = np.inf
+    df: float = np.inf
     scale: float = 1.0
 
     @classmethod
@@ -32,18 +33,25 @@ class Tails:
         if spread <= floor:
             return cls()
         points = deviations[spread_positions(len(deviations), _MOST_POINTS)] / spread
-        falls = np.log1p((points[:, None, None] / _SCALES) ** 2 / _FREEDOMS).mean(axis=0)
-        inside = 2 * stdtr(_FREEDOMS, limit / spread / _SCALES) - 1
-        misfit = (_FREEDOMS + 1) / 2 * falls + np.log(inside * _SCALES * np.sqrt(_FREEDOMS))
-        misfit += betaln(0.5, _FREEDOMS / 2)
+        falls = np.log1p((points[:, None, None] / _SCALES) ** 2 / _DFS).mean(axis=0)
+        inside = 2 * stdtr(_DFS, limit / spread / _SCALES) - 1
+        misfit = (_DFS + 1) / 2 * falls + np.log(inside * _SCALES * np.sqrt(_DFS))
+        misfit += betaln(0.5, _DFS / 2)
         row, column = np.unravel_index(misfit.argmin(), misfit.shape)
-        return cls(float(_FREEDOMS[row, 0]), float(_SCALES[column])) if row else cls()
+        return cls(float(_DFS[row, 0]), float(_SCALES[column])) if row else cls()
 
     def widening(self, level: float) -> float:
         """By what factor, from 1 up, a central interval must be wider than the normal one."""
         from scipy.special import ndtri, stdtrit
 
-        if self.freedom == np.inf:
+        if self.df == np.inf:
             return 1.0
         upper = (1 + level) / 2
-        return max(float(self.scale * stdtrit(self.freedom, upper) / ndtri(upper)), 1.0)
+        return max(float(self.scale * stdtrit(self.df, upper) / ndtri(upper)), 1.0)
+
+
+def t_critical(level: float, df: float) -> float:
+    """The multiple of a standard error that a two-sided interval reaches."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, (1 + fraction("level", level)) / 2))

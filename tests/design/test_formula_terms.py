@@ -1,6 +1,7 @@
 """What the terms of a formula mean."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -49,7 +50,7 @@ def test_spellings_of_one_model(formula):
 
 def test_the_default_ncomp_of_a_formula_is_cross_validated():
     fit = fregre_huber("y ~ x + batch + log(weight)", table())
-    assert fit.ncomp == fit.cv.optimal_k >= 3
+    assert fit.ncomp == fregre.fregre_cv("y ~ x + batch + log(weight)", table()).optimal_k >= 3
 
 
 def test_degree_two_adds_squares_and_products_of_the_leading_scores():
@@ -99,7 +100,12 @@ def test_msc_is_learned_from_the_training_rows_and_replayed():
     corrected = fregre.msc(curves, curves[:40].mean())
     expected = fregre_lm(corrected[:40], data.y[:40], ncomp=2).predict(corrected[40:])
     assert_allclose(fit.predict(data[40:]), expected)
-    assert_allclose(fit.engine.refit(np.arange(20)).coefficients, refit(data[:20]).coefficients)
+    search = fregre.fregre_cv("y ~ msc(x)", data, k_range=[2], method="lm")
+    by_hand = [
+        refit(data[search.folds != fold]).predict(data[search.folds == fold])
+        for fold in range(1, 11)
+    ]
+    assert_allclose(search.min_cv_error, fregre.pred_mse(data.y, pd.concat(by_hand)))
 
 
 def refit(data):
@@ -147,7 +153,7 @@ def test_names_of_any_spelling():
     fit = fregre_lm("I(2 * fat.pct) ~ fpc(snv(nir.raw), 3) + C(C) + log(`mass (g)`) + log", data)
     assert len(fit.coefficients) == 8
     everything = fregre_lm("log(fat.pct + 9) ~ .", data, ncomp=3)
-    assert [term.name for term in everything.layout.terms] == list(data)[1:]
+    assert fregre.anova(everything)["term"].tolist() == list(data)[1:]
 
 
 def test_a_column_name_is_never_run_as_code():

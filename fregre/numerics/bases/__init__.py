@@ -1,1 +1,6 @@
 """The bases that reduce curves to scores."""
+
+from fregre.numerics.bases.basis import Basis
+from fregre.numerics.bases.fpca import Fpc
+
+BASES: dict[str, Basis] = {basis.name: basis for basis in (Fpc(),)}

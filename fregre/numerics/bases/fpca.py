@@ -7,14 +7,15 @@ from which the strong ones have been removed. The result is as accurate as a ful
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
+from fregre.numerics.bases.basis import Basis, NonFiniteError, Projection
 from fregre.numerics.bases.spatial_median import spatial_median
-from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy, map_rows, multiply, sum_blocks
+from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy, sum_blocks
 from fregre.numerics.linalg.eigen import dominant_eigenpair, leading_eigenpairs
 from fregre.numerics.linalg.threads import all_threads
 
@@ -28,45 +29,24 @@ _MANY = 12
 _CHEAP_GRAM = 5e6
 
 
-class NonFiniteError(ValueError):
-    """The curves hold NaN or inf, or their squares overflow."""
-
-
 @dataclass(frozen=True)
-class Basis:
-    """Components that are orthonormal under the quadrature weights."""
+class Fpc(Basis):
+    """The leading principal components."""
 
-    mean: Array  # (m,), the spatial median for spherical components
-    rotation: Array  # (m, K)
-    weights: Array  # (m,)
+    name, score_prefix = "fpc", "PC"
+    method: str = "classical"
+    weighs_grid: bool = True  # False for plain principal components, as R's ``fdata2pc`` has them
 
-    @property
-    def ncomp(self) -> int:
-        return self.rotation.shape[1]
+    def quadrature(self, grid: Array) -> Array:
+        return super().quadrature(grid) if self.weighs_grid else np.ones(len(grid))
 
-    @cached_property
-    def projector(self) -> Array:
-        """The (m, K) matrix that takes centred curves to scores."""
-        return self.rotation * self.weights[:, None]
-
-    def scores(self, curves: CurveMatrix) -> Array:
-        """The (n, K) integrals ∫(x − μ)φ dt. A curve with NaN or inf gets such scores."""
-        with all_threads(curves.size * self.ncomp):
-            scores = multiply(curves, self.projector)
-        scores -= self.mean @ self.projector
-        return scores
-
-    def orthogonal_distances(self, curves: CurveMatrix) -> Array:
-        """The (n,) norms of what the components leave unexplained."""
-        return map_rows(self._orthogonal_distances, curves, 1)[:, 0]
-
-    def _orthogonal_distances(self, block: Array) -> Array:
-        left = block - self.mean
-        left -= (left @ self.projector) @ self.rotation.T
-        return np.sqrt(np.square(left, out=left) @ self.weights)[:, None]
+    def learn(
+        self, curves: CurveMatrix, grid: Array, ncomp: int, y: Array, weights: Array | None
+    ) -> Projection:
+        return FPCA_METHODS[self.method](curves, self.quadrature(grid), ncomp)
 
 
-def classical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Basis:
+def classical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Projection:
     """The leading `ncomp` components about the mean; fewer if the curves' rank is lower."""
     with np.errstate(invalid="ignore", over="ignore"):
         mean = sum_blocks(_column_sums, curves) / len(curves)
@@ -74,10 +54,10 @@ def classical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Basis:
     if not np.isfinite(mean_squares):
         raise NonFiniteError
     centre = partial(_centred, centre=mean)
-    return Basis(mean, _rotation(curves, weights, ncomp, centre, mean_squares, mean), weights)
+    return Projection(mean, _rotation(curves, weights, ncomp, centre, mean_squares, mean), weights)
 
 
-def spherical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Basis:
+def spherical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Projection:
     """The components of the curves' directions from their spatial median (Locantore et al.).
 
     Every curve counts the same, however far out it lies.
@@ -86,10 +66,10 @@ def spherical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Basis:
     if not np.isfinite(typical_distance):
         raise NonFiniteError
     if typical_distance == 0:
-        return Basis(centre, np.empty((len(centre), 0)), weights)
+        return Projection(centre, np.empty((len(centre), 0)), weights)
     directions = partial(_directions, centre=centre, weights=weights, near=1e-3 * typical_distance)
     mean_squares = len(curves) * float(centre**2 @ weights) / typical_distance**2
-    return Basis(centre, _rotation(curves, weights, ncomp, directions, mean_squares), weights)
+    return Projection(centre, _rotation(curves, weights, ncomp, directions, mean_squares), weights)
 
 
 FPCA_METHODS = {"classical": classical_fpca, "spherical": spherical_fpca}

@@ -99,11 +99,11 @@ def _lanczos(gram: Array, count: int) -> Pairs | None:
     """The leading pairs, or None unless they settle early and are proved to be the leading ones."""
     order = len(gram)
     most, next_check = order // 2, 2 * count + 10
-    basis, diagonal, off = np.empty((most + 1, order)), np.empty(most), np.empty(most)
-    basis[0] = np.random.default_rng(0).standard_normal(order)
-    basis[0] /= np.linalg.norm(basis[0])
+    krylov, diagonal, off = np.empty((most + 1, order)), np.empty(most), np.empty(most)
+    krylov[0] = np.random.default_rng(0).standard_normal(order)
+    krylov[0] /= np.linalg.norm(krylov[0])
     for rows in range(1, most + 1):
-        known = basis[:rows]
+        known = krylov[:rows]
         vector = scipy.linalg.blas.dsymv(1.0, gram, known[-1])
         along = known[-2:] @ vector
         vector -= along @ known[-2:]
@@ -119,7 +119,7 @@ def _lanczos(gram: Array, count: int) -> Pairs | None:
         diagonal[rows - 1], off[rows - 1] = along[-1], np.sqrt(square)
         if square < EPSILON**4:
             return None
-        basis[rows] = vector / off[rows - 1]
+        krylov[rows] = vector / off[rows - 1]
         if rows == next_check:
             next_check += 4 + rows // 6
             if pairs := _settled_pairs(diagonal[:rows], off[:rows], count):

@@ -1,4 +1,4 @@
-"""An orthonormal basis for the columns of a design, and the columns that add nothing."""
+"""Orthonormal columns that span a design, and the columns that add nothing."""
 
 from dataclasses import dataclass
 
@@ -15,9 +15,9 @@ _CHOLESKY_LIMIT = 1e3
 
 @dataclass(frozen=True)
 class Orthonormal:
-    """``design[:, columns] @ inverse`` is `basis`. Leading columns span the leading columns."""
+    """``design[:, columns] @ inverse`` is `q`. Leading columns span the leading columns."""
 
-    basis: Array  # (n, r), Fortran order
+    q: Array  # (n, r), Fortran order
     inverse: Array  # (r, r), upper triangular
     columns: Rows  # (r,), the design's columns that are not aliased with earlier ones
 
@@ -31,17 +31,15 @@ def orthonormalise(design: Array) -> Orthonormal:
         inverse = scipy.linalg.lapack.dtrtri(factor)[0]
         unit_free = inverse * lengths[:, None]
         if np.vdot(unit_free, unit_free) < _CHOLESKY_LIMIT:
-            basis = scipy.linalg.blas.dtrmm(1.0, inverse, design, side=1, overwrite_b=True)
-            return Orthonormal(basis, inverse, np.arange(len(gram)))
+            q = scipy.linalg.blas.dtrmm(1.0, inverse, design, side=1, overwrite_b=True)
+            return Orthonormal(q, inverse, np.arange(len(gram)))
 
     columns = np.flatnonzero(lengths)
     while len(columns):
-        basis, factor = scipy.linalg.qr(design[:, columns], mode="economic", check_finite=False)
+        q, factor = scipy.linalg.qr(design[:, columns], mode="economic", check_finite=False)
         aliased = np.abs(factor.diagonal()) <= _ALIASED * lengths[columns]
         if not aliased.any():
             signs = np.sign(factor.diagonal())
-            return Orthonormal(
-                basis * signs, scipy.linalg.lapack.dtrtri(factor)[0] * signs, columns
-            )
+            return Orthonormal(q * signs, scipy.linalg.lapack.dtrtri(factor)[0] * signs, columns)
         columns = np.delete(columns, aliased.argmax())
     return Orthonormal(design[:, :0], np.empty((0, 0)), columns)

@@ -29,7 +29,7 @@ _OVERSHOOT = 1.7  # reweighting falls short, and any factor below 2 still descen
 _SMOOTHING = 0.03  # of a typical residual, at first
 _RUNAWAY = 1e6  # typical residuals: a longer step would cost digits
 
-# Rows miss a direction of the basis if they hold less than this share of it.
+# Rows miss a direction of the design if they hold less than this share of it.
 _UNSEEN = 1e-10
 # Responses are shaken by this share of the rounding floor, so that no two residuals tie.
 _SHAKE = 1e-3
@@ -48,32 +48,32 @@ class Optimum:
 
 
 def minimise_check_loss(
-    basis: Array, y: Array, tau: float, floor: float, start: Array | None = None
+    q: Array, y: Array, tau: float, floor: float, start: Array | None = None
 ) -> Optimum:
-    """The regression quantile of `y` on an orthonormal (n, p) `basis`."""
+    """The regression quantile of `y` on an orthonormal (n, p) `q`."""
     with np.errstate(all="ignore"):
-        return _Search(basis, y, max(tau, _LOWEST_TAU), floor).run(start)
+        return _Search(q, y, max(tau, _LOWEST_TAU), floor).run(start)
 
 
 class _Search:
     """One problem, and the passes spent on it so far."""
 
-    def __init__(self, basis: Array, y: Array, tau: float, floor: float) -> None:
-        self.basis = basis if basis.flags.forc else np.asfortranarray(basis)
+    def __init__(self, q: Array, y: Array, tau: float, floor: float) -> None:
+        self.q = q if q.flags.forc else np.asfortranarray(q)
         self.y, self.tau, self.floor = y, tau, floor
         self.passes = 0
         self._tilt: Array | None = None
 
     def run(self, start: Array | None) -> Optimum:
-        basis, y = self.basis, self.y
+        q, y = self.q, self.y
         coefficients = self._first_guess() if start is None else start
-        residuals = y - basis.dot(coefficients)
+        residuals = y - q.dot(coefficients)
         while True:
             residuals += self._shake(coefficients) * noise(len(y))
             vertex = self._solve(residuals)
             rows = vertex.rows
-            coefficients = scipy.linalg.lapack.dgesv(basis.take(rows, axis=0), y[rows])[2]
-            residuals = y - basis.dot(coefficients)
+            coefficients = scipy.linalg.lapack.dgesv(q.take(rows, axis=0), y[rows])[2]
+            residuals = y - q.dot(coefficients)
             residuals[rows] = 0.0
             # A walk through huge responses loses digits, and is repeated from where it ended.
             proven = vertex.optimal and self._sides_hold(vertex, coefficients, residuals)
@@ -83,13 +83,13 @@ class _Search:
 
     def _first_guess(self) -> Array:
         """Least squares on responses with the wild ones pulled in, moved to the quantile."""
-        basis, y = self.basis, self.y
+        q, y = self.q, self.y
         cap = 4 * _typical(y)
-        coefficients = np.minimum(np.maximum(y, -cap), cap).dot(basis)
+        coefficients = np.minimum(np.maximum(y, -cap), cap).dot(q)
         if self.tau != 0.5:
-            ordered = np.sort(_sample(y - basis.dot(coefficients)))
+            ordered = np.sort(_sample(y - q.dot(coefficients)))
             shift = min(max(ordered[int(self.tau * len(ordered))], -cap), cap)
-            coefficients += np.full(len(y), shift).dot(basis)
+            coefficients += np.full(len(y), shift).dot(q)
         return coefficients
 
     def _shake(self, coefficients: Array) -> float:
@@ -101,25 +101,25 @@ class _Search:
 
         The far rows enter only through the sum of their slopes, as Portnoy and Koenker propose.
         """
-        basis = self.basis
-        n, p = basis.shape
+        q = self.q
+        n, p = q.shape
         size = int(_NEAR_ROWS * math.sqrt(n * p)) + 4 * p
         if n < max(3 * size, _MANY_ROWS):
-            return self._finish(basis, residuals)
-        reach = np.sqrt(np.einsum("ij,ij->i", basis, basis))
+            return self._finish(q, residuals)
+        lengths = np.sqrt(np.einsum("ij,ij->i", q, q))
         needed = np.empty(0, dtype=np.intp)
         sampled = False
         while 2 * size < n and self.passes < MAX_PASSES:
             self._descend(residuals, size)
-            distances = np.abs(residuals) / reach
+            distances = np.abs(residuals) / lengths
             distances[needed] = 0.0
             near = distances.argpartition(size)[:size]
             size *= 2
             slopes = loss_slopes(residuals, self.tau)
             slopes[near] = 0.0
-            part = self._finish_part(basis[near], residuals[near], slopes.dot(basis))
+            part = self._finish_part(q[near], residuals[near], slopes.dot(q))
             if part is None:
-                needed = independent_rows(basis, _closeness(residuals, _typical(residuals)))
+                needed = independent_rows(q, _closeness(residuals, _typical(residuals)))
             elif part.optimal:
                 rows = near[part.rows]
                 crossed = np.flatnonzero(self._through(rows, residuals) * slopes < 0)
@@ -130,23 +130,23 @@ class _Search:
                     needed = np.union1d(needed, crossed)
                     continue
             if not sampled:
-                residuals, sampled = self._fit_sample(residuals, reach, size), True
-        return self._finish(basis, residuals)
+                residuals, sampled = self._fit_sample(residuals, lengths, size), True
+        return self._finish(q, residuals)
 
-    def _fit_sample(self, residuals: Array, reach: Array, size: int) -> Array:
-        """The residuals of an exact fit to about `size` rows, drawn in proportion to `reach`.
+    def _fit_sample(self, residuals: Array, lengths: Array, size: int) -> Array:
+        """The residuals of an exact fit to about `size` rows, drawn in proportion to `lengths`.
 
         It helps where descent is slow: with tied responses, or very unequal leverages.
         """
-        chances = np.minimum(reach * (size / reach.sum()), 1.0)
-        drawn = np.flatnonzero(np.random.default_rng(1).random(len(reach)) < chances)
+        chances = np.minimum(lengths * (size / lengths.sum()), 1.0)
+        drawn = np.flatnonzero(np.random.default_rng(1).random(len(lengths)) < chances)
         chances = chances[drawn]
-        part = self._finish_part(self.basis[drawn] / chances[:, None], residuals[drawn] / chances)
+        part = self._finish_part(self.q[drawn] / chances[:, None], residuals[drawn] / chances)
         return residuals if part is None else self._through(drawn[part.rows], residuals)
 
     def _through(self, rows: Rows, residuals: Array) -> Array:
         """The residuals once the fit has moved to pass through `rows`."""
-        return residuals - self.basis.dot(inverse_of(self.basis[rows]).dot(residuals[rows]))
+        return residuals - self.q.dot(inverse_of(self.q[rows]).dot(residuals[rows]))
 
     def _finish_part(
         self, design: Array, residuals: Array, pull: Array | None = None
@@ -159,13 +159,13 @@ class _Search:
     def _descend(self, residuals: Array, size: int) -> None:
         """Steepest descent, in place, until a step takes far fewer than `size` rows across.
 
-        In an orthonormal basis, with many rows, that is nearly Newton's method. The length of
+        In an orthonormal design, with many rows, that is nearly Newton's method. The length of
         each step is judged from a sample of the rows.
         """
         stride = min(len(residuals) // _SAMPLE_ROWS, size // 100) | 1
         for _ in range(_DESCENTS):
-            gradient = loss_slopes(residuals, self.tau).dot(self.basis)
-            change = self.basis.dot(gradient)
+            gradient = loss_slopes(residuals, self.tau).dot(self.q)
+            change = self.q.dot(gradient)
             descent = gradient.dot(gradient) / stride
             found = line_search(residuals[::stride], change[::stride], descent)
             if found is None:
@@ -214,7 +214,7 @@ class _Search:
         crossed = residuals * vertex.slopes < 0
         if not np.count_nonzero(crossed):
             return True
-        doubted, through = self.basis[crossed], self.basis[vertex.rows]
+        doubted, through = self.q[crossed], self.q[vertex.rows]
         shake = self._shake(coefficients)
         rounding = 8 * EPSILON * scipy.linalg.blas.dnrm2(coefficients)
         own = shake + rounding * np.linalg.norm(doubted, axis=1)
@@ -233,10 +233,10 @@ class _Search:
             real = sizes[sizes > self.floor]
             middle = np.sort(real)[len(real) // 2] if len(real) else np.inf
             bounded = self.y / (sizes + math.pi * middle)
-            leverages = np.einsum("ij,ij->i", self.basis, self.basis)
+            leverages = np.einsum("ij,ij->i", self.q, self.q)
             costs = bounded + 1e-2 * np.cos(7 * bounded + 1) + 1e-7 * noise(len(sizes))
             costs += 1e-4 * np.cos(7 * leverages / leverages.max() + bounded)
-            self._tilt = costs.dot(self.basis) / scipy.linalg.blas.dnrm2(costs)
+            self._tilt = costs.dot(self.q) / scipy.linalg.blas.dnrm2(costs)
         return self._tilt
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import scipy
 
 from fregre.numerics.arrays import EPSILON, Array, Mask, Rows
-from fregre.numerics.linalg.blocks import row_blocks
+from fregre.numerics.leverage import LEAST_WEIGHT, weighted_gram
 from fregre.numerics.losses.loss import Solution
-from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero
+from fregre.numerics.scales import EXACT_FLOORS, MAD_DIVISOR, mad_about_zero
 
 MAX_PASSES = 2000
 
@@ -27,23 +27,18 @@ _USUAL_PASSES = 8
 _SETTLED = 0.01
 # A Newton step may be this many times as long as the gradient.
 _NEWTON_TRUST = 30.0
-# Keeps the Hessian invertible when a direction rests on rejected rows alone.
-RIDGE = 1e-12
-# In an exact fit, residuals within this many floors of zero belong to the rows that fit.
-_EXACT_FLOORS = 100.0
-_FEW_ROWS = 2000
 
 
 def reweight(
-    basis: Array, y: Array, norm: Any, start: Array, floor: float, scale: float | None = None
+    q: Array, y: Array, norm: Any, start: Array, floor: float, scale: float | None = None
 ) -> Solution:
     """Solve one problem from `start`, at a fixed `scale` or, for None, at the MAD."""
-    solved, passes, converged = reweight_many(basis[None], y[None], norm, start[None], floor, scale)
-    return solution_at(basis, y, norm, solved[0], floor, scale, passes, bool(converged[0]))
+    solved, passes, converged = reweight_many(q[None], y[None], norm, start[None], floor, scale)
+    return solution_at(q, y, norm, solved[0], floor, scale, passes, bool(converged[0]))
 
 
 def solution_at(
-    basis: Array,
+    q: Array,
     y: Array,
     norm: Any,
     coefficients: Array,
@@ -53,18 +48,18 @@ def solution_at(
     converged: bool,
 ) -> Solution:
     """The residuals, scale and weights that go with some coefficients."""
-    residuals = y - basis @ coefficients
+    residuals = y - q @ coefficients
     if scale is None:
         scale = float(mad_about_zero(residuals))
     if scale > floor:
         weights = np.asarray(norm.weights(residuals / scale), dtype=np.float64)
     else:
-        scale, weights = 0.0, (np.abs(residuals) <= _EXACT_FLOORS * floor).astype(np.float64)
+        scale, weights = 0.0, (np.abs(residuals) <= EXACT_FLOORS * floor).astype(np.float64)
     return Solution(coefficients, residuals, weights, scale, passes, converged)
 
 
 def reweight_many(
-    bases: Array,
+    qs: Array,
     ys: Array,
     norm: Any,
     starts: Array,
@@ -77,30 +72,30 @@ def reweight_many(
     `scale` is one number, one for each problem, or None for the MAD. It gives up after `patience`
     passes.
     """
-    count, n, p = bases.shape
+    count, n, p = qs.shape
     fixed = None if scale is None else np.maximum(np.broadcast_to(scale, count), floor)[:, None]
     coefficients, solved = starts.copy(), starts.copy()
     converged = np.zeros(count, dtype=bool)
     unsolved = np.arange(count)
-    ridge = RIDGE * np.eye(p)
+    ridge = LEAST_WEIGHT * np.eye(p)
     longest, newton_range = np.inf, _NEWTON_RANGE
 
     for passes in range(1, min(patience, MAX_PASSES) + 1):
-        residuals = ys - (bases @ coefficients[:, :, None])[:, :, 0]
+        residuals = ys - (qs @ coefficients[:, :, None])[:, :, 0]
         newton = longest < newton_range
         scales, mad_slope = (fixed, None) if fixed is not None else _mad(residuals, floor, newton)
         standardised = residuals / scales
         weights = norm.weights(standardised)
         psi = weights * standardised
-        gradient = psi[:, None] @ bases
+        gradient = psi[:, None] @ qs
         if longest < _NEARLY_DONE and np.abs(gradient).max() < _SETTLED * TOLERANCE:
             steps = gradient[:, 0]
         elif newton:
             # The range shrinks, so Newton steps that stop gaining give way to reweighting.
             newton_range *= 0.5
-            steps = _newton_steps(bases, standardised, psi, gradient[:, 0], norm, mad_slope, ridge)
+            steps = _newton_steps(qs, standardised, psi, gradient[:, 0], norm, mad_slope, ridge)
         else:
-            steps = _solve(weighted_gram(bases, weights) + ridge, gradient.mT)[:, :, 0]
+            steps = _solve(weighted_gram(qs, weights) + ridge, gradient.mT)[:, :, 0]
         coefficients += steps * scales
 
         lengths = np.sqrt(np.vecdot(steps, steps) / n)
@@ -115,7 +110,7 @@ def reweight_many(
                 break
             rest = ~done
             unsolved, coefficients = unsolved[rest], coefficients[rest]
-            bases, ys, fixed = bases[rest], ys[rest], None if fixed is None else fixed[rest]
+            qs, ys, fixed = qs[rest], ys[rest], None if fixed is None else fixed[rest]
     else:
         solved[unsolved] = coefficients
     return solved, passes, converged
@@ -124,17 +119,6 @@ def reweight_many(
 def rounding_step(coefficients: Array, n: int, floor: float) -> Array:
     """The change of the fitted values, in units of y, that rounding alone can cause."""
     return 1e-3 * floor + 8 * EPSILON * np.sqrt(np.vecdot(coefficients, coefficients) / n)
-
-
-def weighted_gram(bases: Array, weights: Array) -> Array:
-    """Qᵀ diag(w) Q along the last axes, by blocks so that no n × p temporary is made."""
-    if bases.shape[-2] <= _FEW_ROWS:
-        return (bases.mT * weights[..., None, :]) @ bases
-    parts = (
-        (bases[..., rows, :].mT * weights[..., None, rows]) @ bases[..., rows, :]
-        for rows in row_blocks(bases.shape[-2], 8 * bases.shape[-1])
-    )
-    return sum(parts, start=next(parts))
 
 
 def _solve(matrices: Array, sides: Array) -> Array:
@@ -160,7 +144,7 @@ def _mad(residuals: Array, floor: float, slope: bool) -> tuple[Array, tuple[Rows
 
 
 def _newton_steps(
-    bases: Array,
+    qs: Array,
     standardised: Array,
     psi: Array,
     gradient: Array,
@@ -170,14 +154,14 @@ def _newton_steps(
 ) -> Array:
     """Newton's step for each problem, in scales, or the gradient where that step is unsafe."""
     curvature = norm.psi_deriv(standardised)
-    by_scale = (psi - curvature * standardised)[:, None] @ bases
+    by_scale = (psi - curvature * standardised)[:, None] @ qs
     sides = np.concatenate([gradient[:, None], by_scale], axis=1).mT
-    both = _solve(weighted_gram(bases, curvature) + ridge, sides)
+    both = _solve(weighted_gram(qs, curvature) + ridge, sides)
     steps = both[:, :, 0]
     if mad_slope is not None:
         # The MAD adds a rank-one term to the Jacobian (Sherman and Morrison).
         rows, pull = mad_slope
-        moved = (pull[:, None] @ bases[np.arange(len(bases))[:, None], rows] @ both)[:, 0]
+        moved = (pull[:, None] @ qs[np.arange(len(qs))[:, None], rows] @ both)[:, 0]
         steps = steps - both[:, :, 1] * (moved[:, :1] / np.maximum(1 + moved[:, 1:], 0.05))
     safe = np.vecdot(steps, steps) <= _NEWTON_TRUST * np.vecdot(steps, gradient)
     return steps if safe.all() else np.where(safe[:, None], steps, gradient)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fregre.numerics.arrays import Array
+from fregre.numerics.leverage import LEAST_WEIGHT, weighted_gram
 from fregre.numerics.losses import irls
 from fregre.numerics.scales import mad_about_zero
 
@@ -20,8 +21,8 @@ _LEAST_CAUTION = 1e-9
 class LineSearch:
     """One problem, with the coefficients reached so far and the passes that they took."""
 
-    def __init__(self, basis: Array, y: Array, norm: Any, start: Array, floor: float) -> None:
-        self._basis, self._y, self._norm, self._floor = basis, y, norm, floor
+    def __init__(self, q: Array, y: Array, norm: Any, start: Array, floor: float) -> None:
+        self._q, self._y, self._norm, self._floor = q, y, norm, floor
         self.coefficients, self.passes = start, 0
 
     @property
@@ -30,18 +31,18 @@ class LineSearch:
 
     def at_scale(self, scale: float) -> None:
         """Minimise the loss. Caution 1 is reweighting, which descends; 0 is Newton's method."""
-        basis, norm, caution = self._basis, self._norm, 1e-2
-        standardised = (self._y - basis @ self.coefficients) / scale
-        ridge = irls.RIDGE * np.eye(basis.shape[1])
+        q, norm, caution = self._q, self._norm, 1e-2
+        standardised = (self._y - q @ self.coefficients) / scale
+        ridge = LEAST_WEIGHT * np.eye(q.shape[1])
         while self.converged:
             self.passes += 1
             weights = norm.weights(standardised)
             curvature = caution * weights + (1 - caution) * norm.psi_deriv(standardised)
-            gradient = (weights * standardised) @ basis
-            step = np.linalg.solve(irls.weighted_gram(basis, curvature) + ridge, gradient)
-            rounding = irls.rounding_step(self.coefficients, len(basis), self._floor) / scale
-            is_last = math.sqrt(step @ step / len(basis)) <= irls.TOLERANCE + rounding
-            change = basis @ step
+            gradient = (weights * standardised) @ q
+            step = np.linalg.solve(weighted_gram(q, curvature) + ridge, gradient)
+            rounding = irls.rounding_step(self.coefficients, len(q), self._floor) / scale
+            is_last = math.sqrt(step @ step / len(q)) <= irls.TOLERANCE + rounding
+            change = q @ step
             moved = standardised - change
             # By convexity, the slopes halfway and at the end bound the change of the loss.
             descends = change @ (norm.psi(moved + change / 2) + norm.psi(moved)) > 0
@@ -59,9 +60,9 @@ class LineSearch:
 
         lowest = math.log(self._floor)
         here = self._log_mad()
-        excess, reach = self._excess(here), 0.02
+        excess, lengths = self._excess(here), 0.02
         while excess and self.converged:
-            there = max(here + math.copysign(reach, excess), lowest)
+            there = max(here + math.copysign(lengths, excess), lowest)
             if there == here:
                 return
             beyond = self._excess(there)
@@ -76,10 +77,10 @@ class LineSearch:
                 )
                 self._excess(root)
                 return
-            here, excess, reach = there, beyond, min(2 * reach, 2.0)
+            here, excess, lengths = there, beyond, min(2 * lengths, 2.0)
 
     def _log_mad(self) -> float:
-        mad = float(mad_about_zero(self._y - self._basis @ self.coefficients))
+        mad = float(mad_about_zero(self._y - self._q @ self.coefficients))
         return math.log(max(mad, self._floor))
 
     def _excess(self, log_scale: float) -> float:

@@ -1,6 +1,6 @@
-"""The estimator seam: a loss and its settings turn a design and a response into a solution.
+"""The loss seam: a loss and its settings turn a design and a response into a solution.
 
-Estimators see the design as an orthonormal basis of its columns. That makes every tolerance
+Losses see the design as an orthonormal design of its columns. That makes every tolerance
 free of units and the normal equations safe. A new loss is one subclass of `Loss`.
 """
 
@@ -18,9 +18,9 @@ BATCH_NUMBERS = 60_000
 
 @dataclass(frozen=True)
 class Solution:
-    """What an estimator found."""
+    """What a loss found."""
 
-    coefficients: Array  # (p,), of the basis
+    coefficients: Array  # (p,), of the design
     residuals: Array  # (n,)
     weights: Array  # (n,), as `FregreRobust.weights` reports them
     scale: float  # of the residuals, in units of y; 0.0 when most rows are fitted exactly
@@ -31,7 +31,7 @@ class Solution:
 class Loss(ABC):
     """A loss and its settings. Instances are immutable and can be pickled.
 
-    In every method `basis` is (n, p) with orthonormal columns and n > p, `y` is finite, and
+    In every method `q` is (n, p) with orthonormal columns and n > p, `y` is finite, and
     `floor` is the positive size below which a residual is rounding error.
     """
 
@@ -50,18 +50,18 @@ class Loss(ABC):
         return getattr(self, "tau", getattr(getattr(self, "norm", None), "q", 0.5)) == 0.5
 
     @abstractmethod
-    def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
+    def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         """Minimise the loss. `start` holds the coefficients of a nearby solution, as a hint."""
 
     @abstractmethod
-    def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+    def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """The (p, p) covariance of the coefficients; zero for an exact fit."""
 
-    def joint_covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+    def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """The covariance for a Wald test of several coefficients."""
-        return self.covariance(basis, solution, floor)
+        return self.covariance(q, solution, floor)
 
-    def freedom(self, n: int, p: int) -> int:
+    def df_test(self, n: int, p: int) -> int:
         """Degrees of freedom of an estimate over its standard error."""
         return n - p
 
@@ -73,18 +73,18 @@ class Loss(ABC):
         """What each out-of-sample error (observed minus predicted) costs in cross-validation."""
         return errors**2
 
-    def solve_nested(self, basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+    def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
         """Coefficients on the leading `sizes[i]` columns, padded with zeros to (len(sizes), p).
 
         `sizes` ascends, and each fit starts from the one before it.
         """
-        path = np.zeros((len(sizes), basis.shape[1]))
+        path = np.zeros((len(sizes), q.shape[1]))
         for step, size in enumerate(sizes):
             start = path[step - 1, :size] if step else None
-            path[step, :size] = self.solve(basis[:, :size], y, floor, start).coefficients
+            path[step, :size] = self.solve(q[:, :size], y, floor, start).coefficients
         return path
 
-    def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
+    def solve_many(self, qs: Array, ys: Array, floor: float, starts: Array) -> Array:
         """Coefficients (b, p) of b problems of one shape, stacked along the first axis."""
-        problems = zip(bases, ys, starts, strict=True)
+        problems = zip(qs, ys, starts, strict=True)
         return np.array([self.solve(q, y, floor, start).coefficients for q, y, start in problems])

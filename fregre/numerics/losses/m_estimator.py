@@ -32,54 +32,54 @@ class MEstimator(Loss):
         )
         return named if self.scale is None else {**named, "scale": self.scale}
 
-    def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
-        start = y @ basis if start is None else start
-        solved, passes, converged = self._minimise(basis[None], y[None], floor, start[None])
+    def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
+        start = y @ q if start is None else start
+        solved, passes, converged = self._minimise(q[None], y[None], floor, start[None])
         solution = solution_at(
-            basis, y, self.norm, solved[0], floor, self.scale, passes, bool(converged[0])
+            q, y, self.norm, solved[0], floor, self.scale, passes, bool(converged[0])
         )
-        if solution.scale == 0 and self.scale is None and _fits_too_few(basis, solution):
+        if solution.scale == 0 and self.scale is None and _fits_too_few(q, solution):
             # Any p rows can be fitted exactly, so with p over n / 2 the MAD can sink to zero
             # whatever the noise. The other rows still tell the scale.
             scale = float(mad_about_zero(solution.residuals[solution.weights == 0]))
-            return replace(self, scale=scale).solve(basis, y, floor, solved[0])
+            return replace(self, scale=scale).solve(q, y, floor, solved[0])
         return solution
 
-    def solve_nested(self, basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+    def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
         """Neighbouring sizes are solved together, as problems whose further columns are zero."""
-        path = np.zeros((len(sizes), basis.shape[1]))
+        path = np.zeros((len(sizes), q.shape[1]))
         # With few rows for each column, fits need the care of `solve`.
         easy = [size for size in sizes if _EASY_ROWS * size <= len(y)]
-        start, step = y @ basis, 1 + BATCH_NUMBERS // basis.size
+        start, step = y @ q, 1 + BATCH_NUMBERS // q.size
         solved = np.zeros(len(sizes), dtype=bool)
         for first in range(0, len(easy), step):
             batch = np.array(easy[first : first + step])
             rows, width = slice(first, first + len(batch)), batch[-1]
             used = np.arange(width) < batch[:, None]
-            bases = (basis.T[:width] * used[:, :, None]).mT
+            qs = (q.T[:width] * used[:, :, None]).mT
             ys = np.broadcast_to(y, (len(batch), len(y)))
             path[rows, :width], _, solved[rows] = reweight_many(
-                bases, ys, self.norm, start[:width] * used, floor, self.scale, _PATIENCE
+                qs, ys, self.norm, start[:width] * used, floor, self.scale, _PATIENCE
             )
             start[:width] = path[rows][-1, :width]
         for row in np.flatnonzero(~solved).tolist():
             size = sizes[row]
             near = path[row - 1, :size] if row else None
-            path[row, :size] = self.solve(basis[:, :size], y, floor, near).coefficients
+            path[row, :size] = self.solve(q[:, :size], y, floor, near).coefficients
         return path
 
-    def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
-        solved, _, converged = self._minimise(bases, ys, floor, starts)
+    def solve_many(self, qs: Array, ys: Array, floor: float, starts: Array) -> Array:
+        solved, _, converged = self._minimise(qs, ys, floor, starts)
         return np.where(converged[:, None], solved, np.nan)
 
     def _minimise(
-        self, bases: Array, ys: Array, floor: float, starts: Array
+        self, qs: Array, ys: Array, floor: float, starts: Array
     ) -> tuple[Array, int, Mask]:
         solved, passes, converged = reweight_many(
-            bases, ys, self.norm, starts, floor, self.scale, _PATIENCE
+            qs, ys, self.norm, starts, floor, self.scale, _PATIENCE
         )
         for j in () if converged.all() else np.flatnonzero(~converged):
-            descent = LineSearch(bases[j], ys[j], self.norm, solved[j], floor)
+            descent = LineSearch(qs[j], ys[j], self.norm, solved[j], floor)
             if self.scale is None:
                 descent.at_own_mad()
             else:
@@ -88,9 +88,9 @@ class MEstimator(Loss):
             passes += descent.passes
         return solved, passes, converged
 
-    def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+    def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """Huber's formula with his small-sample correction, as ``summary.rlm`` has it."""
-        n, p = basis.shape
+        n, p = q.shape
         if solution.scale == 0:
             return np.zeros((p, p))
         pulls = solution.weights * solution.residuals
@@ -101,10 +101,10 @@ class MEstimator(Loss):
         return (pulls @ pulls) / (n - p) * (correction / mean_slope) ** 2 * np.eye(p)
 
 
-def _fits_too_few(basis: Array, solution: Solution) -> bool:
+def _fits_too_few(q: Array, solution: Solution) -> bool:
     """Whether some rows are missed, and those fitted exactly are at most p and their copies."""
-    exact, p = solution.weights > 0, basis.shape[1]
-    marks = np.sort(basis[exact] @ np.sqrt(np.arange(2, p + 2)))
+    exact, p = solution.weights > 0, q.shape[1]
+    marks = np.sort(q[exact] @ np.sqrt(np.arange(2, p + 2)))
     return bool(not exact.all() and np.count_nonzero(np.diff(marks) > 1e-9) < p)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fregre.numerics.arrays import Array
-from fregre.numerics.losses.irls import reweight, weighted_gram
+from fregre.numerics.leverage import weighted_gram, whitener
+from fregre.numerics.losses.irls import reweight
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.losses.m_scale import BREAKDOWN, slack
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
@@ -41,13 +42,13 @@ class Redescending(Loss):
     def settings(self) -> dict[str, float | str]:
         return {"norm": type(self.norm).__name__}
 
-    def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
+    def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         tame = _tame(y, floor)
         if start is None:
-            first = s_estimate(basis, tame, floor)
+            first = s_estimate(q, tame, floor)
         else:
-            first = s_estimate_near(basis, tame, floor, start)
-        last = self._finish(basis, tame, floor, first)
+            first = s_estimate_near(q, tame, floor, start)
+        last = self._finish(q, tame, floor, first)
         return StartedSolution(
             last.coefficients,
             last.residuals + (y - tame),
@@ -55,25 +56,25 @@ class Redescending(Loss):
             last.scale,
             last.iterations,
             last.converged,
-            tame - basis @ first.coefficients,
+            tame - q @ first.coefficients,
         )
 
-    def solve_nested(self, basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+    def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
         y = _tame(y, floor)
-        path = np.zeros((len(sizes), basis.shape[1]))
-        for row, size, first in zip(path, sizes, s_path(basis, y, floor, sizes), strict=True):
-            row[:size] = self._finish(basis[:, :size], y, floor, first).coefficients
+        path = np.zeros((len(sizes), q.shape[1]))
+        for row, size, first in zip(path, sizes, s_path(q, y, floor, sizes), strict=True):
+            row[:size] = self._finish(q[:, :size], y, floor, first).coefficients
         return path
 
-    def _finish(self, basis: Array, y: Array, floor: float, first: SFit) -> Solution:
-        return reweight(basis, y, self.norm, first.coefficients, floor, first.scale)
+    def _finish(self, q: Array, y: Array, floor: float, first: SFit) -> Solution:
+        return reweight(q, y, self.norm, first.coefficients, floor, first.scale)
 
-    def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+    def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """The sandwich of Croux, Dhaene and Hoorelbeke, which is lmrob's default.
 
         It allows for the error of the scale, which matters when errors are skewed.
         """
-        n, p = basis.shape
+        n, p = q.shape
         if solution.scale == 0:
             return np.zeros((p, p))
         assert isinstance(solution, StartedSolution)
@@ -83,22 +84,21 @@ class Redescending(Loss):
         slopes = np.asarray(self.norm.psi_deriv(standardised), dtype=np.float64)
 
         # In these coordinates the weighted Gram matrix is the identity.
-        spread, axes = np.linalg.eigh(weighted_gram(basis, weights))
-        whiten = axes / np.sqrt(np.maximum(spread, 1e-12))
-        curvature, axes = np.linalg.eigh(whiten.T @ weighted_gram(basis, slopes) @ whiten)
+        whiten = whitener(q, weights)
+        curvature, axes = np.linalg.eigh(whiten.T @ weighted_gram(q, slopes) @ whiten)
         half = whiten @ axes / np.sqrt(np.maximum(curvature, _LEAST_CURVATURE))
         bread = half @ half.T
 
         # A level with one accepted row has no residual to show its error: lend it the usual one.
-        whitened = basis @ whiten
+        whitened = q @ whiten
         alone = weights * np.vecdot(whitened, whitened) > _FULL_LEVERAGE
-        meat = weighted_gram(basis, np.where(alone, psi @ psi / (n - p), psi**2))
+        meat = weighted_gram(q, np.where(alone, psi @ psi / (n - p), psi**2))
 
         values = slack(solution.start_residuals, np.asarray(solution.scale))
         rho = 1 - values**3
         rho_slope = max(6 * float(values**2 @ (1 - values)), 1e-6)
-        drift = (slopes * standardised) @ basis / rho_slope
-        cross = np.outer(drift, (psi * rho) @ basis)
+        drift = (slopes * standardised) @ q / rho_slope
+        cross = np.outer(drift, (psi * rho) @ q)
         meat_with_scale = meat - cross - cross.T + np.outer(drift, drift) * (rho @ rho)
         published = meat_with_scale - np.outer(drift, drift) * n * BREAKDOWN**2
         # That estimates the variance of ρ by a difference, which can be negative in small samples.

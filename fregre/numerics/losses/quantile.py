@@ -8,16 +8,14 @@ import numpy as np
 from fregre.numerics.arrays import Array
 from fregre.numerics.losses.check_loss import minimise_check_loss
 from fregre.numerics.losses.loss import Loss, Solution
-from fregre.numerics.losses.quantile_covariance import sandwich, sandwich_freedom
+from fregre.numerics.losses.quantile_covariance import sandwich, sandwich_df
 from fregre.numerics.losses.simplex import loss_slopes
-from fregre.numerics.scales import MAD_DIVISOR, mad_about_zero, median
+from fregre.numerics.scales import EXACT_FLOORS, MAD_DIVISOR, mad_about_zero, median
 
 # In `weights`, a residual counts as at least this many scales.
 _SMALLEST_RESIDUAL = 1e-6
 # Rows within this many scales of the middle residual are trusted in full.
 _ORDINARY_SCALES = 2.5
-# In an exact fit, residuals within this many floors of zero belong to the rows that fit.
-_EXACT_FLOORS = 100.0
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,11 @@ class Quantile(Loss):
     def settings(self) -> dict[str, float | str]:
         return {} if self.method == "l1" else {"tau": self.tau}
 
-    def solve(self, basis: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
-        optimum = minimise_check_loss(basis, y, self.tau, floor, start)
+    def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
+        optimum = minimise_check_loss(q, y, self.tau, floor, start)
         residuals = optimum.residuals
         sizes = np.abs(residuals)
-        scale = self._scale(residuals, sizes, basis.shape[1], floor)
+        scale = self._scale(residuals, sizes, q.shape[1], floor)
         smallest = max(_SMALLEST_RESIDUAL * scale, floor)
         weights = 1 / np.maximum(sizes, smallest)
         if self.tau != 0.5:
@@ -44,40 +42,40 @@ class Quantile(Loss):
             optimum.coefficients, residuals, weights, scale, optimum.passes, optimum.converged
         )
 
-    def solve_nested(self, basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
-        path = np.zeros((len(sizes), basis.shape[1]))
+    def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+        path = np.zeros((len(sizes), q.shape[1]))
         for step, size in enumerate(sizes):
             start = path[step - 1, :size] if step else None
-            optimum = minimise_check_loss(basis[:, :size], y, self.tau, floor, start)
+            optimum = minimise_check_loss(q[:, :size], y, self.tau, floor, start)
             path[step, :size] = optimum.coefficients
         return path
 
-    def solve_many(self, bases: Array, ys: Array, floor: float, starts: Array) -> Array:
+    def solve_many(self, qs: Array, ys: Array, floor: float, starts: Array) -> Array:
         solved = np.full(starts.shape, np.nan)
-        for problem, (basis, y, start) in enumerate(zip(bases, ys, starts, strict=True)):
-            optimum = minimise_check_loss(basis, y, self.tau, floor, start)
+        for problem, (q, y, start) in enumerate(zip(qs, ys, starts, strict=True)):
+            optimum = minimise_check_loss(q, y, self.tau, floor, start)
             if optimum.converged:
                 solved[problem] = optimum.coefficients
         return solved
 
-    def covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+    def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """As ``summary.rq(se = "nid")`` has it."""
-        return sandwich(basis, solution, self.tau, floor)
+        return sandwich(q, solution, self.tau, floor)
 
-    def joint_covariance(self, basis: Array, solution: Solution, floor: float) -> Array:
+    def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """A steadier covariance for Wald tests, which seek out the noise in `covariance`."""
-        return sandwich(basis, solution, self.tau, floor, steady=True)
+        return sandwich(q, solution, self.tau, floor, steady=True)
 
-    def freedom(self, n: int, p: int) -> int:
+    def df_test(self, n: int, p: int) -> int:
         """Degrees of freedom of an estimate over its standard error."""
-        return sandwich_freedom(n, p, self.tau)
+        return sandwich_df(n, p, self.tau)
 
     def unit_weights(self, solution: Solution) -> Array:
         """Huber weights of the residuals, which start to fall at 2.5 scales from their middle."""
         residuals = solution.residuals
         if solution.scale == 0:
             # Rows at the floor share the largest weight.
-            return (solution.weights * _EXACT_FLOORS >= solution.weights.max()).astype(np.float64)
+            return (solution.weights * EXACT_FLOORS >= solution.weights.max()).astype(np.float64)
         centre = 0.0 if self.tau == 0.5 else median(residuals)
         limit = _ORDINARY_SCALES * solution.scale
         return limit / np.maximum(np.abs(residuals - centre), limit)

@@ -6,8 +6,8 @@ from statistics import NormalDist
 import numpy as np
 
 from fregre.numerics.arrays import Array
+from fregre.numerics.leverage import weighted_gram
 from fregre.numerics.losses.check_loss import minimise_check_loss
-from fregre.numerics.losses.irls import weighted_gram
 from fregre.numerics.losses.loss import Solution
 
 # Two fits closer than this many scales meet; a density below this share of the usual is none.
@@ -29,26 +29,26 @@ def bandwidth(n: int, tau: float) -> float:
 
 
 def sandwich(
-    basis: Array, solution: Solution, tau: float, floor: float, *, steady: bool = False
+    q: Array, solution: Solution, tau: float, floor: float, *, steady: bool = False
 ) -> Array:
     """Hendricks and Koenker's τ (1 − τ) H⁻², where H = Qᵀ diag(f) Q.
 
     Each row's density f comes from the gap between the fits at tau ± the bandwidth. A gap that
     is narrow by chance gives a huge density, which `steady` prevents.
     """
-    n, p = basis.shape
+    n, p = q.shape
     if solution.scale == 0:
         return np.zeros((p, p))
     width = bandwidth(n, tau)
     lower, upper = (
-        minimise_check_loss(basis, solution.residuals, level, floor).coefficients
+        minimise_check_loss(q, solution.residuals, level, floor).coefficients
         for level in (tau - width, tau + width)
     )
-    gaps = basis @ (upper - lower) / solution.scale
+    gaps = q @ (upper - lower) / solution.scale
     if steady:
         gaps = np.maximum(gaps, _NARROWEST_GAP * gaps.mean())
     gaps[gaps <= max(_NEGLIGIBLE, floor / solution.scale)] = np.inf
-    densities, directions = np.linalg.eigh(weighted_gram(basis, 2 * width / gaps))
+    densities, directions = np.linalg.eigh(weighted_gram(q, 2 * width / gaps))
     # Ties, rare levels and crossing fits can leave a direction with no density at all.
     normal = NormalDist().pdf(NormalDist().inv_cdf(tau))
     densities[densities <= _NEGLIGIBLE * max(normal, densities[-1])] = normal
@@ -56,7 +56,7 @@ def sandwich(
     return root @ root.T
 
 
-def sandwich_freedom(n: int, p: int, tau: float) -> int:
+def sandwich_df(n: int, p: int, tau: float) -> int:
     """Degrees of freedom that allow for the noise in the sandwich.
 
     It rests on the 2nh rows between the two fits, which p coefficients share. Twice that share

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows, spread_positions
-from fregre.numerics.losses.irls import weighted_gram
+from fregre.numerics.leverage import weighted_gram
 from fregre.numerics.losses.m_scale import improve_scale, m_scale, rough_scale, slack
 from fregre.numerics.scales import mad_about_zero, median
 
@@ -50,11 +50,11 @@ class SFit:
     scale: float  # at least `floor`, and equal to it when the fit is exact
 
 
-def s_estimate(basis: Array, y: Array, floor: float) -> SFit:
-    """Search in full. `basis` is (n, p) and orthonormal; `floor` is the size of rounding error."""
-    whole = _Problem(basis, y, floor)
-    rows = _search_rows(basis, y)
-    sample = _Problem(basis[rows], y[rows], floor)
+def s_estimate(q: Array, y: Array, floor: float) -> SFit:
+    """Search in full. `q` is (n, p) and orthonormal; `floor` is the size of rounding error."""
+    whole = _Problem(q, y, floor)
+    rows = _search_rows(q, y)
+    sample = _Problem(q[rows], y[rows], floor)
     *_, draws = sample.exact_fits(_FULL_ROUNDS[0][0])
     monotone = whole.monotone_fit()
     finalists = sample.compete(np.vstack([monotone, draws]), _FULL_ROUNDS)[:_FINALISTS]
@@ -64,35 +64,35 @@ def s_estimate(basis: Array, y: Array, floor: float) -> SFit:
     return whole.exchange(whole.minimum(finalists))
 
 
-def s_estimate_near(basis: Array, y: Array, floor: float, start: Array) -> SFit:
+def s_estimate_near(q: Array, y: Array, floor: float, start: Array) -> SFit:
     """A short search, for when `start` is a robust fit to similar rows."""
-    whole = _Problem(basis, y, floor)
-    rows = _search_rows(basis, y)
-    sample = _Problem(basis[rows], y[rows], floor)
+    whole = _Problem(q, y, floor)
+    rows = _search_rows(q, y)
+    sample = _Problem(q[rows], y[rows], floor)
     *_, draws = sample.exact_fits(_QUICK_DRAWS)
     best = sample.compete(np.vstack([start, whole.monotone_fit(), draws]), _QUICK_ROUNDS)[0]
     return whole.minimum(np.vstack([start, best]), 2 * _QUICK_PASSES)
 
 
-def s_path(basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Iterator[SFit]:
+def s_path(q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Iterator[SFit]:
     """Short searches on the leading `sizes[i]` columns, each fed by the survivors of the last."""
-    rows = _search_rows(basis, y)
-    sampled, responses = basis[rows], y[rows]
+    rows = _search_rows(q, y)
+    sampled, responses = q[rows], y[rows]
     survivors, monotone = np.empty((0, 0)), None
     wanted = set(sizes)
     fits = _Problem(sampled[:, : max(sizes)], responses, floor).exact_fits(_QUICK_DRAWS)
     for size, draws in enumerate(fits, start=1):
         if size not in wanted:
             continue
-        whole = _Problem(basis[:, :size], y, floor)
+        whole = _Problem(q[:, :size], y, floor)
         sample = _Problem(sampled[:, :size], responses, floor)
         carried = np.zeros((len(survivors), size))
         carried[:, : survivors.shape[1]] = survivors
         if monotone is None:
             monotone = whole.monotone_fit()
-            fit = s_estimate(whole.basis, y, floor)
+            fit = s_estimate(whole.q, y, floor)
         else:
-            monotone = whole.monotone_fit(y - basis[:, : len(monotone)] @ monotone, passes=2)
+            monotone = whole.monotone_fit(y - q[:, : len(monotone)] @ monotone, passes=2)
             ranked = sample.compete(np.vstack([carried, monotone, draws[:, :size]]), _QUICK_ROUNDS)
             # On a sample alone a rare level is unknown, so the monotone fit runs as well.
             finalists = ranked[:1] if len(rows) == len(y) else np.vstack([ranked[0], monotone])
@@ -101,31 +101,31 @@ def s_path(basis: Array, y: Array, floor: float, sizes: Sequence[int]) -> Iterat
         yield fit
 
 
-def _search_rows(basis: Array, y: Array) -> Rows:
+def _search_rows(q: Array, y: Array) -> Rows:
     """Rows in an order that does not depend on how they came, thinned evenly when many."""
-    n, p = basis.shape
-    order = np.lexsort((np.vecdot(basis, basis).astype(np.float32), y))
+    n, p = q.shape
+    order = np.lexsort((np.vecdot(q, q).astype(np.float32), y))
     return order[spread_positions(n, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * p))]
 
 
 class _Problem:
     """Steps on one design and response, each for a (b, p) stack of candidates."""
 
-    def __init__(self, basis: Array, y: Array, floor: float) -> None:
-        self.basis, self.y, self.floor = basis, y, floor
-        self.n, self.p = basis.shape
+    def __init__(self, q: Array, y: Array, floor: float) -> None:
+        self.q, self.y, self.floor = q, y, floor
+        self.n, self.p = q.shape
         self.ridge = _RIDGE * np.eye(self.p)
 
     def residuals(self, candidates: Array) -> Array:
-        fitted = candidates @ self.basis.T
+        fitted = candidates @ self.q.T
         return np.subtract(self.y, fitted, out=fitted)
 
     def grams(self, weights: Array) -> Array:
         if len(weights) <= 2 * self.p:
-            return weighted_gram(self.basis, weights) + self.ridge
+            return weighted_gram(self.q, weights) + self.ridge
         grams = np.empty((len(weights), self.p, self.p))
         for j in range(self.p):
-            products = self.basis[:, j:] * self.basis[:, j, None]
+            products = self.q[:, j:] * self.q[:, j, None]
             grams[:, j, j:] = grams[:, j:, j] = weights @ products
         return grams + self.ridge
 
@@ -146,16 +146,16 @@ class _Problem:
         for k, direction in enumerate(directions):
             direction /= np.sqrt(np.vecdot(direction, direction))[:, None]
             rows = (draws[k] * self.n).astype(np.intp)
-            pivots = np.vecdot(self.basis[rows], direction)
+            pivots = np.vecdot(self.q[rows], direction)
             stuck = np.flatnonzero(np.abs(pivots) <= _SINGULAR)
             if len(stuck):
-                moves = direction[stuck] @ self.basis.T
+                moves = direction[stuck] @ self.q.T
                 usable = (np.abs(moves) > _SINGULAR).cumsum(axis=1)
                 turn = (draws[k, stuck] * self.n % 1) * usable[:, -1]
                 rows[stuck] = (usable > turn[:, None]).argmax(axis=1)
                 found = moves[np.arange(len(stuck)), rows[stuck]]
                 pivots[stuck] = np.where(usable[:, -1], found, np.inf)
-            drawn, unit = self.basis[rows], direction / pivots[:, None]
+            drawn, unit = self.q[rows], direction / pivots[:, None]
             fits = fits + (self.y[rows] - np.vecdot(drawn, fits))[:, None] * unit
             later = directions[k + 1 :]
             later -= np.vecdot(later, drawn)[:, :, None] * unit
@@ -168,7 +168,7 @@ class _Problem:
         for _ in range(passes):
             least = max(0.5 * float(mad_about_zero(residuals)), self.floor)
             weights = least / np.maximum(np.abs(residuals), least)
-            fit = self.steps(weights[None], (weights * self.y)[None] @ self.basis)[0]
+            fit = self.steps(weights[None], (weights * self.y)[None] @ self.q)[0]
             residuals = self.residuals(fit)
         return fit
 
@@ -183,7 +183,7 @@ class _Problem:
                 weights = slack(residuals, scales)
                 weights *= weights
                 residuals *= weights
-                candidates = candidates + self.steps(weights, residuals @ self.basis)
+                candidates = candidates + self.steps(weights, residuals @ self.q)
                 residuals = self.residuals(candidates)
                 scales = improve_scale(residuals, self.p, self.floor, scales)
         return candidates[self.ranking(candidates, scales)]
@@ -207,7 +207,7 @@ class _Problem:
         for _ in range(passes):
             values = slack(residuals, scales)
             weights = values * values
-            gradients = (weights * residuals) @ self.basis
+            gradients = (weights * residuals) @ self.q
             curvatures = np.concatenate([weights, 5 * weights - 4 * values])
             both = self.steps(curvatures, np.concatenate([gradients, gradients]))
             # Reweighting always gains, but slowly: a longer step and Newton's are tried too.
@@ -240,8 +240,8 @@ class _Problem:
             residuals = self.residuals(fit.coefficients)
             weights = slack(residuals, np.asarray(fit.scale)) ** 2
             rejected = np.flatnonzero((weights == 0) & ~tried)
-            directions = self.basis[rejected] @ np.linalg.inv(self.grams(weights[None])[0])
-            leverages = np.vecdot(directions, self.basis[rejected])
+            directions = self.q[rejected] @ np.linalg.inv(self.grams(weights[None])[0])
+            leverages = np.vecdot(directions, self.q[rejected])
             loose = np.argsort(-leverages)[: min(batch, (leverages > _LOOSE_LEVERAGE).sum())]
             if not len(loose):
                 break

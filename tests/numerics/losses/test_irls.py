@@ -79,8 +79,8 @@ def test_orthonormalise_keeps_ill_conditioned_columns_and_drops_aliased_ones():
     design = np.column_stack([np.ones(50), 1e7 + x[:, 0], np.zeros(50), x[:, 1], 3 - x[:, 1]])
     result = orthonormalise(design.copy())
     assert result.columns.tolist() == [0, 1, 3]
-    assert_allclose(result.basis.T @ result.basis, np.eye(3), atol=1e-12)
-    assert_allclose(design[:, result.columns] @ result.inverse, result.basis, atol=1e-8)
+    assert_allclose(result.q.T @ result.q, np.eye(3), atol=1e-12)
+    assert_allclose(design[:, result.columns] @ result.inverse, result.q, atol=1e-8)
 
 
 def test_thread_counts_are_restored_even_after_an_error():

@@ -43,7 +43,7 @@ def test_intervals_and_joint_tests_hold_their_level():
         ratios.append(estimates / estimator.covariance(basis, solution, FLOOR).diagonal() ** 0.5)
         joint = estimator.joint_covariance(basis, solution, FLOOR)
         walds.append(estimates @ np.linalg.solve(joint, estimates) / p)
-    assert 0.93 < np.mean(np.abs(ratios) < stats.t.ppf(0.975, estimator.freedom(n, p))) < 0.97
+    assert 0.93 < np.mean(np.abs(ratios) < stats.t.ppf(0.975, estimator.df_test(n, p))) < 0.97
     assert 0.02 < np.mean(np.array(walds) > stats.f.ppf(0.95, p, n - p)) < 0.08
 
 
@@ -54,7 +54,7 @@ def test_covariance_is_positive_with_ties_and_a_level_of_one_row(tau, n):
     x = np.column_stack([np.ones(n), np.arange(n) == 0, np.arange(n) % 2, rng.normal(size=n)])
     basis = np.linalg.qr(x)[0]
     solution = estimator.solve(basis, np.round(3 * rng.normal(size=n)), FLOOR)
-    assert 1 <= estimator.freedom(n, 4) <= n - 4
+    assert 1 <= estimator.df_test(n, 4) <= n - 4
     for covariance in (estimator.covariance, estimator.joint_covariance):
         assert np.linalg.eigvalsh(covariance(basis, solution, FLOOR))[0] > 1e-6 * solution.scale**2
 

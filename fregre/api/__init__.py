@@ -1,0 +1,45 @@
+"""The public fits, cross-validation, metrics and R's generics."""
+
+from fregre.api.comparison import fregre_compare
+from fregre.api.cross_validation import cv_fdata
+from fregre.api.generics import plot, predict, summary
+from fregre.api.metrics import pred_mae, pred_mse, pred_r2, pred_rmse
+from fregre.api.ncomp_selection import fregre_cv, fregre_lm_cv, model_selection_ncomp
+from fregre.api.pca import fdata2pc
+from fregre.api.pcr import fregre_pc, fregre_pc_cv
+from fregre.api.regressions import (
+    fregre_huber,
+    fregre_l1,
+    fregre_lm,
+    fregre_m,
+    fregre_mm,
+    fregre_quantile,
+    fregre_robust,
+)
+from fregre.results.regression import FregreRobust
+
+__all__ = [
+    "FregreRobust",
+    "cv_fdata",
+    "fdata2pc",
+    "fregre_compare",
+    "fregre_cv",
+    "fregre_huber",
+    "fregre_l1",
+    "fregre_lm",
+    "fregre_lm_cv",
+    "fregre_m",
+    "fregre_mm",
+    "fregre_pc",
+    "fregre_pc_cv",
+    "fregre_quantile",
+    "fregre_robust",
+    "model_selection_ncomp",
+    "plot",
+    "pred_mae",
+    "pred_mse",
+    "pred_r2",
+    "pred_rmse",
+    "predict",
+    "summary",
+]

@@ -1,0 +1,236 @@
+"""Cross-validation of a fit function that the user supplies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.api.calls import read_call
+from fregre.api.methods import make_method
+from fregre.api.metrics import pred_mae, pred_r2, pred_rmse
+from fregre.arguments import one_of, whole_number
+from fregre.curves import FData, as_fdata
+from fregre.design.data import Call
+from fregre.display.report import Facts, Printable, Report, Table
+from fregre.display.sample_plots import draw_samples
+from fregre.learners.refits import attempts, successes
+from fregre.learners.splits import Split, deal_folds, generator, splits
+from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.linalg.blocks import require_in_memory
+
+_METRICS = {"RMSE": pred_rmse, "MAE": pred_mae, "R2": pred_r2}
+
+
+@dataclass(frozen=True, repr=False)
+class CvFdata(Printable):
+    """Out-of-fold predictions and their errors.
+
+    Attributes
+    ----------
+    oof_predictions, oof_sd : shape (n,)
+        Their mean and standard deviation over the repetitions; NaN where every fold failed.
+    metrics : dict
+        ``RMSE``, ``MAE`` and ``R2`` of `oof_predictions`.
+    folds : ndarray, shape (n,)
+        The fold of each row in the first repetition, from 1.
+    fold_metrics : DataFrame
+        Of the first repetition.
+    fold_models : list
+        The fit of each fold, None if it failed; with repetitions, a list of such lists.
+    oof_matrix, folds_matrix : ndarray, shape (n, nrep)
+    rep_metrics, metrics_summary : DataFrame
+        The metrics of each repetition, and their ``mean`` and ``sd``.
+    n_failed : int
+    """
+
+    oof_predictions: Any
+    oof_sd: Any
+    metrics: dict[str, float]
+    folds: Rows
+    fold_metrics: pd.DataFrame
+    fold_models: list[Any]
+    oof_matrix: Array
+    folds_matrix: Rows
+    rep_metrics: pd.DataFrame
+    metrics_summary: pd.DataFrame
+    y: Any
+    kfold: int
+    nrep: int
+    n_failed: int
+    type: str = "regression"
+    oof_probabilities: None = None
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each sample."""
+        return pd.DataFrame({"y": self.y, "prediction": self.oof_predictions, "fold": self.folds})
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw observed against out-of-fold predicted values, and return the axes."""
+        shown = self.to_frame().dropna()
+        names: dict[str, Any] = {
+            "main": "Cross-validation",
+            "xlab": "Out-of-fold prediction",
+            "ylab": "Observed",
+        }
+        predicted, observed = shown["prediction"].to_numpy(), shown["y"].to_numpy()
+        return draw_samples(predicted, observed, diagonal=True, ax=ax, **names)
+
+    def _report(self) -> Report:
+        facts = {"Folds": self.kfold, "Repetitions": self.nrep, "Failed folds": self.n_failed}
+        table = self.fold_metrics if self.nrep == 1 else self.rep_metrics
+        overall = Facts({**facts, **self.metrics})
+        return Report("Cross-validation", [overall, Table(table, show_index=False)])
+
+
+def cv_fdata(
+    fdataobj: Any,
+    y: Any,
+    fit_fn: Callable[..., Any],
+    predict_fn: Callable[..., Any] | None = None,
+    kfold: int = 10,
+    nrep: int = 1,
+    type: str = "regression",
+    stratified: bool = True,
+    seed: int | None = None,
+    *,
+    scalar_covariates: Any = None,
+    groups: Any = None,
+    progress: bool = True,
+    **arguments: Any,
+) -> CvFdata:
+    """Cross-validate any fit function, as R's ``cv.fdata``.
+
+    Parameters
+    ----------
+    fdataobj, y
+        Curves and response, or a formula and its data.
+    fit_fn : callable
+        Called as ``fit_fn(curves, y, **arguments)``, or with the formula and the fold's data.
+    predict_fn : callable, optional
+        Called as ``predict_fn(fit, held_out)``. By default the fit's `predict`.
+    kfold, nrep : int
+        The number of folds, and of repetitions with other folds.
+    type : "regression"
+    stratified : bool
+        Whether every fold spans the range of y.
+    seed : int, optional
+        Without one, every run gives the same answer.
+    scalar_covariates : array_like of shape (n, q), optional
+        Split with the curves, and passed to both functions under this name.
+    groups, progress
+        As for `fregre_lm`.
+
+    Returns
+    -------
+    CvFdata
+
+    Examples
+    --------
+    >>> from fregre import cv_fdata, datasets, fregre_lm
+    >>> nir = datasets.load_nir()
+    >>> round(cv_fdata(nir, nir.metadata["y_clean"], fregre_lm, ncomp=3).metrics["RMSE"], 1)
+    0.3
+    """
+    one_of("type", type, ["regression"])
+    if not callable(fit_fn):
+        raise TypeError(f"fit_fn must be a function, such as fregre_huber; got {fit_fn!r}.")
+    call = read_call(make_method("lm"), fdataobj, y, scalar_covariates, 1, groups=groups)
+    for curves in call.data.curves:
+        require_in_memory(curves, "cv_fdata")
+    n, codes = len(call.data), call.data.groups
+    kfold, nrep = whole_number("kfold", kfold, 2, n), whole_number("nrep", nrep)
+    rng, strata = generator(seed), call.data.y[None] if stratified else None
+    folds = [deal_folds(n, kfold, rng, strata=strata, groups=codes) for _ in range(nrep)]
+    rows_of, kfold = _row_taker(fdataobj, y, scalar_covariates, call), int(folds[0].max()) + 1
+
+    def fit_and_predict(split: Split) -> tuple[Any, Rows, Array]:
+        fit_arguments, _, covariates = rows_of(split[0])
+        model = fit_fn(*fit_arguments, **covariates, **arguments)
+        _, held_out, covariates = rows_of(split[1])
+        predict = predict_fn or model.__class__.predict
+        return model, split[1], np.reshape(predict(model, held_out, **covariates), len(split[1]))
+
+    predictions = np.full((n, nrep), np.nan)
+    models: list[list[Any]] = [[None] * kfold for _ in folds]
+    outcomes = attempts(fit_and_predict, (s for dealt in folds for s in splits(dealt)), Exception)
+    for job, (model, test, values) in successes(outcomes, nrep * kfold, "folds", progress):
+        models[job // kfold][job % kfold], predictions[test, job // kfold] = model, values
+    return _collect(call, predictions, np.column_stack(folds), models)
+
+
+def _row_taker(
+    fdataobj: Any, y: Any, covariates: Any, call: Call
+) -> Callable[[Rows], tuple[tuple[Any, Any], Any, dict[str, Any]]]:
+    """A function from rows to the fit's arguments, the data to predict, and the covariates."""
+    if call.formula is None:
+        fd = as_fdata(fdataobj)
+        covariates = call.samples.select("scalar_covariates", covariates)
+        is_frame = isinstance(covariates, pd.DataFrame)
+
+        def matrices(rows: Rows) -> tuple[tuple[Any, Any], Any, dict[str, Any]]:
+            scalars = covariates.iloc[rows] if is_frame else call.data.scalars[rows]
+            extra = {} if covariates is None else {"scalar_covariates": scalars}
+            return (fd[rows], call.data.y[rows]), fd[rows], extra
+
+        return matrices
+
+    if y is None:
+        raise TypeError("cv_fdata needs the data of a formula, in order to split it into folds.")
+    positions = call.samples.of_complete(np.arange(len(call.samples)))
+
+    def take(value: Any, rows: Rows) -> Any:
+        if isinstance(value, dict):
+            return {name: take(item, rows) for name, item in value.items()}
+        if not isinstance(value, FData | pd.Series | pd.DataFrame | np.ndarray | list):
+            return value
+        if len(value) != len(call.samples):
+            return value
+        if not isinstance(value, pd.Series | pd.DataFrame):
+            return (np.asarray(value) if isinstance(value, list) else value)[rows]
+        return value.iloc[rows]
+
+    def tables(rows: Rows) -> tuple[tuple[Any, Any], Any, dict[str, Any]]:
+        subset = take(y, positions[rows])
+        return (fdataobj, subset), subset, {}
+
+    return tables
+
+
+def _metrics(y: Array, predictions: Array) -> dict[str, float]:
+    scored = ~np.isnan(predictions)
+    return {
+        name: metric(y[scored], predictions[scored]) if scored.any() else np.nan
+        for name, metric in _METRICS.items()
+    }
+
+
+def _collect(call: Call, predictions: Array, folds: Rows, models: list[list[Any]]) -> CvFdata:
+    y, nrep = call.data.y, len(models)
+    table = pd.DataFrame(predictions, call.samples.of_complete(call.samples.index))
+    mean, sd, labelled_y = table.mean(axis=1), table.std(axis=1), pd.Series(y, table.index)
+    if call.samples.of_complete(call.samples.index) is None:
+        mean, sd, labelled_y = mean.to_numpy(), sd.to_numpy(), y
+    by_fold = [
+        {"fold": fold + 1, "n": len(test), **_metrics(y[test], predictions[test, 0])}
+        for fold, (_, test) in enumerate(splits(folds[:, 0]))
+    ]
+    by_rep = pd.DataFrame([{"rep": r + 1, **_metrics(y, predictions[:, r])} for r in range(nrep)])
+    scores = by_rep[list(_METRICS)]
+    return CvFdata(
+        oof_predictions=mean,
+        oof_sd=sd,
+        metrics=_metrics(y, np.asarray(mean)),
+        folds=folds[:, 0] + 1,
+        fold_metrics=pd.DataFrame(by_fold),
+        fold_models=models[0] if nrep == 1 else models,
+        oof_matrix=predictions,
+        folds_matrix=folds + 1,
+        rep_metrics=by_rep,
+        metrics_summary=pd.DataFrame([scores.mean(), scores.std()], ["mean", "sd"]),
+        y=labelled_y,
+        kfold=len(by_fold),
+        nrep=nrep,
+        n_failed=sum(model is None for each in models for model in each),
+    )

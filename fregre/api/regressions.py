@@ -1,0 +1,301 @@
+"""The fit functions. They differ only in the method that they hand to one fitting path."""
+
+from typing import Any
+
+from fregre.api.calls import fit_call
+from fregre.api.methods import make_method
+from fregre.design.layout import Ncomp
+from fregre.results.regression import FregreRobust
+
+
+def fregre_lm(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp | None = None,
+    *,
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """Least squares on the leading component scores of curves, as R's ``fregre.lm``.
+
+    Parameters
+    ----------
+    fdataobj : FData, array_like of shape (n, m), or str
+        The curves, or a formula such as ``"fat ~ fpc(snv(spectra)) + C(batch)"``.
+    y : array_like of shape (n,)
+        The response. After a formula, its data.
+    scalar_covariates : array_like of shape (n, q), optional
+        Numeric predictors besides the curves.
+    ncomp : int or "cv", optional
+        The number of components. By default 15, cut to what the data allow; "cv" in a formula.
+    data : DataFrame, dict or FData, optional
+        The variables of a formula. What it lacks is taken from the caller's scope.
+    fpca : {"classical", "spherical"}
+        Spherical components resist bad curves.
+    groups : array_like of shape (n,) or str, optional
+        Labels of replicates, which ``ncomp="cv"`` keeps in one fold.
+    progress : bool
+        Whether a cross-validation that lasts over a second shows a progress bar.
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_lm
+    >>> nir = datasets.load_nir()
+    >>> round(fregre_lm(nir, nir.metadata["y_clean"], ncomp=5).r_squared, 4)
+    0.9263
+    """
+    method = make_method("lm", fpca=fpca)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+
+
+def fregre_l1(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp | None = None,
+    *,
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """Least absolute deviations, as R's ``fregre.l1``, solved to the exact optimum.
+
+    It minimises Σ|rᵢ|, and resists bad responses but not bad curves.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+        As for `fregre_lm`.
+    ncomp : int or "cv", optional
+        The number of components. By default 3, as in R; "cv" in a formula.
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_l1
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_l1(nir, nir.metadata["y_contam"], ncomp=5)
+    >>> round(float(abs(fit.residuals).sum()), 7)
+    333.5801556
+    """
+    method = make_method("l1", fpca=fpca)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+
+
+def fregre_huber(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp | None = None,
+    k: float = 1.345,
+    *,
+    scale: float | str = "mad",
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """Huber's M-estimator, as R's ``fregre.huber`` but with a scale.
+
+    A residual r has the weight min(1, k·s / |r|). The fit resists bad responses but not bad curves.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+        As for `fregre_lm`.
+    ncomp : int or "cv", optional
+        The number of components. By default 3, as in R; "cv" in a formula.
+    k : float
+        Where the loss turns from quadratic to linear, in scales. 1.345 keeps 95% efficiency under
+        normal errors, and ``inf`` is least squares.
+    scale : "mad" or float
+        The scale s: the median absolute residual over 0.6745, updated each pass as in
+        ``MASS::rlm``, or a number in the units of y. ``scale=1`` gives the numbers of fdars.
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_huber
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
+    >>> round(float(fit.weights[nir.metadata["outlier"] == 1].mean()), 3)
+    0.065
+    """
+    method = make_method("huber", fpca=fpca, k=k, scale=scale)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+
+
+def fregre_quantile(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp | None = None,
+    *,
+    tau: float = 0.5,
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """Quantile regression, solved to the exact optimum.
+
+    It minimises Σ rᵢ·(τ − [rᵢ < 0]), as ``quantreg::rq`` does.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+        As for `fregre_lm`.
+    ncomp : int or "cv", optional
+        The number of components. By default "cv".
+    tau : float
+        The quantile, between 0 and 1.
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_quantile
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_quantile(nir, nir.metadata["y_clean"], ncomp=3, tau=0.9)
+    >>> round(float((fit.residuals < 0).mean()), 1)
+    0.9
+    """
+    method = make_method("quantile", fpca=fpca, tau=tau)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+
+
+def fregre_m(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp | None = None,
+    *,
+    norm: Any,
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """M-estimation with any of statsmodels' RLM norms.
+
+    A monotone norm starts from least squares and uses the MAD, as `fregre_huber` does. A
+    redescending one starts from a high-breakdown S-estimate and keeps that estimate's scale.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+        As for `fregre_lm`.
+    ncomp : int or "cv", optional
+        The number of components. By default "cv".
+    norm : statsmodels.robust.norms.RobustNorm
+        The loss, such as ``Hampel()``.
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_m
+    >>> nir = datasets.load_nir()
+    >>> from statsmodels.robust.norms import Hampel
+    >>> fit = fregre_m(nir, nir.metadata["y_contam"], ncomp=3, norm=Hampel())
+    >>> int((fit.weights == 0).sum())
+    30
+    """
+    method = make_method("m", fpca=fpca, norm=norm)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+
+
+def fregre_mm(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp | None = None,
+    *,
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """The MM-estimator, as ``robustbase::lmrob``: an S start, then a bisquare step.
+
+    It has 95% efficiency under normal errors, and bears up to half of the scores and responses
+    being bad. Add ``fpca="spherical"`` to keep bad curves from bending the components.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+        As for `fregre_lm`.
+    ncomp : int or "cv", optional
+        The number of components. By default "cv".
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_mm
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_mm(nir, nir.metadata["y_contam"], ncomp=3)
+    >>> int((fit.weights == 0).sum())
+    30
+    """
+    method = make_method("mm", fpca=fpca)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+
+
+def fregre_robust(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp | None = None,
+    *,
+    data: Any = None,
+    fpca: str = "classical",
+    groups: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """The fit to use when you do not know what is wrong with the data.
+
+    It finds bad responses and bad curves, then learns components and coefficients from the rest.
+    The samples that it sets aside have weight 0, and `FregreRobust.outliers` says why.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+        As for `fregre_lm`.
+    ncomp : int or "cv", optional
+        The number of components. By default "cv".
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_robust
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_robust(nir, nir.metadata["y_contam"], ncomp=3)
+    >>> float(fit.weights[nir.metadata["outlier"] == 1].max())
+    0.0
+    """
+    method = make_method("robust", fpca=fpca)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)

@@ -1,0 +1,132 @@
+"""Where β(t) differs from zero."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.arguments import fraction
+from fregre.display.report import Note, Printable, Report, Table
+from fregre.learners.linear_model import LinearModel
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.quadrature import grid_segments
+from fregre.numerics.scales import EXACT_FLOORS
+from fregre.numerics.tails import t_critical
+from fregre.results.bands import BetaAxis, percent
+from fregre.results.linear import TrainedLinear, unwrap_linear
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SignificantRegions(Printable):
+    """The result of `fregre_significant_regions`, with an entry for each region.
+
+    Attributes
+    ----------
+    start_idx, end_idx : ndarray of int
+        The first and last grid position, counted from 0. Both belong to the region.
+    start, end : ndarray
+        The grid values there.
+    direction : ndarray of str
+        "positive" or "negative".
+    alpha : float
+    """
+
+    start_idx: Rows
+    end_idx: Rows
+    direction: Any
+    alpha: float
+    _curve: Rows  # of an interaction, for each region
+    _band: tuple[Array, Array, Array]
+    _axis: BetaAxis
+
+    @property
+    def start(self) -> Array:
+        return self._axis.grid[self.start_idx]
+
+    @property
+    def end(self) -> Array:
+        return self._axis.grid[self.end_idx]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each region. For an interaction, ``label`` names its curve."""
+        names = ("start_idx", "end_idx", "start", "end", "direction")
+        frame = pd.DataFrame({name: getattr(self, name) for name in names})
+        if self._axis.is_labelled:
+            frame.insert(0, "label", np.array(self._axis.labels)[self._curve])
+        return frame
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw β(t) and its band with the regions shaded, and return the axes."""
+        main = f"Where the {percent(self.alpha)} pointwise band excludes zero"
+        return self._axis.draw(self._band, main, ax, list(zip(self.start, self.end, strict=True)))
+
+    def _report(self) -> Report:
+        note = (
+            f"The {percent(self.alpha)} band of {self._axis.term} is pointwise and holds the "
+            "components fixed."
+        )
+        table = Table(self.to_frame(), show_index=False)
+        return Report("Significant regions of β(t)", [table, Note(note)])
+
+
+def fregre_significant_regions(
+    model: Any, alpha: float = 0.05, *, term: str | None = None
+) -> SignificantRegions:
+    """The runs of grid points at which β(t) ± t·se(t) excludes zero.
+
+    As R's ``fregre.significant.regions``, but t is the 1 − α/2 quantile of Student's law. Each
+    point is tested alone and the components are held fixed; the simultaneous band of
+    `fregre_bootstrap_ci` is the stricter test. A region never spans a gap in the grid.
+
+    Parameters
+    ----------
+    model : FregreRobust
+    alpha : float
+        The level of the test at each point.
+    term : str, optional
+        The functional term, as for `FregreRobust.beta`. By default the first.
+
+    Returns
+    -------
+    SignificantRegions
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_huber, fregre_significant_regions
+    >>> nir = datasets.load_nir()
+    >>> regions = fregre_significant_regions(fregre_huber(nir, nir.metadata["y_contam"]))
+    >>> list(regions.to_frame())
+    ['start_idx', 'end_idx', 'start', 'end', 'direction']
+    """
+    fit, alpha = unwrap_linear(model), fraction("alpha", alpha)
+    effect = fit.effect(term)
+    axis = BetaAxis.of(fit, effect)
+    beta = (_without_rounding(fit) if fit.is_exact else fit.model).beta(effect)
+    margin = t_critical(1 - alpha, fit.df_test) * fit.beta_std_errors(effect)
+    rounding = 1e-10 * np.abs(beta).max(axis=1, keepdims=True)
+    signs = np.sign(beta) * (np.abs(beta) > margin + rounding)
+
+    continues = (signs[:, 1:] == signs[:, :-1]) & _are_neighbours(axis.grid)
+    curve, start_idx = np.nonzero(signs * ~np.pad(continues, [(0, 0), (1, 0)]))
+    end_idx = np.nonzero(signs * ~np.pad(continues, [(0, 0), (0, 1)]))[1]
+    direction = np.where(signs[curve, start_idx] > 0, "positive", "negative")
+    band = (beta, beta - margin, beta + margin)
+    return SignificantRegions(start_idx, end_idx, direction, alpha, curve, band, axis)
+
+
+def _without_rounding(fit: TrainedLinear) -> LinearModel:
+    """The model without the coefficients that move no fitted value by more than rounding."""
+    design = fit.model.design
+    effects = np.abs(design.expand(fit.features)).max(axis=0) * np.abs(fit.coefficients)
+    return LinearModel(design, np.where(effects > EXACT_FLOORS * fit.floor, fit.coefficients, 0.0))
+
+
+def _are_neighbours(grid: Array) -> Mask:
+    """(m − 1,): whether each column and the next lie side by side, with no gap between."""
+    places = np.argsort(np.argsort(grid))
+    for number, segment in enumerate(
+        sorted(grid_segments(grid), key=lambda rows: grid[rows].min())
+    ):
+        places[segment] += number
+    return np.abs(np.diff(places)) == 1

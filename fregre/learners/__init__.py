@@ -1,0 +1,1 @@
+"""Ways to learn a model from `Data`. They wrap one another."""

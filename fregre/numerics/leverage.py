@@ -1,0 +1,27 @@
+"""Leverage under weights, from which leave-one-out errors follow."""
+
+import numpy as np
+
+from fregre.numerics.arrays import Array
+from fregre.numerics.linalg.blocks import row_blocks
+
+# Keeps a direction invertible that rests on rejected rows alone.
+LEAST_WEIGHT = 1e-12
+_FEW_ROWS = 2000
+
+
+def weighted_gram(qs: Array, weights: Array) -> Array:
+    """Qᵀ diag(w) Q along the last axes, by blocks so that no n × p temporary is made."""
+    if qs.shape[-2] <= _FEW_ROWS:
+        return (qs.mT * weights[..., None, :]) @ qs
+    parts = (
+        (qs[..., rows, :].mT * weights[..., None, rows]) @ qs[..., rows, :]
+        for rows in row_blocks(qs.shape[-2], 8 * qs.shape[-1])
+    )
+    return sum(parts, start=next(parts))
+
+
+def whitener(design: Array, weights: Array) -> Array:
+    """W with WWᵀ = (Qᵀ diag(w) Q)⁻¹. A row q of weight w has the leverage w‖qW‖²."""
+    spread, axes = np.linalg.eigh(weighted_gram(design, weights))
+    return axes / np.sqrt(np.maximum(spread, LEAST_WEIGHT))

@@ -1,0 +1,1 @@
+"""What a fit is, and all that it can tell."""

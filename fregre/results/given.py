@@ -1,0 +1,110 @@
+"""The `data` and `y` that R's functions take beside a fit: its training rows, or others."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.curves import FData
+from fregre.design.data import Samples
+from fregre.design.numbers import as_numbers, require_finite_numbers
+from fregre.numerics.arrays import Array
+from fregre.results.trained import Trained, same_values
+
+
+def is_training_data(fit: Trained, data: Any, covariates: Any = None) -> bool:
+    """Whether `data` is None, or holds the predictors of the fit in their order."""
+    if data is None:
+        return covariates is None
+    own = fit.call.samples
+    if isinstance(data, pd.DataFrame | FData) and len(data) == len(own):
+        # A dropped row may hold a level that the model does not know.
+        data = own.of_complete(data)
+    if covariates is None and fit.formula is None and fit.layout.covariates:
+        covariates = own.data.scalars
+    try:
+        given = fit.read(data, covariates)
+    except ValueError:
+        return False
+    features = given.restore(fit.features_of(given.data))
+    return same_values(
+        own.of_complete(features) if len(given) == len(own) else features, fit.features
+    )
+
+
+def require_training_data(fit: Trained, data: Any, name: str, remedy: str) -> None:
+    """Refuse other data where a result rests on the residuals of the fit."""
+    if not is_training_data(fit, data):
+        raise ValueError(
+            f"{name} must be the {fit.nobs} training samples of the model, in their order, or be "
+            f"left out; got other data. {remedy}"
+        )
+
+
+def require_training_response(fit: Trained, y: Any) -> None:
+    """Refuse a response other than the one that was fitted."""
+    if y is not None and not same_values(
+        as_numbers("y", fit.call.samples.select("y", y)).ravel(), fit.y
+    ):
+        raise ValueError(
+            f"y must be the {fit.nobs} responses that the model was fitted to, in their order, or "
+            "be left out; got other values. For another response, fit the model again."
+        )
+
+
+def read_response(fit: Trained, samples: Samples, y: Any, name: str = "y") -> Array:
+    """`y` of the complete rows. As in a fit, only a formula lets a response be missing."""
+    values, n = as_numbers(name, samples.select(name, y)), len(samples.data)
+    if values.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"{name} must hold a number for each of the {len(samples)} rows; got shape "
+            f"{np.shape(y)}."
+        )
+    require_finite_numbers(name, np.where(np.isnan(values) & (fit.formula is not None), 0, values))
+    return values.reshape(n)
+
+
+def labelled_rows(
+    fit: Trained, data: Any, y: Any, covariates: Any, names: tuple[str, str, str]
+) -> Samples:
+    """Rows with their responses; by default those of the fit.
+
+    `names` are what the caller calls `data`, `y` and `covariates`.
+    """
+    from_formula = data is not None and fit.formula is not None and y is None
+    if not from_formula and covariates is None and is_training_data(fit, data):
+        samples = fit.samples
+    else:
+        samples = fit.read(data, covariates, names[0], response=from_formula)
+    if y is not None:
+        samples = samples.with_data(y=read_response(fit, samples, y, names[1]))
+    if samples.data.y is None:
+        raise ValueError(f"{names[1]} is missing: every row of {names[0]} needs its response.")
+    known = ~np.isnan(samples.data.y)
+    if known.all():
+        return samples
+    complete = ~np.isnan(samples.restore(samples.data.y))
+    return replace(samples, data=samples.data.take(np.flatnonzero(known)), complete=complete)
+
+
+def with_groups(samples: Samples, groups: Any, data: Any = None) -> Samples:
+    """The samples with a user's `groups`, which may name a column of `data`."""
+    if groups is None:
+        return samples
+    if isinstance(groups, str):
+        table = data if isinstance(data, pd.DataFrame | dict) else getattr(data, "metadata", None)
+        if table is None or groups not in table:
+            raise ValueError(
+                f"groups={groups!r} is not a column of a formula's data. Pass a label for each row."
+            )
+        groups = np.asarray(table[groups])
+    labels, n = np.asarray(samples.select("groups", groups)), len(samples.data)
+    if labels.shape != (n,):
+        raise ValueError(f"groups must hold a label for each of the {n} rows; got {labels.shape}.")
+    codes = pd.factorize(labels)[0]
+    if codes.min() < 0:
+        raise ValueError(f"groups is missing in row {codes.argmin()}. Give every row a group.")
+    if codes.max() == 0:
+        raise ValueError("groups has one value only, but resampling needs at least two.")
+    return samples.with_data(groups=codes)

@@ -1,0 +1,178 @@
+"""What `print` and `summary` say about a fit."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.display.report import Facts, Note, Printable, Report, Table, format_value
+from fregre.numerics.scales import EXACT_FLOORS
+from fregre.results.coefficients import coefficient_table
+from fregre.results.linear import TrainedLinear
+from fregre.results.outliers import bunched_end
+
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+
+
+@dataclass(frozen=True, repr=False)
+class FitSummary(Printable):
+    """The long account of a fit, which shows itself when printed or displayed.
+
+    Attributes
+    ----------
+    call : str
+        The call that makes this fit.
+    residual_quartiles : pandas.Series
+        Minimum, quartiles and maximum of the residuals.
+    coefficients : pandas.DataFrame
+        As `FregreRobust.tidy` gives them.
+    statistics : pandas.Series
+        As `FregreRobust.glance` gives them.
+    """
+
+    call: str
+    residual_quartiles: pd.Series
+    coefficients: pd.DataFrame
+    statistics: pd.Series
+    report: Report = field(compare=False)
+
+    def _report(self) -> Report:
+        return self.report
+
+
+def call_text(fit: TrainedLinear) -> str:
+    """The call, with the settings that it ended with."""
+    arguments = ["curves", fit.response] if fit.formula is None else [repr(fit.formula)]
+    if fit.formula is None and fit.layout.covariates:
+        arguments.append("scalar_covariates")
+    settings: dict[str, Any] = {"ncomp": fit.ncomp} if len(fit.layout.functionals) == 1 else {}
+    if fit.method == "huber":
+        settings["k"] = fit.k
+    if fit.method in ("huber", "quantile", "m"):
+        settings |= fit.loss.settings
+    if fit.fpca != "classical":
+        settings["fpca"] = fit.fpca
+    arguments += [f"{name}={value!r}" for name, value in settings.items()]
+    return f"fregre_{fit.method}({', '.join(arguments)})"
+
+
+def statistics(fit: TrainedLinear) -> dict[str, Any]:
+    """The figures that describe a fit as a whole."""
+    names = ["method", "nobs", "r_squared", "r_squared_adj", "r_squared_robust", "scale"]
+    names += ["df_residual", "iterations", "converged"]
+    names += [] if fit.is_robust else ["aic", "bic", "gcv"]
+    figures = {name: getattr(fit, name) for name in names}
+    return figures | {"ncomp": sum(fit.columns.ncomps), "n_downweighted": _downweighted(fit)}
+
+
+def short_report(fit: TrainedLinear) -> Report:
+    """A few lines, as R's print method gives them."""
+    facts: dict[str, Any] = {"Formula": fit.formula} if fit.formula else {}
+    facts |= _sizes(fit)
+    if len(fit.gamma):
+        facts["Scalar covariates"] = len(fit.gamma)
+    facts["R-squared"] = f"{fit.r_squared:.4f}"
+    if fit.is_robust:
+        facts["Robust R-squared"] = f"{fit.r_squared_robust:.4f}"
+        facts |= {"IRLS iterations": fit.iterations, "Converged": fit.converged}
+    else:
+        facts |= {"Adjusted R-squared": f"{fit.r_squared_adj:.4f}", "GCV": fit.gcv}
+    return Report(_title(fit), [Facts(facts)])
+
+
+def summarise(fit: TrainedLinear) -> FitSummary:
+    quartiles = np.quantile(fit.residuals, [0, 0.25, 0.5, 0.75, 1])
+    quartiles[np.abs(quartiles) <= fit.floor] = 0
+    residuals = pd.Series(quartiles, ["Min", "1Q", "Median", "3Q", "Max"])
+    coefficients = coefficient_table(fit)
+    sections: list[Facts | Note | Table] = [
+        Facts({"Call": call_text(fit), **_sizes(fit)}),
+        Table(residuals.to_frame().T, "Residuals:", show_index=False),
+        Table(_printed_coefficients(fit, coefficients), "Coefficients:", most_rows=None),
+        Facts(_quality(fit)),
+        *map(Note, _remarks(fit)),
+    ]
+    report = Report(_title(fit), sections)
+    return FitSummary(call_text(fit), residuals, coefficients, pd.Series(statistics(fit)), report)
+
+
+def _title(fit: TrainedLinear) -> str:
+    if fit.method == "lm":
+        return "Functional Linear Model (FPC-based)"
+    return f"Robust Functional Linear Model ({fit.method})"
+
+
+def _sizes(fit: TrainedLinear) -> dict[str, str]:
+    dropped = f" ({fit.n_dropped} dropped for missing values)" if fit.n_dropped else ""
+    ncomp = fit.ncomp
+    if isinstance(ncomp, dict):
+        ncomp = ", ".join(f"{count} for {name}" for name, count in ncomp.items())
+    chosen = "" if fit.cv is None else " (chosen by cross-validation)"
+    return {"Number of observations": f"{fit.nobs}{dropped}", "Components": f"{ncomp}{chosen}"}
+
+
+def _printed_coefficients(fit: TrainedLinear, table: pd.DataFrame) -> pd.DataFrame:
+    """R's layout. A formula's terms with several columns stand in groups under their names."""
+    printed = pd.DataFrame({"Estimate": table["estimate"].map(format_value)})
+    if not fit.is_exact:
+        printed["Std. Error"] = table["std_error"].map(format_value)
+        printed["t value"] = table["statistic"].map(format_value)
+        p_values = table["p_value"]
+        printed["Pr(>|t|)"] = ["<2e-16" if p < 2e-16 else format_value(p, 3) for p in p_values]
+        printed[""] = [next((s for limit, s in _STARS if p < limit), "") for p in p_values]
+    if fit.formula is None:
+        return printed
+    groups = [printed.iloc[: int(fit.layout.intercept)]]
+    for term, span in zip(fit.layout.terms, fit.columns.spans, strict=True):
+        rows = printed.iloc[span.start : span.stop]
+        if len(span) > 1:
+            groups.append(pd.DataFrame("", [term.name], printed.columns))
+            # tabulate strips plain spaces from the front of a cell.
+            rows = rows.set_axis([f"· {_within(name, term.name)}" for name in rows.index])
+        groups.append(rows)
+    return pd.concat(groups)
+
+
+def _within(name: str, term: str) -> str:
+    """A coefficient's name under the heading of its term: x[PC1] is PC1."""
+    return name[len(term) + 1 : -1] if name.startswith(f"{term}[") and name[-1] == "]" else name
+
+
+def _downweighted(fit: TrainedLinear) -> int:
+    """A smooth weight function lowers every weight a little, which does not count."""
+    return int(np.sum(fit.unit_weights < (0.5 if fit.loss.rejects_outliers else 1)))
+
+
+def _quality(fit: TrainedLinear) -> dict[str, str]:
+    robust = fit.is_robust
+    scale = f"{format_value(fit.scale)} on {fit.df_residual} degrees of freedom"
+    facts = {
+        "Residual scale" if robust else "Residual standard error": scale,
+        "R-squared": f"{fit.r_squared:.4f}"
+        + ("" if robust else f" ({fit.r_squared_adj:.4f} adjusted)"),
+        "Robust R-squared": f"{fit.r_squared_robust:.4f}",
+    }
+    if robust:
+        counted = f"{_downweighted(fit)} of {fit.nobs} samples"
+        facts["Down-weighted"] = f"{counted} ({np.sum(fit.unit_weights < 0.5)} to less than half)"
+        if fit.learned.kept is not None:
+            facts["Set aside"] = f"{fit.set_aside.sum()} of {fit.nobs} samples"
+        facts["Converged"] = f"{fit.converged}, after {fit.iterations} iterations"
+    return facts
+
+
+def _remarks(fit: TrainedLinear) -> list[str]:
+    if fit.is_exact:
+        count = np.sum(np.abs(fit.residuals) <= EXACT_FLOORS * fit.floor)
+        return [
+            f"The fit is exact for {count} of {fit.nobs} samples, so there is no error to test "
+            "the coefficients against."
+        ]
+    end = bunched_end(fit) if fit.is_robust else None
+    if end is None:
+        return []
+    return [
+        f"The rejected samples bunch at the {end} end of {fit.response}. They may be sound, and "
+        "the model may lack curvature: try fpc(..., degree=2) in a formula."
+    ]

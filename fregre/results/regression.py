@@ -1,0 +1,269 @@
+"""The result of every linear fit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from fregre.curves import FData, fdata
+from fregre.display.report import Report
+from fregre.results.bands import beta_table
+from fregre.results.coefficients import coefficient_table, confidence_limits
+from fregre.results.fit import Field, Fit
+from fregre.results.linear import TrainedLinear
+from fregre.results.outliers import new_outliers, training_outliers
+from fregre.results.plots import plot_fit
+from fregre.results.printouts import FitSummary, call_text, short_report, statistics, summarise
+
+
+class FregreRobust(Fit[TrainedLinear]):
+    """A fitted regression of a number on curves, whatever its loss.
+
+    The model is ŷ = a + ∫(x(t) − μ(t)) β(t) dt + zᵀγ, with β in the span of the leading
+    components. Values for each sample are arrays, or Series if the fit was given pandas objects.
+
+    Attributes
+    ----------
+    intercept : float
+        a, which belongs to centred curves and uncentred covariates.
+    coefficients, std_errors : ndarray, shape (p,)
+        Intercept first, then each term's columns. `tidy` gives their names.
+    covariance : ndarray, shape (p, p)
+        Of the coefficients, valid for the loss, with the components held fixed.
+    gamma : ndarray, shape (q,)
+        The coefficients of the scalar covariates.
+    beta_t : FData
+        β(t) in the units of the grid. With several functional terms, the first: see `beta`.
+    beta_se : ndarray, shape (m,)
+        Pointwise standard errors of `beta_t`.
+    fitted_values, residuals, y : shape (n,)
+    weights : shape (n,)
+        The final weights of the loss: from 0 to 1, but 1 / abs(residual) for L1 and quantiles.
+    scale : float
+        The scale of the residuals that the loss used; 0 if most samples fit exactly.
+    residual_se : float
+        The standard deviation of a clean sample's error, which prediction intervals use.
+    r_squared, r_squared_adj : float
+        1 − RSS/TSS without weights, so a robust fit to bad responses can make it negative.
+    r_squared_robust : float
+        The same with τ-scales, which cap each deviation at three MADs.
+    aic, bic, gcv : float or None
+        As fdars defines them, for least squares alone.
+    ncomp : int or dict
+        The components used; with several functional terms, by name.
+    scores : ndarray, shape (n, K)
+    fpca_mean, fpca_rotation : ndarray, shapes (m,) and (m, K)
+        μ and the components of the first functional term.
+    method, fpca, call : str
+    k, tau : float or None
+        Huber's constant; the quantile.
+    iterations : int
+    converged, is_exact : bool
+    fdataobj : FData
+        The training curves of the first functional term, after preprocessing.
+    scalar_covariates : ndarray of shape (n, q), or None
+    set_aside : ndarray of bool, shape (n,)
+        The rows that `fregre_robust` did not learn from.
+    formula : str or None
+    nobs, n_dropped, df_residual : int
+        Rows used; rows that a formula dropped for missing values; degrees of freedom.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_huber
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
+    >>> fit
+    <FregreRobust huber: 200 samples, ncomp=5, robust R-squared 0.8965>
+    """
+
+    intercept, coefficients, std_errors, covariance, gamma, beta_se = (Field() for _ in range(6))
+    scale, residual_se, r_squared_adj, r_squared_robust, aic, bic, gcv = (Field() for _ in range(7))
+    ncomp, scores, fpca_mean, fpca_rotation, fpca, k, tau = (Field() for _ in range(7))
+    iterations, converged, is_exact, df_residual, scalar_covariates = (Field() for _ in range(5))
+    weights = Field("weight")
+
+    @property
+    def fdataobj(self) -> FData:
+        fit, samples = self._trained, self._trained.samples
+        functional, ids = fit.layout.functionals[0], samples.own_ids and samples.own_ids()
+        curves = fit.model.design.curves(samples.data, 0)
+        names = dict(functional.axis_names)
+        return fdata(curves, functional.grid, names=names, id=samples.of_complete(ids))
+
+    @property
+    def call(self) -> str:
+        return call_text(self._trained)
+
+    @property
+    def beta_t(self) -> FData:
+        return self.beta()
+
+    def beta(self, term: str | None = None) -> FData:
+        """The coefficient curve of one functional term.
+
+        Parameters
+        ----------
+        term : str, optional
+            The name of the curves, or a term as `summary` prints it. By default the first.
+
+        Returns
+        -------
+        FData
+            One curve; for an interaction, one for each of its columns. With ``degree=2`` it is
+            the slope at the mean curve.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> nir = datasets.load_nir()
+        >>> fregre_lm(nir, nir.metadata["y_clean"], ncomp=3).beta().data.shape
+        (1, 100)
+        """
+        effect = self._trained.effect(term)
+        functional = self._trained.layout.functionals[effect.functional]
+        names = {**functional.axis_names, "main": f"β(t) of {effect.name}", "ylab": "β(t)"}
+        ids = [label or functional.name for label in effect.labels]
+        return fdata(self._trained.model.beta(effect), functional.grid, names=names, id=ids)
+
+    def beta_table(self, term: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """One term's β(t) with standard errors and a pointwise band.
+
+        The band holds the components fixed; `fregre_bootstrap_ci` includes their error.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> nir = datasets.load_nir()
+        >>> list(fregre_lm(nir, nir.metadata["y_clean"], ncomp=3).beta_table())
+        ['t', 'beta', 'std_error', 'lower', 'upper']
+        """
+        return beta_table(self._trained, term, level)
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Confidence intervals, a row for each coefficient, as R's ``confint``.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> nir = datasets.load_nir()
+        >>> fregre_lm(nir, nir.metadata["y_clean"], ncomp=1).conf_int().round(2)
+                     lower  upper
+        (Intercept)   1.14   1.25
+        PC1           0.16   0.18
+        """
+        return confidence_limits(self._trained, level)
+
+    def tidy(self) -> pd.DataFrame:
+        """The coefficient table, a row for each coefficient, as broom's ``tidy``.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_l1
+        >>> nir = datasets.load_nir()
+        >>> list(fregre_l1(nir, nir.metadata["y_contam"]).tidy())
+        ['term', 'estimate', 'std_error', 'statistic', 'p_value']
+        """
+        return coefficient_table(self._trained)
+
+    def glance(self) -> pd.DataFrame:
+        """One row of figures for the whole fit, as broom's ``glance``.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> nir = datasets.load_nir()
+        >>> fit = fregre_lm(nir, nir.metadata["y_clean"], ncomp=5)
+        >>> fit.glance()[["nobs", "r_squared"]].round(4)
+           nobs  r_squared
+        0   200     0.9263
+        """
+        return pd.DataFrame([statistics(self._trained)])
+
+    def summary(self) -> FitSummary:
+        """Call, residuals, coefficients and quality of the fit, laid out as in R.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_huber
+        >>> nir = datasets.load_nir()
+        >>> fregre_huber(nir, nir.metadata["y_contam"]).summary()
+        Robust Functional Linear Model (huber)
+        ...
+        Converged: True, after ... iterations
+        """
+        return summarise(self._trained)
+
+    def outliers(self, newdata: Any = None, scalar_covariates: Any = None) -> pd.DataFrame:
+        """Say which samples are unusual, and in what way.
+
+        Parameters
+        ----------
+        newdata, scalar_covariates : optional
+            New samples to screen against the calibration, as for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each sample, under its id: ``std_residual``, in standard deviations of the
+            clean residuals; ``weight``, from 0 to 1; ``score_distance``, within the components;
+            ``orthogonal_distance``, from them; ``kind``, in words; and ``flagged``. The limits
+            are in ``attrs["cutoffs"]``. New samples have no weight, and a residual only if a
+            formula's data hold their response.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_huber
+        >>> nir = datasets.load_nir()
+        >>> table = fregre_huber(nir, nir.metadata["y_contam"]).outliers()
+        >>> bool(table["flagged"].to_numpy()[nir.metadata["outlier"] == 1].all())
+        True
+        """
+        fit = self._trained
+        new = fit.read(newdata, scalar_covariates, response=True)
+        return training_outliers(fit) if new is None else new_outliers(fit, new)
+
+    def plot(
+        self,
+        which: str | Sequence[str] | None = None,
+        *,
+        term: str | None = None,
+        level: float = 0.95,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the fit. Needs the ``plot`` extra.
+
+        Parameters
+        ----------
+        which : str or list of str, optional
+            Any of "beta", "fitted", "residuals", "weights", "outliers", "components" and "cv".
+            By default the first four.
+        term : str, optional
+            The functional term of "beta" and "components".
+        level : float
+            The coverage of the band around β(t).
+        ax : matplotlib Axes, optional
+            Where to draw; an array of them for several panels.
+
+        Returns
+        -------
+        Axes or Figure
+            The axes if `which` is one name, else the figure.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_huber
+        >>> nir = datasets.load_nir()
+        >>> len(fregre_huber(nir, nir.metadata["y_contam"]).plot().axes)
+        4
+        """
+        return plot_fit(self._trained, which, term, level, ax)
+
+    def _report(self) -> Report:
+        return short_report(self._trained)
+
+    def __repr__(self) -> str:
+        quality = "robust R-squared" if self._trained.is_robust else "R-squared"
+        value = self.r_squared_robust if self._trained.is_robust else self.r_squared
+        facts = f"{self.nobs} samples, ncomp={self.ncomp}, {quality} {value:.4f}"
+        return f"<FregreRobust {self.method}: {facts}>"
