@@ -69,7 +69,9 @@ def read_call(
     elif data is not None:
         raise TypeError('data= goes with a formula, such as "y ~ fpc(curves)", not with curves.')
     else:
-        call = read_matrices(fdataobj, y, scalar_covariates, count or 1)
+        call = read_matrices(
+            fdataobj, y, scalar_covariates, count or 1, covariates_name=covariates_name
+        )
 
     check_size(call)
     if count is None:

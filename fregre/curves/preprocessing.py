@@ -4,7 +4,6 @@ Each function takes anything that `fdata` takes, and returns an FData with the s
 and index. A curve with missing points keeps missing points and affects no other curve.
 """
 
-from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -14,18 +13,24 @@ import numpy as np
 from fregre.arguments import whole_number
 from fregre.curves.construction import as_fdata
 from fregre.curves.container import FData
-from fregre.curves.filters import Filter, filling_filter, polynomial_filter
+from fregre.curves.filters import filling_filter, polynomial_filter
 from fregre.curves.grids import as_slice, describe_grid
 from fregre.curves.matching import match_grid
+from fregre.curves.steps import step
 from fregre.errors import FregreWarning, warn
 from fregre.numerics.arrays import EPSILON, Array, Mask
-from fregre.numerics.linalg.blocks import is_lazy, sum_blocks
+from fregre.numerics.linalg.blocks import sum_blocks
 from fregre.numerics.quadrature import grid_segments
 
 # Variation below this share of a curve's size is rounding error.
 _FLAT = 64 * EPSILON
 
 
+def _mean_curve(curves: Any, **_: Any) -> Array:
+    return complete_mean(curves).data[0]
+
+
+@step(failure="is flat")
 def snv(fdataobj: Any) -> FData:
     """Standard normal variate: give each curve mean 0 and standard deviation 1.
 
@@ -42,7 +47,7 @@ def snv(fdataobj: Any) -> FData:
     array([[-1.,  0.,  1.],
            [-1.,  0.,  1.]])
     """
-    return _rescaled(as_fdata(fdataobj), _standardise, "snv", "is flat")
+    return as_fdata(fdataobj)._filtered(_standardise)
 
 
 def _standardise(block: Array) -> Array:
@@ -54,6 +59,7 @@ def _standardise(block: Array) -> Array:
     return centred
 
 
+@step("reference", _mean_curve, failure="is flat or unrelated to the reference")
 def msc(fdataobj: Any, reference: Any = None) -> FData:
     """Multiplicative scatter correction: fit x = a + b * reference, and return (x - a) / b.
 
@@ -74,8 +80,7 @@ def msc(fdataobj: Any, reference: Any = None) -> FData:
     target = _given_or_mean(reference, curves, "reference")
     if np.ptp(target) <= _FLAT * np.abs(target).max():
         raise ValueError("The reference of msc is flat. Pass a typical curve as reference.")
-    problem = "is flat or unrelated to the reference"
-    return _rescaled(curves, partial(_correct_scatter, target), "msc", problem)
+    return curves._filtered(partial(_correct_scatter, target))
 
 
 def _correct_scatter(reference: Array, block: Array) -> Array:
@@ -90,22 +95,7 @@ def _correct_scatter(reference: Array, block: Array) -> Array:
     return centred
 
 
-def _rescaled(curves: FData, rescale: Filter, function: str, problem: str) -> FData:
-    """Apply `rescale`, and name a complete curve that it could only turn into NaN."""
-    result = curves._filtered(rescale)
-    if not is_lazy(result.data):
-        failed = np.flatnonzero(np.isnan(result.data[:, 0]))
-        failed = failed[~np.isnan(curves.data[failed]).any(axis=1)]
-        if len(failed):
-            row = failed[0]
-            cause = problem if np.isfinite(curves.data[row]).all() else "holds an infinite value"
-            raise ValueError(
-                f"{function} cannot scale the curve in row {row} ({curves[row].id[0]}): it "
-                f"{cause}. Drop that curve, or set it to NaN to treat it as missing."
-            )
-    return result
-
-
+@step("center", _mean_curve)
 def fdata_cen(fdataobj: Any, *, center: Any = None) -> FData:
     """Subtract the mean curve, as R's ``fdata.cen``.
 
@@ -145,7 +135,7 @@ def _sum_and_count_complete(block: Array) -> Array:
 
 def _given_or_mean(given: Any, curves: FData, name: str) -> Array:
     if given is None:
-        return complete_mean(curves).data[0]
+        return _mean_curve(curves)
     matrix = match_grid(given, curves.argvals, name)
     if len(matrix) != 1:
         raise ValueError(f"{name} must be one curve; got {len(matrix)}. Pass their mean().")
@@ -156,14 +146,7 @@ def _given_or_mean(given: Any, curves: FData, name: str) -> Array:
     return curve
 
 
-# For each function that learns from its curves: the argument that replays what it learned, and
-# how to learn that argument from training curves.
-LEARNED_ARGUMENT: dict[Callable[..., FData], tuple[str, Callable[[Any], FData]]] = {
-    msc: ("reference", complete_mean),
-    fdata_cen: ("center", complete_mean),
-}
-
-
+@step()
 def deriv(
     fdataobj: Any,
     nderiv: int = 1,
@@ -195,6 +178,7 @@ def deriv(
     return as_fdata(fdataobj).deriv(nderiv)
 
 
+@step()
 def savgol(fdataobj: Any, window: int = 11, polyorder: int = 3, deriv: int = 0) -> FData:
     """Savitzky-Golay smoothing or differentiation, in the units of the grid.
 
@@ -228,6 +212,7 @@ def savgol(fdataobj: Any, window: int = 11, polyorder: int = 3, deriv: int = 0) 
     return curves._filtered(polynomial_filter(curves.argvals, window, polyorder, deriv))
 
 
+@step()
 def fill_missing(fdataobj: Any) -> FData:
     """Fill missing points by linear interpolation within each curve.
 
@@ -248,6 +233,7 @@ def fill_missing(fdataobj: Any) -> FData:
     return curves._filtered(filling_filter(curves.argvals))
 
 
+@step()
 def select_range(fd: Any, low: float, high: float) -> FData:
     """Keep the grid points from `low` to `high`, both included.
 
@@ -267,6 +253,7 @@ def select_range(fd: Any, low: float, high: float) -> FData:
     return curves[:, as_slice(np.flatnonzero(_in_range(curves.argvals, low, high)))]
 
 
+@step()
 def cut_range(fd: Any, low: float, high: float) -> FData:
     """Remove the grid points from `low` to `high`, both included, such as a water band.
 

@@ -110,9 +110,18 @@ class Reader(Protocol):
     """Turns what a user passes to `predict` into arrays. It can be pickled."""
 
     def read(
-        self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
+        self,
+        newdata: Any,
+        scalar_covariates: Any = None,
+        response: bool = False,
+        *,
+        keep_gaps: bool = False,
+        covariates_name: str = "scalar_covariates",
     ) -> Samples:
-        """Read new rows, and with `response` their y too, where the data hold it."""
+        """Read new rows, and with `response` their y too, where the data hold it.
+
+        With `keep_gaps`, curves that are not finite may stay among the rows, which saves a pass.
+        """
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,13 @@ class MatrixReader:
     headers: tuple[Hashable, ...] | None  # when the covariates came as a DataFrame
 
     def read(
-        self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
+        self,
+        newdata: Any,
+        scalar_covariates: Any = None,
+        response: bool = False,
+        *,
+        keep_gaps: bool = False,
+        covariates_name: str = "scalar_covariates",
     ) -> Samples:
         index = ids = None
         if not isinstance(newdata, np.ndarray | list | tuple):
@@ -44,22 +50,24 @@ class MatrixReader:
         curves = match_grid(newdata, self.grid)
         if scalar_covariates is None and not self.ncovariates:
             return Samples(Data((curves,), np.empty((len(curves), 0))), None, index, ids)
-        covariates = self._arrange(scalar_covariates, len(curves))
+        covariates = self._arrange(scalar_covariates, len(curves), covariates_name)
         index = first_index(covariates) if index is None else index
-        scalars = _read_covariates(align("scalar_covariates", covariates, index), len(curves))
+        scalars = _read_covariates(
+            covariates_name, align(covariates_name, covariates, index), len(curves)
+        )
         if scalars.shape[1] != self.ncovariates:
             raise ValueError(
-                f"scalar_covariates has {scalars.shape[1]} columns, but the model was fitted "
+                f"{covariates_name} has {scalars.shape[1]} columns, but the model was fitted "
                 f"with {self.ncovariates}."
             )
         return Samples(Data((curves,), scalars), None, index, ids)
 
-    def _arrange(self, covariates: Any, n: int) -> Any:
+    def _arrange(self, covariates: Any, n: int, name: str) -> Any:
         """Named columns in training order; one curve's covariates as a row."""
         if covariates is None:
             raise ValueError(
                 f"The model was fitted with {self.ncovariates} scalar covariate(s), but "
-                "scalar_covariates is missing. Pass their values for the new curves."
+                f"{name} is missing. Pass their values for the new curves."
             )
         if isinstance(covariates, dict):
             covariates = pd.DataFrame({key: np.atleast_1d(v) for key, v in covariates.items()})
@@ -72,13 +80,20 @@ class MatrixReader:
         absent = [header for header in self.headers if header not in covariates.columns]
         if absent:
             raise ValueError(
-                f"scalar_covariates lacks the column {absent[0]!r}. The model was fitted with "
+                f"{name} lacks the column {absent[0]!r}. The model was fitted with "
                 f"{list(self.headers)}; got {list(covariates.columns)}."
             )
         return covariates[list(self.headers)]
 
 
-def read_matrices(fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Ncomp) -> Call:
+def read_matrices(
+    fdataobj: Any,
+    y: Any,
+    scalar_covariates: Any,
+    ncomp: Ncomp,
+    *,
+    covariates_name: str = "scalar_covariates",
+) -> Call:
     """Check a matrix call and lay out its model: intercept, scores, covariates."""
     if y is None:
         raise TypeError("y is missing. Pass (curves, y), or a formula and its data.")
@@ -89,11 +104,13 @@ def read_matrices(fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Ncomp) -
     response = as_vector("y", align("y", y, index), len(fd))
     scalars = np.empty((len(fd), 0))
     if scalar_covariates is not None:
-        scalars = _read_covariates(align("scalar_covariates", scalar_covariates, index), len(fd))
+        scalars = _read_covariates(
+            covariates_name, align(covariates_name, scalar_covariates, index), len(fd)
+        )
 
     headers = tuple(scalar_covariates.columns) if hasattr(scalar_covariates, "columns") else None
     if headers is not None and len(set(headers)) < len(headers):
-        raise ValueError(f"scalar_covariates repeats a column name: {list(headers)}.")
+        raise ValueError(f"{covariates_name} repeats a column name: {list(headers)}.")
     given = headers or [getattr(scalar_covariates, "name", None)] * scalars.shape[1]
     names = [name if isinstance(name, str) else f"z{j + 1}" for j, name in enumerate(given)]
     grid = np.array(fd.argvals, dtype=np.float64)
@@ -114,18 +131,17 @@ def read_matrices(fdataobj: Any, y: Any, scalar_covariates: Any, ncomp: Ncomp) -
     )
 
 
-def _read_covariates(covariates: Any, n: int) -> Array:
-    scalars = as_numbers("scalar_covariates", covariates)
+def _read_covariates(name: str, covariates: Any, n: int) -> Array:
+    scalars = as_numbers(name, covariates)
     if scalars.ndim == 0:
         raise TypeError(
-            f"scalar_covariates must hold a row for each curve; got {covariates!r}. As in R, the "
+            f"{name} must hold a row for each curve; got {covariates!r}. As in R, the "
             f"covariates come before ncomp: for the number of components write ncomp={covariates}."
         )
     scalars = scalars[:, None] if scalars.ndim == 1 else scalars
     if scalars.ndim != 2 or len(scalars) != n:
         raise ValueError(
-            f"scalar_covariates must have a row for each of the {n} curves; got shape "
-            f"{scalars.shape}."
+            f"{name} must have a row for each of the {n} curves; got shape {scalars.shape}."
         )
-    require_finite_numbers("scalar_covariates", scalars)
+    require_finite_numbers(name, scalars)
     return scalars

@@ -1,16 +1,28 @@
-"""A user's responses and covariates as float64 arrays, paired with the right rows."""
+"""A user's responses and covariates as columns of cells, and as float64 arrays."""
 
+import re
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
+
+_NUMBER = r"[<>≤≥]?\s*[-+−]?[\d.,'’\s]*\d\.?(?:[eE][-+]?\d+)?\s*%?"
+_NUMBER_AS_TEXT = re.compile(_NUMBER)
+_NUMBER_WITH_UNIT = re.compile(rf"{_NUMBER}\D{{0,6}}")
+
+# With more distinct values than this, text such as "12 kg" is a measurement and not a label.
+_FEW_LEVELS = 12
+
+_LARGEST_EXACT_INTEGER = 2**53
 
 
 def as_numbers(name: str, values: Any) -> Array:
     """A new float64 array of `values`, with NaN for what is missing or masked."""
-    if isinstance(values, pd.Series | pd.DataFrame):
+    if isinstance(values, pd.Series | pd.DataFrame | pd.Categorical):
         dtypes = values.dtypes if values.ndim == 2 else [values.dtype]
         if all(dtype.kind in "biuf" for dtype in dtypes):
             return np.array(values.to_numpy(dtype=np.float64, na_value=np.nan))
@@ -38,7 +50,7 @@ def as_numbers(name: str, values: Any) -> Array:
         raise TypeError(f"{name} must hold real numbers; got {type(values).__name__}.") from error
 
 
-_FACTOR_REMEDY = 'A factor goes in a formula, as in "y ~ fpc(curves) + C(batch)".'
+_FACTOR_REMEDY = 'A factor is a term of a formula, as in "y ~ fpc(curves) + C(batch)".'
 
 
 def as_vector(name: str, values: Any, n: int | None = None, of: str = "curves") -> Array:
@@ -93,3 +105,80 @@ def first_index(*candidates: Any) -> pd.Index | None:
 
 def _first_labels(index: pd.Index) -> str:
     return ", ".join(map(repr, index[:3].tolist())) + (", ..." if len(index) > 3 else "")
+
+
+def as_column(value: Any) -> Any:
+    """A float64, boolean, object or datetime array, or a pandas Categorical.
+
+    Integers become floats, so that powers cannot overflow and a missing cell changes no type.
+    """
+    if isinstance(value, pd.DataFrame):
+        value = value.iloc[:, 0]
+    dtype = getattr(value, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return pd.Categorical(value)
+    if isinstance(dtype, pd.api.extensions.ExtensionDtype):
+        if dtype.kind == "M":
+            return pd.array(value)
+        cells = np.asarray(value.to_numpy(dtype=object) if dtype.kind != "O" else value)
+    elif isinstance(value, np.ma.MaskedArray):
+        cells = np.where(np.ma.getmaskarray(value), np.array(None), value.data)
+    else:
+        cells = np.asarray(value, dtype=object if dtype is None else None)
+    cells = cells.reshape(len(cells))
+    if cells.dtype.kind in "iu" and np.abs(cells).max(initial=0) > _LARGEST_EXACT_INTEGER:
+        return cells
+    if cells.dtype.kind in "iuf":
+        return cells.astype(np.float64, copy=False)
+    if cells.dtype.kind in "OUST":
+        return _from_objects(cells.astype(str if cells.dtype.kind == "S" else object, copy=False))
+    return cells
+
+
+def _from_objects(cells: np.ndarray) -> np.ndarray:
+    """Numbers as numbers, and text without the spaces around it. A blank cell is missing."""
+    codes, distinct = pd.factorize(cells)
+    if len(distinct) and all(isinstance(cell, bool | np.bool_) for cell in distinct):
+        if codes.min() >= 0:
+            return cells.astype(bool)
+    elif all(isinstance(cell, Real | Decimal) for cell in distinct):
+        return np.append(distinct.astype(np.float64), np.nan)[codes]
+    tidied = np.full(len(distinct) + 1, None)
+    for code, cell in enumerate(distinct):
+        tidied[code] = (cell.strip() or None) if isinstance(cell, str) else cell
+    return tidied[codes]
+
+
+def is_numeric(column: Any) -> bool:
+    """Whether a column holds numbers, truth values aside."""
+    return isinstance(column, np.ndarray) and column.dtype.kind in "iuf"
+
+
+def missing_cells(column: Any) -> Mask:
+    """Where a column has no value."""
+    return np.isnan(column) if is_numeric(column) else np.asarray(pd.isna(column))
+
+
+def refuse_numbers_as_text(name: str, column: Any, *, labels_allowed: bool = False) -> None:
+    """Raise if most cells of a text column are numbers that pandas could not read.
+
+    With `labels_allowed`, a few distinct whole numbers and nothing else pass: no file is misread
+    in that way.
+    """
+    if not isinstance(column, np.ndarray) or column.dtype != object:
+        return
+    codes, distinct = pd.factorize(column)
+    texts = [str(cell) for cell in distinct]
+    few = len(texts) <= _FEW_LEVELS
+    pattern = _NUMBER_AS_TEXT if few else _NUMBER_WITH_UNIT
+    is_number = np.array([pattern.fullmatch(text) is not None for text in texts], dtype=bool)
+    if not is_number.any() or max(is_number[codes[codes >= 0]].mean(), is_number.mean()) <= 0.5:
+        return
+    if labels_allowed and few and all(text.isdigit() for text in texts):
+        return
+    unreadable = pd.to_numeric(pd.Series(texts), errors="coerce").isna()
+    raise ValueError(
+        f"{name!r} looks numeric but holds text, such as {texts[unreadable.argmax()]!r}. Read the "
+        "file with pandas.read_csv's decimal=',' (for decimal commas), thousands= or na_values=, "
+        f"or convert the column with pandas.to_numeric. If it is a factor, write C({name})."
+    )

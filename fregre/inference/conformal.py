@@ -228,7 +228,7 @@ def read_new(call: Call, name: str, newdata: Any, scalar_test: Any) -> Samples:
     """Conformal intervals hold for new samples alone, so there is no default."""
     if newdata is None:
         raise TypeError(f"{name} is missing. Pass the samples to predict as {name}=.")
-    return call.reader.read(newdata, scalar_test)
+    return call.reader.read(newdata, scalar_test, covariates_name="scalar_test")
 
 
 def _members(folds: Rows) -> list[Rows]:

@@ -104,7 +104,7 @@ class Fit(Printable, Generic[Kind]):
         1  0.6  0.1  1.2
         """
         trained = self._trained
-        new = trained.read(newdata, scalar_covariates, scan=interval is not None)
+        new = trained.read(newdata, scalar_covariates, keep_gaps=interval is None)
         if interval is not None:
             one_of("interval", interval, ["confidence", "prediction"])
             limits = trained.limits(

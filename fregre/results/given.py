@@ -76,7 +76,9 @@ def labelled_rows(
     if not from_formula and covariates is None and is_training_data(fit, data):
         samples = fit.samples
     else:
-        samples = fit.read(data, covariates, names[0], response=from_formula)
+        samples = fit.read(
+            data, covariates, names[0], response=from_formula, covariates_name=names[2]
+        )
     if y is not None:
         samples = samples.with_data(y=read_response(fit, samples, y, names[1]))
     if samples.data.y is None:

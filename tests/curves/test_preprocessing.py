@@ -12,7 +12,7 @@ from scipy.signal import savgol_filter
 
 import fregre
 from fregre import cut_range, deriv, fdata, fdata_cen, fill_missing, msc, savgol, select_range, snv
-from fregre.curves.preprocessing import LEARNED_ARGUMENT
+from fregre.curves.steps import Step
 from fregre.numerics.linalg.blocks import is_lazy
 from tests.samples import reference
 
@@ -71,10 +71,13 @@ def test_an_incomplete_curve_affects_no_other(step):
     assert list(result.id) == list(result.index) == list(result.metadata.index) == list("abcdefgh")
 
 
-@pytest.mark.parametrize("step", LEARNED_ARGUMENT)
+@pytest.mark.parametrize("step", [msc, fdata_cen])
 def test_what_is_learned_can_be_replayed(step):
-    name, learn = LEARNED_ARGUMENT[step]
-    assert_allclose(step(FD[0, ::-1], **{name: learn(FD)}).data, step(FD).data[:1, ::-1])
+    learned = Step.restore(Step(step.__name__).learn(FD).state())
+    assert_allclose(learned.apply(FD[0]).data, step(FD).data[:1])
+    assert_allclose(
+        step(FD[0, ::-1], **dict.fromkeys(learned.learned, FD.mean())).data, step(FD).data[:1, ::-1]
+    )
 
 
 def test_fill_missing_agrees_with_numpy():

@@ -1,160 +1,284 @@
-"""Reading new data for a model that was fitted with a formula."""
+"""Evaluating a formula's atoms on the complete rows, of the training data or of new data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from fregre.curves import FData, match_grid
+from fregre.curves.pairing import count_rows, take_rows
+from fregre.curves.steps import STEPS
 from fregre.curves.tables import has_default_headers
 from fregre.design.data import Data, Samples
-from fregre.design.formula.bound import Bound, require_rows
-from fregre.design.formula.covariates import Coding, Covariate, as_numbers, encode_all
-from fregre.design.formula.rows import evaluate_rows
-from fregre.design.formula.tables import ABSENT, Table, index_of, pair_rows, sample_ids
-from fregre.design.formula.values import (
-    as_column,
-    count_rows,
-    curves_of_frame,
-    is_curves,
-    is_numeric,
+from fregre.design.formula.coding import Covariate, read_numbers
+from fregre.design.formula.tree import Node, Values, Variable, require_rows, some_values
+from fregre.design.matrix import SampleIds
+from fregre.design.numbers import as_column, is_numeric, missing_cells
+from fregre.design.tables import ABSENT, Table, curves_of_frame, index_of, is_curves, pair_rows
+from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
+from fregre.numerics.linalg.blocks import multiply, row_blocks
+
+_MISSING_VALUE_TOOLS = re.compile(
+    r"\b(fillna|is\.?na|isnull|notna|notnull|isnan|isfinite|nan_to_num)\("
 )
-from fregre.numerics.arrays import Array
 
 
-@dataclass(frozen=True)
-class Variable:
-    """What a row variable was in training."""
+@dataclass
+class CompleteRows:
+    """Variables and atoms on the rows that are left. It shrinks as gaps are found."""
 
-    name: str
-    grid: Array | None  # of curves
-    numeric: bool
-    is_frame: bool
+    total: int
+    values: Values
+    training: bool
+    curves: list[FData] = field(default_factory=list)
+    scalars: list[Any] = field(default_factory=list)  # the cells of each covariate
+    gaps: dict[str, int] = field(default_factory=dict)  # how many rows each name has cost
 
-    @classmethod
-    def like(cls, name: str, value: Any) -> "Variable":
-        grid = np.array(value.argvals, dtype=np.float64) if isinstance(value, FData) else None
-        return cls(name, grid, is_numeric(value), isinstance(value, pd.DataFrame))
+    def __post_init__(self) -> None:
+        self.positions: Rows | range = range(self.total)  # among all rows given
 
-    def read_curves(self, value: Any) -> FData:
-        """The curves on the training grid, in its order."""
-        assert self.grid is not None
-        if isinstance(value, pd.DataFrame) and not has_default_headers(value):
-            value = curves_of_frame(value)
-        is_column = isinstance(value, pd.Series) and is_curves(value)
-        index = None if isinstance(value, pd.Series) and not is_column else index_of(value)
-        if is_column and isinstance(value.dtype, pd.api.extensions.ExtensionDtype):
-            value = value.array if value.dtype.type is not str else value
-        matrix = match_grid(value, self.grid, f"{self.name!r} in newdata")
-        if isinstance(value, FData):
-            return FData(matrix, self.grid, None, value.names, value._ids, value.metadata, index)
-        return FData(matrix, self.grid, index=index)
+    def __len__(self) -> int:
+        return len(self.positions)
 
-    def read_column(self, value: Any) -> Any:
-        if self.is_frame:
-            return value
-        column = as_column(value)
-        return as_numbers(self.name, column) if self.numeric and not is_numeric(column) else column
+    @property
+    def mask(self) -> Mask | None:
+        """The complete rows among all rows given; None if they all are."""
+        return None if len(self) == self.total else np.isin(np.arange(self.total), self.positions)
+
+    def drop(self, missing: Mapping[str, Any]) -> bool:
+        """Leave out the rows in which anything is missing, and say whether there were any."""
+        gaps = {name: int(mask.sum()) for name, mask in missing.items() if mask.any()}
+        if gaps:
+            self.gaps |= gaps
+            kept = np.flatnonzero(~np.any(list(missing.values()), axis=0))
+            taken = {id(v): take_rows(v, kept) for v in self.values.values()}
+            self.values = {name: taken[id(value)] for name, value in self.values.items()}
+            self.curves = [taken[id(fd)] if id(fd) in taken else fd[kept] for fd in self.curves]
+            self.scalars = [cells[kept] for cells in self.scalars]
+            self.positions = np.arange(self.total)[self.positions][kept]
+        return bool(gaps)
+
+    def drop_missing_cells(self, trees: Sequence[Node]) -> None:
+        """A missing cell drops its row even where code would hide it, as ``x > 3`` does."""
+        blind = [tree for tree in trees if not _MISSING_VALUE_TOOLS.search(tree.text)]
+        names = dict.fromkeys(name for tree in blind for name in tree.variables)
+        columns = [name for name in names if len(self.values[name].shape) == 1]
+        self.drop({name: missing_cells(self.values[name]) for name in columns})
+        for name in columns:
+            self._require_finite(name, self.values[name])
+
+    def add_curves(self, trees: Sequence[Node], keep_gaps: bool = False) -> None:
+        """Evaluate curves expressions, and drop the rows in which they have a missing point."""
+        if len(self):
+            self.curves = [tree.curves(self.values, len(self)) for tree in trees]
+            pairs = () if keep_gaps else zip(trees, self.curves, strict=True)
+            self.drop({tree.text: self.find_gaps(tree, self.values, fd) for tree, fd in pairs})
+
+    def add_scalars(self, trees: Sequence[Node]) -> Sequence[Node]:
+        """Evaluate covariates, drop the rows where they are missing, and give them as learned."""
+        learned = trees
+        # What was learned from rows that a transform then made missing is learned once more.
+        for _ in range(2 if self.training else 1):
+            n = len(self)
+            if not n:
+                break
+            if self.training:
+                learned, results = zip(*(tree.learn(self.values, n) for tree in trees), strict=True)
+            else:
+                results = tuple(tree.evaluate(self.values) for tree in trees)
+            self.scalars = [t.as_cells(value, n) for t, value in zip(trees, results, strict=True)]
+            pairs = zip(trees, self.scalars, strict=True)
+            derived = {tree.text: cells for tree, cells in pairs if not isinstance(tree, Variable)}
+            for name, cells in derived.items():
+                self._require_finite(name, cells)
+            missing = {k: missing_cells(v).reshape(n, -1).any(axis=1) for k, v in derived.items()}
+            if not self.drop(missing):
+                break
+        return learned
+
+    def find_gaps(self, tree: Node, values: Values, curves: FData) -> Mask:
+        """The curves that are not finite. In training, only a missing point may be the cause."""
+        gaps = ~_finite_rows(curves.data)
+        suspects = np.flatnonzero(gaps) if self.training else np.empty(0, dtype=np.intp)
+        for block in row_blocks(len(suspects), curves.shape[1]) if len(suspects) else ():
+            self._require_missing(tree, some_values(tree, values, suspects[block]), suspects[block])
+        return gaps
+
+    def _require_missing(self, tree: Node, values: Values, rows: Rows) -> None:
+        """Name the first part of an expression that is infinite, or fails on a complete curve."""
+        was_complete = np.ones(len(rows), dtype=bool)
+        for node in tree.walk():
+            curves = node.evaluate(values) if node.variables else None
+            if not isinstance(curves, FData) or len(curves) != len(rows):
+                continue
+            matrix = np.asarray(curves.data)
+            for row, column in np.argwhere(np.isinf(matrix))[:1]:
+                place = f"grid value {curves.argvals[column]:g}"
+                self._refuse(f"{node.text} is infinite at {place}", rows[row])
+            if node.function in STEPS and STEPS[node.function].failure:
+                for row in np.flatnonzero(was_complete & np.isnan(matrix[:, 0]))[:1]:
+                    self._refuse(
+                        f"The curve of {node.text} {STEPS[node.function].failure}", rows[row]
+                    )
+            was_complete &= ~np.isnan(matrix).any(axis=1)
+
+    def _require_finite(self, name: str, cells: Any) -> None:
+        if is_numeric(cells) and np.isinf(cells).any():
+            place = tuple(np.argwhere(np.isinf(cells))[0])
+            self._refuse(f"{name} is {cells[place]}", place[0])
+
+    def _refuse(self, finding: str, row: int) -> NoReturn:
+        raise ValueError(
+            f"{finding} in row {self.positions[row]} (rows count from 0). Correct it, or set it "
+            "to NaN to leave that row out."
+        )
+
+    def encode(self, covariates: Sequence[Covariate]) -> Array:
+        """The (n, q) columns of every covariate in turn."""
+        if not (covariates and len(self)):
+            return np.empty((len(self), sum(covariate.width for covariate in covariates)))
+        return np.hstack([c.encode(x) for c, x in zip(covariates, self.scalars, strict=False)])
+
+
+def _finite_rows(matrix: CurveMatrix) -> Mask:
+    """One product shows which curves hold NaN or inf."""
+    width = matrix.shape[1]
+    return np.isfinite(multiply(matrix, np.full((width, 1), 1 / width))[:, 0])
+
+
+def sample_ids(table: Table, values: Values) -> SampleIds | None:
+    """The ids of the first curves, unless a DataFrame's index names the samples."""
+    if isinstance(table.rows, pd.DataFrame):
+        return None
+    return SampleIds(next(value for value in values.values() if isinstance(value, FData)))
 
 
 @dataclass(frozen=True)
 class FormulaReader:
     """Replays a formula on new rows. Its row variables come from the new data alone."""
 
-    variables: tuple[Variable, ...]  # of the right side
-    response_variables: tuple[Variable, ...]  # those that only the response needs
-    curves: tuple[Bound, ...]  # the steps that learn nothing, for each functional input
+    curves: tuple[Node, ...]  # the steps that learn nothing, for each functional input
     widths: tuple[int, ...]  # of their results
     covariates: tuple[Covariate, ...]
-    codings: tuple[Coding, ...]
-    response: Covariate
+    response: Node
+    grids: Mapping[str, Array]  # of the variables that are curves
+    numeric: tuple[str, ...]  # the variables that are numbers
+    frames: tuple[str, ...] = ()  # the variables that stay DataFrames
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        """The variables of the right side."""
+        trees = (*self.curves, *(covariate.tree for covariate in self.covariates))
+        return tuple(dict.fromkeys(name for tree in trees for name in tree.variables))
 
     def read(
-        self, newdata: Any, scalar_covariates: Any = None, response: bool = False, scan: bool = True
+        self,
+        newdata: Any,
+        scalar_covariates: Any = None,
+        response: bool = False,
+        *,
+        keep_gaps: bool = False,
+        covariates_name: str = "scalar_covariates",
     ) -> Samples:
+        if not isinstance(scalar_covariates, pd.DataFrame | Mapping | None):
+            raise TypeError(
+                "A model fitted with a formula finds its covariates by name. Put them in newdata, "
+                f"or pass {covariates_name} as a DataFrame or a dict."
+            )
         table = self._as_table(newdata)
-        found, own = self._find(table, scalar_covariates, response)
-        n = next(len(found[v.name]) for v in self.variables if v.grid is not None)
+        names = dict.fromkeys((*self.predictors, *(self.response.variables if response else ())))
+        found, own = self._find(list(names), table, Table(scalar_covariates))
+        n = next(len(found[name]) for name in self.predictors if name in self.grids)
         for name, value in found.items():
             if count_rows(value) is None:
                 found[name] = value = [value] * n
             require_rows(f"{name!r} in newdata", value, n)
         paired, index = pair_rows({k: v for k, v in found.items() if k not in own}, table.rows)
-        found |= paired
-        values = {
-            v.name: v.read_column(found[v.name]) if v.grid is None else found[v.name]
-            for v in (*self.variables, *self.response_variables)
-            if v.name in found
-        }
+        values = {name: self._read_column(name, value) for name, value in (found | paired).items()}
 
-        rows = evaluate_rows(self.curves, self.covariates, values, n, learning=False, scan=scan)
-        if len(rows):
-            scalars = encode_all(self.covariates, self.codings, rows.scalars, len(rows))
-            inputs = Data(tuple(curves.data for curves in rows.curves), scalars)
-        else:
-            scalars = np.empty((0, sum(coding.width for coding in self.codings)))
-            inputs = Data(tuple(np.empty((0, width)) for width in self.widths), scalars)
-        y = None
-        if response and all(name in values for name in self.response.bound.variables):
-            y = self._read_response(rows.values, len(rows))
+        trees = [covariate.tree for covariate in self.covariates]
+        rows = CompleteRows(n, values, training=False)
+        rows.drop_missing_cells([*self.curves, *trees])
+        rows.add_curves(self.curves, keep_gaps)
+        rows.add_scalars(trees)
+        curves = [fd.data for fd in rows.curves] or [np.empty((0, m)) for m in self.widths]
+        has_y = response and all(name in values for name in self.response.variables)
+        y = self._read_response(rows.values, len(rows)) if has_y else None
         labelled = any(isinstance(value, FData) for value in (newdata, *table.entries))
         ids = sample_ids(table, values) if labelled else None
-        return Samples(Data(inputs.curves, inputs.scalars, y), rows.mask, index, ids)
+        return Samples(Data(tuple(curves), rows.encode(self.covariates), y), rows.mask, index, ids)
 
     def _as_table(self, newdata: Any) -> Table:
-        if isinstance(newdata, pd.Series) and (
-            any(variable.name in newdata.index for variable in self.variables)
-        ):
+        if isinstance(newdata, pd.Series) and any(v in newdata.index for v in self.predictors):
             newdata = newdata.to_frame().T.infer_objects()
         if isinstance(newdata, pd.DataFrame | Mapping | FData):
             return Table(newdata)
-        names = [variable.name for variable in self.variables if variable.grid is not None]
+        names = [name for name in self.predictors if name in self.grids]
         return Table({names[0]: newdata} if len(names) == 1 else {})
 
     def _find(
-        self, table: Table, scalar_covariates: Any, response: bool
+        self, names: list[str], table: Table, given: Table
     ) -> tuple[dict[str, Any], set[str]]:
         """The variables, with curves already read, and which of them have the table's own rows."""
-        if not isinstance(scalar_covariates, pd.DataFrame | Mapping | None):
-            raise TypeError(
-                "A model fitted with a formula finds its covariates by name. Put them in newdata, "
-                "or pass scalar_covariates as a DataFrame or a dict."
-            )
-        wanted = (*self.variables, *(self.response_variables if response else ()))
-        given = Table(scalar_covariates)
-        found = {v.name: given.get(v.name) for v in wanted}
+        found = {name: given.get(name) for name in names}
         own = {name for name, value in found.items() if value is ABSENT}
         found |= {name: table.get(name) for name in own}
 
-        curves = [variable for variable in wanted if variable.grid is not None]
-        unnamed = [variable.name for variable in curves if found[variable.name] is ABSENT]
+        curves = [name for name in names if name in self.grids]
+        unnamed = [name for name in curves if found[name] is ABSENT]
         if len(unnamed) == 1 and table.rows is not None:
             is_bare = isinstance(table.rows, pd.DataFrame) and has_default_headers(table.rows)
             found[unnamed[0]] = table.rows if is_bare else table.wide_curves() or ABSENT
-        for variable in curves:
-            if found[variable.name] is not ABSENT:
-                found[variable.name] = fd = variable.read_curves(found[variable.name])
+        for name in curves:
+            if found[name] is not ABSENT:
+                found[name] = fd = self._read_curves(name, found[name])
                 if fd.metadata is not None:
                     absent = [name for name, value in found.items() if value is ABSENT]
                     found |= {name: Table(fd).metadata_column(name) for name in absent}
 
-        absent = [v.name for v in self.variables if found[v.name] is ABSENT]
+        absent = [name for name in self.predictors if found[name] is ABSENT]
         if absent:
             raise ValueError(
                 f"newdata lacks {' and '.join(map(repr, absent))}. Pass a DataFrame or a dict "
-                f"with {[variable.name for variable in self.variables]}, or an FData whose "
-                "metadata holds the covariates. They are never taken from elsewhere."
+                f"with {list(self.predictors)}, or an FData whose metadata holds the covariates. "
+                "They are never taken from elsewhere."
             )
         found = {name: value for name, value in found.items() if value is not ABSENT}
         return found, own if table.rows is not None else set()
 
-    def _read_response(self, values: Mapping[str, Any], n: int) -> Array:
+    def _read_curves(self, name: str, value: Any) -> FData:
+        """The curves on the training grid, in its order."""
+        if isinstance(value, pd.DataFrame) and not has_default_headers(value):
+            value = curves_of_frame(value)
+        is_column = isinstance(value, pd.Series) and is_curves(value)
+        index = None if isinstance(value, pd.Series) and not is_column else index_of(value)
+        if is_column and isinstance(value.dtype, pd.api.extensions.ExtensionDtype):
+            value = value.array if value.dtype.type is not str else value
+        grid = self.grids[name]
+        matrix = match_grid(value, grid, f"{name!r} in newdata")
+        if isinstance(value, FData):
+            return FData(matrix, grid, None, value.names, value._ids, value.metadata, index)
+        return FData(matrix, grid, index=index)
+
+    def _read_column(self, name: str, value: Any) -> Any:
+        if name in self.grids or name in self.frames:
+            return value
+        cells = as_column(value)
+        return (
+            read_numbers(name, cells) if name in self.numeric and not is_numeric(cells) else cells
+        )
+
+    def _read_response(self, values: Values, n: int) -> Array:
         """The response, with NaN where it is missing."""
-        needed = {name: values[name] for name in self.response.bound.variables}
-        rows = evaluate_rows((), (self.response,), needed, n, learning=False)
+        needed = {name: values[name] for name in self.response.variables}
+        rows = CompleteRows(n, needed, training=False)
+        rows.drop_missing_cells([self.response])
+        rows.add_scalars([self.response])
         y = np.full(n, np.nan)
         if len(rows):
-            y[rows.positions] = as_numbers(self.response.name, rows.scalars[0].cells)
+            y[rows.positions] = read_numbers(self.response.text, rows.scalars[0])
         return y

@@ -1,24 +1,132 @@
 """A formula's text as a response, its atoms, and the operators between them.
 
-An atom is a name or a call: whatever the operators ``+ - * : / ^`` combine. formulaic works out
-what the operators mean, on numbered stand-ins for the atoms.
+An atom is a name or a call: whatever the operators ``+ - * : / ^`` combine. It is Python, with R's
+names and R's power sign. Each name, whether dotted, backticked or a keyword such as ``yield``, is
+replaced by an identifier that spells it in hexadecimal. A name that is called gets another
+identifier than the same name used as a value, so a column ``C`` and the function ``C`` never meet.
 """
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 
-from fregre.design.formula.expressions import NAME, STRING, Expression, parse_expression
+_STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_NAME = r"\.?[^\W\d][\w.]*"
 
-_QUOTED = rf"{STRING}|`[^`]+`"
+_TOKEN = re.compile(
+    rf"""(?<![\w.])Q\(\s*(?P<quoted>{_STRING})\s*\)
+    | (?<![\w.])[rbf]?{_STRING}
+    | `(?P<backticked>[^`]+)`
+    | (?<![\w.)\]`'"])(?P<name>{_NAME})(?:(?=\s*(?P<follower>\(|=(?!=))))?
+    | (?P<power>\^)""",
+    re.VERBOSE,
+)
+_LOCALS = re.compile(r"\blambda\s([\w\s,]+):|\bfor\s([\w\s,()]+?)\sin\b")
+_KEYWORDS = frozenset(
+    {"and", "or", "not", "if", "else", "for", "in", "is", "None", "True", "False"}
+)
+_IDENTIFIER = re.compile(r"\b_[vf]_((?:[0-9a-f]{2})+)\b")
+
+_QUOTED = rf"{_STRING}|`[^`]+`"
 _OPERATOR = re.compile(r"\s+|%in%|\*\*|[-+*:/^()]|\d+(?![\w.])|\.(?![\w.])")
-_ATOM_START = re.compile(rf"`[^`]+`|{NAME}|(?=\{{)")
+_ATOM_START = re.compile(rf"`[^`]+`|{_NAME}|(?=\{{)")
 _ATOM_PART = re.compile(r"\.\w+|\s*(?=[(\[])|(?=\{)")
 _BRACKET = re.compile(rf"{_QUOTED}|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<sign>[~+])")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A name in an expression."""
+
+    identifier: str
+    name: str  # with its dots, which may be part of an R name or select attributes
+    called: bool
+
+
+@dataclass(frozen=True)
+class Expression:
+    """An expression in a normal form, so that equal ones compare equal."""
+
+    source: str
+
+    @cached_property
+    def tree(self) -> ast.expr:
+        return ast.parse(self.source, mode="eval").body
+
+    @cached_property
+    def text(self) -> str:
+        """As a user would write it. A lone name goes without backticks."""
+        if isinstance(self.tree, ast.Name):
+            return _reference(self.source).name
+        return _IDENTIFIER.sub(lambda match: _quote(_reference(match[0]).name), self.source)
+
+    @cached_property
+    def references(self) -> tuple[Reference, ...]:
+        """Its names, from left to right."""
+        identifiers = dict.fromkeys(match[0] for match in _IDENTIFIER.finditer(self.source))
+        return tuple(map(_reference, identifiers))
+
+
+@lru_cache(maxsize=4096)
+def _expression(source: str) -> Expression:
+    """One object for each source, so that its tree is made once."""
+    return Expression(source)
+
+
+@lru_cache(maxsize=4096)
+def from_node(node: ast.AST) -> Expression:
+    """A part of an expression's tree as an expression of its own."""
+    return _expression(ast.unparse(node))
+
+
+def from_name(name: str) -> Expression:
+    """The expression that is one variable, whatever its name holds."""
+    return _expression(_identifier(name, called=False))
+
+
+def parse_expression(text: str) -> Expression:
+    """Read what a user wrote."""
+    if re.fullmatch(_NAME, text):
+        return from_name(text)
+    local_names = set(re.findall(r"\w+", " ".join(map(" ".join, _LOCALS.findall(text)))))
+    untouched = _KEYWORDS | local_names | ({"lambda"} if re.search(r"lambda\s.*:", text) else set())
+
+    def translate(match: re.Match[str]) -> str:
+        if match["power"]:
+            return "**"
+        if match["quoted"] or match["backticked"]:
+            return _identifier(match["backticked"] or ast.literal_eval(match["quoted"]), False)
+        name = match["name"]
+        if name is None or name in untouched or name.partition(".")[0] in local_names:
+            return match[0]
+        if match["follower"] == "=":
+            return name.replace(".", "_")
+        return _identifier(name, called=match["follower"] == "(")
+
+    try:
+        return from_node(ast.parse(f"({_TOKEN.sub(translate, text)})", mode="eval").body)
+    except SyntaxError as error:
+        raise ValueError(
+            f"Cannot read {text!r} in the formula: {error.msg}. Inside a call the syntax is "
+            "Python's, and a column name with spaces or signs goes in backticks."
+        ) from None
+
+
+def _identifier(name: str, called: bool) -> str:
+    return f"_{'f' if called else 'v'}_{name.encode().hex()}"
+
+
+def _reference(identifier: str) -> Reference:
+    return Reference(identifier, bytes.fromhex(identifier[3:]).decode(), identifier[1] == "f")
+
+
+def _quote(name: str) -> str:
+    return name if re.fullmatch(_NAME, name) else f"`{name}`"
 
 
 @dataclass(frozen=True)

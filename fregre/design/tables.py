@@ -1,15 +1,17 @@
-"""What a user passes as `data` or `newdata`, and pairing the rows of its variables."""
+"""What a user passes as `data` or `newdata`: named values, some of which are curves."""
 
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from fregre.curves import FData
+from fregre.curves import FData, as_fdata
+from fregre.curves.column import Curve, holds_curves
 from fregre.curves.headers import find_curve_columns
-from fregre.design.formula.values import curves_of_frame, is_curves
-from fregre.design.matrix import SampleIds
+from fregre.curves.pairing import count_rows
+from fregre.curves.tables import empty_rows
 from fregre.design.numbers import align
 
 ABSENT: Any = object()
@@ -73,11 +75,43 @@ def _is_wide(frame: pd.DataFrame) -> bool:
     return not has_curves_column and bool(find_curve_columns(list(frame.columns)))
 
 
-def sample_ids(table: Table, values: Mapping[str, Any]) -> SampleIds | None:
-    """The ids of the first curves, unless a DataFrame's index names the samples."""
-    if isinstance(table.rows, pd.DataFrame):
-        return None
-    return SampleIds(next(value for value in values.values() if isinstance(value, FData)))
+def is_curves(value: Any) -> bool:
+    """Whether `value` has a curve, rather than one cell, for each row."""
+    if not count_rows(value):
+        return False
+    if isinstance(value, FData) or type(value).__name__ == "FDataGrid":
+        return True
+    shape: tuple[int, ...] = getattr(value, "shape", ())
+    if len(shape) > 1:
+        return shape[1] > 1
+    if shape and value.dtype.kind != "O":
+        return False
+    if shape and holds_curves(value):
+        return True
+    cells = value.array if isinstance(value, pd.Series) else value
+    first = next((cell for cell in cells if count_rows(cell) or not pd.isna(cell)), None)
+    return isinstance(first, FData | Curve | np.ndarray | list)
+
+
+def as_curves(value: Any) -> FData:
+    """Curves with as many rows as `value` has."""
+    return curves_of_frame(value) if isinstance(value, pd.DataFrame) else as_fdata(value)
+
+
+def curves_of_frame(frame: pd.DataFrame) -> FData:
+    """A wide table's curves. Its empty rows stay, as missing curves, to match other tables."""
+    curves = as_fdata(frame)
+    if len(curves) == len(frame):
+        return curves
+    kept = ~empty_rows(frame)
+    if kept.sum() != len(curves):
+        raise ValueError(
+            "A formula takes tables with a row for each curve. Use fdata(table) first."
+        )
+    matrix = np.full((len(frame), curves.shape[1]), np.nan)
+    matrix[kept] = curves.data
+    metadata = None if curves.metadata is None else frame[curves.metadata.columns]
+    return FData(matrix, curves.argvals, names=curves.names, metadata=metadata, index=frame.index)
 
 
 def index_of(value: Any) -> pd.Index | None:

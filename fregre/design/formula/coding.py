@@ -1,0 +1,270 @@
+"""Covariates as columns, and products of atoms as design terms without redundant columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from formulaic.utils.sentinels import UNSET
+
+from fregre.design.formula.functions import Factor
+from fregre.design.formula.tree import Node
+from fregre.design.layout import Term
+from fregre.design.numbers import as_numbers, is_numeric, refuse_numbers_as_text
+from fregre.errors import FregreWarning, warn
+from fregre.numerics.arrays import Array, Rows
+
+# Columns of `Data.scalars`, each with its label.
+Coded = tuple[tuple[int, str], ...]
+
+
+@dataclass(frozen=True)
+class CurvesPart:
+    """What a functional input brings to a term."""
+
+    name: str
+    position: int  # in `Layout.functionals`
+    covers: tuple[int, ...]  # the numbers of the parts whose columns are among its own
+
+
+@dataclass(frozen=True)
+class ScalarPart:
+    """What a covariate brings to a term."""
+
+    name: str
+    full: Coded
+    reduced: Coded | None  # the contrasts, if the full columns add up to a constant
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """A learned scalar atom: a number, the columns of a basis, or a factor.
+
+    A factor has an indicator for each level, then any contrasts that are not among those.
+    """
+
+    name: str
+    tree: Node
+    width: int
+    levels: tuple[str, ...] | None = None
+    contrasts: Array | None = None  # a row for each level
+
+    def encode(self, cells: Any) -> Array:
+        """The (n, width) columns of some cells."""
+        if self.levels is None or self.contrasts is None:
+            return read_numbers(self.name, cells).reshape(len(cells), self.width)
+        codes, distinct = _factorize(cells)
+        positions = {level: position for position, level in enumerate(self.levels)}
+        if set(positions) == {"False", "True"}:
+            positions |= {"0": positions["False"], "1": positions["True"]}
+        labels = [level_label(cell) for cell in distinct]
+        unseen = [label for label in labels if label not in positions]
+        if unseen:
+            columns = " and ".join(map(repr, self.tree.variables))
+            raise ValueError(
+                f"Column {columns} has the level {unseen[0]!r}, which {self.name} did not have in "
+                f"training. Its levels are {list(self.levels)}. Leave out or relabel these rows, "
+                "or fit again with samples of that level."
+            )
+        codes = np.array([positions[label] for label in labels], dtype=np.intp)[codes]
+        return np.hstack([codes[:, None] == np.arange(len(self.levels)), self.contrasts[codes]])
+
+
+def read_numbers(name: str, cells: Any) -> Array:
+    """The cells of a column that has to be numeric. Truth values count as 0 and 1."""
+    refuse_numbers_as_text(name, cells)
+    return as_numbers(name, cells)
+
+
+def learn_covariate(
+    name: str, tree: Node, cells: Any, factor: Factor | None, start: int
+) -> tuple[Covariate, ScalarPart]:
+    """Decide how an atom enters the model, from its cells in the complete training rows.
+
+    Its columns begin at `start` in `Data.scalars`.
+    """
+    if factor is None and is_numeric(cells):
+        width = 1 if cells.ndim == 1 else cells.shape[1]
+        labels = [name] if width == 1 else [f"{name}[{j + 1}]" for j in range(width)]
+        full = tuple(enumerate(labels, start))
+        spans_intercept = width > 1 and np.allclose(cells.sum(axis=1), 1, 0, 1e-10)
+        part = ScalarPart(name, full, full[1:] if spans_intercept else None)
+        return Covariate(name, tree, width), part
+    if cells.ndim != 1:
+        raise ValueError(f"{name} needs one label for each row; got {cells.shape}.")
+    if factor is None:
+        _require_labels(name, cells)
+        factor = Factor()
+    levels = _levels(name, cells, factor.levels)
+    if len(levels) < 2:
+        raise ValueError(
+            f"{name} has only the level {levels[0]!r} in the complete rows, so it has no effect "
+            "to estimate. Remove it from the formula."
+        )
+    contrasts, columns = _contrasts(name, levels, factor.contrasts)
+    full = tuple(enumerate((f"{name}[{level}]" for level in levels), start))
+    reduced = tuple((start + column, f"{name}[{label}]") for column, label in columns)
+    width = len(levels) + contrasts.shape[1]
+    return Covariate(name, tree, width, levels, contrasts), ScalarPart(name, full, reduced)
+
+
+def level_label(cell: Any) -> str:
+    """The text of a level. 2 and 2.0 are one level, since a missing cell turns one to the other."""
+    if isinstance(cell, Real) and not isinstance(cell, bool) and cell % 1 == 0:
+        return str(int(cell))  # type: ignore[call-overload]
+    return str(cell).strip()
+
+
+def _factorize(cells: Any) -> tuple[Rows, Sequence[Any]]:
+    if len(cells) == 1:
+        return np.zeros(1, dtype=np.intp), cells[:1].tolist()
+    codes, distinct = pd.factorize(cells)
+    return codes, distinct.tolist()
+
+
+def _require_labels(name: str, cells: Any) -> None:
+    """Only what is plainly a label becomes a factor without being told to."""
+    if cells.dtype.kind in "mMc":
+        raise TypeError(
+            f"{name} holds {cells.dtype} values. Convert it to real numbers (days since the start, "
+            f"say), or write C({name}) for a factor."
+        )
+    refuse_numbers_as_text(name, cells, labels_allowed=True)
+    if cells.dtype == object and all(str(cell).isdigit() for cell in cells):
+        warn(
+            f"{name!r} holds whole numbers as text and is taken for a factor. Write C({name}) if "
+            "it is one, or else convert it with pandas.to_numeric.",
+            FregreWarning,
+        )
+
+
+def _levels(name: str, cells: Any, given: Any) -> tuple[str, ...]:
+    """The levels that occur, in the order given, else a Categorical's, else sorted."""
+    distinct = _factorize(cells)[1]
+    present = set(map(level_label, distinct))
+    if given is not None:
+        order = list(given)
+    elif isinstance(cells, pd.Categorical):
+        order = cells.categories.tolist()
+    else:
+        mixed = len({isinstance(cell, str) for cell in distinct}) > 1
+        order = sorted(distinct, key=level_label if mixed else None)
+    levels = tuple(label for label in dict.fromkeys(map(level_label, order)) if label in present)
+    if len(levels) < len(present):
+        raise ValueError(
+            f"{name} has the value {min(present.difference(levels))!r}, which is not among its "
+            f"levels={order}. Add it, or leave out these rows."
+        )
+    return levels
+
+
+def _contrasts(name: str, levels: tuple[str, ...], contrasts: Any) -> tuple[Array, Coded]:
+    """The contrasts that are not among the indicators, and where all contrasts are found."""
+    count = len(levels)
+    contrasts = TreatmentContrasts if contrasts is None else contrasts
+    contrasts = contrasts() if callable(contrasts) else contrasts
+    if isinstance(contrasts, TreatmentContrasts):
+        if contrasts.base is not UNSET:
+            contrasts = replace(contrasts, base=level_label(contrasts.base))
+            if contrasts.base not in levels:
+                raise ValueError(
+                    f"The reference {contrasts.base!r} of {name} is not among its levels in the "
+                    f"complete rows, {list(levels)}."
+                )
+        kept = contrasts.get_coding_column_names(list(levels))
+        columns = tuple((levels.index(str(level)), f"T.{level}") for level in kept)
+        return np.empty((count, 0)), columns
+    if not isinstance(contrasts, Contrasts):
+        if np.ndim(contrasts) != 2 and not isinstance(contrasts, dict):
+            raise TypeError(
+                f"The contrasts of {name} must be such as contr.sum or Treatment('b'), or a "
+                f"matrix with a row for each level; got {contrasts!r}."
+            )
+        contrasts = CustomContrasts(contrasts)
+    if isinstance(contrasts, CustomContrasts) and len(contrasts.contrasts) != count:
+        raise ValueError(
+            f"The contrasts of {name} have {len(contrasts.contrasts)} rows, but its levels in the "
+            f"complete rows are {list(levels)}."
+        )
+    coding = contrasts.get_coding_matrix(list(levels))
+    template = contrasts.get_factor_format(list(levels))
+    labels = [template.format(name="", field=field)[1:-1] for field in coding.columns]
+    return coding.to_numpy(dtype=np.float64), tuple(enumerate(labels, count))
+
+
+def build_terms(
+    products: Sequence[tuple[int, ...]],
+    intercept: bool,
+    parts: Mapping[int, CurvesPart | ScalarPart],
+) -> tuple[Term, ...]:
+    """Code each factor by contrasts where earlier terms hold the rest, else by indicators.
+
+    A factor's indicators span a constant and its contrasts. So a product is a sum of pieces, one
+    for each subset of its factors, and a term keeps the pieces that no earlier term had.
+    """
+    spanned: set[frozenset[int]] = {frozenset()} if intercept else set()
+    terms = []
+    for numbers in products:
+        members = [parts[number] for number in numbers]
+        name = ":".join(member.name for member in members)
+        pieces = [piece for piece in _pieces(numbers, parts) if piece not in spanned]
+        if not pieces:
+            raise ValueError(f"The term {name} repeats columns of an earlier term. Remove one.")
+        for piece in pieces:
+            alternatives = (getattr(parts[number], "covers", (number,)) for number in piece)
+            spanned.update(map(frozenset, product(*alternatives)))
+        cells = []
+        for block in _merge(pieces):
+            codings = [
+                member.reduced if block[number] and member.reduced else member.full
+                for number, member in zip(numbers, members, strict=True)
+                if number in block and isinstance(member, ScalarPart)
+            ]
+            # As in R, the first factor varies fastest.
+            cells += [cell[::-1] for cell in product(*reversed(codings))]
+        terms.append(
+            Term(
+                name,
+                tuple(member.position for member in members if isinstance(member, CurvesPart)),
+                tuple(tuple(column for column, _ in cell) for cell in cells),
+                tuple(":".join(label for _, label in cell) for cell in cells),
+            )
+        )
+    return tuple(terms)
+
+
+def _pieces(
+    numbers: tuple[int, ...], parts: Mapping[int, CurvesPart | ScalarPart]
+) -> Iterator[frozenset[int]]:
+    factors = [number for number in numbers if getattr(parts[number], "reduced", None)]
+    others = frozenset(numbers).difference(factors)
+    for size in range(len(factors) + 1):
+        yield from map(others.union, combinations(factors, size))
+
+
+def _merge(pieces: list[frozenset[int]]) -> list[dict[int, bool]]:
+    """Join a piece with its product by a factor's contrasts into one by the factor's indicators.
+
+    Each block maps its parts to whether they are still coded by contrasts.
+    """
+    blocks: list[dict[int, bool]] = []
+    for piece in pieces:
+        block = dict.fromkeys(piece, True)
+        while pair := next(_smaller_blocks(block, blocks), None):
+            blocks.remove(pair[1])
+            block[pair[0]] = False
+        blocks.append(block)
+    return blocks
+
+
+def _smaller_blocks(
+    block: dict[int, bool], blocks: list[dict[int, bool]]
+) -> Iterator[tuple[int, dict[int, bool]]]:
+    for number in sorted(block):
+        smaller = {other: reduced for other, reduced in block.items() if other != number}
+        if block[number] and smaller in blocks:
+            yield number, smaller

@@ -1,0 +1,392 @@
+"""An expression whose names have been looked up: a tree that can be evaluated on any rows.
+
+`learn` evaluates a tree on training rows, and returns it with what it learned filled in. Only a
+`Code` node runs anything but the functions of our own table, and only such a node cannot be saved.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from numbers import Number
+from types import CodeType
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fregre.curves import FData
+from fregre.curves.grids import default_grid
+from fregre.curves.pairing import count_rows, take_rows
+from fregre.curves.steps import STEPS, restored, stored
+from fregre.curves.storage import as_matrix
+from fregre.design.formula.functions import NOT_ROWWISE, Function
+from fregre.design.numbers import as_column, is_numeric, refuse_numbers_as_text
+from fregre.numerics.arrays import Array, CurveMatrix, Rows
+
+# Row variables by name: curves as an FData, a table as a DataFrame, anything else as a column.
+Values = Mapping[str, Any]
+
+# A call that gives more numbers than this is no summary of the rows, as a few quantiles are.
+_LARGEST_SUMMARY = 32
+_SAMPLE_SIZE = 16
+# Leaves room for single precision, whose sums depend on the shape of the matrix.
+_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """An expression. Of its operands, the last ones are passed by the names in `keywords`."""
+
+    text: str
+    operands: tuple["Node", ...] = field(default=(), kw_only=True)
+    keywords: tuple[str, ...] = field(default=(), kw_only=True)
+
+    def walk(self) -> Iterator["Node"]:
+        """Every node, each after its operands."""
+        for operand in self.operands:
+            yield from operand.walk()
+        yield self
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The row variables that it needs."""
+        return tuple(dict.fromkeys(node.text for node in self.walk() if isinstance(node, Variable)))
+
+    @property
+    def function(self) -> str | None:
+        """The name of the function of our table that it calls last."""
+        return None
+
+    @property
+    def learns(self) -> bool:
+        """Whether that function has yet to learn from training rows."""
+        return False
+
+    @property
+    def title(self) -> str:
+        """What errors call it."""
+        notes = dict.fromkeys(node.note for node in self.walk() if isinstance(node, Code))
+        return self.text + "".join(f" ({note})" for note in notes if note)
+
+    def evaluate(self, values: Values) -> Any:
+        """Its value on some rows."""
+        return self._compute([operand.evaluate(values) for operand in self.operands], values)
+
+    def learn(self, values: Values, summaries_of: int = 0) -> tuple["Node", Any]:
+        """The learned tree, and its value on the training rows.
+
+        With `summaries_of`, the number of rows, a summary such as ``x.mean()`` becomes a constant.
+        """
+        if not self.operands:
+            return self, self.evaluate(values)
+        pairs = [operand.learn(values, summaries_of) for operand in self.operands]
+        node, arguments = replace(self, operands=tuple(p[0] for p in pairs)), [p[1] for p in pairs]
+        if isinstance(node, Apply) and node.learns:
+            node = node._guarded(node._with_learned_step, arguments, values)
+        value = node._compute(arguments[: len(node.operands)], values)
+        is_summary = summaries_of and _is_summary(value, summaries_of)
+        return Constant(self.text, value) if is_summary else node, value
+
+    def _compute(self, arguments: list[Any], values: Values) -> Any:
+        return self._guarded(self._run, arguments, values)
+
+    def _run(self, arguments: list[Any], values: Values) -> Any:
+        raise NotImplementedError
+
+    def _guarded(self, action: Callable[..., Any], arguments: list[Any], values: Values) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return action(arguments, values)
+        except Exception as error:
+            for name in self.variables:
+                refuse_numbers_as_text(name, values[name])
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"Cannot evaluate {self.title} in the formula: {error}") from error
+
+    def cells(self, values: Values, n: int) -> Any:
+        """The value of a covariate on `n` rows."""
+        return self.as_cells(self.evaluate(values), n)
+
+    def as_cells(self, value: Any, n: int) -> Any:
+        """Its value as a column, or as an (n, k) matrix of numbers."""
+        value = np.asarray(value.data) if isinstance(value, FData) else value
+        require_rows(self.title, value, n)
+        if isinstance(self, Variable) and value.ndim == 1:
+            return value
+        is_column = np.ndim(value) == 1 or np.shape(value)[1] == 1
+        return as_column(value) if is_column else np.asarray(value, dtype=np.float64)
+
+    def curves(self, values: Values, n: int) -> FData:
+        """The value of a curves expression on `n` rows."""
+        return self.as_curves(self.evaluate(values), values, n)
+
+    def as_curves(self, value: Any, values: Values, n: int) -> FData:
+        """Its value as curves."""
+        require_rows(self.title, value, n)
+        value = self._on_grid(value, values)
+        if not isinstance(value, FData):
+            raise ValueError(f"{self.title} must give a curve for each row, not a number.")
+        return value
+
+    def _on_grid(self, value: Any, values: Values) -> Any:
+        """A matrix made from curves keeps their grid, if it keeps their width."""
+        if isinstance(value, FData) or len(getattr(value, "shape", ())) != 2:
+            return value
+        matrix = as_matrix(value, self.text)
+        for source in (values[name] for name in self.variables):
+            if isinstance(source, FData) and source.shape[1] == matrix.shape[1]:
+                return FData(matrix, source.argvals, names=source.names)
+        return FData(matrix, default_grid(matrix.shape[1]))
+
+    def state(self) -> dict[str, Any]:
+        """The tree as JSON values and arrays."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Variable(Node):
+    """A row variable, whose name is the text."""
+
+    def evaluate(self, values: Values) -> Any:
+        return values[self.text]
+
+    def state(self) -> dict[str, Any]:
+        return {"variable": self.text}
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    """A value that is the same whatever the rows."""
+
+    value: Any
+
+    def evaluate(self, values: Values) -> Any:
+        return self.value
+
+    def state(self) -> dict[str, Any]:
+        return {"text": self.text, "constant": stored(self.value)}
+
+
+@dataclass(frozen=True, eq=False)
+class Apply(Node):
+    """A function or operator of our table. One that has learned has its settings in its step."""
+
+    step: Function
+
+    @property
+    def function(self) -> str:
+        return self.step.name
+
+    @property
+    def settings(self) -> dict[str, Node]:
+        """The operands that are passed by name."""
+        return dict(zip(reversed(self.keywords), reversed(self.operands), strict=False))
+
+    @property
+    def learns(self) -> bool:
+        argument = self.step.operation.learns
+        if argument is None or self.step.learned:
+            return False
+        given = self.settings.get(argument)
+        return given is None or (isinstance(given, Constant) and given.value is None)
+
+    def _with_learned_step(self, arguments: list[Any], values: Values) -> Self:
+        (first,), settings = self._split(arguments, values)
+        step = Function(self.step.name, settings).learn(first)
+        return replace(self, step=step, operands=self.operands[:1], keywords=())
+
+    def _run(self, arguments: list[Any], values: Values) -> Any:
+        positional, named = self._split(arguments, values)
+        if self.step.learned:
+            return self.step.apply(*positional)
+        return self.step.operation.function(*positional, **named)
+
+    def _split(self, arguments: list[Any], values: Values) -> tuple[list[Any], dict[str, Any]]:
+        arguments = list(map(_unlabelled, arguments))
+        if self.function in STEPS:
+            arguments[0] = self._on_grid(arguments[0], values)
+        count = len(arguments) - len(self.keywords)
+        return arguments[:count], dict(zip(self.keywords, arguments[count:], strict=True))
+
+    def state(self) -> dict[str, Any]:
+        operands, keywords = [operand.state() for operand in self.operands], list(self.keywords)
+        step = self.step.state()
+        return {"text": self.text, "step": step, "operands": operands, "keywords": keywords}
+
+
+@dataclass(frozen=True, eq=False)
+class Code(Node):
+    """Any other Python. Its source calls the operands ``_0``, ``_1`` and so on."""
+
+    source: str
+    note: str = ""  # says whose function it calls, if that hides one of ours
+
+    def _run(self, arguments: list[Any], values: Values) -> Any:
+        pairs = enumerate(zip(self.operands, arguments, strict=True))
+        names = {f"_{j}": _protected(value, bool(node.variables)) for j, (node, value) in pairs}
+        return eval(_compiled(self.source), names)
+
+    def state(self) -> dict[str, Any]:
+        raise ValueError(
+            f"The formula calls {self.title}, which is not one of fregre's own functions, and a "
+            "saved fit holds no code. Compute those values before the fit, or write them with the "
+            "functions that formulas know."
+        )
+
+
+def restore_tree(state: Mapping[str, Any]) -> Node:
+    """The tree that gave `state`. Nothing in it is parsed or run."""
+    if "variable" in state:
+        return Variable(str(state["variable"]))
+    if "constant" in state:
+        return Constant(str(state["text"]), restored(state["constant"]))
+    operands, keywords = tuple(map(restore_tree, state["operands"])), tuple(state["keywords"])
+    step = Function.restore(state["step"])
+    node = Apply(str(state["text"]), step, operands=operands, keywords=keywords)
+    if not node.variables:
+        raise ValueError(f"{node.text!r} is a constant, and must be stored as one.")
+    return node
+
+
+@lru_cache(maxsize=1024)
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<formula>", "eval")
+
+
+def _unlabelled(value: Any) -> Any:
+    """Our functions are quicker on bare cells and curves."""
+    if isinstance(value, FData):
+        return FData(value.data, value.argvals, names=value.names)
+    return as_column(value) if isinstance(value, pd.Series) else value
+
+
+def _protected(value: Any, has_rows: bool) -> Any:
+    """Users' code gets a column as a Series of its own, and nothing that it could write to."""
+    if isinstance(value, FData):
+        return value._with_values(_protected(value.data, False))
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value.reset_index(drop=True) if value.ndim == 2 and has_rows else value.copy()
+    if has_rows and getattr(value, "ndim", 0) == 1:
+        return pd.Series(value, copy=True)
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
+def _is_summary(value: Any, n: int) -> bool:
+    if isinstance(value, np.ndarray | pd.Series):
+        return value.size <= _LARGEST_SUMMARY and value.shape[:1] != (n,)
+    return isinstance(value, Number | np.generic | pd.Timestamp | pd.Timedelta)
+
+
+def require_rows(name: str, value: Any, n: int) -> None:
+    """Raise unless `value` has an entry for each row."""
+    count = count_rows(value)
+    if count != n:
+        found = f"is one {type(value).__name__}" if count is None else f"has {count} rows"
+        raise ValueError(
+            f"{name} {found}, but the formula's other variables have {n} rows. Give each variable "
+            "a value for every row, and select rows beforehand rather than in the formula."
+        )
+
+
+def sample_rows(n: int) -> Rows:
+    """A few rows from all over the data."""
+    return np.linspace(0, n - 1, min(n, _SAMPLE_SIZE)).astype(np.intp)
+
+
+def some_values(node: Node, values: Values, rows: Rows) -> dict[str, Any]:
+    """Some rows of the variables that a tree needs."""
+    return {name: take_rows(values[name], rows) for name in node.variables}
+
+
+def require_rowwise(node: Node, values: Values, whole: Any) -> None:
+    """Evaluate a learned tree again on each half of the rows and on one, and compare.
+
+    Code that centres or ranks whatever it is given would otherwise fit well and predict wrongly.
+    """
+    has_curves = any(isinstance(values[name], FData) for name in node.variables)
+    is_known = not any(isinstance(n, Code) or n.function in NOT_ROWWISE for n in node.walk())
+    # A column beside curves may have been spread along the grid, if there are as many points.
+    if is_known and len(node.variables) in ((1,) if has_curves else range(1, len(values) + 1)):
+        return
+    rows = sample_rows(len(whole)) if has_curves else np.arange(len(whole))
+    for part in filter(len, (rows[::2][::-1], rows[1::2], rows[-1:])):
+        some, cause = some_values(node, values, part), None
+        try:
+            if isinstance(whole, FData):
+                found, expected = node.curves(some, len(part)).data, whole.data[part]
+            else:
+                found, expected = node.cells(some, len(part)), whole[part]
+            if _agree(np.asarray(found), np.asarray(expected)):
+                continue
+        except (TypeError, ValueError) as error:
+            # Code that cannot take one row fails at predict too, which is not a wrong result.
+            if len(part) == 1:
+                continue
+            cause = error
+        remedy = "center(), scale(), poly() or a summary such as x.mean()"
+        remedy = "fdata_cen(), scale() or msc()" if isinstance(whole, FData) else remedy
+        raise ValueError(
+            f"{node.title} gives a row another value when other rows come with it, so predictions "
+            f"would be wrong. Use {remedy}, which are learned from the training rows and "
+            "replayed, or compute the values before the fit."
+        ) from cause
+
+
+def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
+    if found.shape != expected.shape:
+        return False
+    if is_numeric(found) and is_numeric(expected):
+        size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        return np.allclose(found, expected, rtol=0, atol=_TOLERANCE * size, equal_nan=True)
+    present = ~pd.isna(expected)
+    return np.array_equal(present, ~pd.isna(found)) and np.array_equal(
+        found.astype(object)[present], expected.astype(object)[present]
+    )
+
+
+@dataclass(frozen=True)
+class CurveSteps:
+    """The `Steps` of a functional input: a tree whose one variable is curves on `grid`."""
+
+    tree: Node
+    grid: Array
+
+    def learn(self, curves: CurveMatrix) -> "CurveSteps":
+        return replace(self, tree=self.tree.learn(self.values(curves))[0])
+
+    def apply(self, curves: CurveMatrix) -> CurveMatrix:
+        return self.tree.curves(self.values(curves), len(curves)).data
+
+    def values(self, curves: CurveMatrix) -> Values:
+        return {self.tree.variables[0]: FData(curves, self.grid)}
+
+    def state(self) -> dict[str, Any]:
+        """The steps, learned or not, as JSON values and arrays."""
+        return {"tree": self.tree.state(), "grid": self.grid}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any]) -> "CurveSteps":
+        """The steps that gave `state`."""
+        return cls(restore_tree(state["tree"]), np.asarray(state["grid"], dtype=np.float64))
+
+
+def split_at_learning(tree: Node) -> tuple[Node, Node | None]:
+    """The part of a curves expression that learns nothing, and the steps around it."""
+    fixed: dict[str, Node] = {}
+
+    def cut(node: Node) -> Node:
+        if any(inner.learns for inner in node.walk()):
+            return replace(node, operands=tuple(map(cut, node.operands)))
+        return Variable(fixed.setdefault(node.text, node).text) if node.variables else node
+
+    steps = cut(tree)
+    if len(fixed) != 1:
+        raise ValueError(
+            f"{tree.text} combines a step that learns from the training rows with other variables, "
+            "so cross-validation could not learn it again. Put that step last, or give it its "
+            "reference, as in msc(spectra, reference)."
+        )
+    return fixed[steps.variables[0]], None if isinstance(steps, Variable) else steps
