@@ -1,0 +1,320 @@
+"""The directions of PLS with one response, for many weightings of the same rows at once.
+
+The weight vectors span the Krylov space of XᵀWX and XᵀWy, where X and y are net of some fixed
+columns, the intercept among them. They come from Golub and Kahan's bidiagonalisation, with each
+weight vector orthogonalised against all earlier ones. The curves are only ever multiplied, never
+copied or deflated, so the folds of a cross-validation share each product.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from fregre.numerics.arrays import Array, CurveMatrix, Rows
+from fregre.numerics.bases.fpca import NonFiniteError
+from fregre.numerics.linalg.blocks import is_dask, is_lazy, multiply
+from fregre.numerics.linalg.orthonormal import orthonormalise
+from fregre.numerics.linalg.threads import all_threads
+
+# Once the gradient is this small beside ‖X‖‖y‖, least squares is solved and rounding takes over.
+_CONVERGED = 1e-13
+# A direction with this share of the largest variance lies outside the span of the curves.
+_NEGLIGIBLE = 1e-22
+# A Gram matrix loses the digits of a direction whose variance is a small share of its trace.
+# These shares leave about eight digits of a fit, and five of a held-out prediction.
+_RESOLVED_IN_FIT = 1e-8
+_RESOLVED_IN_FOLDS = 1e-11
+
+# Sizes in numbers: of curves from which Gram matrices pay, of those matrices in all and in a
+# processor's cache, of a block of curves, and of the work arrays of one batch of problems.
+_FEWEST_FOR_GRAM = 100_000
+_MOST_IN_GRAMS = 40_000_000
+_CACHED_GRAMS = 3_000_000
+_BLOCK = 6_000_000
+_BATCH = 4_000_000
+
+
+@dataclass(frozen=True)
+class Regression:
+    """What all the weightings share."""
+
+    curves: CurveMatrix  # (n, m)
+    quadrature: Array  # (m,)
+    y: Array  # (n,)
+    fixed: Array  # (n, q): a column of ones, then whatever else is in the model
+
+    @cached_property
+    def root(self) -> Array | None:
+        """The factor on each grid point that makes inner products plain; None if all are 1."""
+        largest = self.quadrature.max()
+        return None if self.quadrature.min() == largest else np.sqrt(self.quadrature / largest)
+
+
+@dataclass(frozen=True)
+class Directions:
+    """K components of each of B problems. Those past a problem's count are zero."""
+
+    vectors: Array  # (B, K, m): curves times these are the scores
+    loadings: Array  # (B, K, m): the regression of the curves on each score
+    slopes: Array  # (B, K): of y on each score
+    counts: Rows  # (B,)
+    least_variance: float  # the smallest sum of squares along any of the vectors, at unit length
+
+
+class Net:
+    """The fixed columns and y under each of B weightings, evaluated on all n rows."""
+
+    def __init__(self, regression: Regression, weights: Array) -> None:
+        fixed, self.weights = regression.fixed, weights
+        # (B, q, n), orthonormal under each row of weights.
+        self.basis = np.zeros((len(weights), *fixed.T.shape))
+        if fixed.shape[1] == 1:
+            self.basis += weights.sum(axis=1)[:, None, None] ** -0.5
+        else:
+            for basis, root in zip(self.basis, np.sqrt(weights), strict=True):
+                factored = orthonormalise((fixed.T * root).T)
+                basis[: len(factored.columns)] = factored.inverse.T @ fixed.T[factored.columns]
+        self.weighted_basis = self.basis * weights[:, None]
+        # A second pass takes out what rounding left of a large mean.
+        self.y = self.remove(self.remove(np.tile(regression.y, (len(weights), 1))))
+
+    def remove(self, values: Array) -> Array:
+        """Take the fixed columns out of (B, n) values, in place."""
+        if self.basis.shape[1] == 1:
+            values -= np.vecdot(self.weighted_basis, values[:, None]) * self.basis[:, 0, :1]
+        else:
+            values -= (values[:, None] @ self.weighted_basis.mT @ self.basis)[:, 0]
+        return values
+
+    @property
+    def factors(self) -> Array:
+        """(B, 1 + q, n): times the curves, the first gradient and the curves' fixed part."""
+        return np.concatenate([(self.weights * self.y)[:, None], self.weighted_basis], axis=1)
+
+
+def directions(regression: Regression, weights: Array, ncomp: int) -> Directions:
+    """The components under each row of (B, n) `weights`."""
+    net, curves = Net(regression, weights), regression.curves
+    if is_lazy(curves) and len(weights) == 1 and curves.shape[1] ** 2 <= _MOST_IN_GRAMS:
+        grams = _Grams(regression, net, weights[0], np.zeros(len(curves), dtype=np.intp))
+        found = grams.directions(ncomp)
+        if found.least_variance > _RESOLVED_IN_FIT * grams.trace:
+            return found
+    return _by_products(regression, net, _premultiply(weights * net.y, curves), ncomp)
+
+
+def batch_size(regression: Regression, ncomp: int) -> int:
+    """How many weightings to pass to `directions` at once."""
+    n, m = regression.curves.shape
+    return 1 + _BATCH // (n * (2 * regression.fixed.shape[1] + 4) + 3 * ncomp * m)
+
+
+class FoldDirections:
+    """The components of the rows outside each of some folds, under (n,) `weights`."""
+
+    def __init__(
+        self, regression: Regression, weights: Array, folds: Rows, chosen: Rows, ncomp: int
+    ) -> None:
+        self._regression, self._folds, self._chosen = regression, folds, chosen
+        self._net = net = Net(regression, weights * (folds != chosen[:, None]))
+        curves = regression.curves
+        if len(chosen) == folds.max() + 1 and _grams_pay(curves, len(chosen), ncomp):
+            grams = _Grams(regression, net, weights, folds)
+            self.directions, self._fixed_part = grams.directions(ncomp), grams.fixed_part
+            if self.directions.least_variance > _RESOLVED_IN_FOLDS * grams.trace:
+                return
+        factors = net.factors
+        crossed = _premultiply(factors.reshape(-1, len(folds)), curves)
+        crossed = crossed.reshape(*factors.shape[:2], -1)
+        self._fixed_part = crossed[:, 1:]
+        self.directions = _by_products(regression, net, crossed[:, 0], ncomp)
+
+    def predict_held_out(self, predictions: Array) -> None:
+        """Write the least-squares predictions at each size into (K, n) `predictions`."""
+        net, found = self._net, self.directions
+        steps = found.vectors * found.slopes[:, :, None]
+        offsets = steps @ self._fixed_part.mT
+        for rows, block in _blocks(self._regression.curves):
+            y, folds = self._regression.y[rows], self._folds[rows]
+            for b, fold in enumerate(self._chosen.tolist()):
+                held = (folds == fold).nonzero()[0]
+                gains = steps[b] @ block[held].T - offsets[b] @ net.basis[b, :, rows][:, held]
+                gains[0] += y[held] - net.y[b, rows][held]
+                predictions[:, rows][:, held] = gains
+        held = np.isin(self._folds, self._chosen) if len(steps) <= self._folds.max() else ...
+        predictions[:, held] = predictions[:, held].cumsum(axis=0)
+
+
+def held_out_predictions(
+    regression: Regression, weights: Array, folds: Rows, ncomp: int
+) -> tuple[Array, int]:
+    """(ncomp, n) predictions of each fold from the others, and the most components that any had."""
+    predictions, most = np.empty((ncomp, len(folds))), 0
+    for batch in fold_batches(regression, weights, folds, ncomp):
+        batch.predict_held_out(predictions)
+        most = max(most, int(batch.directions.counts.max()))
+    return predictions, most
+
+
+def fold_batches(
+    regression: Regression, weights: Array, folds: Rows, ncomp: int
+) -> Iterator[FoldDirections]:
+    """All the folds in order, as many at a time as memory allows."""
+    count = int(folds.max()) + 1
+    step = max(batch_size(regression, ncomp), 10 if regression.fixed.shape[1] < 10 else 1)
+    for first in range(0, count, step):
+        yield FoldDirections(regression, weights, folds, np.arange(count)[first:][:step], ncomp)
+
+
+def _grams_pay(curves: CurveMatrix, nfold: int, ncomp: int) -> bool:
+    n, m = curves.shape
+    if nfold * m * m > _MOST_IN_GRAMS:
+        return False
+    return is_lazy(curves) or (n * m > _FEWEST_FOR_GRAM and m < min(n, 8 * nfold * ncomp))
+
+
+def _by_products(regression: Regression, net: Net, gradients: Array, ncomp: int) -> Directions:
+    curves, weights = regression.curves, net.weights
+    in_place = type(curves) is np.ndarray and curves.dtype == np.float64
+
+    def times_gram(vectors: Array) -> Array:
+        scores = net.remove(vectors @ curves.T if in_place else multiply(curves, vectors.T).T)
+        scores *= weights
+        return scores @ curves if in_place else _premultiply(scores, curves)
+
+    with all_threads(curves.size * (len(weights) + 24)):
+        return _recur(times_gram, gradients, np.vecdot(weights, net.y**2), regression.root, ncomp)
+
+
+class _Grams:
+    """A Gram matrix for the rows outside each fold, from one pass. A lone fold holds none out."""
+
+    def __init__(self, regression: Regression, net: Net, weights: Array, folds: Rows) -> None:
+        blas, curves, factors = scipy.linalg.blas, regression.curves, net.factors
+        count, m = len(factors), curves.shape[1]
+        self._regression, self._net = regression, net
+        # BLAS reads and writes one triangle of each, in Fortran order.
+        self._grams = grams = np.zeros((count, m, m)).mT
+        flat, roots = factors.reshape(-1, len(folds)), np.sqrt(weights)
+        crossed, centre = np.zeros((m, len(flat)), order="F"), None
+        with np.errstate(invalid="ignore", over="ignore"), all_threads(curves.size * m):
+            for rows, block in _blocks(curves):
+                centre = block[:: 1 + len(block) // 64].mean(axis=0) if centre is None else centre
+                for fold in range(count):
+                    if not len(held := (folds[rows] == fold).nonzero()[0]):
+                        continue
+                    some, root = block[held], roots[rows][held]
+                    some -= centre
+                    blas.dgemm(1.0, some.T, flat[:, rows].T[held], 1.0, crossed, overwrite_c=True)
+                    if (root != 1).any():
+                        some *= root[:, None]
+                    blas.dsyrk(1.0, some.T, 1.0, grams[fold], overwrite_c=True)
+            self._total = grams[0] if count == 1 else grams.sum(axis=0)
+        crossed = crossed.T.reshape(count, -1, m)
+        self.trace = float(self._total.trace())
+        self._gradients, self._centred_part = crossed[:, 0], crossed[:, 1:]
+        self.fixed_part = self._centred_part + net.weighted_basis.sum(axis=2)[:, :, None] * centre
+
+    def directions(self, ncomp: int) -> Directions:
+        """A few folds at a time, so that their matrices stay in the cache. For one use only."""
+        step = max(_CACHED_GRAMS // self._total.size, 1)
+        batches = (slice(first, first + step) for first in range(0, len(self._grams), step))
+        parts = [self._of_some(batch, ncomp) for batch in batches]
+        return Directions(
+            np.concatenate([part.vectors for part in parts]),
+            np.concatenate([part.loadings for part in parts]),
+            np.concatenate([part.slopes for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            min(part.least_variance for part in parts),
+        )
+
+    def _of_some(self, batch: slice, ncomp: int) -> Directions:
+        grams, part, symv = self._grams[batch], self._centred_part[batch], scipy.linalg.blas.dsymv
+        if len(self._grams) > 1:
+            with np.errstate(invalid="ignore"):
+                np.subtract(self._total, grams, out=grams)
+
+        def times_gram(vectors: Array) -> Array:
+            products = (vectors[:, None] @ part.mT @ part)[:, 0]
+            for gram, vector, product in zip(grams, vectors, products, strict=True):
+                symv(1.0, gram, vector, -1.0, product, overwrite_y=True)
+            return products
+
+        squares = np.vecdot(self._net.weights[batch], self._net.y[batch] ** 2)
+        return _recur(times_gram, self._gradients[batch], squares, self._regression.root, ncomp)
+
+
+def _recur(
+    times_gram: Callable[[Array], Array],
+    gradients: Array,
+    y_squares: Array,
+    root: Array | None,
+    ncomp: int,
+) -> Directions:
+    """From (B, m) XᵀWy and a function that multiplies (B, m) vectors by XᵀWX."""
+    if not np.isfinite(gradients).all():
+        raise NonFiniteError
+    count, m = gradients.shape
+    units, vectors, loadings = np.empty((3, ncomp, count, m))
+    lengths, squares = np.empty((2, ncomp, count, 1))
+    earlier = units.transpose(1, 0, 2)
+    rest = gradients if root is None else gradients * root
+    # A problem that has converged runs on as noise or NaN, which is cut off afterwards.
+    with np.errstate(all="ignore"):
+        for k in range(ncomp):
+            if k:
+                rest = units[k - 1] - loadings[k - 1]
+                known = earlier[:, :k]
+                rest -= ((known @ rest[:, :, None]).mT @ known)[:, 0]
+            length = np.sqrt(np.vecdot(rest, rest, keepdims=True), out=lengths[k])
+            unit = np.divide(rest, length, out=units[k])
+            vector = np.add(unit, length * vectors[k - 1] if k else 0.0, out=vectors[k])
+            product = times_gram(vector) if root is None else times_gram(vector * root) * root
+            square = np.vecdot(vector, product, keepdims=True, out=squares[k])
+            np.divide(product, square, out=loadings[k])
+
+        sizes = lengths[:, :, 0].cumprod(axis=0)
+        variances = squares[:, :, 0] / np.vecdot(vectors, vectors)
+        if np.isinf(variances[0]).any():
+            raise NonFiniteError
+        strongest = np.fmax.accumulate(variances)
+        unsolved = sizes > _CONVERGED * np.sqrt(strongest * y_squares)
+        alive = np.logical_and.accumulate(unsolved & (np.abs(variances) > _NEGLIGIBLE * strongest))
+        slopes = np.where(alive, sizes / squares[:, :, 0], 0)
+    if not alive[-1].all():
+        vectors[~alive] = loadings[~alive] = 0
+    if root is not None:
+        vectors *= root
+        loadings /= root
+    return Directions(
+        vectors.transpose(1, 0, 2),
+        loadings.transpose(1, 0, 2),
+        slopes.T,
+        alive.sum(axis=0),
+        float(variances.min(where=alive, initial=np.inf)),
+    )
+
+
+def _blocks(curves: CurveMatrix) -> Iterator[tuple[slice, Array]]:
+    """Rows as float64, in order. A Dask array is computed one chunk of rows at a time."""
+    n, m = curves.shape
+    if is_dask(curves):
+        heights = curves.chunks[0]
+    else:
+        is_view = type(curves) is np.ndarray and curves.dtype == np.float64
+        step = max((_BLOCK if is_view else _BLOCK // 8) // m, 1)
+        heights = [step] * -(-n // step)
+    first = 0
+    for height in filter(None, heights):
+        rows, first = slice(first, first + height), first + height
+        yield rows, np.asarray(curves[rows], dtype=np.float64)
+
+
+def _premultiply(factors: Array, curves: CurveMatrix) -> Array:
+    """`factors @ curves` in float64, without converting the curves whole."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        parts = (factors[:, rows] @ block for rows, block in _blocks(curves))
+        return sum(parts, start=next(parts))
