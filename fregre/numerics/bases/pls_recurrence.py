@@ -6,7 +6,7 @@ weight vector orthogonalised against all earlier ones. The curves are only ever 
 copied or deflated, so the folds of a cross-validation share each product.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,8 +14,8 @@ import numpy as np
 import scipy
 
 from fregre.numerics.arrays import Array, CurveMatrix, Rows
-from fregre.numerics.bases.fpca import NonFiniteError
-from fregre.numerics.linalg.blocks import is_dask, is_lazy, multiply
+from fregre.numerics.bases.basis import NonFiniteError
+from fregre.numerics.linalg.blocks import is_dask, multiply
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.linalg.threads import all_threads
 
@@ -54,7 +54,7 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Directions:
+class Components:
     """K components of each of B problems. Those past a problem's count are zero."""
 
     vectors: Array  # (B, K, m): curves times these are the scores
@@ -95,95 +95,76 @@ class Net:
         return np.concatenate([(self.weights * self.y)[:, None], self.weighted_basis], axis=1)
 
 
-def directions(regression: Regression, weights: Array, ncomp: int) -> Directions:
-    """The components under each row of (B, n) `weights`."""
-    net, curves = Net(regression, weights), regression.curves
-    if is_lazy(curves) and len(weights) == 1 and curves.shape[1] ** 2 <= _MOST_IN_GRAMS:
-        grams = _Grams(regression, net, weights[0], np.zeros(len(curves), dtype=np.intp))
-        found = grams.directions(ncomp)
-        if found.least_variance > _RESOLVED_IN_FIT * grams.trace:
-            return found
-    return _by_products(regression, net, _premultiply(weights * net.y, curves), ncomp)
+class Weightings:
+    """PLS under each row of (B, n) `weights`. A row of weight 0 has no say."""
+
+    def __init__(self, regression: Regression, weights: Array, ncomp: int) -> None:
+        self.regression, self.net = regression, Net(regression, weights)
+        count, curves = len(weights), regression.curves
+        if _grams_pay(curves, count, ncomp) and (folds := _as_folds(weights)) is not None:
+            grams = _Grams(regression, self.net, weights.max(axis=0), folds)
+            self.components, self._fixed_part = grams.components(ncomp), grams.fixed_part
+            resolved = _RESOLVED_IN_FIT if count == 1 else _RESOLVED_IN_FOLDS
+            if self.components.least_variance > resolved * grams.trace:
+                return
+        crossed = premultiply(self.net.factors.reshape(-1, len(curves)), curves)
+        crossed = crossed.reshape(count, -1, curves.shape[1])
+        self._fixed_part = crossed[:, 1:]
+        self.components = _by_products(regression, self.net, crossed[:, 0], ncomp)
+
+    @property
+    def means(self) -> Array:
+        """(B, m): the weighted mean curves."""
+        return self._fixed_part[:, 0] * self.net.basis[:, 0, :1]
+
+    def predict(self, row_sets: Sequence[Rows]) -> list[Array]:
+        """Least-squares predictions (K, rows) at each size, of each problem's ascending rows."""
+        net, regression = self.net, self.regression
+        steps = self.components.vectors * self.components.slopes[:, :, None]
+        offsets, baselines = steps @ self._fixed_part.mT, regression.y - net.y
+        parts: list[list[Array]] = [[] for _ in row_sets]
+        for span, block in _blocks(regression.curves):
+            for b, rows in enumerate(row_sets):
+                if len(block) < len(regression.y):
+                    rows = rows[(rows >= span.start) & (rows < span.stop)]
+                gains = steps[b] @ block[rows - span.start].T - offsets[b] @ net.basis[b][:, rows]
+                gains[0] += baselines[b, rows]
+                parts[b].append(gains.cumsum(axis=0))
+        return [part[0] if len(part) == 1 else np.concatenate(part, axis=1) for part in parts]
 
 
 def batch_size(regression: Regression, ncomp: int) -> int:
-    """How many weightings to pass to `directions` at once."""
-    n, m = regression.curves.shape
-    return 1 + _BATCH // (n * (2 * regression.fixed.shape[1] + 4) + 3 * ncomp * m)
+    """How many weightings to run at once. The usual ten folds stay together where they can."""
+    (n, m), q = regression.curves.shape, regression.fixed.shape[1]
+    return max(_BATCH // (n * (3 * q + 4) + 3 * ncomp * m), 10 if 10 * q < m else 1)
 
 
-class FoldDirections:
-    """The components of the rows outside each of some folds, under (n,) `weights`."""
-
-    def __init__(
-        self, regression: Regression, weights: Array, folds: Rows, chosen: Rows, ncomp: int
-    ) -> None:
-        self._regression, self._folds, self._chosen = regression, folds, chosen
-        self._net = net = Net(regression, weights * (folds != chosen[:, None]))
-        curves = regression.curves
-        if len(chosen) == folds.max() + 1 and _grams_pay(curves, len(chosen), ncomp):
-            grams = _Grams(regression, net, weights, folds)
-            self.directions, self._fixed_part = grams.directions(ncomp), grams.fixed_part
-            if self.directions.least_variance > _RESOLVED_IN_FOLDS * grams.trace:
-                return
-        factors = net.factors
-        crossed = _premultiply(factors.reshape(-1, len(folds)), curves)
-        crossed = crossed.reshape(*factors.shape[:2], -1)
-        self._fixed_part = crossed[:, 1:]
-        self.directions = _by_products(regression, net, crossed[:, 0], ncomp)
-
-    def predict_held_out(self, predictions: Array) -> None:
-        """Write the least-squares predictions at each size into (K, n) `predictions`."""
-        net, found = self._net, self.directions
-        steps = found.vectors * found.slopes[:, :, None]
-        offsets = steps @ self._fixed_part.mT
-        for rows, block in _blocks(self._regression.curves):
-            y, folds = self._regression.y[rows], self._folds[rows]
-            for b, fold in enumerate(self._chosen.tolist()):
-                held = (folds == fold).nonzero()[0]
-                gains = steps[b] @ block[held].T - offsets[b] @ net.basis[b, :, rows][:, held]
-                gains[0] += y[held] - net.y[b, rows][held]
-                predictions[:, rows][:, held] = gains
-        held = np.isin(self._folds, self._chosen) if len(steps) <= self._folds.max() else ...
-        predictions[:, held] = predictions[:, held].cumsum(axis=0)
+def _is_plain(curves: CurveMatrix) -> bool:
+    return type(curves) is np.ndarray and curves.dtype == np.float64
 
 
-def held_out_predictions(
-    regression: Regression, weights: Array, folds: Rows, ncomp: int
-) -> tuple[Array, int]:
-    """(ncomp, n) predictions of each fold from the others, and the most components that any had."""
-    predictions, most = np.empty((ncomp, len(folds))), 0
-    for batch in fold_batches(regression, weights, folds, ncomp):
-        batch.predict_held_out(predictions)
-        most = max(most, int(batch.directions.counts.max()))
-    return predictions, most
-
-
-def fold_batches(
-    regression: Regression, weights: Array, folds: Rows, ncomp: int
-) -> Iterator[FoldDirections]:
-    """All the folds in order, as many at a time as memory allows."""
-    count = int(folds.max()) + 1
-    step = max(batch_size(regression, ncomp), 10 if regression.fixed.shape[1] < 10 else 1)
-    for first in range(0, count, step):
-        yield FoldDirections(regression, weights, folds, np.arange(count)[first:][:step], ncomp)
-
-
-def _grams_pay(curves: CurveMatrix, nfold: int, ncomp: int) -> bool:
+def _grams_pay(curves: CurveMatrix, count: int, ncomp: int) -> bool:
     n, m = curves.shape
-    if nfold * m * m > _MOST_IN_GRAMS:
+    if count * m * m > _MOST_IN_GRAMS or m > n:
         return False
-    return is_lazy(curves) or (n * m > _FEWEST_FOR_GRAM and m < min(n, 8 * nfold * ncomp))
+    return not _is_plain(curves) or (count > 1 and n * m > _FEWEST_FOR_GRAM and m < 80 * ncomp)
 
 
-def _by_products(regression: Regression, net: Net, gradients: Array, ncomp: int) -> Directions:
+def _as_folds(weights: Array) -> Rows | None:
+    """Which problem leaves each row out, if the weightings differ in nothing else."""
+    folds = weights.argmin(axis=0)
+    as_folds = weights.max(axis=0) * (folds != np.arange(len(weights))[:, None])
+    return folds if len(weights) == 1 or np.array_equal(weights, as_folds) else None
+
+
+def _by_products(regression: Regression, net: Net, gradients: Array, ncomp: int) -> Components:
     curves, weights = regression.curves, net.weights
-    in_place = type(curves) is np.ndarray and curves.dtype == np.float64
+    in_place = _is_plain(curves)
 
     def times_gram(vectors: Array) -> Array:
         scores = net.remove(vectors @ curves.T if in_place else multiply(curves, vectors.T).T)
         scores *= weights
-        return scores @ curves if in_place else _premultiply(scores, curves)
+        return scores @ curves if in_place else premultiply(scores, curves)
 
     with all_threads(curves.size * (len(weights) + 24)):
         return _recur(times_gram, gradients, np.vecdot(weights, net.y**2), regression.root, ncomp)
@@ -218,12 +199,12 @@ class _Grams:
         self._gradients, self._centred_part = crossed[:, 0], crossed[:, 1:]
         self.fixed_part = self._centred_part + net.weighted_basis.sum(axis=2)[:, :, None] * centre
 
-    def directions(self, ncomp: int) -> Directions:
+    def components(self, ncomp: int) -> Components:
         """A few folds at a time, so that their matrices stay in the cache. For one use only."""
         step = max(_CACHED_GRAMS // self._total.size, 1)
         batches = (slice(first, first + step) for first in range(0, len(self._grams), step))
         parts = [self._of_some(batch, ncomp) for batch in batches]
-        return Directions(
+        return Components(
             np.concatenate([part.vectors for part in parts]),
             np.concatenate([part.loadings for part in parts]),
             np.concatenate([part.slopes for part in parts]),
@@ -231,7 +212,7 @@ class _Grams:
             min(part.least_variance for part in parts),
         )
 
-    def _of_some(self, batch: slice, ncomp: int) -> Directions:
+    def _of_some(self, batch: slice, ncomp: int) -> Components:
         grams, part, symv = self._grams[batch], self._centred_part[batch], scipy.linalg.blas.dsymv
         if len(self._grams) > 1:
             with np.errstate(invalid="ignore"):
@@ -253,7 +234,7 @@ def _recur(
     y_squares: Array,
     root: Array | None,
     ncomp: int,
-) -> Directions:
+) -> Components:
     """From (B, m) XᵀWy and a function that multiplies (B, m) vectors by XᵀWX."""
     if not np.isfinite(gradients).all():
         raise NonFiniteError
@@ -289,7 +270,7 @@ def _recur(
     if root is not None:
         vectors *= root
         loadings /= root
-    return Directions(
+    return Components(
         vectors.transpose(1, 0, 2),
         loadings.transpose(1, 0, 2),
         slopes.T,
@@ -304,8 +285,7 @@ def _blocks(curves: CurveMatrix) -> Iterator[tuple[slice, Array]]:
     if is_dask(curves):
         heights = curves.chunks[0]
     else:
-        is_view = type(curves) is np.ndarray and curves.dtype == np.float64
-        step = max((_BLOCK if is_view else _BLOCK // 8) // m, 1)
+        step = max((_BLOCK if _is_plain(curves) else _BLOCK // 8) // m, 1)
         heights = [step] * -(-n // step)
     first = 0
     for height in filter(None, heights):
@@ -313,7 +293,7 @@ def _blocks(curves: CurveMatrix) -> Iterator[tuple[slice, Array]]:
         yield rows, np.asarray(curves[rows], dtype=np.float64)
 
 
-def _premultiply(factors: Array, curves: CurveMatrix) -> Array:
+def premultiply(factors: Array, curves: CurveMatrix) -> Array:
     """`factors @ curves` in float64, without converting the curves whole."""
     with np.errstate(invalid="ignore", over="ignore"):
         parts = (factors[:, rows] @ block for rows, block in _blocks(curves))
