@@ -49,8 +49,12 @@ class Pls(Basis):
     def learn(
         self, curves: CurveMatrix, grid: Array, ncomp: int, y: Array, weights: Array | None
     ) -> PlsProjection:
-        ones = np.ones(len(y))
-        regression = Regression(curves, self.quadrature(grid), y, ones[:, None])
+        """The components of this term as if it were alone, under least squares."""
+        quadrature, ones = self.quadrature(grid), np.ones(len(y))
+        if ncomp == 0:
+            none = np.empty((len(grid), 0))
+            return PlsProjection(np.zeros(len(grid)), none, quadrature, none)
+        regression = Regression(curves, quadrature, y, ones[:, None])
         return next(projections(regression, (ones if weights is None else weights)[None], ncomp))
 
 
