@@ -82,7 +82,11 @@ class PlsLinear(Linear):
     def _shared(self, data: Data) -> tuple[Design, Regression, Array]:
         """The design without components, and the regression and weights of all the rows."""
         others = super().learn_design(Columns(self.layout.with_ncomp({0: 0})), data)
-        return others, (regression := _regression(others, data)), self._row_weights(regression, data)
+        return (
+            others,
+            (regression := _regression(others, data)),
+            self._row_weights(regression, data),
+        )
 
     def path(
         self, candidates: Candidates, data: Data, splits: Iterable[Split]
@@ -106,7 +110,9 @@ class PlsLinear(Linear):
                 found = Weightings(regression, in_folds, ncomp).predict([test for _, test in batch])
                 yield from (FoldPath(predictions[sizes], (ncomp,)) for predictions in found)
                 continue
-            designs = (_design(widest, others, [p]) for p in projections(regression, in_folds, ncomp))
+            designs = (
+                _design(widest, others, [p]) for p in projections(regression, in_folds, ncomp)
+            )
             yield from attempts(
                 lambda pair: _OfDesign(self.layout, self.loss, pair[0]).fold_path(
                     candidates, data, *pair[1]
@@ -217,7 +223,9 @@ def _design(columns: Columns, others: Design, found: list[Projection]) -> Design
 
 def _refuse_curves(layout: Layout, data: Data) -> None:
     require_finite(layout, data)
-    raise ValueError("The curves or y are too large to square. Divide them by a constant.") from None
+    raise ValueError(
+        "The curves or y are too large to square. Divide them by a constant."
+    ) from None
 
 
 def _counts(row_sets: list[Rows], n: int) -> Array:

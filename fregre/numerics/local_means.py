@@ -59,9 +59,7 @@ def local_means(
     return reach @ (weights * y) / (reach @ weights)
 
 
-def neighbour_means(
-    distances: Array, counts: Rows, y: Array, weights: Array, kernel: str
-) -> Array:
+def neighbour_means(distances: Array, counts: Rows, y: Array, weights: Array, kernel: str) -> Array:
     """(len(counts), rows): means over the k nearest curves, for each k in `counts`.
 
     The bandwidth lies halfway between the k-th nearest curve and the next.

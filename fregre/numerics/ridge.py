@@ -38,7 +38,9 @@ class RidgePath:
         centred = (curves - self.mean) * root[:, None]
         span = None if basis is None else _decompose(basis, 0.0)[0]
         rounding = np.linalg.norm(self.mean) * np.linalg.norm(root)
-        left, self.singular, axes = _decompose(centred if span is None else centred @ span, rounding)
+        left, self.singular, axes = _decompose(
+            centred if span is None else centred @ span, rounding
+        )
         self.axes = axes if span is None else axes @ span.T  # (rank, m)
         self._pulls = self.singular * (((y - self.mean_y) * root) @ left)
 

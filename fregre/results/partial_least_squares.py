@@ -15,7 +15,6 @@ from fregre.learners.splits import balanced_folds, splits
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.scales import clean_spread
 from fregre.results.linear import TrainedLinear
 from fregre.results.trained import Forecast
 

@@ -23,7 +23,7 @@ reference <- function(curves, y, train, test, ncomp) {
 meat <- read_set("tecator")
 nir <- read_set("nir")
 results <- list(
-  tecator = reference(meat$X, meat$table$fat, 1:172, 173:178, 25),
-  wide = reference(nir$X, nir$table$y_clean, 1:40, 41:46, 10)
+  tecator = reference(meat$curves, meat$table$fat, 1:172, 173:178, 25),
+  wide = reference(nir$curves, nir$table$y_clean, 1:40, 41:46, 10)
 )
 write_json(results, "tests/reference/pls.json", digits = I(17), auto_unbox = TRUE)
