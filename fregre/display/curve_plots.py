@@ -86,24 +86,38 @@ def draw_bands(
     ylab: str = "",
     segments: Sequence[Rows] | None = None,
     shaded: Sequence[tuple[float, float]] = (),
+    inner: Mapping[str, tuple[Array, Array]] | None = None,
+    band_names: Sequence[str] = (),
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw named (centre, lower, upper) curves about a zero line, and shade ranges of the grid."""
+    """Draw named (centre, lower, upper) curves about a zero line, and shade ranges of the grid.
+
+    `inner` has a second, darker band for some of the curves. `band_names` says in the legend
+    what the outer and the inner bands are.
+    """
     grid = np.asarray(grid, dtype=float)
     ax = style.styled_axes(ax, main, xlab, ylab)
     stretches = _stretches(grid, segments)
     handles = []
     colours = style.distinct_colours(len(curves))
-    for (centre, lower, upper), colour in zip(curves.values(), colours, strict=True):
+    for (name, (centre, lower, upper)), colour in zip(curves.items(), colours, strict=True):
         if lower is not None and upper is not None:
             _fill(ax, grid, lower, upper, stretches, colour, 0.2)
+        if inner is not None and name in inner:
+            _fill(ax, grid, *inner[name], stretches, colour, 0.3)
         handles.append(_line(ax, grid, centre, stretches, color=colour, linewidth=1.6, zorder=3))
     ax.axhline(0, **style.GUIDE)
     for start, end in shaded:
         # The edge keeps a range of one point visible.
         ax.axvspan(start, end, color=style.PALETTE[4], alpha=0.18, linewidth=1, zorder=0.8)
-    if len(curves) > 1:
-        style.add_legend(ax, handles, list(curves))
+    from matplotlib.patches import Patch
+
+    shade = colours[0] if len(curves) == 1 else style.GREY
+    patches = [Patch(color=shade, alpha=alpha, linewidth=0) for alpha in (0.2, 0.44)]
+    names = list(curves) if len(curves) > 1 else []
+    if names or band_names:
+        entries = [*handles[: len(names)], *patches[: len(band_names)]]
+        style.add_legend(ax, entries, [*names, *band_names])
     _follow_grid(ax, grid)
     return ax
 

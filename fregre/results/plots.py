@@ -52,7 +52,7 @@ def _components(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> 
     basis, axis = fit.layout.functionals[effect.functional].basis, BetaAxis.of(fit, effect)
     loadings = fit.model.projection(effect.functional).loadings.T[:_MOST_COMPONENTS]
     curves = {basis.score_name(k): (each, None, None) for k, each in enumerate(loadings)}
-    names: dict[str, Any] = {"main": "Leading components", "xlab": axis.xlab, "ylab": "φ(t)"}
+    names: dict[str, Any] = {"main": "Leading components", "xlab": axis.xlab, "ylab": "Loading"}
     return draw_bands(axis.grid, curves, segments=grid_segments(axis.grid), ax=ax, **names)
 
 
@@ -61,6 +61,15 @@ def _samples(fit: TrainedLinear, x: Any, y: Any, ax: Any, **options: Any) -> Any
     return draw_samples(
         np.asarray(x), np.asarray(y), flagged=flagged, labels=fit.ids, ax=ax, **options
     )
+
+
+def _scores(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
+    position = fit.effect(term).functional
+    scores = fit.features[:, fit.columns.scores_of(position)].T
+    axes = {fit.layout.functionals[position].basis.score_name(k): s for k, s in enumerate(scores)}
+    # A single score is drawn against the response.
+    (xlab, x), (ylab, y) = [*axes.items(), (fit.response, fit.y)][:2]
+    return _samples(fit, x, y, ax, main="Scores", xlab=xlab, ylab=ylab)
 
 
 def _fitted(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
@@ -127,6 +136,8 @@ _PANELS: dict[str, Callable[[TrainedLinear, str | None, float, Any], Any]] = {
     "residuals": _residuals,
     "weights": _weights,
     "outliers": _outliers,
+    "scores": _scores,
+    "loadings": _components,
     "components": _components,
     "cv": _cv,
 }
