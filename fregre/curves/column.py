@@ -1,22 +1,28 @@
 """Curves as one column of a DataFrame."""
 
+import json
+import re
 from collections.abc import Callable, Sequence
+from functools import total_ordering
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray, ExtensionDtype, take
+from pandas.api.extensions import ExtensionArray, ExtensionDtype, register_extension_dtype, take
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_scalar, pandas_dtype
 
 from fregre.curves.grids import as_grid, column_order, describe_grid
+from fregre.curves.pairing import RowLabels, pair
 from fregre.numerics.arrays import Array, Mask
 
 _TEXT_PREFIX = "curve "
+_FIELD = re.compile(r"-?\d[\d.]*(e[+-]\d+)?")
 
 
+@total_ordering
 class Curve:
-    """One cell of a column of curves: `data` on the grid `argvals`."""
+    """One cell of a column of curves: `data` on the grid `argvals`. Cells sort as tuples do."""
 
     def __init__(self, data: Array, argvals: Array) -> None:
         self.data, self.argvals = data, argvals
@@ -35,11 +41,18 @@ class Curve:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Curve) and self._key() == other._key()
 
+    def __lt__(self, other: object) -> bool:
+        if not isinstance(other, Curve):
+            return NotImplemented
+        return np.nan_to_num(self.data).tolist() < np.nan_to_num(other.data).tolist()
+
     def __hash__(self) -> int:
         return hash(self._key())
 
 
 def _is_curve(cell: Any) -> bool:
+    if isinstance(cell, dict):  # as Arrow and Polars hand over a cell of a Parquet file
+        return bool(cell) and all(_FIELD.fullmatch(str(key)) for key in cell)
     return isinstance(cell, Curve) or (isinstance(cell, str) and cell.startswith(_TEXT_PREFIX))
 
 
@@ -50,7 +63,7 @@ def holds_curves(column: pd.Series) -> bool:
     if column.dtype.kind != "O":
         return False
     first = next((cell for cell in column if not _is_missing(cell)), None)
-    return _is_curve(first) and (isinstance(first, Curve) or "=" in str(first))
+    return _is_curve(first) and (not isinstance(first, str) or "=" in first)
 
 
 def is_list_of_cells(cells: Any) -> bool:
@@ -69,10 +82,13 @@ def _as_curve(cell: Any) -> Curve:
         raise TypeError(f"A column of curves cannot hold {cell!r:.60}. Use fd.to_series().")
     if isinstance(cell, Curve):
         return cell
+    if isinstance(cell, dict):
+        return Curve(np.array(list(cell.values()), dtype=float), as_grid(list(cell)))
     numbers = np.array(cell.removeprefix(_TEXT_PREFIX).replace("=", " ").split(), dtype=float)
     return Curve(numbers[1::2], as_grid(numbers[::2]))
 
 
+@register_extension_dtype
 class CurveDtype(ExtensionDtype):
     """Curves on one grid. Columns on different grids concatenate to cells that keep their own."""
 
@@ -100,11 +116,45 @@ class CurveDtype(ExtensionDtype):
 
     @classmethod
     def construct_from_string(cls, string: str) -> "CurveDtype":
-        raise TypeError(f"Cannot construct a 'CurveDtype' from '{string}'")
+        """A name gives only the number of points, and so stands for any grid of that many."""
+        if not isinstance(string, str):
+            raise TypeError(f"'construct_from_string' expects a string, got {type(string)}")
+        if not (match := re.fullmatch(r"curves\[([1-9]\d{0,6})\]", string)):
+            raise TypeError(f"Cannot construct a 'CurveDtype' from '{string}'")
+        return cls(np.full(int(match[1]), np.nan))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it was made from a name, without a grid."""
+        return bool(np.isnan(self.grid[0]))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, CurveDtype):
+            return isinstance(other, str) and other == self.name
+        same_grid = self._grid_bytes == other._grid_bytes
+        return same_grid or (self.name == other.name and (self.is_open or other.is_open))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def _get_common_dtype(self, dtypes: list[Any]) -> "CurveDtype | None":
+        alike = (
+            isinstance(d, CurveDtype) and column_order(d.grid, self.grid) is not None
+            for d in dtypes
+        )
+        return self if all(alike) else None
+
+    def __from_arrow__(self, array: Any) -> "CurveArray":
+        columns = [field.to_numpy(zero_copy_only=False) for field in array.flatten()]
+        grid = as_grid([field.name for field in array.type])
+        names = json.loads((array.type[0].metadata or {}).get(b"names", "null"))
+        return CurveArray(np.column_stack(columns).astype(np.float64), CurveDtype(grid), names)
 
 
 class CurveArray(ExtensionArray):
     """A matrix that pandas sees as a vector of curves. A row of only NaN is a missing curve."""
+
+    _readonly = False  # pandas sets it on what Series.values returns
 
     def __init__(self, matrix: Array, dtype: CurveDtype, names: dict[str, str] | None) -> None:
         self.matrix, self._dtype, self.names = matrix, dtype, names
@@ -114,10 +164,11 @@ class CurveArray(ExtensionArray):
 
     @classmethod
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> "CurveArray":
+        dtype = None if dtype is None else pandas_dtype(dtype)
         if isinstance(scalars, CurveArray) and dtype in (None, scalars.dtype):
             return scalars.copy() if copy else scalars
         curves = {row: _as_curve(cell) for row, cell in enumerate(scalars) if not _is_missing(cell)}
-        if dtype is None:
+        if dtype is None or dtype.is_open:
             if not curves:
                 raise ValueError("A column of curves needs at least one curve to know its grid.")
             dtype = CurveDtype(next(iter(curves.values())).argvals)
@@ -132,6 +183,10 @@ class CurveArray(ExtensionArray):
                 )
             matrix[row] = curve.data[order]
         return cls(matrix, dtype, None)
+
+    @classmethod
+    def _from_sequence_of_strings(cls, strings: Any, *, dtype: Any, copy: bool = False) -> Any:
+        return cls._from_sequence(strings, dtype=dtype)
 
     @classmethod
     def _from_factorized(cls, values: Any, original: "CurveArray") -> "CurveArray":
@@ -161,17 +216,38 @@ class CurveArray(ExtensionArray):
         if isinstance(key, tuple):
             key = next((part for part in key if part is not Ellipsis), slice(None))
         if not is_integer(key):
-            return self._like(self.matrix[check_array_indexer(self, key)])
+            part = self._like(self.matrix[check_array_indexer(self, key)])
+            part._readonly = self._readonly and isinstance(key, slice)
+            return part
         row = self.matrix[key]
         return np.nan if np.isnan(row).all() else Curve(row.copy(), self._dtype.grid)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self._readonly:
+            raise ValueError("Cannot modify read-only array")
         self.matrix[check_array_indexer(self, key)] = self._rows_of(value)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if dtype is not None and np.dtype(dtype).kind in "fiu":
             raise TypeError("A column of curves is no vector of numbers. Use fdata(column).data.")
+        if copy is False:
+            raise ValueError("The cells of a column of curves are made on demand, never shared.")
         return np.fromiter(self, dtype=object, count=len(self))
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        """A struct with a field for each grid value, which any reader of Parquet can unpack."""
+        import pyarrow
+
+        fields = [pyarrow.field(repr(point), "float64") for point in self._dtype.grid.tolist()]
+        fields[0] = fields[0].with_metadata({"names": json.dumps(self.names)})
+        columns = list(map(pyarrow.array, np.ascontiguousarray(self.matrix.T)))
+        mask = pyarrow.array(self.isna())
+        return pyarrow.StructArray.from_arrays(columns, fields=fields, mask=mask)
+
+    def __contains__(self, item: object) -> bool:
+        if isinstance(item, float) and np.isnan(item):
+            return bool(self.isna().any())
+        return isinstance(item, Curve) and any(item == cell for cell in self)
 
     def __eq__(self, other: Any) -> Any:
         if isinstance(other, pd.Series | pd.Index | pd.DataFrame):
@@ -201,3 +277,46 @@ class CurveArray(ExtensionArray):
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
         return repr
+
+
+def as_series(array: CurveArray, rows: RowLabels, name: Any) -> pd.Series:
+    """The column of some curves, under their index."""
+    if rows.index is not None and not rows.index.equals(pd.RangeIndex(len(array))):
+        return pd.Series(array, rows.index, name=name, copy=False)
+    series = NumberedCurves(array, rows.index, name=name, copy=False)
+    series.rows = rows
+    return series
+
+
+class NumberedCurves(pd.Series):
+    """Curves indexed 0, 1, 2, ..., which may be their labels or numbers that pandas made up."""
+
+    _metadata = [*pd.Series._metadata, "rows"]  # noqa: RUF012
+    rows = RowLabels(None)
+
+    @property
+    def _constructor(self) -> type:
+        return NumberedCurves
+
+    def reindex(self, index: Any = None, **options: Any) -> Any:
+        """What pandas calls to put a column into a table with another index."""
+        numbers = pd.RangeIndex(len(self))
+        is_numbered = isinstance(self.dtype, CurveDtype) and self.index.equals(numbers)
+        if not is_numbered or not isinstance(index, pd.Index) or index.equals(numbers):
+            return super().reindex(index, **options)
+        is_made_up, as_many = self.rows.index is None, len(index) == len(self)
+        all_found = index.nlevels == 1 and index.isin(numbers).all()
+        if (all_found and not as_many) or (not is_made_up and (all_found or not as_many)):
+            return super().reindex(index, **options)
+        if is_made_up and as_many and not all_found:
+            try:
+                places = pair("the table", pd.Series(numbers, index), self.rows).to_numpy()
+            except ValueError as error:  # pandas would hide the message of a ValueError
+                raise TypeError(str(error)) from None
+            return pd.Series(self.array.take(np.argsort(places)), index, name=self.name)
+        raise TypeError(
+            f"These {len(self)} curves are only numbered from 0, so they cannot be paired with "
+            f"rows labelled {', '.join(map(repr, index[:3].tolist()))}, ... If they are in the "
+            "order of the table, use fd.to_series(index=table.index). If those labels are the "
+            "numbers of the curves, use fd.to_series(index=range(len(fd)))."
+        )

@@ -10,7 +10,8 @@ from fregre.curves import sources
 from fregre.curves.column import Curve, CurveArray, holds_curves, is_list_of_cells
 from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import as_grid, default_grid
-from fregre.curves.selection import aligned, as_ids
+from fregre.curves.pairing import RowLabels, id_column, pair
+from fregre.curves.selection import as_ids
 from fregre.curves.sources import Parts
 from fregre.curves.storage import as_matrix, hold
 from fregre.curves.tables import empty_rows, read_table
@@ -33,10 +34,11 @@ def fdata(
     Parameters
     ----------
     mdata : array-like of shape (n, m) or (m,), DataFrame, or another library's curves
-        A row per curve, with NaN for missing points. Also a wide table headed by grid values, a
-        long table with columns id, t and value, a column made by `FData.to_series`, an
-        ``FDataGrid``, or an R fdata object read by ``rdata``. Up to 2 MB is copied; a larger
-        array is held as a read-only view, and an ``np.memmap`` or Dask array is not loaded.
+        A row per curve, with NaN for missing points. Also a wide table headed by grid values or
+        a long one with columns id, t and value (of pandas, Polars or Arrow), a column made by
+        `FData.to_series`, a list of `FData` to stack, an ``FDataGrid``, or an R fdata object read
+        by ``rdata``. Up to 2 MB is copied; a larger array is held as a read-only view, so an
+        ``np.memmap`` is not loaded, and neither is a Dask array.
     argvals : array-like of shape (m,), optional
         The grid: distinct numbers in any order. By default what `mdata` says, else 1, ..., m.
     rangeval : pair of numbers, optional
@@ -46,9 +48,10 @@ def fdata(
     fdata2d : bool
         Must be false: surfaces are not supported.
     id : sequence of length n, optional
-        A name for each curve; by default the row names, else ``obs_1``, ``obs_2`` and so on.
+        A name for each curve; by default a table's column ``id``, its row names or a column such
+        as ``sample``, else ``obs_1``, ``obs_2`` and so on.
     metadata : DataFrame or dict of n rows, optional
-        Scalar columns, added to those of a table.
+        Scalar columns, added to those of a table. Labelled rows are paired by id or index.
     columns : list of headers, slice or mask, optional
         The curve columns of a wide table, or the names (id, t, value) in a long one.
 
@@ -66,14 +69,16 @@ def fdata(
     """
     if fdata2d:
         raise ValueError("fdata2d=True asks for surfaces, and fregre handles only curves.")
-    mdata = _as_table(mdata)
+    converted = sources.as_pandas(mdata)
+    has_index, mdata = converted is mdata, _as_table(converted)
     if isinstance(mdata, pd.DataFrame):
         keep = ~empty_rows(mdata)
-        if metadata is not None and len(metadata := _as_frame(metadata, mdata.index)) == len(keep):
+        if metadata is not None and not keep.all() and len(_as_frame(metadata)) == len(keep):
+            metadata = _paired(metadata, RowLabels(len(keep), mdata.index))
             keep |= ~empty_rows(metadata)
             metadata = metadata[keep]
         if id is not None and np.ndim(id) == 1 and len(id) == len(keep):
-            id = np.asarray(id, dtype=object)[keep]
+            id = np.asarray(pair("id", id, mdata.index), dtype=object)[keep]
         parts = read_table(mdata, columns, argvals, keep)
     elif columns is not None:
         raise TypeError(f"columns= applies to a DataFrame; mdata is a {type(mdata).__name__}.")
@@ -87,18 +92,23 @@ def fdata(
     if argvals is None:
         argvals, rangeval = parts.argvals, parts.rangeval if rangeval is None else rangeval
     grid = _checked_grid(argvals, data.shape)
-    metadata = _joined_metadata(parts, metadata, count)
+    index = parts.index
+    if not has_index and index is not None and index.name is None:
+        index = None
+    ids = _source_ids(parts, count) if id is None else as_ids(pair("id", id, index), count)
+    rows = RowLabels(count, index, ids if isinstance(ids, np.ndarray) else None)
+    metadata = _joined_metadata(parts.metadata, metadata, rows)
     if id is not None:
-        id = as_ids(id, count)
-        _check_ids_agree(id, metadata)
+        _check_ids_agree(ids, metadata)
     return FData(
         data,
         grid,
         None if rangeval is None else _checked_range(rangeval, grid),
         DEFAULT_NAMES | (parts.names or {}) | _checked_names(names),
-        _source_ids(parts, count) if id is None else id,
+        ids,
         metadata,
-        parts.index,
+        index,
+        parts.origin,
     )
 
 
@@ -117,8 +127,6 @@ def _as_table(mdata: Any) -> Any:
         return mdata.to_frame().T.infer_objects()
     if isinstance(mdata, Mapping):
         return mdata if {"data", "argvals"} <= mdata.keys() else pd.DataFrame(mdata)
-    if hasattr(mdata, "columns"):
-        return pd.DataFrame({name: np.asarray(mdata[name]) for name in mdata.columns})
     return mdata
 
 
@@ -126,7 +134,7 @@ def _take_apart(mdata: Any) -> Parts:
     if isinstance(mdata, np.ndarray) and mdata.dtype != object:
         return Parts(mdata)
     if isinstance(mdata, FData):
-        labels = (mdata.names, mdata._ids, mdata.metadata, mdata.index)
+        labels = (mdata.names, mdata._ids, mdata.metadata, mdata.index, mdata.origin)
         return Parts(mdata.data, mdata.argvals, mdata._rangeval, *labels)
     if isinstance(mdata, pd.Series):
         if holds_curves(mdata):
@@ -136,6 +144,8 @@ def _take_apart(mdata: Any) -> Parts:
         return Parts(mdata.data, mdata.argvals)
     if isinstance(mdata, CurveArray) or is_list_of_cells(mdata):
         return sources.from_column(mdata, None)
+    if isinstance(mdata, list | tuple) and mdata and all(isinstance(m, FData) for m in mdata):
+        return sources.from_several(mdata)
     if isinstance(mdata, Mapping):
         return sources.from_r(mdata)
     if hasattr(mdata, "data_matrix"):
@@ -202,29 +212,39 @@ def _check_ids_agree(ids: np.ndarray, metadata: pd.DataFrame | None) -> None:
             )
 
 
-def _as_frame(metadata: Any, index: pd.Index | None) -> pd.DataFrame:
-    """A copy of `metadata` as a table, its rows labelled and ordered as `index` if that fits."""
+def _as_frame(metadata: Any) -> pd.DataFrame:
     try:
-        frame = pd.DataFrame(metadata, copy=True)
+        return pd.DataFrame(sources.as_pandas(metadata), copy=True)
     except ValueError as error:
         raise ValueError(f"metadata must be a table with a row per curve: {error}.") from error
-    if index is None or len(frame) != len(index):
-        return frame
+
+
+def _paired(metadata: Any, rows: RowLabels) -> pd.DataFrame:
+    """A copy of `metadata` as a table, in the order of the curves and under their index."""
+    frame = _as_frame(metadata)
+    if len(frame) != rows.count:
+        raise ValueError(f"metadata has {len(frame)} rows, but there are {rows.count} curves.")
     pieces = metadata.values() if isinstance(metadata, Mapping) else [metadata]
-    if any(isinstance(piece, pd.Series | pd.DataFrame) for piece in pieces):
-        return aligned(frame, index, "metadata")
-    return frame.set_axis(index)
+    if rows.index is not None and not any(isinstance(p, pd.Series | pd.DataFrame) for p in pieces):
+        frame = frame.set_axis(rows.index)
+    labels = pd.DataFrame({"row": range(len(frame))}, frame.index)
+    if (header := id_column(frame)) is not None and rows.ids is not None:
+        theirs, ours = (set(as_ids(ids, len(frame))) for ids in (frame[header], rows.ids))
+        # The curves may be named by scan, and a column of the metadata by sample.
+        if len(theirs & ours) > (0 if header == "id" else 0.75) * len(theirs | ours):
+            labels[header] = frame[header].array
+    frame = frame.iloc[pair("metadata", labels, rows)["row"]]
+    return frame if rows.index is None else frame.set_axis(rows.index)
 
 
-def _joined_metadata(parts: Parts, extra: Any, count: int) -> pd.DataFrame | None:
-    if parts.metadata is None and extra is None:
-        return None
-    frames = [_as_frame(m, parts.index) for m in (parts.metadata, extra) if m is not None]
-    for frame in frames:
-        if len(frame) != count:
-            raise ValueError(f"metadata has {len(frame)} rows, but there are {count} curves.")
-    if len(frames) == 1:
-        return frames[0]
-    own, added = frames
+def _joined_metadata(own: Any, added: Any, rows: RowLabels) -> pd.DataFrame | None:
+    own = None if own is None else _as_frame(own)
+    if own is not None and len(own) != rows.count:
+        raise ValueError(f"metadata has {len(own)} rows, but there are {rows.count} curves.")
+    if added is None:
+        return own
+    added = _paired(added, rows)
+    if own is None:
+        return added
     own = own.drop(columns=added.columns, errors="ignore").set_axis(added.index)
     return pd.concat([own, added], axis=1)

@@ -1,6 +1,7 @@
 """FData: curves on a shared grid."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import pandas as pd
 
 from fregre.arguments import whole_number
 from fregre.curves.arithmetic import Arithmetic
-from fregre.curves.column import CurveArray, CurveDtype
+from fregre.curves.column import CurveArray, CurveDtype, as_series
 from fregre.curves.filters import Filter, difference_filter, interpolation_filter
 from fregre.curves.frames import long_frame, wide_frame
 from fregre.curves.grids import as_grid, require_column_order
+from fregre.curves.pairing import id_column, labels_of, pair
 from fregre.curves.printouts import CurveSummary, outline, summarise
-from fregre.curves.selection import aligned, as_ids, positions
+from fregre.curves.selection import as_ids, positions
 from fregre.curves.storage import column_means, in_memory, take, transform
 from fregre.display.report import Facts, Printable, Report
 from fregre.numerics.arrays import Array, CurveMatrix
@@ -45,11 +47,13 @@ class FData(Arithmetic, Printable):
     fdata2d : bool
         Always false.
     id : ndarray of n strings
-        The table's row names, else ``obs_1``, ``obs_2`` and so on.
+        The table's ids or row names, else ``obs_1``, ``obs_2`` and so on.
     metadata : DataFrame of n rows, or None
         Scalar columns that travel with the curves.
     index : pandas.Index or None
         The row index of the pandas object that the curves came from.
+    origin : str or None
+        Which columns of a table were taken as the curves.
 
     Examples
     --------
@@ -60,6 +64,7 @@ class FData(Arithmetic, Printable):
     """
 
     fdata2d = False
+    origin: str | None = None
 
     def __init__(
         self,
@@ -70,12 +75,14 @@ class FData(Arithmetic, Printable):
         id: Any = None,
         metadata: pd.DataFrame | None = None,
         index: pd.Index | None = None,
+        origin: str | None = None,
     ) -> None:
         self.data = data
         self.argvals = argvals
         self.names = dict(DEFAULT_NAMES if names is None else names)
         self.metadata = metadata
         self.index = index
+        self.origin = origin
         self._rangeval = rangeval
         # An array of strings; or, for the default ids, a range or Index of row numbers from 0.
         self._ids = range(data.shape[0]) if id is None else id
@@ -139,13 +146,16 @@ class FData(Arithmetic, Printable):
             return self.metadata.index
         return self.index
 
+    def _paired(self, name: str, values: pd.Series) -> pd.Series:
+        """A value for each curve. Here the index of the metadata counts as that of the curves."""
+        return pair(name, values, replace(labels_of(self), borrowed=False))
+
     def __getitem__(self, key: Any) -> "FData":
         if isinstance(key, tuple) and len(key) != 2:
             raise IndexError(f"Use fd[rows] or fd[rows, columns]; got {len(key)} indices.")
         row_key, column_key = key if isinstance(key, tuple) else (key, slice(None))
-        labels = self._row_labels()
-        if isinstance(row_key, pd.Series) and row_key.dtype.kind == "b" and labels is not None:
-            row_key = aligned(row_key, labels, "the mask")
+        if isinstance(row_key, pd.Series) and row_key.dtype.kind == "b":
+            row_key = self._paired("the mask", row_key)
         rows = positions(row_key, len(self), "curves")
         columns = positions(column_key, len(self.argvals), "grid points")
         grid = as_grid(self.argvals[columns], "The selection of columns")
@@ -162,6 +172,7 @@ class FData(Arithmetic, Printable):
             ids,
             None if self.metadata is None else self.metadata.iloc[rows].copy(),
             None if self.index is None else self.index[rows],
+            self.origin,
         )
 
     def _with_values(self, data: CurveMatrix, grid: Array | None = None) -> "FData":
@@ -174,6 +185,7 @@ class FData(Arithmetic, Printable):
             self._ids,
             None if self.metadata is None else self.metadata.copy(),
             self.index,
+            self.origin,
         )
 
     def _filtered(self, function: Filter, grid: Array | None = None) -> "FData":
@@ -209,7 +221,9 @@ class FData(Arithmetic, Printable):
         """The curves as one column for a DataFrame.
 
         pandas pairs rows by label. The Series has the index of the table that the curves or their
-        metadata came from, else 0, 1, 2, ...; pass ``index=df.index`` to pair by position.
+        metadata came from; pass ``index=df.index`` to pair by position. Curves without either
+        are numbered from 0. A table of as many rows with other labels takes those by id or by
+        position, and refuses them if its labels are the same numbers in another order.
 
         Examples
         --------
@@ -221,8 +235,9 @@ class FData(Arithmetic, Printable):
         """
         values = np.array(in_memory(self.data, "to_series"))
         array = CurveArray(values, CurveDtype(self.argvals), dict(self.names))
-        index = self._row_labels() if index is None else index
-        return pd.Series(array, index, name=name, copy=False)
+        if index is not None:
+            return pd.Series(array, index, name=name, copy=False)
+        return as_series(array, labels_of(self), name)
 
     def to_frame(self, *, long: bool = False) -> pd.DataFrame:
         """A table that `fdata` reads back: the metadata, then a column per grid value.
@@ -237,13 +252,19 @@ class FData(Arithmetic, Printable):
         0  22.5    1.0    2.0
         """
         values, metadata = in_memory(self.data, "to_frame"), self.metadata
+        scalars = pd.DataFrame() if metadata is None else metadata
+        header = id_column(scalars)
+        in_column = header is not None and (as_ids(scalars[header], len(self)) == self.id).all()
         if long:
-            return long_frame(values, self.argvals, metadata, self.id)
+            ids = self.id
+            if in_column and header != "id" and len(set(ids)) < len(ids):
+                ids = as_ids([None] * len(ids), len(ids))  # Each replicate needs an id of its own.
+            return long_frame(values, self.argvals, metadata, ids)
         index = self._row_labels()
         if isinstance(self._ids, np.ndarray):
             if self.index is None:
                 index = pd.Index(self._ids)
-            elif (as_ids(self.index, len(self)) != self._ids).any():
+            elif not in_column and (as_ids(self.index, len(self)) != self._ids).any():
                 metadata = pd.DataFrame(index=index) if metadata is None else metadata
                 metadata = metadata if "id" in metadata else metadata.assign(id=self._ids)
         index = pd.Index(self._ids) if index is None else index
@@ -294,11 +315,10 @@ class FData(Arithmetic, Printable):
         """
         from fregre.display.curve_plots import draw_curves
 
-        labels = self._row_labels()
         if isinstance(color, str) and self.metadata is not None and color in self.metadata:
             color = self.metadata[color]
-        elif isinstance(color, pd.Series) and labels is not None:
-            color = aligned(color, labels, "color")
+        elif isinstance(color, pd.Series):
+            color = self._paired("color", color)
         name = getattr(color, "name", None)
         return draw_curves(
             self.argvals,

@@ -15,6 +15,8 @@ from fregre.numerics.quadrature import grid_segments, is_even
 # Turns a block of curves, a row each, into another.
 Filter = Callable[[Array], Array]
 
+_MOST_WEIGHTS = 200_000_000
+
 
 def difference_filter(grid: Array, order: int) -> Filter:
     """Central differences, one-sided at the ends of each stretch, taken `order` times."""
@@ -42,6 +44,11 @@ def polynomial_filter(grid: Array, window: int, degree: int, order: int) -> Filt
 def _polynomial_operator(grid_bytes: bytes, window: int, degree: int, order: int) -> Any:
     # scipy.signal.savgol_filter is the special case of an even grid and no missing points.
     grid = np.frombuffer(grid_bytes)
+    if len(grid) * window * (degree + 1) > _MOST_WEIGHTS and window <= len(grid):
+        raise ValueError(
+            f"window={window} is too wide for {len(grid):,} points: points × window × "
+            f"(polyorder + 1) may be at most {_MOST_WEIGHTS:,}. Resample to a coarser grid first."
+        )
     sources = np.empty((len(grid), window), dtype=np.intp)
     weights = np.empty((len(grid), window))
     for stretch in _stretches(grid, window, f"window={window}"):
@@ -100,10 +107,19 @@ def interpolation_filter(grid: Array, target: Array, across_gaps: bool) -> Filte
     same_points = column_order(grid, target)
     if same_points is not None:
         return partial(np.take, indices=np.arange(len(grid))[same_points], axis=1)
-    order = np.argsort(grid)
-    stretches = [order] if across_gaps else grid_segments(grid)
-    inside = _nearest_measured(target, [grid[stretch] for stretch in stretches])
-    place = np.interp(inside, grid[order], np.arange(len(grid)))
+    stretches = grid_segments(grid)
+    if across_gaps:
+        # Of two detectors that overlap, the lower one is used to its end.
+        ends = np.maximum.accumulate([-np.inf, *(grid[stretch[-1]] for stretch in stretches[:-1])])
+        parts = (part[grid[part] > end] for part, end in zip(stretches, ends, strict=True))
+        stretches = [np.concatenate(list(parts))]
+    order = np.concatenate(stretches)
+    inside, chosen = _nearest_measured(target, [grid[stretch] for stretch in stretches])
+    place, start = np.empty(len(target)), 0
+    for number, stretch in enumerate(stretches):
+        here = chosen == number
+        place[here] = start + np.interp(inside[here], grid[stretch], np.arange(len(stretch)))
+        start += len(stretch)
     place = np.where(np.abs(place - np.round(place)) < 1e-9, np.round(place), place)
     sources = order[np.column_stack([np.floor(place), np.ceil(place)]).astype(np.intp)]
     operator = _operator(np.column_stack([1 - place % 1, place % 1]), sources, len(grid))
@@ -111,8 +127,8 @@ def interpolation_filter(grid: Array, target: Array, across_gaps: bool) -> Filte
     return partial(_apply, operator)
 
 
-def _nearest_measured(target: Array, stretches: list[Array]) -> Array:
-    """`target`, with points less than a step outside a stretch moved to its end."""
+def _nearest_measured(target: Array, stretches: list[Array]) -> tuple[Array, Rows]:
+    """`target`, with points just outside a stretch moved to its end; and the stretch of each."""
     nearest = np.array([np.clip(target, points[0], points[-1]) for points in stretches])
     chosen = np.abs(nearest - target).argmin(axis=0)
     inside = nearest[chosen, np.arange(len(target))]
@@ -135,7 +151,7 @@ def _nearest_measured(target: Array, stretches: list[Array]) -> Array:
             f"{near[0]:.8g}, lie just outside. They take the nearest measured value.",
             FregreWarning,
         )
-    return inside
+    return inside, chosen
 
 
 def filling_filter(grid: Array) -> Filter:

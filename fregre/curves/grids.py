@@ -45,10 +45,12 @@ def _check_points(grid_bytes: bytes, name: str) -> None:
         )
     points, counts = np.unique(grid, return_counts=True)
     if len(points) < len(grid):
-        repeated = points[counts > 1][0]
+        repeated = points[counts > 1]
+        more = f", and others up to {repeated[-1]:.10g}, as where two detectors overlap"
         raise ValueError(
-            f"{name} repeats the grid value {repeated:.10g}, at positions "
-            f"{np.flatnonzero(grid == repeated).tolist()}. Drop or average the repeated columns."
+            f"{name} repeats the grid value {repeated[0]:.10g}, at positions "
+            f"{np.flatnonzero(grid == repeated[0]).tolist()[:5]}{more * (len(repeated) > 1)}. "
+            "Drop or average the repeated columns."
         )
 
 
@@ -143,3 +145,37 @@ def _is_rounded(grid: Array, error: Array) -> bool:
     multiples = grid / _PRINTED_UNITS
     is_multiple = np.abs(multiples - np.round(multiples)) < 1e-4
     return bool((is_multiple & (error <= 0.5001 * _PRINTED_UNITS)).any(axis=0).all())
+
+
+def on_one_grid(values: Array, grid: Array, refuse: bool = True) -> tuple[Array, Array]:
+    """Undo the joining of tables whose grids differ: each then fills columns of its own.
+
+    Grids that differ by no more than storing them does become one. Others are refused.
+    """
+    if len(grid) < 4 or not np.isnan(values[0]).any() or not np.isfinite(grid).all():
+        return values, grid
+    order = np.argsort(grid, kind="stable")
+    known = ~np.isnan(values)[:, order]
+    apart = np.diff(grid[order]) > 1e-3 * np.ptp(grid) / len(grid)
+    starts = np.flatnonzero(np.r_[True, apart])
+    if not apart.all() and np.add.reduceat(known, starts, axis=1, dtype=np.intp).max() == 1:
+        # Of 900 and 899.9999997, the shorter is the one that was meant.
+        twins = np.split(grid[order], starts[1:])
+        points = np.array([min(each, key=lambda point: len(repr(point))) for each in twins])
+        way = slice(None, None, 1 if grid[0] < grid[1] else -1)
+        values, grid = np.fmax.reduceat(values[:, order], starts, axis=1)[:, way], points[way]
+        return on_one_grid(values, grid, refuse)
+    measured = known[known.any(axis=1)]
+    if refuse and len(measured) > 3 and measured.mean(axis=1).max() < 0.75:
+        ours = measured[0]
+        alike = (measured == ours).all(axis=1)
+        other = measured[np.argmin(alike)]
+        interleaved = np.diff(ours[ours != other]).sum() > len(grid) / 4
+        if interleaved and 2 * len(np.unique(np.packbits(measured, 1), axis=0)) <= len(measured):
+            first, second = (describe_grid(grid[order][each]) for each in (ours, other))
+            raise ValueError(
+                f"The rows of the table are on different grids, such as {first} and {second}. "
+                "Read each table by itself, and join the curves with "
+                "fdata([a, b.resample(a.argvals)]). If the gaps are meant, pass argvals=."
+            )
+    return values, grid

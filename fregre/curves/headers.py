@@ -1,8 +1,8 @@
-"""Reading a grid from the headers of a wide table."""
+"""Reading a grid from the headers of a wide table: it is the one number that varies among them."""
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -11,24 +11,17 @@ import numpy as np
 
 from fregre.curves.printouts import listed
 from fregre.numerics.arrays import Array
-from fregre.numerics.quadrature import grid_segments
+from fregre.numerics.quadrature import is_even
 
-_HEADER = re.compile(r"(\D*?)(-?\d(?:[\d.,]*\d)?(?:[eE][+-]?\d+)?)(.*)", re.DOTALL)
-_GROUPED = re.compile(r"[1-9]\d?[.,]\d{3}")
-_UNNAMED = re.compile(r"Unnamed: \d+|\.\.\.\d+|\s*")
-
-_DAMAGED = re.compile(r"\s*(n/a|nan|[+-]?inf|#[a-z/0]+[!?]|#n/a)\s*", re.IGNORECASE)
+_NUMBER = re.compile(r"(?:(?:^|(?<=^[xt])|(?<=[\W_]))-)?(?:^\.)?\d+(?:[.,_]\d+)*(?:e[+-]?\d+)?")
+_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
+_TWO_NUMBERS = re.compile(r"(\d+[._])([1-9]\d*(?:[.,_]\d+)?)")
+_UNNAMED = re.compile(r"Unnamed: \d+(_level_\d)?|\.\.\.\d+|\s*")
 
 SAY_WHICH = "Name the curve columns with columns=."
 
-
-@dataclass(frozen=True)
-class _Header:
-    """A header split around its number: 'X900 nm' is ('x', '900', 'nm')."""
-
-    prefix: str
-    digits: str
-    suffix: str
+# Headers with the same text around a number: the digits of each, by its position in the table.
+Family = dict[int, str]
 
 
 def is_unnamed(label: Any) -> bool:
@@ -39,135 +32,87 @@ def is_unnamed(label: Any) -> bool:
 
 
 @lru_cache(maxsize=1 << 14, typed=True)
-def _split(label: Any) -> _Header | None:
-    if isinstance(label, bool) or is_unnamed(label):
-        return None
-    if isinstance(label, Real):
-        return _Header("", repr(float(label)), "") if np.isfinite(float(label)) else None
-    if not isinstance(label, str):
-        return None
-    text = label.replace("−", "-").strip().strip("\"'").lower()
-    match = _HEADER.fullmatch(re.sub(r"(?<=\d)[\s'](?=\d{3}\b)", "", text))
-    if match is None:
-        return None
-    prefix, digits, suffix = match.groups()
-    if digits[0] == "-" and prefix[-1:].isalpha() and prefix not in ("x", "t"):
-        digits = digits[1:]  # a hyphen, as in band-900
-    elif prefix in (".", "-."):
-        prefix, digits = "", prefix.replace(".", "0.") + digits
-    return _Header(prefix.strip().removeprefix("+"), digits, suffix.strip())
+def splits(label: Any) -> tuple[tuple[str, str, str], ...]:
+    """A header split around each of its numbers: 'X900 nm' is ('x', '900', 'nm')."""
+    if isinstance(label, bool) or not isinstance(label, str | Real) or is_unnamed(label):
+        return ()
+    text = label if isinstance(label, str) else repr(float(label))
+    text = text.replace("−", "-").strip("\"'+ \t\xa0").lower()
+    text = re.sub(r"(?<=^\d)[\s'](?=\d{3}\b)|(?<=^\d\d)[\s'](?=\d{3}\b)", "", text)
+    found = _NUMBER.finditer(text)
+    return tuple((text[: m.start()].strip(), m[0], text[m.end() :].strip()) for m in found)
 
 
-def _number(digits: str) -> float:
+def _families(labels: list[Any]) -> list[Family]:
+    """The largest first."""
+    families: dict[tuple[str, str], Family] = defaultdict(dict)
+    for position, label in enumerate(labels):
+        for prefix, digits, suffix in splits(label):
+            families[prefix, suffix][position] = digits
+    for key in [key for key in families if key[0] == "x"]:  # R's read.csv turns -5 into X.5
+        families[key] |= {j: f"-{text}" for j, text in families.pop(("x.", key[1]), {}).items()}
+    parts = (part for (prefix, _), family in families.items() for part in _divided(prefix, family))
+    return sorted(parts, key=len, reverse=True)
+
+
+def _divided(prefix: str, family: Family) -> Iterator[Family]:
+    """The sets within headers such as d1.1100 or 1100_2, where one of two numbers is a label."""
+    first = next(iter(family.values()))
+    is_name = "_" in first or prefix.endswith(".") or (prefix[-1:].isalpha() and prefix != "x")
+    matches = [_TWO_NUMBERS.fullmatch(digits) for digits in family.values()] if is_name else [None]
+    if not all(matches):
+        yield family
+        return
+    heads, tails = zip(*(match.groups() for match in matches if match), strict=True)
+    as_decimals = np.sort([number(digits) for digits in family.values()])
+    long_tails = min(map(len, tails)) > 2 and set(heads) != {"0."} and prefix != "x"
+    few_heads, few_tails = (2 * len(set(part)) <= len(family) for part in (heads, tails))
+    if few_heads and (long_tails or not np.diff(as_decimals).all()):
+        keys, numbers = heads, tails
+    elif few_heads and few_tails and "_" in first and not is_even(as_decimals):
+        keys, numbers = tails, tuple(head[:-1] for head in heads)
+    else:
+        keys, numbers = ("",) * len(heads), tuple(family.values())
+    for key in set(keys):
+        yield {j: digits for j, k, digits in zip(family, keys, numbers, strict=True) if k == key}
+
+
+def number(digits: str) -> float:
+    """The value of digits with any decimal mark; NaN if they make no number."""
     if "," in digits and "." in digits:
         digits = digits.replace(min(",.", key=digits.index), "")
     try:
-        return float(digits.replace(",", "."))
+        return float(digits.replace(",", ".").replace("_", "."))
     except ValueError:
         return np.nan
 
 
-def _numbers(headers: list[_Header]) -> Array:
-    values = np.array([_number(header.digits) for header in headers])
-    prefixes = np.array([header.prefix for header in headers])
-    if "x" in prefixes:
-        values[prefixes == "x."] *= -1  # R's read.csv turns -5 into X.5
-    grouped = np.array([_GROUPED.fullmatch(header.digits) is not None for header in headers])
-    if grouped.any() and not grouped.all() and (values[~grouped] >= 100).all():
-        # 980 followed by 1,000: the mark separates thousands.
-        values[grouped] = np.round(values[grouped] * 1000)
-    elif grouped.all() and "," in headers[0].digits:
-        raise ValueError(
-            f"The header {headers[0].digits!r} could mean {values[0]:g} or {values[0] * 1000:g}. "
-            "Give the grid with argvals=."
-        )
-    return values
-
-
 def find_curve_columns(labels: list[Any]) -> list[int]:
     """Positions of the largest family of headers that differ only in a number; none if none."""
-    headers = [_split(label) for label in labels]
-    families: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for position, header in enumerate(headers):
-        if header is not None:
-            families["x" if header.prefix == "x." else header.prefix, header.suffix] += [position]
-    if not families:
+    largest, *others = _families(labels) or [{}]
+    if len(largest) < min(2, len(labels)):
         return []
-    largest, *others = sorted(families.values(), key=len, reverse=True)
-    if len(largest) < 2 and len(labels) > 1:
-        return []
-    if others and len(others[0]) >= min(5, len(largest) / 2) and len(others[0]) > 1:
-        first, second = (listed(labels[j] for j in family) for family in (largest, others[0]))
+    rival = next((other for other in others if other.keys().isdisjoint(largest)), {})
+    if len(rival) >= np.clip(len(largest) / 2, 2, 25):
+        first, second = (listed(labels[j] for j in family) for family in (largest, rival))
         raise ValueError(
             f"The table has two sets of numbered columns: {first}; and {second}. {SAY_WHICH}"
         )
-    return largest
+    return sorted(largest)
 
 
 def header_numbers(labels: list[Any]) -> Array:
     """The number in each header; NaN for a header without one."""
-    headers = [_split(label) for label in labels]
-    values = np.full(len(labels), np.nan)
-    numbered = [header for header in headers if header is not None]
-    if numbered:
-        values[[header is not None for header in headers]] = _numbers(numbered)
+    known = {j: text for family in reversed(_families(labels)) for j, text in family.items()}
+    digits = [known.get(j, "") for j in range(len(labels))]
+    values = np.array([number(text) for text in digits])
+    grouped = np.array([_THOUSANDS.fullmatch(text) is not None for text in digits], dtype=bool)
+    if grouped.any() and not grouped.all() and (values[~grouped] >= 100).all():
+        # 980 followed by 1,000: the mark separates thousands.
+        values[grouped] = np.round(values[grouped] * 1000)
+    elif grouped.any() and grouped.all() and "," in digits[0]:
+        raise ValueError(
+            f"The header {digits[0]!r} could mean {values[0]:g} or {values[0] * 1000:g}. "
+            "Give the grid with argvals=."
+        )
     return values
-
-
-def check_renamed(labels: list[Any], curve_labels: list[Any], grid: Array) -> None:
-    """Refuse a repeated header to which pandas added '.1', unless that is a step of the grid."""
-    originals = set(curve_labels)
-    suspects = [
-        label
-        for label in labels
-        if isinstance(label, str) and label.endswith(".1") and label[:-2] in originals
-    ]
-    if not suspects:
-        return
-    others = np.sort(grid[[label not in suspects for label in curve_labels]])
-    fine = len(others) > 1 and np.quantile(np.diff(others), 0.75) < 0.25
-    for label in suspects:
-        if not (fine and re.fullmatch(r"\D*\d+\.1", label)):
-            raise ValueError(
-                f"The header {label!r} looks like a repeated {label[:-2]!r} that pandas renamed "
-                "when it read the file (a duplicate grid value). Drop or average the repeated "
-                "column. If it is a grid value of its own, give the grid with argvals=."
-            )
-
-
-def check_family(labels: list[Any], chosen: list[int], grid: Array) -> None:
-    """Refuse a guess that may have taken a scalar for a grid point, or the reverse."""
-    if len(grid) < 3:
-        return
-    ascending = np.sort(grid)
-    step = np.median(np.diff(ascending))
-    stretches = grid_segments(grid)
-    ends = [(stretches[0], ascending), (stretches[-1], ascending[::-1])]
-    for end, points in ends if len(stretches) > 1 else []:
-        if len(end) == 1 or (len(end) == 2 and abs(points[2] - points[1]) > 10 * step):
-            names = listed(repr(labels[chosen[j]]) for j in end)
-            rest = np.delete(grid, end)
-            raise ValueError(
-                f"The header {names} is a number, but far from the other grid values "
-                f"({rest.min():.8g} to {rest.max():.8g}), so it may be a scalar column. {SAY_WHICH}"
-            )
-    family = _split(labels[chosen[0]])
-    for position in sorted(set(range(len(labels))) - set(chosen)):
-        header = _split(labels[position])
-        among = chosen[0] < position < chosen[-1]
-        lost = is_unnamed(labels[position]) or _DAMAGED.fullmatch(str(labels[position]))
-        if lost and position > 0 and chosen[0] - 1 <= position <= chosen[-1] + 1:
-            raise ValueError(
-                f"The column {labels[position]!r} has values but no header, so it may be part of "
-                f"the curves. Give it a header or drop it. {SAY_WHICH}"
-            )
-        if header is None or family is None:
-            continue
-        value = _number(header.digits)
-        in_range = ascending[0] - 1.5 * step < value < ascending[-1] + 1.5 * step
-        alike = among or header.prefix in ("", family.prefix) or value >= 100
-        if in_range and alike and value not in grid:
-            raise ValueError(
-                f"The header {labels[position]!r} fits the grid, but is written unlike the other "
-                f"curve columns, such as {labels[chosen[1]]!r}. {SAY_WHICH}"
-            )

@@ -25,11 +25,10 @@ def outline(
         "Number of points": len(grid),
         "Range": f"{rangeval[0]:.8g} to {rangeval[1]:.8g}",
     }
-    stretches = grid_segments(grid)
-    if len(stretches) > 1:
-        facts["Gaps"] = listed(
-            f"{grid[left[-1]]:.8g} to {grid[right[0]]:.8g}" for left, right in pairwise(stretches)
-        )
+    joins = [(grid[left[-1]], grid[right[0]]) for left, right in pairwise(grid_segments(grid))]
+    for name, ranges in (("Gaps", joins), ("Overlaps", [join[::-1] for join in joins])):
+        if texts := [f"{low:.8g} to {high:.8g}" for low, high in ranges if low < high]:
+            facts[name] = listed(texts)
     if metadata is not None and metadata.shape[1]:
         facts["Metadata columns"] = listed(metadata.columns)
     return facts

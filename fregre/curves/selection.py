@@ -41,26 +41,18 @@ def positions(key: Any, size: int, what: str) -> slice | Rows:
     return slice(int(chosen[0]), int(chosen[0]) + 1) if len(chosen) == 1 else chosen
 
 
-def aligned(table: Any, index: pd.Index, name: str) -> Any:
-    """A Series or DataFrame with its rows in the order of `index`."""
-    if table.index.equals(index):
-        return table
-    if len(table) == len(index) and table.index.is_unique and index.is_unique:
-        order = table.index.get_indexer(index)
-        if (order >= 0).all():
-            return table.iloc[order]
-    raise ValueError(
-        f"The index of {name} ({len(table)} rows, from {table.index[:3].tolist()}) does not match "
-        f"that of the curves ({len(index)} rows, from {index[:3].tolist()}). Give both the same "
-        "index, or pass plain arrays to pair the rows by position."
-    )
-
-
 def as_ids(labels: Any, count: int) -> np.ndarray:
-    """A string for each curve."""
+    """A string for each curve. A blank one becomes ``obs_`` and the number of its row."""
     if isinstance(labels, str) or not np.iterable(labels):
         labels = [labels]
-    ids = np.array([str(label) for label in labels], dtype=object)
+    ids = np.array([_as_id(label) or f"obs_{k}" for k, label in enumerate(labels, 1)], dtype=object)
     if len(ids) != count:
         raise ValueError(f"id has {len(ids)} values, but there are {count} curves.")
     return ids
+
+
+def _as_id(label: Any) -> str:
+    if label is None or label is pd.NA or label != label:
+        return ""
+    # One blank cell makes pandas read a whole column of 7 as 7.0.
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label).strip()

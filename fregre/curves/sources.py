@@ -1,6 +1,6 @@
 """Curves held by other libraries' objects, taken apart into the arguments of fdata."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves.column import CurveArray
+from fregre.curves.container import FData
+from fregre.curves.grids import require_column_order
+from fregre.curves.storage import in_memory
+from fregre.numerics.linalg.blocks import is_dask
+
+# Kinds that need no conversion, so that they do not wait for narwhals to be imported.
+_AT_HOME = (np.ndarray, FData, pd.DataFrame, pd.Series, list, tuple, dict, str, type(None))
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,22 @@ class Parts:
     id: Any = None
     metadata: Any = None
     index: pd.Index | None = None
+    origin: str | None = None
+
+
+def as_pandas(value: Any) -> Any:
+    """A table or a column of Polars, Arrow and the like as pandas' own; anything else as it is.
+
+    Those libraries label no rows, so the index of the result only counts them.
+    """
+    if isinstance(value, _AT_HOME):
+        return value
+    import narwhals.stable.v1 as narwhals
+
+    wrapped = narwhals.from_native(value, pass_through=True, allow_series=True)
+    if isinstance(wrapped, narwhals.LazyFrame):
+        wrapped = wrapped.collect()
+    return value if wrapped is value else wrapped.to_pandas()
 
 
 def from_column(column: Any, index: pd.Index | None, metadata: Any = None) -> Parts:
@@ -39,14 +62,60 @@ def from_r(fields: Mapping[str, Any]) -> Parts:
             ids = data.coords[data.dims[0]].values
         data = data.values
     names = {
-        str(key): str(np.ravel(label)[0])
+        str(key): text
         for key, label in (fields.get("names") or {}).items()
-        if key in ("main", "xlab", "ylab") and label is not None and np.size(label)
+        if key in ("main", "xlab", "ylab") and (text := _r_text(label))
     }
     if isinstance(metadata, pd.DataFrame):
         # R counts rows from 1, which would pair them wrongly with a pandas table.
         metadata = metadata.reset_index(drop=True).rename(columns=str)
     return Parts(data, fields["argvals"], fields.get("rangeval"), names, ids, metadata)
+
+
+def _r_text(label: Any) -> str:
+    """A label of R's as plain text. It may be a call, such as expression(cm^-1)."""
+    if not hasattr(label, "elements"):
+        first = np.ravel(label)[0] if label is not None and np.size(label) else ""
+        return f"{first:g}" if isinstance(first, float) else str(first)
+    function, *arguments = map(_r_text, label.elements)
+    if function in ("paste", "*", "{"):
+        return "".join(arguments)
+    if function == "[":
+        return f"{arguments[0]}[{', '.join(arguments[1:])}]"
+    if function == "(" or (function.isidentifier() and arguments):
+        return f"{function.strip('(')}({', '.join(arguments)})"
+    operator = function.replace("~", " ")
+    return operator.join(arguments) if len(arguments) > 1 else operator + "".join(arguments)
+
+
+def from_several(sets: Sequence[FData]) -> Parts:
+    """Sets of curves on one grid, one below the other."""
+    first = sets[0]
+    blocks = []
+    for number, curves in enumerate(sets):
+        order = require_column_order(curves.argvals, first.argvals, f"Set {number} of the list")
+        data = curves.data if is_dask(curves.data) else in_memory(curves.data, "Stacking")
+        blocks.append(data[:, order])
+    ids = None
+    if any(isinstance(curves._ids, np.ndarray) for curves in sets):
+        # Curves without ids are numbered by their new rows, lest two of them pass for replicates.
+        ids = [
+            i for c in sets for i in (c.id if isinstance(c._ids, np.ndarray) else [None] * len(c))
+        ]
+    labels = [curves._row_labels() for curves in sets]
+    index = None if any(each is None for each in labels) else pd.Index.append(labels[0], labels[1:])
+    index = index if index is not None and index.is_unique else None
+    metadata = None
+    if any(curves.metadata is not None for curves in sets):
+        frames = [
+            pd.DataFrame(index=range(len(c))) if c.metadata is None else c.metadata for c in sets
+        ]
+        metadata = pd.concat(frames, ignore_index=True)
+        metadata = metadata if index is None else metadata.set_axis(index)
+    index = None if any(curves.index is None for curves in sets) else index
+    return Parts(
+        np.concatenate(blocks), first.argvals, first._rangeval, first.names, ids, metadata, index
+    )
 
 
 def from_skfda(curves: Any) -> Parts:

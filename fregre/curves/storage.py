@@ -11,6 +11,7 @@ import pandas as pd
 from fregre.numerics.arrays import Array, CurveMatrix, Rows
 from fregre.numerics.linalg.blocks import (
     SMALL_BYTES,
+    format_bytes,
     is_dask,
     is_lazy,
     map_dask_rows,
@@ -20,10 +21,17 @@ from fregre.numerics.linalg.blocks import (
     sum_blocks,
 )
 
+_LONGEST_SHORT_SIDE = 20_000
+_MOST_NUMBERS = 2_000_000_000
+
 
 def as_matrix(values: Any, name: str) -> CurveMatrix:
     """`values` as a real matrix with a row per curve. An array is neither copied nor loaded."""
-    if type(values) is not np.ndarray and not is_lazy(values):
+    if is_dask(values):
+        if isinstance(values._meta, np.ma.MaskedArray):
+            dtype = np.result_type(values.dtype, np.nan)
+            values = values.map_blocks(_unmasked, meta=np.empty((0,) * values.ndim, dtype))
+    elif type(values) not in (np.ndarray, np.memmap):
         values = _as_array(values, name)
     if values.dtype.kind not in "fiub":
         values = _as_numbers(values, name)
@@ -42,9 +50,14 @@ def as_matrix(values: Any, name: str) -> CurveMatrix:
     return values
 
 
-def _as_array(values: Any, name: str) -> np.ndarray:
-    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiub":
+def _unmasked(values: Any) -> Any:
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiubO":
         return np.where(np.ma.getmaskarray(values), np.nan, values.data)
+    return values
+
+
+def _as_array(values: Any, name: str) -> np.ndarray:
+    values = list(map(_unmasked, values)) if isinstance(values, list | tuple) else _unmasked(values)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -80,11 +93,11 @@ def _as_numbers(values: np.ndarray, name: str) -> Array:
 
 def hold(matrix: CurveMatrix) -> CurveMatrix:
     """A float64 copy of a small matrix, a read-only view of a large one, a lazy one as it is."""
-    if type(matrix) is not np.ndarray:
+    if is_lazy(matrix):
         return matrix
     if matrix.nbytes <= SMALL_BYTES:
         return np.array(matrix, dtype=np.float64, order="C")
-    view = matrix.view()
+    view = matrix.view(np.ndarray)
     view.flags.writeable = False
     return view
 
@@ -99,7 +112,7 @@ def take(matrix: CurveMatrix, rows: slice | Rows, columns: slice | Rows) -> Curv
     """Some rows and columns. Lazy curves stay lazy."""
     if isinstance(rows, slice) and isinstance(columns, slice):
         return hold(matrix[rows, columns])
-    if not isinstance(matrix, np.memmap):
+    if is_dask(matrix) or not is_lazy(matrix):
         return matrix[rows][:, columns]
     chosen = np.arange(len(matrix))[rows]
     result = _temporary_file(len(chosen), len(np.arange(matrix.shape[1])[columns]))
@@ -112,12 +125,27 @@ def transform(function: Callable[[Array], Array], matrix: CurveMatrix, width: in
     """New curves of `width` points, made from float64 blocks of rows. Lazy curves stay lazy."""
     if is_dask(matrix):
         return map_dask_rows(function, matrix, width)
-    if not isinstance(matrix, np.memmap):
+    if not is_lazy(matrix):
+        check_size(matrix, width)
         return map_rows(function, matrix, width)
     result = _temporary_file(len(matrix), width)
     for rows in row_blocks(*matrix.shape):
         result[rows] = function(np.asarray(matrix[rows], dtype=np.float64))
     return result
+
+
+def check_size(matrix: CurveMatrix, width: int) -> None:
+    """Refuse to make new curves of `width` points in memory that are past the limits of a fit."""
+    rows = len(matrix)
+    if not is_lazy(matrix) and (
+        min(rows, width) > _LONGEST_SHORT_SIDE or rows * width > _MOST_NUMBERS
+    ):
+        raise ValueError(
+            f"Preprocessing {rows:,} curves on {width:,} points would need another "
+            f"{format_bytes(8 * rows * width)} of memory. The limits are {_LONGEST_SHORT_SIDE:,} "
+            f"for the smaller of the two, and {_MOST_NUMBERS:,} for their product. Use a coarser "
+            "grid, as with fd[:, ::10], or keep the curves in an np.memmap or a Dask array."
+        )
 
 
 def _temporary_file(rows: int, columns: int) -> np.ndarray:

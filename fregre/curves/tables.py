@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves import headers, misreads
+from fregre.curves import headers, misreads, shapes
+from fregre.curves.cells import as_numbers, is_blank
 from fregre.curves.column import holds_curves
-from fregre.curves.grids import as_grid, column_order
+from fregre.curves.grids import as_grid, column_order, default_grid, on_one_grid
+from fregre.curves.pairing import RowLabels, id_column
 from fregre.curves.printouts import listed
 from fregre.curves.sources import Parts, from_column
 from fregre.numerics.arrays import Array, Mask
 
-_ID_NAMES = ("id", "sample", "sample_id", "subject", "curve")
 _GRID_NAMES = ("t", "argvals", "wavelength", "wavenumber", "time")
 
 
@@ -32,15 +33,8 @@ def empty_rows(table: pd.DataFrame) -> Mask:
     for position in range(table.shape[1]):
         if not empty.any():
             break
-        empty = empty & _is_blank(table.iloc[:, position])
+        empty = empty & is_blank(table.iloc[:, position])
     return empty
-
-
-def _is_blank(column: pd.Series) -> Mask:
-    blank = column.isna().to_numpy()
-    if pd.api.types.is_string_dtype(column.dtype):
-        return blank | [isinstance(cell, str) and not cell.strip() for cell in column]
-    return blank
 
 
 def read_table(table: pd.DataFrame, columns: Any, argvals: Any, keep: Mask) -> Parts:
@@ -53,7 +47,6 @@ def read_table(table: pd.DataFrame, columns: Any, argvals: Any, keep: Mask) -> P
         table = _drop_rows(table, keep)
     if table.empty:
         raise ValueError(f"The table is empty: it has shape {table.shape} without its empty rows.")
-    misreads.check_no_total(table)
     long_names = _long_names(table, columns) if argvals is None else None
     if long_names is not None:
         return _read_long(table, *long_names)
@@ -63,12 +56,29 @@ def read_table(table: pd.DataFrame, columns: Any, argvals: Any, keep: Mask) -> P
 
 
 def _flatten_headers(table: pd.DataFrame) -> pd.DataFrame:
-    if table.columns.droplevel(-1).nunique() > 1:
-        raise ValueError(
-            f"The table has several rows of headers, such as {table.columns[-1]}. Select one "
-            "block, or keep the row with the grid: table.droplevel(0, axis=1)."
+    """One row of headers: the one that holds the grid, filled in from the others where blank."""
+    levels = [table.columns.get_level_values(k).tolist() for k in range(table.columns.nlevels)]
+    flat = []
+    for labels in levels:
+        chosen = headers.find_curve_columns(labels)
+        above = {table.columns[j] for j in chosen}
+        varying = sum(
+            len({c for c in cells if not headers.is_unnamed(c)}) > 1
+            for cells in zip(*above, strict=True)
         )
-    return table.set_axis(table.columns.get_level_values(-1), axis=1)
+        if varying == 1:
+            flat.append(labels)
+    if len(flat) != 1 and table.columns.droplevel(-1).nunique() > 1:
+        raise ValueError(
+            f"The table has several rows of headers, such as {table.columns[-1]}, which do not "
+            "give one grid. Select one block of columns, or read one of the rows as the header "
+            "and skip the others, as with header=0, skiprows=[1]."
+        )
+    labels = [
+        next((cell for cell in (label, *cells) if not headers.is_unnamed(cell)), label)
+        for label, cells in zip((flat or levels)[-1], table.columns, strict=True)
+    ]
+    return table.set_axis(labels, axis=1)
 
 
 def _drop_rows(table: pd.DataFrame, keep: Mask) -> pd.DataFrame:
@@ -123,7 +133,8 @@ def _read_curve_column(table: pd.DataFrame, chosen: list[int] | None) -> Parts |
         )
     if not found:
         return None
-    return from_column(table.iloc[:, found[0]].array, table.index, _others(table, found))
+    parts = from_column(table.iloc[:, found[0]].array, table.index, _others(table, found))
+    return replace(parts, origin=f"the column {table.columns[found[0]]}")
 
 
 def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> Parts:
@@ -132,49 +143,64 @@ def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> P
         misreads.check_separator_and_title(table)
         misreads.check_not_shifted(table)
         table = _without_blank_columns(table)
-        if argvals is not None and np.size(argvals) == table.shape[1]:
-            chosen = list(range(table.shape[1]))
-        else:
-            chosen = headers.find_curve_columns(list(table.columns))
-        if not chosen:
-            misreads.refuse_without_grid(table)
+        chosen = _guess_columns(table, argvals)
     block, scalars = table.iloc[:, chosen], _others(table, chosen)
-    if guessed:
-        misreads.check_orientation(scalars)
-    values = misreads.as_numbers(block)
+    labels, values = block.columns.tolist(), as_numbers(block)
+    is_bare = guessed and has_default_headers(table)
     if argvals is not None:
-        _check_same_order(list(block.columns), as_grid(argvals))
-    elif has_default_headers(table) and guessed:
-        misreads.check_data_is_not_header(values)
+        _check_same_order(labels, as_grid(argvals))
+        grid = argvals
     else:
-        argvals = _read_grid(list(table.columns), chosen, values, guessed)
-        misreads.check_header_not_repeated(values, argvals, scalars)
-    return Parts(values, argvals, metadata=scalars, index=table.index)
+        grid = default_grid(len(labels)) if is_bare else headers.header_numbers(labels)
+        if guessed:
+            shapes.check_orientation(
+                scalars, pd.DataFrame(values, table.index, block.columns), grid
+            )
+            misreads.check_header_is_not_data(labels, grid, values)
+        values, grid = _checked_grid(table.columns.tolist(), chosen, values, grid, guessed)
+        shapes.check_no_axis_among_rows(values, grid, scalars)
+        shapes.check_no_summary_row(values, table.index)
+    origin = f"the {values.shape[1]} columns {labels[0]} to {labels[-1]}"
+    return Parts(values, grid, metadata=scalars, index=table.index, origin=origin)
+
+
+def _guess_columns(table: pd.DataFrame, argvals: Any) -> list[int]:
+    if argvals is not None and np.size(argvals) == table.shape[1]:
+        return list(range(table.shape[1]))
+    if chosen := headers.find_curve_columns(table.columns.tolist()):
+        return chosen
+    shapes.check_orientation(table, table.iloc[:, :0], np.empty(0))
+    raise ValueError(
+        f"No grid could be read from the headers {listed(map(repr, table.columns))}. For a wide "
+        "table, head the curve columns with their grid values, or pass columns= and argvals=. "
+        "For a long table, pass columns=(id, t, value) with the names of those three columns. "
+        "If the real header is below a title row, read the file again with skiprows=."
+    )
 
 
 def _without_blank_columns(table: pd.DataFrame) -> pd.DataFrame:
     blank = [
-        headers.is_unnamed(label) and _is_blank(table.iloc[:, position]).all()
+        headers.is_unnamed(label) and is_blank(table.iloc[:, position]).all()
         for position, label in enumerate(table.columns)
     ]
     return table.loc[:, ~np.array(blank)] if any(blank) else table
 
 
-def _read_grid(labels: list[Any], chosen: list[int], values: Array, guessed: bool) -> Array:
+def _checked_grid(
+    labels: list[Any], chosen: list[int], values: Array, grid: Array, guessed: bool
+) -> tuple[Array, Array]:
     curve_labels = [labels[position] for position in chosen]
-    grid = headers.header_numbers(curve_labels)
-    if guessed:
-        misreads.check_header_is_not_data(curve_labels, grid, values)
-    headers.check_renamed(labels if guessed else curve_labels, curve_labels, grid)
+    misreads.check_not_renamed(labels if guessed else curve_labels, curve_labels, grid)
     if np.isnan(grid).any():
         raise ValueError(
             f"No grid value can be read from the header {curve_labels[np.isnan(grid).argmax()]!r}."
             " Leave that column out of columns=, or give the grid with argvals=."
         )
+    values, grid = on_one_grid(values, grid)
     grid = as_grid(grid, "The header of the table")
-    if guessed:
-        headers.check_family(labels, chosen, grid)
-    return grid
+    if guessed and len(grid) == len(chosen):
+        misreads.check_choice_of_columns(labels, chosen, grid)
+    return values, grid
 
 
 def _check_same_order(labels: list[Any], grid: Array) -> None:
@@ -196,17 +222,22 @@ def _trim_headers(scalars: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_ids(parts: Parts, default: range | None) -> Parts:
-    """Take ids from a column of row names, as R and pandas write one, or from a column 'id'."""
+    """Take ids from a column of ids, or from one of row names as R and pandas write it."""
     scalars, ids = _trim_headers(parts.metadata), default
-    if scalars.shape[1] and headers.is_unnamed(scalars.columns[0]):
-        scalars, ids = scalars.iloc[:, 1:], scalars.iloc[:, 0].to_numpy()
+    labels = scalars.columns.tolist()
+    place = labels.index("Unnamed: 0") if "Unnamed: 0" in labels else 0
+    are_named = RowLabels(len(scalars), parts.index).ids is not None
+    if labels and headers.is_unnamed(labels[place]):
+        scalars, ids = _others(scalars, [place]), scalars.iloc[:, place].to_numpy()
         if ids.dtype.kind == "f" and (ids % 1 > 0).any():
             raise ValueError(
-                f"The column {parts.metadata.columns[0]!r} has measurements but no header. "
+                f"The column {labels[place]!r} has measurements but no header. "
                 "Give it a header or drop it."
             )
-    if list(scalars.columns).count("id") == 1:
-        ids = scalars["id"].to_numpy()
+        are_named = ids.dtype.kind not in "iuf" or ids.min() > 1
+    header = id_column(scalars)
+    if header is not None and (header == "id" or not are_named):
+        ids = scalars[header].to_numpy()
     return replace(parts, id=ids, metadata=scalars if scalars.shape[1] else None)
 
 
@@ -222,19 +253,17 @@ def _long_names(table: pd.DataFrame, columns: Any) -> list[Any] | None:
     labels = {label.strip().lower(): label for label in table.columns if isinstance(label, str)}
     if {"id", "t", "value"} <= labels.keys():
         return [labels["id"], labels["t"], labels["value"]]
-    keys = [
-        [labels[name] for name in names if name in labels] for names in (_ID_NAMES, _GRID_NAMES)
-    ]
-    if any(len(found) != 1 for found in keys):
+    ids = id_column(table) or labels.get("subject") or labels.get("curve")
+    grids = [labels[name] for name in _GRID_NAMES if name in labels]
+    if ids is None or len(grids) != 1:
         return None
-    rest = [label for label in table.columns if [label] not in keys]
+    rest = [label for label in table.columns if label not in (ids, *grids)]
     value = rest[0] if len(rest) == 1 else labels.get("value")
-    repeats = table[keys[0][0]].duplicated().any()
-    return [keys[0][0], keys[1][0], value] if value is not None and repeats else None
+    return [ids, *grids, value] if value is not None and table[ids].duplicated().any() else None
 
 
 def _read_long(table: pd.DataFrame, id_name: Any, grid_name: Any, value_name: Any) -> Parts:
-    times, values = misreads.as_numbers(table[[grid_name, value_name]]).T
+    times, values = as_numbers(table[[grid_name, value_name]]).T
     rows, ids = pd.factorize(table[id_name])
     for name, unknown in ((id_name, rows < 0), (grid_name, ~np.isfinite(times))):
         if unknown.any():
@@ -262,7 +291,9 @@ def _read_long(table: pd.DataFrame, id_name: Any, grid_name: Any, value_name: An
     index = pd.Index(ids, name=id_name)
     scalars = _without_blank_columns(table.drop(columns=[id_name, grid_name, value_name]))
     metadata = _one_row_each(_trim_headers(scalars), rows, index) if scalars.shape[1] else None
-    return Parts(matrix, places.to_numpy(), metadata=metadata, index=index)
+    matrix, grid = on_one_grid(matrix, places.to_numpy(), refuse=False)
+    origin = f"the column {value_name} along {grid_name}"
+    return Parts(matrix, grid, metadata=metadata, index=index, origin=origin)
 
 
 def _one_row_each(scalars: pd.DataFrame, rows: np.ndarray, index: pd.Index) -> pd.DataFrame:

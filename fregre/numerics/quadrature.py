@@ -4,6 +4,7 @@ Every rule here compares steps with one another, so none depends on the units of
 """
 
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,20 +21,25 @@ _BEYOND_THINNING = 5.5001
 # With fewer steps, an irregular grid can look like a rounded or a cut one by chance.
 _ENOUGH_STEPS = 15
 _NEIGHBOURS = 20
+_MOST_DETECTORS = 8
 
 
 def quadrature_weights(grid: ArrayLike) -> Array:
     """Positive weights w, in the order of `grid`, with sum(w * x) the integral of x.
 
     An even grid gets Simpson's rule, laid out from its smallest value, with the trapezoid on
-    a last odd step. Any other gets the trapezoid rule, with no weight for a gap. The only point
-    of a grid has weight 1. The result is shared between calls, hence read-only.
+    a last odd step. Any other gets the trapezoid rule, with no weight for a gap. Overlapping
+    detectors are integrated one by one. The only point of a grid has weight 1. The result is
+    shared between calls, hence read-only.
     """
     return _weights(np.asarray(grid, dtype=np.float64).tobytes())
 
 
 def grid_segments(grid: ArrayLike) -> list[Rows]:
-    """Positions of each unbroken stretch of `grid`, all in increasing order of grid value."""
+    """Positions of each unbroken stretch of `grid`, all in increasing order of grid value.
+
+    The stretches of two detectors, one after the other in `grid`, may overlap in range.
+    """
     return list(_segments(np.asarray(grid, dtype=np.float64).tobytes()))
 
 
@@ -61,7 +67,10 @@ def _weights(grid_bytes: bytes) -> Array:
     order = np.argsort(grid)
     ascending = grid[order]
     weights = np.ones(len(grid))
-    if len(grid) > 1:
+    if detectors := _overlapping_runs(grid):
+        for run in detectors:
+            weights[run] = quadrature_weights(grid[run])
+    elif len(grid) > 1:
         weights[order] = _simpson(ascending) if is_even(ascending) else _trapezoid(ascending)
     weights.flags.writeable = False
     return weights
@@ -74,7 +83,30 @@ def _segments(grid_bytes: bytes) -> tuple[Rows, ...]:
     order.flags.writeable = False
     if is_even(grid[order]):
         return (order,)
+    if detectors := _overlapping_runs(grid):
+        return tuple(run[stretch] for run in detectors for stretch in grid_segments(grid[run]))
     return tuple(np.split(order, np.flatnonzero(_gaps(np.diff(grid[order]))) + 1))
+
+
+def _overlapping_runs(grid: Array) -> list[Rows]:
+    """The runs of a grid that turns back a few times, if each is more regular than their union."""
+    positions = np.arange(len(grid))
+    positions = positions if 2 * (np.diff(grid) > 0).sum() >= len(grid) else positions[::-1]
+    turns = np.flatnonzero(np.diff(grid[positions]) < 0) + 1
+    if not 0 < len(turns) < min(_MOST_DETECTORS, len(grid) // 6):
+        return []
+    runs = sorted(np.split(positions, turns), key=lambda run: grid[run[0]])
+    if min(map(len, runs)) < 2 or all(grid[a[-1]] < grid[b[0]] for a, b in pairwise(runs)):
+        return []
+    within = sum(_changes_of_step(grid[run]) for run in runs)
+    together = _changes_of_step(np.sort(grid))
+    return runs if within < together and 5 * within <= len(grid) else []
+
+
+def _changes_of_step(ascending: Array) -> int:
+    """How many steps differ clearly from the one before."""
+    steps = np.diff(ascending)
+    return int((np.abs(np.diff(steps)) > 0.3501 * np.maximum(steps[1:], steps[:-1])).sum())
 
 
 def _simpson(ascending: Array) -> Array:
@@ -115,7 +147,7 @@ def _breaks_in_pattern(steps: Array) -> Mask:
     if not long.any() or 4 * long.sum() > len(steps):
         return np.zeros_like(long)
     lenient = len(steps) > _ENOUGH_STEPS or excess[long].min() > 2 * _BEYOND_THINNING
-    if not _is_regular(steps[~long], 1.5501 if lenient else 1.1001):
+    if not is_regular(steps[~long], 1.5501 if lenient else 1.1001):
         return np.zeros_like(long)
 
     narrow = long & (excess < _TWO_POINTS_MISSING)
@@ -133,7 +165,7 @@ def _breaks_in_pattern(steps: Array) -> Mask:
     return long
 
 
-def _is_regular(steps: Array, ratio: float) -> bool:
+def is_regular(steps: Array, ratio: float) -> bool:
     """Whether most steps are within `ratio` of the next, which allows for rounding and drift."""
     change = np.abs(np.diff(np.log(steps)))
     return bool(np.mean(change < np.log(ratio)) >= 0.8)

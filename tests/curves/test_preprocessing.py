@@ -126,7 +126,8 @@ def test_integrals_agree_with_scipy():
 
 
 @pytest.fixture(params=["memmap", "dask"])
-def lazy(request, tmp_path):
+def lazy(request, tmp_path, monkeypatch):
+    monkeypatch.setattr("fregre.numerics.linalg.blocks.LOADABLE_BYTES", 0)
     if request.param == "dask":
         return fdata(da.from_array(X, chunks=(3, 20)), GRID)
     np.save(tmp_path / "curves.npy", X)

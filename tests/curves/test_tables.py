@@ -44,6 +44,14 @@ HEADER, *ROWS = CSV.splitlines(keepends=True)
         "{} cm-1",
         "band-{}",
         "{:e}",
+        "d1.{}",
+        "sg2_{}",
+        "NIR.1.{}",
+        "2nd derivative {}",
+        "cm-1 {}",
+        "scan_visnir.{}_ref",
+        "rep1_{}nm",
+        "d1.{}.0",
     ],
 )
 def test_the_grid_is_read_from_headers(pattern):
@@ -62,6 +70,14 @@ def test_the_grid_is_read_from_headers(pattern):
         (["X.2", "X.1", "X0", "X1"], [-2, -1, 0, 1]),
         (["t0", "t1", "t2"], [0, 1, 2]),
         ([0, 1, 2], [1, 2, 3]),
+        (["x908_1", "x914_3", "x920", "x926_7"], [908.1, 914.3, 920, 926.7]),
+        (["x908_1", "x914_3", "x920_5"], [908.1, 914.3, 920.5]),
+        (["X1.100", "X1.102", "X1.104"], [1.1, 1.102, 1.104]),
+        (["t0.125", "t0.250", "t0.375"], [0.125, 0.25, 0.375]),
+        (["um1.1", "um1.15", "um1.2"], [1.1, 1.15, 1.2]),
+        (["d1.1", "d1.2", "d1.10", "d1.11"], [1, 2, 10, 11]),
+        ([".5", "1", "1.5"], [0.5, 1, 1.5]),
+        (["980", "1 000", "1 020"], [980, 1000, 1020]),
     ],
 )
 def test_less_usual_headers(headers, grid):
@@ -89,10 +105,14 @@ def test_less_usual_headers(headers, grid):
         (read("".join(ROWS)), "row of data"),
         (read(HEADER + "".join(ROWS).replace("\n", ",\n")), "index_col=False"),
         (read(CSV + "Total,,," + ",".join(map(str, X.sum(axis=0)))), "total"),
-        (pd.DataFrame(np.vstack([GRID, X])), "first row.*grid"),
+        (pd.DataFrame(np.vstack([GRID, X])), "first row.*header=None"),
         (pd.DataFrame(X.T).add_prefix("S").assign(wavelength=GRID), "Transpose"),
         (wide().join(pd.DataFrame(X).add_prefix("raman_")), "two sets.*raman_0"),
         (wide([f"{value + 100:,}" for value in GRID]), "could mean"),
+        (wide([f"d{k}.{v}" for k in (1, 2) for v in GRID[:4]]), "two sets.*d2.940"),
+        (wide([f"x{v}_{k}" for v in GRID[:4] for k in (1, 2)]), "two sets.*x940_2"),
+        (read(CSV.replace("1020", "lO2O", 1)), "'lO2O' has no header"),
+        (read(CSV + "x,,," + ",".join(map(str, X.mean(axis=0).round(4)))), "Row 5 is the mean"),
         (wide([*GRID[:-1], 1000]), "repeats the grid value 1000"),
         (pd.DataFrame(X, columns=list("abcdefgh")), "No grid"),
     ],
@@ -129,7 +149,7 @@ def test_argvals_replace_headers_but_may_not_contradict_them():
 
 def test_row_names_become_ids_and_metadata_is_aligned():
     assert list(fdata(read(wide().set_axis(list("vwxyz")).to_csv())).id) == list("vwxyz")
-    assert list(fdata(wide()[3:]).id) == ["obs_4", "obs_5"]
+    assert list(fdata(wide()[3:].drop(columns="sample")).id) == ["obs_4", "obs_5"]
     fd = fdata(wide(), metadata=pd.DataFrame({"fat": range(5)})[::-1])
     assert list(fd.metadata["fat"]) == [0, 1, 2, 3, 4]
 
@@ -166,6 +186,8 @@ def test_r_objects():
     assert_allclose(usc.data, expected)
     assert (list(fd.id), list(usc.id)) == (list("abc"), list("pqr"))
     assert fd.names == {"main": "Meat", "xlab": "nm", "ylab": "Absorbance"}
+    typeset = fdata(objects["typeset"]).names
+    assert typeset == {"main": "lambda[max] (nm)", "xlab": "cm^-1", "ylab": "A (g^-1)"}
     assert (fd.argvals[1], fd.metadata["fat"][0], fd.metadata["batch"][1]) == (920, 1.5, "v")
 
 

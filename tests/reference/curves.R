@@ -25,4 +25,9 @@ rownames(X) <- c("p", "q", "r")
 fda_usc <- structure(list(
   data = X, argvals = 1:6, rangeval = c(1L, 6L), names = list(main = "fdataobj", xlab = "t")
 ), class = "fdata")
-saveRDS(list(fdars = fdars, fda_usc = fda_usc), "curves.rds")
+typeset <- fda_usc
+typeset$names <- list(
+  main = quote(lambda[max] ~ (nm)), xlab = expression(cm^-1),
+  ylab = expression(paste("A (", g^{-1}, ")"))
+)
+saveRDS(list(fdars = fdars, fda_usc = fda_usc, typeset = typeset), "curves.rds")

@@ -11,6 +11,9 @@ from fregre.numerics.arrays import Array, CurveMatrix, Rows
 
 # Up to this size a defensive copy costs nothing that anyone would notice.
 SMALL_BYTES = 2 << 20
+# Up to this size, in float64, a memory-mapped file is an array like any other. joblib makes one of
+# every large argument, so the type says nothing about what fits in memory.
+LOADABLE_BYTES = 500_000_000
 
 _BLOCK_BYTES = 2 << 20
 _FEWEST_BLOCK_ROWS = 512
@@ -53,7 +56,7 @@ def is_dask(matrix: CurveMatrix) -> bool:
 
 def is_lazy(matrix: CurveMatrix) -> bool:
     """Whether the curves live outside memory."""
-    return isinstance(matrix, np.memmap) or is_dask(matrix)
+    return 8 * matrix.size > LOADABLE_BYTES if isinstance(matrix, np.memmap) else is_dask(matrix)
 
 
 def require_in_memory(matrix: CurveMatrix, feature: str) -> None:

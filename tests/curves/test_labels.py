@@ -1,0 +1,128 @@
+"""Curves keep their ids, and never pair with another sample's row."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fregre
+from fregre import fdata
+
+GRID = np.arange(900.0, 960, 10)
+X = np.random.default_rng(0).normal(size=(12, 6))
+IDS = [f"t{k}" for k in range(101, 113)]
+LAB = pd.DataFrame({"first": X[:, 0]})
+WIDE = pd.DataFrame(X, columns=[f"{point:g}" for point in GRID])
+ORDER = np.random.default_rng(1).permutation(12)
+KEEP = ~np.isin(range(12), [2, 5])
+
+
+def assert_paired(table):
+    assert_array_equal(fdata(table["x"]).data[:, 0], table["first"])
+
+
+@pytest.mark.parametrize("header", ["id", "ID", "sample", "Sample ID", " sample_name "])
+def test_a_column_gives_the_ids(header):
+    fd = fdata(WIDE.assign(**{header: np.arange(121.0, 133)}))
+    assert list(fd.id[:2]) == ["121", "122"]
+    assert list(fd.to_frame().columns[:-6]) == [header.strip()]
+    assert_array_equal(fdata(fd.to_frame()).id, fd.id)
+
+
+def test_blank_ids_are_not_one_sample():
+    assert list(fdata(WIDE.assign(id=[None, " ", *IDS[2:]])).id[:3]) == ["obs_1", "obs_2", "t103"]
+
+
+def test_replicates_survive_a_long_table():
+    fd = fdata(WIDE.assign(sample=np.repeat(IDS[:6], 2)))
+    assert_array_equal(fdata(fd.to_frame(long=True)).data, X)
+
+
+@pytest.mark.parametrize("ids", [IDS, range(101, 113)])
+def test_metadata_is_paired_by_id(ids):
+    by_column = LAB.assign(sample=ids).iloc[ORDER].reset_index(drop=True)
+    by_index = LAB.set_axis(list(ids)).iloc[ORDER]
+    for metadata in (by_column, by_index, by_index["first"], by_column.to_dict("list")):
+        assert_array_equal(fdata(X, id=ids, metadata=metadata).metadata["first"], X[:, 0])
+    for metadata in (by_column, pl.from_pandas(by_column), by_column.set_index("sample")):
+        assert_array_equal(fdata(WIDE.assign(id=ids), metadata=metadata).metadata["first"], X[:, 0])
+    with pytest.raises(ValueError, match="cannot be paired"):
+        fdata(X, id=ids, metadata=by_index.rename({ids[0]: ids[1]}))
+
+
+def test_ids_masks_and_colours_are_paired():
+    assert list(fdata(WIDE, id=pd.Series(IDS).iloc[ORDER]).id) == IDS
+    assert_array_equal(fdata(X, id=IDS)[pd.Series(KEEP, IDS).iloc[ORDER]].data, X[KEEP])
+
+
+def test_curves_without_labels_go_into_a_filtered_table_by_position():
+    for fd in (fdata(X[KEEP]), fdata(X)[KEEP], 1 * fdata(X[KEEP], id=np.array(IDS)[KEEP])):
+        assert_paired(LAB[KEEP].assign(x=fd.to_series()))
+        assert_paired(LAB[KEEP].assign(x=fd.to_series().rename("x").copy()))
+    assert_paired(LAB[KEEP].assign(x=fdata(X).to_series()))
+    assert_paired(LAB.set_axis(IDS).iloc[ORDER].assign(x=fdata(X, id=IDS).to_series()))
+    assert_paired(LAB.iloc[ORDER].assign(x=fdata(X, metadata=LAB).to_series()))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: LAB.iloc[ORDER].assign(x=fdata(X[ORDER]).to_series()),
+        lambda: LAB.assign(x=fdata(X[KEEP]).to_series()),
+        lambda: pd.DataFrame({"first": LAB["first"][KEEP], "x": fdata(X[KEEP]).to_series()}),
+        lambda: LAB[KEEP].assign(x=fdata(pd.DataFrame(X[KEEP], columns=GRID)).to_series()),
+    ],
+)
+def test_numbers_that_may_not_be_labels_are_refused(call):
+    with pytest.raises(TypeError, match=r"to_series\(index=table.index\)"):
+        call()
+
+
+def test_sets_of_curves_are_stacked():
+    named, bare = fdata(X[:5], GRID, id=IDS[:5], metadata=LAB[:5]), fdata(X[5:], GRID)
+    fd = fdata([named, bare[:, ::-1]])
+    assert_array_equal(fd.data, X)
+    assert list(fd.id[4:7]) == ["t105", "obs_6", "obs_7"]
+    assert_array_equal(fd.metadata["first"], np.r_[X[:5, 0], [np.nan] * 7])
+    assert len(set(fdata([bare, bare]).id)) == 14
+    assert fdata([fdata(WIDE[5:]), fdata(WIDE[:5])]).index[0] == 5
+    assert_array_equal(fdata(list(named)).id, named.id)
+    with pytest.raises(ValueError, match=r"Set 1 of the list .*resample"):
+        fdata([named, fdata(X, GRID + 3)])
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table, lambda t: pl.from_pandas(t).lazy()])
+def test_polars_and_arrow_tables(convert):
+    fd = fdata(convert(WIDE.assign(sample=IDS, batch=pd.Categorical(list("ab") * 6))))
+    assert_array_equal(fd.data, X)
+    assert_array_equal(fd.argvals, GRID)
+    assert (list(fd.id), fd.index, fd.metadata["batch"].dtype) == (IDS, None, "category")
+
+
+def test_parquet_keeps_a_column_of_curves(tmp_path):
+    values = np.where((X > 1) | (np.arange(12) == 3)[:, None], np.nan, X)
+    table = LAB.assign(x=fdata(values, GRID[::-1] / 3, names={"xlab": "nm"}).to_series())
+    table.to_parquet(path := tmp_path / "table.parquet", row_group_size=5)
+    pd.testing.assert_frame_equal(pd.read_parquet(path), table)
+    assert fdata(pd.read_parquet(path)).names["xlab"] == "nm"
+    assert_array_equal(fdata(pl.read_parquet(path)).data, values)
+
+
+def test_masks_are_missing_points_wherever_they_are():
+    masked = np.ma.masked_equal([[1, -999], [3, 4]], -999)
+    lazy = da.ma.masked_equal(da.from_array(masked.data), -999)
+    for values in (lazy, da.from_array(masked), list(masked)):
+        assert_array_equal(np.asarray(fdata(values).data), [[1, np.nan], [3, 4]])
+
+
+def test_a_memmap_that_fits_in_memory_is_an_ordinary_array(tmp_path):
+    values = np.random.default_rng(0).normal(size=(1000, 400))
+    np.save(tmp_path / "curves.npy", values)
+    mapped = np.load(tmp_path / "curves.npy", mmap_mode="r")
+    assert np.shares_memory(fdata(mapped).data, mapped)
+    assert fdata(mapped).to_frame().shape == (1000, 400)
+    fits = [fregre.fregre_lm(x[:80], values[:80, 0], ncomp="cv") for x in (mapped, values)]
+    assert_allclose(fits[0].fitted_values, fits[1].fitted_values)
