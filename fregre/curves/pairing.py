@@ -11,14 +11,20 @@ Labels that disagree are an error, and so are labels that allow two different pa
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.numerics.arrays import Rows
+from fregre.curves.selection import as_ids
+from fregre.numerics.arrays import Mask, Rows
 
-_ID_HEADER = re.compile(r"\s*(?:(id)|(sample[\W_]*(?:id|name|no\.?|number))|(sample))\s*", re.I)
+_ID_HEADER = re.compile(
+    r"\s*(?:(id)|(sample[\W_]*(?:id|name|code|n[or]\.?|number|#))|(sample))\s*", re.IGNORECASE
+)
+# A column "sample" that repeats fewer values than this holds kinds of sample, not their names.
+_FEWEST_IDS = 5
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,30 @@ class RowLabels:
 
 
 def id_column(table: pd.DataFrame) -> Any:
-    """The header of the column of ids: ``id``, else such as ``Sample ID``, else ``sample``."""
+    """The header of the column of ids, if there is one.
+
+    That is ``id``; else, unless the index names the rows, such as ``Sample ID`` or ``sample``.
+    """
     headers = table.columns.tolist() if table.columns.dtype.kind == "O" else []
+    found = _id_headers(tuple(headers))
+    if found and found[0].strip().lower() == "id":
+        return found[0]
+    for header in () if _names_samples(table.index) else found:
+        column = table[header]
+        if column[:100].nunique() >= _FEWEST_IDS or column.nunique() >= min(
+            _FEWEST_IDS, len(table)
+        ):
+            return header
+    return None
+
+
+@lru_cache(maxsize=16)
+def _id_headers(headers: tuple[Any, ...]) -> list[str]:
     matches = [_ID_HEADER.fullmatch(header) for header in headers if isinstance(header, str)]
     found = [match for match in matches if match and headers.count(match.string) == 1]
-    ranked = sorted((match.lastindex, match.string != "id", match.string) for match in found)
-    return ranked[0][2] if ranked else None
+    return [
+        m.string for m in sorted(found, key=lambda m: (m.lastindex, m.string != "id", m.string))
+    ]
 
 
 def labels_of(value: Any) -> RowLabels:
@@ -62,7 +86,11 @@ def labels_of(value: Any) -> RowLabels:
         return RowLabels(len(value), value.index)
     if isinstance(value, pd.DataFrame):
         header = id_column(value)
-        return RowLabels(len(value), value.index, None if header is None else value[header].array)
+        # Row names, as pandas reads them from a file that R or pandas wrote.
+        if header is None and value.columns[:1].tolist() == ["Unnamed: 0"]:
+            header = "Unnamed: 0" if value["Unnamed: 0"].dtype.kind == "O" else None
+        ids = None if header is None else value[header].array.copy()
+        return RowLabels(len(value), value.index, ids)
     if hasattr(value, "_row_labels"):
         ids = value._ids if isinstance(value._ids, np.ndarray) else None
         if ids is None and value.metadata is not None:
@@ -79,7 +107,7 @@ def count_rows(value: Any) -> int | None:
     return shape[0] if isinstance(shape, tuple) and shape else None
 
 
-def take_rows(value: Any, rows: Rows | None) -> Any:
+def take_rows(value: Any, rows: Rows | Mask | None) -> Any:
     """Rows of a table, of curves or of an array, by position. None takes all."""
     if rows is None:
         return value
@@ -95,12 +123,16 @@ def pair(name: str, values: Any, rows: Any, owner: str = "the curves") -> Any:
     return take_rows(values, _order(name, labels_of(values), owner, ours))
 
 
-def pair_all(inputs: Mapping[str, Any]) -> tuple[dict[str, Any], RowLabels]:
+def pair_all(
+    inputs: Mapping[str, Any], given: Mapping[str, RowLabels] | None = None
+) -> tuple[dict[str, Any], RowLabels]:
     """Several inputs in the order of the first, and what their rows are called.
 
+    `given` has the labels of those that do not show their own, such as the columns of a table.
     Once one input has to be reordered, another without labels could be in either order.
     """
-    labels = {name: labels_of(value) for name, value in inputs.items() if value is not None}
+    known_to = given or {}
+    labels = {k: labels_of(known_to.get(k, v)) for k, v in inputs.items() if v is not None}
     count = next(iter(labels.values())).count
     labels = {name: each for name, each in labels.items() if each.count == count}
     known = RowLabels(count)
@@ -176,7 +208,11 @@ def _readings(theirs: RowLabels, ours: RowLabels) -> list[Rows]:
             return by_index
         # The index may order the replicates of a repeated id.
         agreeing = (order for order in by_index if _equal(theirs.ids[order], ours.ids))
-        return _match(theirs.ids, ours.ids) or list(agreeing)
+        orders = _match(theirs.ids, ours.ids) or list(agreeing)
+        if not orders and not _as_text(theirs.ids).isin(_as_text(ours.ids)).any():
+            # A row counter that was saved with one table is no rival to the ids of the other.
+            return by_index if _are_row_numbers(theirs) or _are_row_numbers(ours) else []
+        return orders
 
     indexes = [each.index for each in (theirs, ours) if each.index is not None]
     if by_index and theirs.index.equals(ours.index):  # type: ignore[union-attr]
@@ -193,6 +229,13 @@ def _readings(theirs: RowLabels, ours: RowLabels) -> list[Rows]:
     if not by_position:
         return by_index + by_id
     return [*by_id, *by_index, unmoved] if by_id or not _nearly_ids(numbers, ids) else []
+
+
+def _are_row_numbers(labels: RowLabels) -> bool:
+    index = labels.index
+    if index is None or _names_samples(index):
+        return False
+    return _equal(labels.ids, index) or _equal(labels.ids, index + 1)
 
 
 def _nearly_ids(numbers: Any, ids: Any) -> bool:
@@ -231,7 +274,7 @@ def _comparable(first: Any, second: Any) -> tuple[pd.Index, pd.Index]:
 
 def _as_text(labels: Any) -> pd.Index:
     """7, 7.0 and " 7" are one id, since a file may be read as any of them."""
-    return pd.Index([str(label).strip().removesuffix(".0") for label in labels], dtype=object)
+    return pd.Index([text.removesuffix(".0") for text in as_ids(labels, len(labels))], dtype=object)
 
 
 def _names_samples(index: pd.Index | None) -> bool:

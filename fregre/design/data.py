@@ -1,15 +1,17 @@
 """Rows as arrays, and their way back to the rows that a user gave."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from fregre.curves.pairing import RowLabels, count_rows, take_rows
 from fregre.design.layout import Layout
-from fregre.design.numbers import align
+from fregre.design.numbers import as_column
+from fregre.design.tables import column_named, pair_inputs
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
 from fregre.numerics.linalg.blocks import SomeRows
 
@@ -61,6 +63,7 @@ class Samples:
     complete: Mask | None = None  # over all rows given; None when no row was left out
     index: pd.Index | None = None  # of all rows given; None for plain arrays
     own_ids: Callable[[], pd.Index] | None = None  # of all rows given, made on first use
+    labels: RowLabels | None = None  # of all rows given, to pair other values with
 
     def __len__(self) -> int:
         return len(self.data if self.complete is None else self.complete)
@@ -77,6 +80,11 @@ class Samples:
         say_nothing = text.str.fullmatch(r"obs_\d+").all() or (text == self.index.map(str)).all()
         return self.index if say_nothing else ids
 
+    @property
+    def given_ids(self) -> Any:
+        """Of the complete rows, the ids that the user gave; None if the rows are only numbered."""
+        return None if self.labels is None else self.of_complete(self.labels.ids)
+
     def with_data(self, **changes: Any) -> "Samples":
         """The same samples with some fields of their data replaced."""
         return replace(self, data=replace(self.data, **changes))
@@ -87,10 +95,14 @@ class Samples:
 
     def select(self, name: str, values: Any) -> Any:
         """A user's values for all rows given, or for the complete ones, as those of the latter."""
-        if self.complete is None or np.shape(values)[:1] != self.complete.shape:
-            return align(name, values, self.of_complete(self.index))
-        values = align(name, values, self.index)
-        return (values if isinstance(values, pd.Series) else np.asarray(values))[self.complete]
+        labels, kept = self.labels or RowLabels(len(self), self.index), self.complete
+        if kept is not None and count_rows(values) != len(kept):
+            index, ids = map(self.of_complete, (labels.index, labels.own_ids))
+            labels, kept = RowLabels(len(self.data), index, ids, labels.borrowed), None
+        values = pair_inputs({"the curves": labels, name: values})[0][name]
+        if kept is None:
+            return values
+        return take_rows(values if hasattr(values, "shape") else np.asarray(values), kept)
 
     def restore(self, values: Array) -> Array:
         """`values` of the complete rows, with NaN in place of each row that was left out."""
@@ -120,8 +132,12 @@ class Reader(Protocol):
     ) -> Samples:
         """Read new rows, and with `response` their y too, where the data hold it.
 
-        With `keep_gaps`, curves that are not finite may stay among the rows, which saves a pass.
+        A row with anything missing or infinite is left out, as is a curve that a step cannot
+        treat. With `keep_gaps` such curves may stay among the rows, which saves a pass.
         """
+
+    def state(self) -> dict[str, Any]:
+        """The reader as JSON values and arrays, for `restore_reader`. Users' code is refused."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +149,30 @@ class Call:
     reader: Reader
     response: str = "y"
     formula: str | None = None
+    # DataFrames or dicts of the scalar columns that came with all rows given, in their order.
+    columns: tuple[Any, ...] = ()
+    # For curves that were read from a table, by their name: which columns those were.
+    origins: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def data(self) -> Data:
         return self.samples.data
+
+    def with_groups(self, groups: Any) -> "Call":
+        """The call with a user's `groups`: a label for each row, or the name of a column."""
+        if groups is None or groups is False:
+            return self
+        if isinstance(groups, str):
+            groups = column_named(self.columns, "groups", groups)
+        labels, n = self.samples.select("groups", groups), len(self.data)
+        if np.shape(labels) not in ((n,), (n, 1)):
+            raise ValueError(
+                f"groups must hold a label for each of the {n} rows; got {np.shape(labels)}."
+            )
+        codes = pd.factorize(as_column(labels))[0]
+        if codes.min() < 0:
+            row = self.samples.of_complete(np.arange(len(self.samples)))[codes.argmin()]
+            raise ValueError(f"groups is missing in row {row}. Give every row a group.")
+        if codes.max() == 0:
+            raise ValueError("groups has one value only, but resampling needs at least two.")
+        return replace(self, samples=self.samples.with_data(groups=codes))

@@ -10,14 +10,20 @@ import numpy as np
 from fregre.design.data import Data
 from fregre.design.layout import FunctionalInput, Layout
 from fregre.design.numbers import describe
-from fregre.numerics.arrays import Array, CurveMatrix
+from fregre.numerics.arrays import Array, CurveMatrix, Mask
 from fregre.numerics.linalg.blocks import map_rows, multiply
+
+
+def finite_rows(curves: CurveMatrix) -> Mask:
+    """The curves without NaN or inf, found by one product."""
+    width = curves.shape[1]
+    return np.isfinite(multiply(curves, np.full((width, 1), 1 / width))[:, 0])
 
 
 def require_finite(layout: Layout, data: Data) -> None:
     """Check all curves before rows are resampled, while the error can still name the right row."""
     for functional, curves in zip(layout.functionals, data.curves, strict=True):
-        if not np.isfinite(multiply(curves, np.ones((curves.shape[1], 1)))).all():
+        if not finite_rows(curves).all():
             refuse_non_finite(curves, functional)
 
 

@@ -1,29 +1,26 @@
 """The matrix call: curves, a response and perhaps a table of numeric covariates."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.curves import FData, as_fdata, match_grid
+from fregre.curves import as_fdata, match_grid
+from fregre.curves.pairing import RowLabels, count_rows, id_column, labels_of
+from fregre.curves.steps import stored
+from fregre.curves.storage import take
 from fregre.design.data import Call, Data, Samples
+from fregre.design.finite import finite_rows, require_finite
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput, Term
-from fregre.design.numbers import align, as_numbers, as_vector, first_index, require_finite_numbers
-from fregre.numerics.arrays import Array
+from fregre.design.numbers import as_numbers, as_vector, read_weights, require_finite_numbers
+from fregre.design.tables import column_named, pair_inputs, sample_ids
+from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.bases import BASES
+from fregre.numerics.bases.basis import Basis
 
 CURVES_NAME = "curves"
-
-
-class SampleIds:
-    """The ids of some curves, spelled out on first use and without holding on to the curves."""
-
-    def __init__(self, fd: FData) -> None:
-        self._samples = FData(np.empty((len(fd), 0)), fd.argvals[:0], id=fd._ids)
-
-    def __call__(self) -> pd.Index:
-        return pd.Index(self._samples.id)
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class MatrixReader:
 
     grid: Array
     ncovariates: int
-    headers: tuple[Hashable, ...] | None  # when the covariates came as a DataFrame
+    headers: tuple[Hashable, ...] | None  # when the covariates came as a table
 
     def read(
         self,
@@ -43,47 +40,62 @@ class MatrixReader:
         keep_gaps: bool = False,
         covariates_name: str = "scalar_covariates",
     ) -> Samples:
-        index = ids = None
-        if not isinstance(newdata, np.ndarray | list | tuple):
-            newdata = as_fdata(newdata)
-            index, ids = newdata.index, SampleIds(newdata)
-        curves = match_grid(newdata, self.grid)
-        if scalar_covariates is None and not self.ncovariates:
-            return Samples(Data((curves,), np.empty((len(curves), 0))), None, index, ids)
-        covariates = self._arrange(scalar_covariates, len(curves), covariates_name)
-        index = first_index(covariates) if index is None else index
-        scalars = _read_covariates(
-            covariates_name, align(covariates_name, covariates, index), len(curves)
-        )
-        if scalars.shape[1] != self.ncovariates:
-            raise ValueError(
-                f"{covariates_name} has {scalars.shape[1]} columns, but the model was fitted "
-                f"with {self.ncovariates}."
-            )
-        return Samples(Data((curves,), scalars), None, index, ids)
+        fd = None if isinstance(newdata, np.ndarray | list | tuple) else as_fdata(newdata)
+        curves = match_grid(newdata if fd is None else fd, self.grid)
+        n = len(curves)
+        labels, scalars = RowLabels(n) if fd is None else labels_of(fd), np.empty((n, 0))
+        if scalar_covariates is not None or self.ncovariates:
+            covariates = self._as_rows(scalar_covariates, n, covariates_name)
+            paired, labels = _pair(labels, {covariates_name: covariates})
+            scalars = self._read_scalars(paired[covariates_name], n, covariates_name)
+        data = Data((curves,), scalars)
+        samples = Samples(data, None, labels.own_index, sample_ids(labels, fd), labels)
+        if keep_gaps and np.isfinite(scalars).all():
+            return samples
+        return _keep(samples, finite_rows(curves) & np.isfinite(scalars).all(axis=1))
 
-    def _arrange(self, covariates: Any, n: int, name: str) -> Any:
-        """Named columns in training order; one curve's covariates as a row."""
+    def _as_rows(self, covariates: Any, n: int, name: str) -> Any:
+        """One curve's covariates may come as a plain list, a dict of numbers or a table's row."""
         if covariates is None:
             raise ValueError(
                 f"The model was fitted with {self.ncovariates} scalar covariate(s), but "
                 f"{name} is missing. Pass their values for the new curves."
             )
-        if isinstance(covariates, dict):
-            covariates = pd.DataFrame({key: np.atleast_1d(v) for key, v in covariates.items()})
-        elif n == 1 and isinstance(covariates, pd.Series) and len(covariates) > 1:
-            covariates = covariates.to_frame().T
-        elif n == 1 and not isinstance(covariates, pd.Series) and np.ndim(covariates) < 2:
-            return np.reshape(covariates, (1, -1))
-        if self.headers is None or not isinstance(covariates, pd.DataFrame):
-            return covariates
-        absent = [header for header in self.headers if header not in covariates.columns]
-        if absent:
+        if isinstance(covariates, Mapping):
+            return {key: v if count_rows(v) else np.atleast_1d(v) for key, v in covariates.items()}
+        if n == 1 and isinstance(covariates, pd.Series):
+            return covariates.to_frame().T if len(covariates) > 1 else covariates
+        return np.reshape(covariates, (1, -1)) if n == 1 and np.ndim(covariates) < 2 else covariates
+
+    def _read_scalars(self, covariates: Any, n: int, name: str) -> Array:
+        """The columns in training order, by their headers where both tables have them."""
+        if self.headers is not None and isinstance(covariates, pd.DataFrame):
+            absent = [header for header in self.headers if header not in covariates.columns]
+            if absent:
+                raise ValueError(
+                    f"{name} lacks the column {absent[0]!r}. The model was fitted with "
+                    f"{list(self.headers)}; got {list(covariates.columns)}."
+                )
+            covariates = covariates[list(self.headers)]
+        scalars = _read_covariates(name, covariates, n)
+        if scalars.shape[1] != self.ncovariates:
             raise ValueError(
-                f"{name} lacks the column {absent[0]!r}. The model was fitted with "
-                f"{list(self.headers)}; got {list(covariates.columns)}."
+                f"{name} has {scalars.shape[1]} columns, but the model was fitted with "
+                f"{self.ncovariates}."
             )
-        return covariates[list(self.headers)]
+        return scalars
+
+    def state(self) -> dict[str, Any]:
+        count, headers = self.ncovariates, stored(self.headers)
+        return {"kind": "matrix", "grid": self.grid, "ncovariates": count, "headers": headers}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any]) -> "MatrixReader":
+        """The reader that gave `state`."""
+        headers = state["headers"]
+        if headers is not None:
+            headers = tuple(tuple(h) if isinstance(h, list) else h for h in headers)
+        return cls(np.asarray(state["grid"], dtype=np.float64), int(state["ncovariates"]), headers)
 
 
 def read_matrices(
@@ -92,43 +104,90 @@ def read_matrices(
     scalar_covariates: Any,
     ncomp: Ncomp,
     *,
+    basis: Basis = BASES["fpc"],
+    groups: Any = None,
+    weights: Any = None,
     covariates_name: str = "scalar_covariates",
 ) -> Call:
-    """Check a matrix call and lay out its model: intercept, scores, covariates."""
+    """Check a matrix call and lay out its model: intercept, scores, covariates.
+
+    `groups` and `weights` have a value for each row, or name a column of the curves' metadata.
+    """
     if y is None:
         raise TypeError("y is missing. Pass (curves, y), or a formula and its data.")
     fd = as_fdata(fdataobj)
-    if isinstance(scalar_covariates, dict):
-        scalar_covariates = pd.DataFrame(scalar_covariates)
-    index = first_index(y, scalar_covariates) if fd.index is None else fd.index
-    response = as_vector("y", align("y", y, index), len(fd))
-    scalars = np.empty((len(fd), 0))
-    if scalar_covariates is not None:
-        scalars = _read_covariates(
-            covariates_name, align(covariates_name, scalar_covariates, index), len(fd)
-        )
+    given = {"y": y, covariates_name: scalar_covariates, "groups": groups, "weights": weights}
+    paired, labels = _pair(labels_of(fd), given)
+    y, covariates, groups, weights = paired.values()
+    has_ids = labels_of(fd).ids is not None
+    y, covariates = (_without_ids(table, has_ids) for table in (y, covariates))
 
-    headers = tuple(scalar_covariates.columns) if hasattr(scalar_covariates, "columns") else None
+    response, scalars = as_vector("y", y, len(fd)), np.empty((len(fd), 0))
+    if covariates is not None:
+        scalars = _read_covariates(covariates_name, covariates, len(fd))
+        require_finite_numbers(covariates_name, scalars)
+    headers = tuple(covariates.columns) if isinstance(covariates, pd.DataFrame) else None
     if headers is not None and len(set(headers)) < len(headers):
         raise ValueError(f"{covariates_name} repeats a column name: {list(headers)}.")
-    given = headers or [getattr(scalar_covariates, "name", None)] * scalars.shape[1]
-    names = [name if isinstance(name, str) else f"z{j + 1}" for j, name in enumerate(given)]
+    titles = headers or [getattr(covariates, "name", None)] * scalars.shape[1]
+    names = [name if isinstance(name, str) else f"z{j + 1}" for j, name in enumerate(titles)]
     grid = np.array(fd.argvals, dtype=np.float64)
     layout = Layout(
-        (FunctionalInput(CURVES_NAME, "", grid, dict(fd.names), ncomp),),
+        (FunctionalInput(CURVES_NAME, "", grid, dict(fd.names), ncomp, basis=basis),),
         tuple(ScalarInput(name, (j,)) for j, name in enumerate(names)),
         (
             Term(CURVES_NAME, (0,)),
             *(Term(name, (), ((j,),), (name,)) for j, name in enumerate(names)),
         ),
     )
+
+    columns = () if fd.metadata is None else (fd.metadata,)
+    data = Data((fd.data,), scalars, response)
+    samples = Samples(data, None, labels.own_index, sample_ids(labels, fd), labels)
+    if weights is not None:
+        weights = column_named(columns, "weights", weights) if isinstance(weights, str) else weights
+        weights = read_weights(weights, len(fd))
+        if np.isnan(weights).any():
+            require_finite(layout, data)  # while its error still counts the user's rows
+        samples = _keep(samples.with_data(weights=weights), ~np.isnan(weights))
     name = getattr(y, "name", None)
     return Call(
         layout,
-        Samples(Data((fd.data,), scalars, response), None, index, SampleIds(fd)),
+        samples,
         MatrixReader(grid, len(names), headers),
-        response=name if isinstance(name, str) else "y",
-    )
+        response=name if isinstance(name, str) and name else "y",
+        columns=columns,
+        origins={} if fd.origin is None else {CURVES_NAME: fd.origin},
+    ).with_groups(groups)
+
+
+def _pair(curves: RowLabels, given: Mapping[str, Any]) -> tuple[dict[str, Any], RowLabels]:
+    """The arguments in the order of the curves. Each entry of a dict has its own labels."""
+    dicts = {name: value for name, value in given.items() if isinstance(value, Mapping)}
+    entries = {f"{name}[{k!r}]": v for name, value in dicts.items() for k, v in value.items()}
+    paired, labels = pair_inputs({"the curves": curves, **given, **entries})
+    for name, value in dicts.items():
+        cells = {key: paired[f"{name}[{key!r}]"] for key in value}
+        paired[name] = pd.DataFrame({k: getattr(v, "array", v) for k, v in cells.items()})
+    return {name: paired[name] for name in given}, labels
+
+
+def _without_ids(table: Any, has_ids: bool) -> Any:
+    """A column that holds text ids, or that has paired the rows with the curves, is no variable."""
+    header = id_column(table) if isinstance(table, pd.DataFrame) and table.shape[1] > 1 else None
+    if header is None or not (has_ids or table[header].dtype.kind == "O"):
+        return table
+    return table.drop(columns=header)
+
+
+def _keep(samples: Samples, complete: Mask) -> Samples:
+    """The samples, of which only some rows are complete. Lazy curves stay lazy."""
+    if complete.all():
+        return samples
+    rows = np.flatnonzero(complete)
+    curves = (take(samples.data.curves[0], rows, slice(None)),)
+    data = replace(replace(samples.data, curves=()).take(rows), curves=curves)
+    return replace(samples, data=data, complete=complete)
 
 
 def _read_covariates(name: str, covariates: Any, n: int) -> Array:
@@ -143,5 +202,4 @@ def _read_covariates(name: str, covariates: Any, n: int) -> Array:
         raise ValueError(
             f"{name} must have a row for each of the {n} curves; got shape {scalars.shape}."
         )
-    require_finite_numbers(name, scalars)
     return scalars

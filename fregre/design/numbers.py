@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.curves.pairing import pair
 from fregre.numerics.arrays import Array, Mask
 
 _NUMBER = r"[<>≤≥]?\s*[-+−]?[\d.,'’\s]*\d\.?(?:[eE][-+]?\d+)?\s*%?"
@@ -83,28 +84,29 @@ def describe(value: float) -> str:
     return "NaN" if np.isnan(value) else str(value)
 
 
+def read_weights(weights: Any, n: int) -> Array:
+    """Prior weights for `n` rows. They are NaN where missing, and such a row is to be dropped."""
+    values = as_numbers("weights", weights)
+    if values.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"weights must hold a number for each of the {n} rows; got {values.shape}."
+        )
+    values = values.reshape(n)
+    for row in np.flatnonzero((values < 0) | np.isinf(values))[:1]:
+        raise ValueError(f"weights must be finite and not negative; row {row} has {values[row]:g}.")
+    if not (values > 0).any():
+        raise ValueError("weights has no positive value, so no row is left to fit.")
+    return values
+
+
 def align(name: str, values: Any, index: pd.Index | None, owner: str = "the curves") -> Any:
     """Put a pandas object into the row order `index`. Other objects pair by position."""
-    if index is None or not isinstance(values, pd.Series | pd.DataFrame):
-        return values
-    if len(values) != len(index) or values.index.equals(index):
-        return values
-    if values.index.is_unique and index.is_unique and index.isin(values.index).all():
-        return values.loc[index]
-    raise ValueError(
-        f"The index of {name} ({_first_labels(values.index)}) does not match that of {owner} "
-        f"({_first_labels(index)}), so their rows cannot be paired. If they are in the same "
-        f"order, pass {name}.to_numpy()."
-    )
+    return pair(name, values, index, owner)
 
 
 def first_index(*candidates: Any) -> pd.Index | None:
     """The row index of the first pandas object, if there is one."""
     return next((c.index for c in candidates if isinstance(c, pd.Series | pd.DataFrame)), None)
-
-
-def _first_labels(index: pd.Index) -> str:
-    return ", ".join(map(repr, index[:3].tolist())) + (", ..." if len(index) > 3 else "")
 
 
 def as_column(value: Any) -> Any:

@@ -1,7 +1,8 @@
 """What a user passes as `data` or `newdata`: named values, some of which are curves."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 from fregre.curves import FData, as_fdata
 from fregre.curves.column import Curve, holds_curves
 from fregre.curves.headers import find_curve_columns
-from fregre.curves.pairing import count_rows
+from fregre.curves.pairing import RowLabels, count_rows, labels_of, pair_all
+from fregre.curves.selection import as_ids
+from fregre.curves.sources import as_pandas
 from fregre.curves.tables import empty_rows
-from fregre.design.numbers import align
 
 ABSENT: Any = object()
 
@@ -20,12 +22,20 @@ ABSENT: Any = object()
 class Table:
     """Named values: a DataFrame's columns, a dict's entries, or an FData's metadata."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, given: Any) -> None:
+        data = as_pandas(given)
         self.curves = data if isinstance(data, FData) else None
         source = data.metadata if isinstance(data, FData) else data
-        self.source = {} if source is None else source
+        self.source: Any = {} if source is None else source
         # Set where the table itself has rows, as a dict has not.
         self.rows = data if isinstance(data, FData | pd.DataFrame) else None
+        self._has_index = data is given
+
+    @cached_property
+    def labels(self) -> RowLabels:
+        """What its rows are called."""
+        labels = labels_of(self.rows)
+        return labels if self._has_index else replace(labels, index=None)
 
     @property
     def names(self) -> list[str]:
@@ -53,26 +63,76 @@ class Table:
             raise ValueError(
                 f"The data have {value.shape[1]} columns called {name!r}. Rename them."
             )
-        return value
+        return value if self.rows is not None else as_variable(value)
+
+    def grid_columns(self) -> list[int]:
+        """The positions of a DataFrame's columns whose headers are a grid."""
+        if not isinstance(self.rows, pd.DataFrame) or any(map(is_curves, self._objects())):
+            return []
+        return find_curve_columns(list(self.source.columns))
+
+    def _objects(self) -> Iterable[pd.Series]:
+        kinds = (dtype.kind for dtype in self.source.dtypes)
+        return (self.source.iloc[:, j] for j, kind in enumerate(kinds) if kind == "O")
 
     def wide_curves(self) -> FData | None:
         """The table's own curves: an FData's, or those of a DataFrame whose headers are a grid."""
-        if self.curves is None and isinstance(self.source, pd.DataFrame) and _is_wide(self.source):
+        if self.curves is None and self.grid_columns():
             self.curves = curves_of_frame(self.source)
         return self.curves
 
-    def metadata_column(self, name: str) -> Any:
-        """A column of an FData's metadata, under the index of its curves rather than its own."""
-        column, index = self.get(name), index_of(self.curves)
-        if column is ABSENT:
-            return ABSENT
-        return column.values if index is None else column.set_axis(index)
+    def scalars(self) -> Any:
+        """A DataFrame or dict of the columns that are no curves."""
+        if self.curves is not None:
+            return Table(self.curves).source
+        if self.rows is None:
+            return {k: v for k, v in self.source.items() if len(getattr(v, "shape", [0])) == 1}
+        is_scalar = [dtype.type is not Curve for dtype in self.source.dtypes]
+        return self.source.take(np.flatnonzero(is_scalar), axis=1)
 
 
-def _is_wide(frame: pd.DataFrame) -> bool:
-    objects = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
-    has_curves_column = any(is_curves(frame.iloc[:, j]) for j in objects)
-    return not has_curves_column and bool(find_curve_columns(list(frame.columns)))
+def column_named(tables: Iterable[Any], argument: str, name: str) -> Any:
+    """The column that an argument such as ``groups="id"`` names, in the first table to have it."""
+    searched = list(map(Table, tables))
+    for table in searched:
+        if (column := table.get(name)) is not ABSENT:
+            return column if table.rows is None else column.array
+    names = [name for table in searched for name in table.names]
+    raise ValueError(
+        f"{argument}={name!r} is not a column of a formula's data or of the curves' metadata"
+        f"{f', which hold {names[:10]}' if names else ''}. Pass a value for each row."
+    )
+
+
+def as_variable(value: Any) -> Any:
+    """A column of Polars or Arrow as cells without labels; anything else as it is."""
+    column = as_pandas(value) if hasattr(value, "__len__") else value
+    return column.values if column is not value and column.ndim == 1 else value
+
+
+def pair_inputs(
+    inputs: Mapping[str, Any], labels: Mapping[str, RowLabels] | None = None
+) -> tuple[dict[str, Any], RowLabels]:
+    """`pair_all` of inputs that may come from Polars or Arrow, whose rows have no index."""
+    converted = {name: as_pandas(value) for name, value in inputs.items()}
+    foreign = [name for name, value in inputs.items() if converted[name] is not value]
+    unindexed = {name: replace(labels_of(converted[name]), index=None) for name in foreign}
+    return pair_all(converted, {**unindexed, **(labels or {})})
+
+
+def sample_ids(labels: RowLabels, curves: FData | None) -> Callable[[], pd.Index] | None:
+    """The rows' own ids, else those of `curves`: spelled out on first use, without the curves."""
+    if labels.own_ids is not None:
+        return partial(_given_ids, labels.own_ids)
+    return None if curves is None else partial(_ids_of_curves, curves._ids)
+
+
+def _given_ids(ids: Any) -> pd.Index:
+    return pd.Index(as_ids(ids, len(ids)))
+
+
+def _ids_of_curves(ids: Any) -> pd.Index:
+    return pd.Index(FData(np.empty((len(ids), 0)), np.empty(0), id=ids).id)
 
 
 def is_curves(value: Any) -> bool:
@@ -111,49 +171,6 @@ def curves_of_frame(frame: pd.DataFrame) -> FData:
     matrix = np.full((len(frame), curves.shape[1]), np.nan)
     matrix[kept] = curves.data
     metadata = None if curves.metadata is None else frame[curves.metadata.columns]
-    return FData(matrix, curves.argvals, names=curves.names, metadata=metadata, index=frame.index)
-
-
-def index_of(value: Any) -> pd.Index | None:
-    """The row labels of a pandas object, or of curves that came from one."""
-    return value.index if isinstance(value, pd.Series | pd.DataFrame | FData) else None
-
-
-def _labels_of(value: Any) -> pd.Index | None:
-    return value._row_labels() if isinstance(value, FData) else index_of(value)
-
-
-def pair_rows(values: Mapping[str, Any], table: Any) -> tuple[dict[str, Any], pd.Index | None]:
-    """Put variables from outside `table` into its row order, and give the index for results.
-
-    Without a table, the first variable that has an index sets the order.
-    """
-    owners = ({} if table is None else {"the data": table}) | dict(values)
-    indexed = [name for name, value in owners.items() if index_of(value) is not None]
-    if not indexed:
-        return dict(values), None
-    owner, index = indexed[0], index_of(owners[indexed[0]])
-    assert index is not None
-    paired = dict(values)
-    for name, value in owners.items():
-        labels = _labels_of(value)
-        if labels is None or labels is index or labels.equals(index):
-            continue
-        if name not in indexed:
-            # The index of metadata says too little to reorder curves by, but enough to doubt them.
-            if labels.isin(index).all() and index.isin(labels).all():
-                raise _doubtful_order(name, owner)
-            continue
-        order = align(name, pd.Series(range(len(labels)), labels), index, owner).to_numpy()
-        if len(indexed) < len(owners) and owners.get(owner) is not table:
-            raise _doubtful_order(name, owner)
-        paired[name] = value[order] if isinstance(value, FData) else value.iloc[order]
-    return paired, index
-
-
-def _doubtful_order(name: str, owner: str) -> ValueError:
-    return ValueError(
-        f"The index of {name} is in another order than that of {owner}, and not every variable "
-        "has an index to pair its rows by. Put them all in one order, or in one DataFrame, with "
-        "the curves as the column fd.to_series()."
+    return FData(
+        matrix, curves.argvals, None, curves.names, None, metadata, frame.index, curves.origin
     )

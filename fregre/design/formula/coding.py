@@ -12,7 +12,7 @@ from formulaic.transforms.contrasts import Contrasts, CustomContrasts, Treatment
 from formulaic.utils.sentinels import UNSET
 
 from fregre.design.formula.functions import Factor
-from fregre.design.formula.tree import Node
+from fregre.design.formula.tree import Node, restore_tree
 from fregre.design.layout import Term
 from fregre.design.numbers import as_numbers, is_numeric, refuse_numbers_as_text
 from fregre.errors import FregreWarning, warn
@@ -72,6 +72,18 @@ class Covariate:
             )
         codes = np.array([positions[label] for label in labels], dtype=np.intp)[codes]
         return np.hstack([codes[:, None] == np.arange(len(self.levels)), self.contrasts[codes]])
+
+    def state(self) -> dict[str, Any]:
+        """The covariate as JSON values and arrays."""
+        levels = None if self.levels is None else list(self.levels)
+        return {**vars(self), "tree": self.tree.state(), "levels": levels}
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any]) -> "Covariate":
+        """The covariate that gave `state`."""
+        levels = None if state["levels"] is None else tuple(state["levels"])
+        tree = restore_tree(state["tree"])
+        return cls(state["name"], tree, int(state["width"]), levels, state["contrasts"])
 
 
 def read_numbers(name: str, cells: Any) -> Array:

@@ -17,7 +17,7 @@ from fregre import curves
 from fregre.arguments import whole_number
 from fregre.curves import FData
 from fregre.curves.steps import STEPS, Operation, Step
-from fregre.design.functional_term import fpc
+from fregre.design.functional_term import fpc, pls, smooth
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.blocks import require_in_memory
 
@@ -146,7 +146,7 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
 }
 
 # Calls that make a functional term, and calls that make a factor. Each is outermost in its atom.
-TERMS: dict[str, Callable[..., Any]] = {"fpc": fpc}
+TERMS: dict[str, Callable[..., Any]] = {"fpc": fpc, "pls": pls, "smooth": smooth}
 FACTORS = {"C": _categorical, "factor": _factor, "as.factor": _factor, "relevel": _relevel}
 
 # Functions of one variable: their other arguments are settings.

@@ -15,7 +15,7 @@ import pandas as pd
 
 from fregre.curves import FData, as_fdata
 from fregre.curves.column import CurveDtype
-from fregre.curves.pairing import count_rows
+from fregre.curves.pairing import RowLabels, count_rows
 from fregre.curves.steps import STEPS, Operation
 from fregre.design.formula.functions import (
     BUILTINS,
@@ -33,7 +33,7 @@ from fregre.design.formula.functions import (
 from fregre.design.formula.syntax import Expression, Reference, from_node
 from fregre.design.formula.tree import Apply, Code, Constant, Node, Variable
 from fregre.design.matrix import CURVES_NAME
-from fregre.design.tables import ABSENT, Table, is_curves
+from fregre.design.tables import ABSENT, Table, as_variable, is_curves
 
 _MUTABLE = (np.ndarray, list, dict, set, FData, pd.Series, pd.DataFrame)
 _STANDALONE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
@@ -49,14 +49,15 @@ class Lookup:
         self, data: Any, scope: Mapping[str, Any], expressions: Sequence[Expression], dot: bool
     ) -> None:
         """`expressions` are the response, then the atoms."""
-        if not isinstance(data, pd.DataFrame | Mapping | FData | None):
+        self.table, self.scope, self._scope_is_data = Table(data), scope, data is None
+        if not isinstance(self.table.source, pd.DataFrame | Mapping):
             raise TypeError(
                 f"A formula's data must be a DataFrame, a dict or an FData; got "
                 f"{type(data).__name__}. Name arrays in a dict: {{'y': y, 'spectra': X}}."
             )
-        self.table, self.scope, self._scope_is_data = Table(data), scope, data is None
         self.variables: dict[str, Any] = {}
         self.outside: set[str] = set()  # the variables whose rows are not the table's own
+        self.labels: dict[str, RowLabels] = {}  # of the variables that are some curves' metadata
         self.frames: set[str] = set()  # the variables that stay DataFrames
         self.curves_name: str | None = None  # what the table's own curves are called
         self._columns: dict[str, Any] = {}
@@ -157,7 +158,7 @@ class Lookup:
         return FUNCTIONS.get(name) or VALUES.get(name, ABSENT)
 
     def _value(self, name: str, setting: bool, owns_call: bool) -> Any:
-        in_data, in_scope = self._column(name), self.scope.get(name, ABSENT)
+        in_data, in_scope = self._column(name), as_variable(self.scope.get(name, ABSENT))
         builtin = known_value(name, ABSENT)
         if callable(in_scope) and builtin is not ABSENT and not hides_builtin(name, in_scope):
             in_scope = ABSENT
@@ -173,7 +174,8 @@ class Lookup:
         if self._scope_is_data and count_rows(in_scope) == self.n:
             return in_scope
         for table in self._metadata.values():
-            if (column := table.metadata_column(name)) is not ABSENT:
+            if (column := table.get(name)) is not ABSENT:
+                self.labels[name] = table.labels
                 return column
         return outer
 

@@ -1,8 +1,8 @@
 """Evaluating a formula's atoms on the complete rows, of the training data or of new data."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -10,17 +10,25 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData, match_grid
-from fregre.curves.pairing import count_rows, take_rows
+from fregre.curves.pairing import RowLabels, count_rows, take_rows
 from fregre.curves.steps import STEPS
 from fregre.curves.tables import has_default_headers
 from fregre.design.data import Data, Samples
+from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate, read_numbers
-from fregre.design.formula.tree import Node, Values, Variable, require_rows, some_values
-from fregre.design.matrix import SampleIds
+from fregre.design.formula.tree import (
+    CurveSteps,
+    Node,
+    Values,
+    Variable,
+    require_rows,
+    restore_tree,
+    some_values,
+)
 from fregre.design.numbers import as_column, is_numeric, missing_cells
-from fregre.design.tables import ABSENT, Table, curves_of_frame, index_of, is_curves, pair_rows
-from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
-from fregre.numerics.linalg.blocks import multiply, row_blocks
+from fregre.design.tables import ABSENT, Table, as_curves, is_curves, pair_inputs, sample_ids
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.linalg.blocks import row_blocks
 
 _MISSING_VALUE_TOOLS = re.compile(
     r"\b(fillna|is\.?na|isnull|notna|notnull|isnan|isfinite|nan_to_num)\("
@@ -67,7 +75,7 @@ class CompleteRows:
         blind = [tree for tree in trees if not _MISSING_VALUE_TOOLS.search(tree.text)]
         names = dict.fromkeys(name for tree in blind for name in tree.variables)
         columns = [name for name in names if len(self.values[name].shape) == 1]
-        self.drop({name: missing_cells(self.values[name]) for name in columns})
+        self.drop({name: self._gaps_in(self.values[name]) for name in columns})
         for name in columns:
             self._require_finite(name, self.values[name])
 
@@ -84,7 +92,7 @@ class CompleteRows:
         # What was learned from rows that a transform then made missing is learned once more.
         for _ in range(2 if self.training else 1):
             n = len(self)
-            if not n:
+            if not (n and trees):
                 break
             if self.training:
                 learned, results = zip(*(tree.learn(self.values, n) for tree in trees), strict=True)
@@ -95,14 +103,20 @@ class CompleteRows:
             derived = {tree.text: cells for tree, cells in pairs if not isinstance(tree, Variable)}
             for name, cells in derived.items():
                 self._require_finite(name, cells)
-            missing = {k: missing_cells(v).reshape(n, -1).any(axis=1) for k, v in derived.items()}
-            if not self.drop(missing):
+            if not self.drop({name: self._gaps_in(cells) for name, cells in derived.items()}):
                 break
         return learned
 
+    def _gaps_in(self, cells: Any) -> Any:
+        """The rows with a missing cell. Among new rows an infinite one counts too."""
+        gaps = (
+            ~np.isfinite(cells) if is_numeric(cells) and not self.training else missing_cells(cells)
+        )
+        return gaps if gaps.ndim == 1 else gaps.any(axis=1)
+
     def find_gaps(self, tree: Node, values: Values, curves: FData) -> Mask:
         """The curves that are not finite. In training, only a missing point may be the cause."""
-        gaps = ~_finite_rows(curves.data)
+        gaps = ~finite_rows(curves.data)
         suspects = np.flatnonzero(gaps) if self.training else np.empty(0, dtype=np.intp)
         for block in row_blocks(len(suspects), curves.shape[1]) if len(suspects) else ():
             self._require_missing(tree, some_values(tree, values, suspects[block]), suspects[block])
@@ -127,7 +141,7 @@ class CompleteRows:
             was_complete &= ~np.isnan(matrix).any(axis=1)
 
     def _require_finite(self, name: str, cells: Any) -> None:
-        if is_numeric(cells) and np.isinf(cells).any():
+        if self.training and is_numeric(cells) and np.isinf(cells).any():
             place = tuple(np.argwhere(np.isinf(cells))[0])
             self._refuse(f"{name} is {cells[place]}", place[0])
 
@@ -144,17 +158,29 @@ class CompleteRows:
         return np.hstack([c.encode(x) for c, x in zip(covariates, self.scalars, strict=False)])
 
 
-def _finite_rows(matrix: CurveMatrix) -> Mask:
-    """One product shows which curves hold NaN or inf."""
-    width = matrix.shape[1]
-    return np.isfinite(multiply(matrix, np.full((width, 1), 1 / width))[:, 0])
+def pair_variables(
+    table: Table, values: Values, outside: Mapping[str, RowLabels | None], n: int
+) -> tuple[dict[str, Any], RowLabels]:
+    """All values in one row order: the table's, else that of the first curves.
+
+    `outside` names those that are not in the table, with their labels if they do not show them.
+    """
+    names = sorted(
+        filter(outside.__contains__, values), key=lambda v: not isinstance(values[v], FData)
+    )
+    inputs = {name: values[name] for name in names}
+    if table.rows is not None or not inputs:
+        inputs = {"the data": replace(table.labels, count=n)} | inputs
+    paired, labels = pair_inputs(inputs, {k: v for k, v in outside.items() if v is not None})
+    return {
+        name: paired[name] if name in names else value for name, value in values.items()
+    }, labels
 
 
-def sample_ids(table: Table, values: Values) -> SampleIds | None:
-    """The ids of the first curves, unless a DataFrame's index names the samples."""
-    if isinstance(table.rows, pd.DataFrame):
-        return None
-    return SampleIds(next(value for value in values.values() if isinstance(value, FData)))
+def samples_of(rows: CompleteRows, data: Data, labels: RowLabels, named: Iterable[Any]) -> Samples:
+    """The result of reading. The first FData among `named` lends its ids to rows without any."""
+    curves = next((value for value in named if isinstance(value, FData)), None)
+    return Samples(data, rows.mask, labels.own_index, sample_ids(labels, curves), labels)
 
 
 @dataclass(frozen=True)
@@ -163,6 +189,7 @@ class FormulaReader:
 
     curves: tuple[Node, ...]  # the steps that learn nothing, for each functional input
     widths: tuple[int, ...]  # of their results
+    steps: tuple[CurveSteps | None, ...]  # the others, learned from all rows, to spot bad curves
     covariates: tuple[Covariate, ...]
     response: Node
     grids: Mapping[str, Array]  # of the variables that are curves
@@ -184,49 +211,57 @@ class FormulaReader:
         keep_gaps: bool = False,
         covariates_name: str = "scalar_covariates",
     ) -> Samples:
-        if not isinstance(scalar_covariates, pd.DataFrame | Mapping | None):
+        table, given = self._as_table(newdata), Table(scalar_covariates)
+        if not isinstance(given.source, pd.DataFrame | Mapping):
             raise TypeError(
                 "A model fitted with a formula finds its covariates by name. Put them in newdata, "
                 f"or pass {covariates_name} as a DataFrame or a dict."
             )
-        table = self._as_table(newdata)
         names = dict.fromkeys((*self.predictors, *(self.response.variables if response else ())))
-        found, own = self._find(list(names), table, Table(scalar_covariates))
-        n = next(len(found[name]) for name in self.predictors if name in self.grids)
+        found, outside = self._find(list(names), table, given)
+        curves_first = [*(found[name] for name in found if name in self.grids), *found.values()]
+        counts = map(count_rows, [table.rows, *curves_first, *table.entries])
+        n = next((count for count in counts if count is not None), 1)
         for name, value in found.items():
             if count_rows(value) is None:
                 found[name] = value = [value] * n
             require_rows(f"{name!r} in newdata", value, n)
-        paired, index = pair_rows({k: v for k, v in found.items() if k not in own}, table.rows)
-        values = {name: self._read_column(name, value) for name, value in (found | paired).items()}
+        paired, labels = pair_variables(table, found, outside, n)
+        values = {name: self._read_column(name, value) for name, value in paired.items()}
 
         trees = [covariate.tree for covariate in self.covariates]
         rows = CompleteRows(n, values, training=False)
         rows.drop_missing_cells([*self.curves, *trees])
         rows.add_curves(self.curves, keep_gaps)
+        for j, steps in enumerate(self.steps):
+            if steps is not None and len(rows) and not keep_gaps:
+                rows.drop({steps.tree.text: ~finite_rows(steps.apply(rows.curves[j].data))})
         rows.add_scalars(trees)
         curves = [fd.data for fd in rows.curves] or [np.empty((0, m)) for m in self.widths]
         has_y = response and all(name in values for name in self.response.variables)
         y = self._read_response(rows.values, len(rows)) if has_y else None
+        data = Data(tuple(curves), rows.encode(self.covariates), y)
         labelled = any(isinstance(value, FData) for value in (newdata, *table.entries))
-        ids = sample_ids(table, values) if labelled else None
-        return Samples(Data(tuple(curves), rows.encode(self.covariates), y), rows.mask, index, ids)
+        return samples_of(rows, data, labels, values.values() if labelled else [table.curves])
 
     def _as_table(self, newdata: Any) -> Table:
         if isinstance(newdata, pd.Series) and any(v in newdata.index for v in self.predictors):
             newdata = newdata.to_frame().T.infer_objects()
-        if isinstance(newdata, pd.DataFrame | Mapping | FData):
-            return Table(newdata)
+        if isinstance((table := Table(newdata)).source, pd.DataFrame | Mapping):
+            return table
         names = [name for name in self.predictors if name in self.grids]
         return Table({names[0]: newdata} if len(names) == 1 else {})
 
     def _find(
         self, names: list[str], table: Table, given: Table
-    ) -> tuple[dict[str, Any], set[str]]:
-        """The variables, with curves already read, and which of them have the table's own rows."""
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The variables, with curves already read; and the labels of those outside the table."""
         found = {name: given.get(name) for name in names}
-        own = {name for name, value in found.items() if value is ABSENT}
-        found |= {name: table.get(name) for name in own}
+        beside = [name for name, value in found.items() if value is not ABSENT]
+        outside = dict.fromkeys(beside, None if given.rows is None else given.labels)
+        found |= {name: table.get(name) for name in names if name not in beside}
+        if table.rows is None:
+            outside = dict.fromkeys(names) | outside
 
         curves = [name for name in names if name in self.grids]
         unnamed = [name for name in curves if found[name] is ABSENT]
@@ -236,9 +271,10 @@ class FormulaReader:
         for name in curves:
             if found[name] is not ABSENT:
                 found[name] = fd = self._read_curves(name, found[name])
-                if fd.metadata is not None:
-                    absent = [name for name, value in found.items() if value is ABSENT]
-                    found |= {name: Table(fd).metadata_column(name) for name in absent}
+                metadata = Table(fd)
+                for other in [other for other, value in found.items() if value is ABSENT]:
+                    found[other] = metadata.get(other)
+                    outside |= {other: metadata.labels} if name in outside else {}
 
         absent = [name for name in self.predictors if found[name] is ABSENT]
         if absent:
@@ -247,15 +283,16 @@ class FormulaReader:
                 f"with {list(self.predictors)}, or an FData whose metadata holds the covariates. "
                 "They are never taken from elsewhere."
             )
-        found = {name: value for name, value in found.items() if value is not ABSENT}
-        return found, own if table.rows is not None else set()
+        return {name: value for name, value in found.items() if value is not ABSENT}, outside
 
     def _read_curves(self, name: str, value: Any) -> FData:
         """The curves on the training grid, in its order."""
-        if isinstance(value, pd.DataFrame) and not has_default_headers(value):
-            value = curves_of_frame(value)
+        if hasattr(value, "columns") and not (
+            isinstance(value, pd.DataFrame) and has_default_headers(value)
+        ):
+            value = as_curves(value)
         is_column = isinstance(value, pd.Series) and is_curves(value)
-        index = None if isinstance(value, pd.Series) and not is_column else index_of(value)
+        index = value.index if is_column or isinstance(value, pd.DataFrame | FData) else None
         if is_column and isinstance(value.dtype, pd.api.extensions.ExtensionDtype):
             value = value.array if value.dtype.type is not str else value
         grid = self.grids[name]
@@ -282,3 +319,31 @@ class FormulaReader:
         if len(rows):
             y[rows.positions] = read_numbers(self.response.text, rows.scalars[0])
         return y
+
+    def state(self) -> dict[str, Any]:
+        inputs = zip(self.curves, self.widths, self.steps, strict=True)
+        return {
+            "kind": "formula",
+            "curves": [
+                {"tree": tree.state(), "width": width, "steps": steps and steps.state()}
+                for tree, width, steps in inputs
+            ],
+            "covariates": [covariate.state() for covariate in self.covariates],
+            "response": self.response.state(),
+            "grids": [{"variable": name, "grid": grid} for name, grid in self.grids.items()],
+            "numeric": list(self.numeric),
+        }
+
+    @classmethod
+    def restore(cls, state: Mapping[str, Any]) -> "FormulaReader":
+        """The reader that gave `state`."""
+        inputs = state["curves"]
+        return cls(
+            tuple(restore_tree(each["tree"]) for each in inputs),
+            tuple(int(each["width"]) for each in inputs),
+            tuple(each["steps"] and CurveSteps.restore(each["steps"]) for each in inputs),
+            tuple(map(Covariate.restore, state["covariates"])),
+            restore_tree(state["response"]),
+            {each["variable"]: np.asarray(each["grid"], np.float64) for each in state["grids"]},
+            tuple(state["numeric"]),
+        )

@@ -9,9 +9,9 @@ import pandas as pd
 
 from fregre.arguments import whole_number
 from fregre.curves import FData
-from fregre.curves.pairing import count_rows
+from fregre.curves.pairing import RowLabels, count_rows, pair
 from fregre.curves.steps import STEPS
-from fregre.design.data import Call, Data, Samples
+from fregre.design.data import Call, Data
 from fregre.design.formula.coding import (
     Covariate,
     CurvesPart,
@@ -22,7 +22,7 @@ from fregre.design.formula.coding import (
 )
 from fregre.design.formula.functions import FACTORS, TERMS, Factor
 from fregre.design.formula.lookup import Lookup
-from fregre.design.formula.reader import CompleteRows, FormulaReader, sample_ids
+from fregre.design.formula.reader import CompleteRows, FormulaReader, pair_variables, samples_of
 from fregre.design.formula.syntax import Atom, Syntax, from_name, parse_formula
 from fregre.design.formula.tree import (
     Apply,
@@ -37,16 +37,29 @@ from fregre.design.formula.tree import (
     split_at_learning,
 )
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput
-from fregre.design.numbers import as_column, is_numeric
-from fregre.design.tables import as_curves, is_curves, pair_rows
+from fregre.design.numbers import as_column, is_numeric, read_weights
+from fregre.design.tables import as_curves, column_named, is_curves
+from fregre.numerics.arrays import Array
+from fregre.numerics.bases import BASES
+from fregre.numerics.bases.basis import Basis
 from fregre.numerics.linalg.blocks import is_lazy
 
 
-def read_formula(formula: str, data: Any, ncomp: Ncomp, scope: Mapping[str, Any]) -> Call:
+def read_formula(
+    formula: str,
+    data: Any,
+    ncomp: Ncomp,
+    scope: Mapping[str, Any],
+    *,
+    basis: Basis = BASES["fpc"],
+    groups: Any = None,
+    weights: Any = None,
+) -> Call:
     """Check a formula call and lay out its model.
 
-    `data` is a DataFrame, a dict, an FData or None, `scope` holds the caller's variables, and
-    `ncomp` is for the functional terms that have none of their own.
+    `data` is a DataFrame, a dict, an FData or None, and `scope` holds the caller's variables.
+    `ncomp` and `basis` are for the functional terms that have none of their own. `groups` and
+    `weights` have a value for each row, or name a column.
     """
     syntax = parse_formula(formula)
     expressions = [atom.expression for atom in (syntax.response, *syntax.atoms)]
@@ -54,13 +67,27 @@ def read_formula(formula: str, data: Any, ncomp: Ncomp, scope: Mapping[str, Any]
     response = lookup.bind(syntax.response.expression)
     if response.function in FACTORS:
         raise ValueError(f"The response {syntax.response.text} must be one number for each row.")
-    model = _Model.read(syntax, lookup, response, ncomp)
+    atoms = _atoms_of(syntax, lookup, response)
+    trees = [lookup.bind(atom.expression) for atom in atoms]
+    loaded, labels = _load_variables(lookup, {"groups=": groups, "weights=": weights})
+    model = _Model(loaded, lookup.n, basis, ncomp)
+    model.read(syntax, atoms, trees)
+    all_curves = [value for value in loaded.values() if isinstance(value, FData)]
+    columns = (
+        lookup.table.scalars(),
+        *(fd.metadata for fd in all_curves if fd.metadata is not None),
+    )
 
     splits = [split_at_learning(functional.curves) for functional in model.functionals.values()]
     fixed = [inner for inner, _ in splits]
     scalars = [*(tree for tree, _ in model.covariates.values()), response]
     values = {name: model.values[name] for tree in (*fixed, *scalars) for name in tree.variables}
     rows = CompleteRows(lookup.n, values, training=True)
+    if isinstance(weights, str):
+        loaded["weights="] = pair("weights", column_named(columns, "weights", weights), labels)
+    if weights is not None:
+        weights = read_weights(loaded["weights="], lookup.n)
+        rows.drop({"weights": np.isnan(weights)})
     rows.drop_missing_cells([*fixed, *scalars])
     rows.add_curves(fixed)
     *learned, response = rows.add_scalars(scalars)
@@ -69,21 +96,33 @@ def read_formula(formula: str, data: Any, ncomp: Ncomp, scope: Mapping[str, Any]
     if rows.scalars[-1].ndim != 1:
         raise ValueError(f"The response {syntax.response.text} must be one number for each row.")
     y = read_numbers(syntax.response.text, rows.scalars[-1])
-    layout, covariates = model.lay_out(rows, [steps for _, steps in splits], learned)
+    layout, covariates, steps = model.lay_out(rows, [steps for _, steps in splits], learned)
     reader = FormulaReader(
         tuple(fixed),
         tuple(curves.shape[1] for curves in rows.curves),
+        steps,
         covariates,
         response,
         {k: np.array(v.argvals, np.float64) for k, v in values.items() if isinstance(v, FData)},
         tuple(name for name, value in values.items() if is_numeric(value)),
         tuple(lookup.frames),
     )
-    arrays = Data(tuple(curves.data for curves in rows.curves), rows.encode(covariates), y)
-    labelled = any(isinstance(lookup.variables[name], FData) for name in reader.predictors)
-    ids = sample_ids(lookup.table, values) if labelled else None
-    samples = Samples(arrays, rows.mask, model.index, ids)
-    return Call(layout, samples, reader, syntax.response.text, formula)
+    matrices = tuple(curves.data for curves in rows.curves)
+    weights = weights if weights is None else weights[rows.positions]
+    arrays = Data(matrices, rows.encode(covariates), y, weights)
+    # The index of a DataFrame names its rows better than the numbers that curves go by.
+    named = [name for name in reader.predictors if isinstance(lookup.variables[name], FData)]
+    named = [lookup.curves_name or ""] if isinstance(lookup.table.rows, pd.DataFrame) else named
+    samples = samples_of(rows, arrays, labels, map(loaded.get, named))
+    origins = {k: v.origin for k, v in values.items() if isinstance(v, FData) and v.origin}
+    call = Call(layout, samples, reader, syntax.response.text, formula, columns, origins)
+    return call.with_groups(loaded["groups="])
+
+
+def _atoms_of(syntax: Syntax, lookup: Lookup, response: Node) -> list[Atom]:
+    """The atoms that are spelled out, then those that "." stands for."""
+    names = lookup.dot_names() if syntax.has_dot else []
+    return [*syntax.atoms, *(Atom(from_name(k), k) for k in names if k not in response.variables)]
 
 
 def _require_usable(rows: CompleteRows, trees: Sequence[Node]) -> None:
@@ -102,15 +141,20 @@ class _Functional:
     """A functional atom, however it was spelled."""
 
     curves: Node
+    basis: Basis
     ncomp: Ncomp
     degree: int = 1
     nquad: int = 3
 
     @property
-    def key(self) -> tuple[tuple[type, str], Ncomp, int]:
+    def key(self) -> tuple[tuple[str, type, str], Ncomp, int]:
         """Equal for atoms that give the same columns."""
         most = self.nquad if self.ncomp == "cv" else min(self.nquad, self.ncomp)
-        return (type(self.curves), self.curves.text), self.ncomp, most if self.degree == 2 else 0
+        return (
+            (self.basis.name, type(self.curves), self.curves.text),
+            self.ncomp,
+            most if self.degree == 2 else 0,
+        )
 
     def covers(self, other: "_Functional") -> bool:
         """Whether the other's columns are among its own."""
@@ -125,62 +169,49 @@ class _Model:
     """The right side of a formula. Atoms are numbered, and equal ones share their number."""
 
     values: dict[str, Any]
-    index: pd.Index | None
     n: int
+    basis: Basis  # of bare curves
+    ncomp: Ncomp  # of a term without its own
     products: tuple[tuple[int, ...], ...] = ()
     intercept: bool = True
     functionals: dict[int, _Functional] = field(default_factory=dict)
     covariates: dict[int, tuple[Node, Factor | None]] = field(default_factory=dict)
     spellings: dict[int, list[str]] = field(default_factory=dict)
 
-    @classmethod
-    def read(cls, syntax: Syntax, lookup: Lookup, response: Node, ncomp: Ncomp) -> "_Model":
-        atoms = list(syntax.atoms)
-        if syntax.has_dot:
-            names = [name for name in lookup.dot_names() if name not in response.variables]
-            atoms += [Atom(from_name(name), name) for name in names]
-        trees = [lookup.bind(atom.expression) for atom in atoms]
-        model = cls(*_load_variables(lookup), lookup.n)
-
+    def read(self, syntax: Syntax, atoms: Sequence[Atom], trees: Sequence[Node]) -> None:
+        """Sort the atoms into curves and covariates, and keep those that end up in a term."""
         numbers: dict[Hashable, int] = {}
         numbered, spelled_out = [], set()
         for position, (atom, tree) in enumerate(zip(atoms, trees, strict=True)):
             if position >= len(syntax.atoms) and tree.text in spelled_out:
                 continue
-            functional = model._as_functional(tree, ncomp)
+            functional = self._as_functional(tree)
             number = numbers.setdefault(functional.key if functional else atom.expression, position)
             numbered.append(number)
-            model.spellings.setdefault(number, []).append(atom.text)
+            self.spellings.setdefault(number, []).append(atom.text)
             if functional is None:
-                model.covariates.setdefault(number, _split_factor(tree, model.values))
+                self.covariates.setdefault(number, _split_factor(tree, self.values))
                 continue
-            model.functionals.setdefault(number, functional)
+            self.functionals.setdefault(number, functional)
             # Curves with a term of their own are not among the rest that "." stands for.
             if not isinstance(tree, Variable):
-                spelled_out.update(model._curves_among(tree))
+                spelled_out.update(self._curves_among(tree))
 
         count = len(syntax.atoms)
-        model.products, model.intercept = syntax.terms(numbered[:count], numbered[count:])
-        used = dict.fromkeys(number for product in model.products for number in product)
+        self.products, self.intercept = syntax.terms(numbered[:count], numbered[count:])
+        used = dict.fromkeys(number for product in self.products for number in product)
         if numbers.get(syntax.response.expression) in used:
             raise ValueError(f"The response {syntax.response.text} is also a term. Remove that.")
-        model.functionals = {k: model.functionals[k] for k in used if k in model.functionals}
-        model.covariates = {k: model.covariates[k] for k in used if k in model.covariates}
-        if not model.functionals:
-            raise ValueError(
-                f"The formula {syntax.formula!r} has no curves for its {lookup.n} rows. Add a "
-                "term such as fpc(spectra, 5), where spectra is an FData, a column made by "
-                "fd.to_series(), a matrix or a wide DataFrame."
-            )
-        return model
+        self.functionals = {k: self.functionals[k] for k in used if k in self.functionals}
+        self.covariates = {k: self.covariates[k] for k in used if k in self.covariates}
 
     def _curves_among(self, tree: Node) -> list[str]:
         return [name for name in tree.variables if isinstance(self.values[name], FData)]
 
-    def _as_functional(self, tree: Node, ncomp: Ncomp) -> _Functional | None:
+    def _as_functional(self, tree: Node) -> _Functional | None:
         """The functional atom that `tree` is, or None for a scalar one."""
         if isinstance(tree, Apply) and tree.function in TERMS:
-            return self._read_term(tree, ncomp)
+            return self._read_term(tree)
         if tree.function in FACTORS or not self._curves_among(tree):
             return None
         if tree.function not in STEPS and not isinstance(tree, Variable):
@@ -188,9 +219,9 @@ class _Model:
             is_basis = tree.learns and not isinstance(value, FData)
             if len(np.shape(value)) != 2 or np.shape(value)[1] == 1 or is_basis:
                 return None
-        return _Functional(tree, ncomp)
+        return _Functional(tree, self.basis, self.ncomp)
 
-    def _read_term(self, term: Apply, default: Ncomp) -> _Functional:
+    def _read_term(self, term: Apply) -> _Functional:
         curves, settings = term.operands[0], {}
         if not self._curves_among(curves):
             counts = [count_rows(n.value) for n in curves.walk() if isinstance(n, Constant)]
@@ -204,10 +235,11 @@ class _Model:
             if setting.variables:
                 raise ValueError(f"{name} of {term.text} is one setting, not a column of the data.")
             settings[name] = setting.evaluate({})
-        ncomp = default if settings.get("ncomp") is None else settings["ncomp"]
+        ncomp = self.ncomp if settings.get("ncomp") is None else settings["ncomp"]
         try:
             return _Functional(
                 curves,
+                BASES[term.function],
                 "cv" if str(ncomp) == "cv" else whole_number("ncomp", ncomp),
                 whole_number("degree", settings.get("degree", 1), 1, 2),
                 whole_number("nquad", settings.get("nquad", 3)),
@@ -218,14 +250,29 @@ class _Model:
             raise ValueError(f"In {term.text}, {error}{advice}") from None
 
     def lay_out(
-        self, rows: CompleteRows, steps: Sequence[Node | None], learned: Sequence[Node]
-    ) -> tuple[Layout, tuple[Covariate, ...]]:
-        """The layout and the coded covariates, from the atoms' values on the training rows."""
+        self, rows: CompleteRows, steps: Sequence[Any], learned: Sequence[Node]
+    ) -> tuple[Layout, tuple[Covariate, ...], tuple[CurveSteps | None, ...]]:
+        """The layout, the coded covariates and the learned steps, from the training rows."""
         parts: dict[int, CurvesPart | ScalarPart] = {}
-        inputs, covariates, scalar_inputs, start = [], [], [], 0
+        inputs, learned_steps, covariates, scalar_inputs, start = [], [], [], [], 0
         for j, (number, functional) in enumerate(self.functionals.items()):
             spellings = self.spellings[number]
-            inputs.append(_describe_input(functional, steps[j], rows, j, spellings))
+            learned_step, grid = _learn_steps(steps[j], rows, rows.curves[j])
+            learned_steps.append(learned_step)
+            inputs.append(
+                FunctionalInput(
+                    functional.curves.text,
+                    spellings[0],
+                    grid,
+                    dict(rows.curves[j].names),
+                    functional.ncomp,
+                    functional.degree,
+                    functional.nquad,
+                    learned_step and replace(learned_step, tree=steps[j]),
+                    tuple(dict.fromkeys([functional.curves.text, *spellings])),
+                    functional.basis,
+                )
+            )
             covered = [k for k, other in self.functionals.items() if functional.covers(other)]
             parts[number] = CurvesPart(spellings[0], j, tuple(covered))
         for j, (number, (_, factor)) in enumerate(self.covariates.items()):
@@ -240,7 +287,7 @@ class _Model:
         variables = [self._curves_among(each.curves)[0] for each in self.functionals.values()]
         terms = build_terms(self.products, self.intercept, parts)
         layout = Layout(_named(inputs, variables), tuple(scalar_inputs), terms, self.intercept)
-        return layout, tuple(covariates)
+        return layout, tuple(covariates), tuple(learned_steps)
 
 
 def _split_factor(tree: Node, values: Values) -> tuple[Node, Factor | None]:
@@ -254,32 +301,21 @@ def _split_factor(tree: Node, values: Values) -> tuple[Node, Factor | None]:
     return inner, coding.evaluate(values)
 
 
-def _describe_input(
-    functional: _Functional, tree: Node | None, rows: CompleteRows, j: int, spellings: list[str]
-) -> FunctionalInput:
-    """The layout's entry for the atom `j`, whose steps that learn are `tree`."""
-    curves = rows.curves[j]
-    steps, grid = None, np.array(curves.argvals, dtype=np.float64)
-    if tree is not None:
-        steps, lazy = CurveSteps(tree, grid), is_lazy(curves.data)
-        matrix = curves.data[sample_rows(len(curves))] if lazy else curves.data
-        learned, value = tree.learn(values := steps.values(matrix))
-        result = tree.as_curves(value, values, len(matrix))
-        require_rowwise(learned, values, result)
-        if not lazy:
-            rows.find_gaps(learned, values, result)
-        grid = np.array(result.argvals, dtype=np.float64)
-    return FunctionalInput(
-        functional.curves.text,
-        spellings[0],
-        grid,
-        dict(curves.names),
-        functional.ncomp,
-        functional.degree,
-        functional.nquad,
-        steps,
-        tuple(dict.fromkeys([functional.curves.text, *spellings])),
-    )
+def _learn_steps(
+    tree: Node | None, rows: CompleteRows, curves: FData
+) -> tuple[CurveSteps | None, Array]:
+    """Try the steps that learn on the training curves, and give the grid that they end on."""
+    grid = np.array(curves.argvals, dtype=np.float64)
+    if tree is None:
+        return None, grid
+    lazy = is_lazy(curves.data)
+    matrix = curves.data[sample_rows(len(curves))] if lazy else curves.data
+    learned, value = tree.learn(values := CurveSteps(tree, grid).values(matrix))
+    result = tree.as_curves(value, values, len(matrix))
+    require_rowwise(learned, values, result)
+    if not lazy:
+        rows.find_gaps(learned, values, result)
+    return CurveSteps(learned, grid), np.array(result.argvals, dtype=np.float64)
 
 
 def _named(
@@ -291,18 +327,21 @@ def _named(
         versions = {other.name for other, v in zip(inputs, variables, strict=True) if v == variable}
         name = variable if len(versions) == 1 else entry.name
         if any(name == other.name for other in named):
-            name = entry.label if entry.label != name else f"fpc({name}, {entry.ncomp!r})"
+            name = (
+                entry.label
+                if entry.label != name
+                else f"{entry.basis.name}({name}, {entry.ncomp!r})"
+            )
         named.append(replace(entry, name=name))
     return tuple(named)
 
 
-def _load_variables(lookup: Lookup) -> tuple[dict[str, Any], pd.Index | None]:
-    """Every row variable as curves or a column, in one row order, and the index for results."""
+def _load_variables(lookup: Lookup, arguments: Values) -> tuple[dict[str, Any], RowLabels]:
+    """Every row variable as curves or a column, and `arguments`, in one row order."""
     given = {name: value for name, value in lookup.variables.items() if name not in lookup.frames}
     curves = {name: as_curves(value) for name, value in given.items() if is_curves(value)}
-    # Curves come first, since their order is the one that results follow.
-    values = curves | lookup.variables | curves
-    outside = {name: value for name, value in values.items() if name in lookup.outside}
-    paired, index = pair_rows(outside, lookup.table.rows)
-    values |= paired
-    return values | {name: as_column(values[name]) for name in given if name not in curves}, index
+    with_rows = [name for name, value in arguments.items() if count_rows(value)]
+    outside = {name: lookup.labels.get(name) for name in (*lookup.outside, *with_rows)}
+    values = {**lookup.variables, **curves, **arguments}
+    values, labels = pair_variables(lookup.table, values, outside, lookup.n)
+    return values | {name: as_column(values[name]) for name in given if name not in curves}, labels
