@@ -136,6 +136,9 @@ class Reader(Protocol):
         treat. With `keep_gaps` such curves may stay among the rows, which saves a pass.
         """
 
+    def for_instrument(self, newdata: Any) -> "Reader":
+        """A reader of curves on the grids that `newdata` has, which it interpolates."""
+
     def state(self) -> dict[str, Any]:
         """The reader as JSON values and arrays, for `restore_reader`. Users' code is refused."""
 
@@ -153,6 +156,8 @@ class Call:
     columns: tuple[Any, ...] = ()
     # For curves that were read from a table, by their name: which columns those were.
     origins: Mapping[str, str] = field(default_factory=dict)
+    group_labels: Any = None  # the user's own, of the complete rows
+    found_groups: bool = False  # whether `data.groups` are replicates that nobody named
 
     @property
     def data(self) -> Data:
@@ -175,4 +180,5 @@ class Call:
             raise ValueError(f"groups is missing in row {row}. Give every row a group.")
         if codes.max() == 0:
             raise ValueError("groups has one value only, but resampling needs at least two.")
-        return replace(self, samples=self.samples.with_data(groups=codes))
+        samples, labels = self.samples.with_data(groups=codes), np.array(labels).reshape(n)
+        return replace(self, samples=samples, group_labels=labels, found_groups=False)

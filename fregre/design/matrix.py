@@ -1,13 +1,13 @@
 """The matrix call: curves, a response and perhaps a table of numeric covariates."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.curves import as_fdata, match_grid
+from fregre.curves import as_fdata
 from fregre.curves.pairing import RowLabels, count_rows, id_column, labels_of
 from fregre.curves.steps import stored
 from fregre.curves.storage import take
@@ -15,7 +15,7 @@ from fregre.design.data import Call, Data, Samples
 from fregre.design.finite import finite_rows, require_finite
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput, Term
 from fregre.design.numbers import as_numbers, as_vector, read_weights, require_finite_numbers
-from fregre.design.tables import column_named, pair_inputs, sample_ids
+from fregre.design.tables import column_named, instrument_grids, on_grid, pair_inputs, sample_ids
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases import BASES
 from fregre.numerics.bases.basis import Basis
@@ -30,6 +30,7 @@ class MatrixReader:
     grid: Array
     ncovariates: int
     headers: tuple[Hashable, ...] | None  # when the covariates came as a table
+    measured_on: Mapping[str, Array] = field(default_factory=dict)  # another instrument's grid
 
     def read(
         self,
@@ -41,7 +42,9 @@ class MatrixReader:
         covariates_name: str = "scalar_covariates",
     ) -> Samples:
         fd = None if isinstance(newdata, np.ndarray | list | tuple) else as_fdata(newdata)
-        curves = match_grid(newdata if fd is None else fd, self.grid)
+        curves = on_grid(
+            newdata if fd is None else fd, self.grid, self.measured_on.get(CURVES_NAME)
+        )
         n = len(curves)
         labels, scalars = RowLabels(n) if fd is None else labels_of(fd), np.empty((n, 0))
         if scalar_covariates is not None or self.ncovariates:
@@ -85,9 +88,18 @@ class MatrixReader:
             )
         return scalars
 
+    def for_instrument(self, newdata: Any) -> "MatrixReader":
+        grids = instrument_grids(self.measured_on, {CURVES_NAME: newdata}, {CURVES_NAME: self.grid})
+        return replace(self, measured_on=grids)
+
     def state(self) -> dict[str, Any]:
-        count, headers = self.ncovariates, stored(self.headers)
-        return {"kind": "matrix", "grid": self.grid, "ncovariates": count, "headers": headers}
+        return {
+            "kind": "matrix",
+            "grid": self.grid,
+            "measured_on": self.measured_on.get(CURVES_NAME),
+            "ncovariates": self.ncovariates,
+            "headers": stored(self.headers),
+        }
 
     @classmethod
     def restore(cls, state: Mapping[str, Any]) -> "MatrixReader":
@@ -95,7 +107,8 @@ class MatrixReader:
         headers = state["headers"]
         if headers is not None:
             headers = tuple(tuple(h) if isinstance(h, list) else h for h in headers)
-        return cls(np.asarray(state["grid"], dtype=np.float64), int(state["ncovariates"]), headers)
+        measured_on = {} if state["measured_on"] is None else {CURVES_NAME: state["measured_on"]}
+        return cls(state["grid"], int(state["ncovariates"]), headers, measured_on)
 
 
 def read_matrices(

@@ -151,6 +151,13 @@ def _from_objects(cells: np.ndarray) -> np.ndarray:
     return tidied[codes]
 
 
+def level_label(cell: Any) -> str:
+    """The text of a level. 2 and 2.0 are one level, since a missing cell turns one to the other."""
+    if isinstance(cell, Real) and not isinstance(cell, bool) and cell % 1 == 0:
+        return str(int(cell))  # type: ignore[call-overload]
+    return str(cell).strip()
+
+
 def is_numeric(column: Any) -> bool:
     """Whether a column holds numbers, truth values aside."""
     return isinstance(column, np.ndarray) and column.dtype.kind in "iuf"

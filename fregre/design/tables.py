@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves import FData, as_fdata
+from fregre.curves import FData, as_fdata, match_grid
 from fregre.curves.column import Curve, holds_curves
+from fregre.curves.grids import column_order, default_grid
 from fregre.curves.headers import find_curve_columns
 from fregre.curves.pairing import RowLabels, count_rows, labels_of, pair_all
+from fregre.curves.regridding import regrid
 from fregre.curves.selection import as_ids
 from fregre.curves.sources import as_pandas
 from fregre.curves.tables import empty_rows
+from fregre.numerics.arrays import Array, CurveMatrix
 
 ABSENT: Any = object()
 
@@ -74,6 +77,13 @@ class Table:
     def _objects(self) -> Iterable[pd.Series]:
         kinds = (dtype.kind for dtype in self.source.dtypes)
         return (self.source.iloc[:, j] for j, kind in enumerate(kinds) if kind == "O")
+
+    def may_hold_curves(self) -> bool:
+        """Whether it is an FData or looks like a wide table, readable or not."""
+        try:
+            return self.curves is not None or bool(self.grid_columns())
+        except ValueError:
+            return True
 
     def wide_curves(self) -> FData | None:
         """The table's own curves: an FData's, or those of a DataFrame whose headers are a grid."""
@@ -156,6 +166,26 @@ def is_curves(value: Any) -> bool:
 def as_curves(value: Any) -> FData:
     """Curves with as many rows as `value` has."""
     return curves_of_frame(value) if isinstance(value, pd.DataFrame) else as_fdata(value)
+
+
+def on_grid(value: Any, grid: Array, measured: Array | None, name: str = "newdata") -> CurveMatrix:
+    """New curves on the training `grid`; by interpolation if an instrument has its own grid."""
+    matrix = match_grid(value, grid if measured is None else measured, name)
+    return matrix if measured is None else regrid(matrix, measured, grid)
+
+
+def instrument_grids(
+    known: Mapping[str, Array], curves: Mapping[str, Any], grids: Mapping[str, Array]
+) -> dict[str, Array]:
+    """By name, the grids of some curves that differ from training. A bare array changes nothing."""
+    measured = dict(known)
+    for name, value in curves.items():
+        grid = np.array(as_fdata(value).argvals, dtype=np.float64)
+        if isinstance(value, FData) or not np.array_equal(grid, default_grid(len(grid))):
+            measured[name] = grid
+            if column_order(grid, grids[name]) is not None:
+                del measured[name]
+    return measured
 
 
 def curves_of_frame(frame: pd.DataFrame) -> FData:

@@ -1,8 +1,11 @@
 """Covariates as columns, and products of atoms as design terms without redundant columns."""
 
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from math import prod
 from numbers import Real
 from typing import Any
 
@@ -11,12 +14,17 @@ import pandas as pd
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 from formulaic.utils.sentinels import UNSET
 
-from fregre.design.formula.functions import Factor
+from fregre.arguments import whole_number
+from fregre.design.formula.r_functions import Baseline, Factor
 from fregre.design.formula.tree import Node, restore_tree
 from fregre.design.layout import Term
-from fregre.design.numbers import as_numbers, is_numeric, refuse_numbers_as_text
+from fregre.design.limits import check_coefficients
+from fregre.design.numbers import as_numbers, is_numeric, level_label, refuse_numbers_as_text
 from fregre.errors import FregreWarning, warn
 from fregre.numerics.arrays import Array, Rows
+
+# Spaces, or a hyphen or underscore beside a letter: 1-2 and 12 stay apart, and so do A and A-.
+_WORD_BREAK = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|\s(?=\s)")
 
 # Columns of `Data.scalars`, each with its label.
 Coded = tuple[tuple[int, str], ...]
@@ -29,6 +37,7 @@ class CurvesPart:
     name: str
     position: int  # in `Layout.functionals`
     covers: tuple[int, ...]  # the numbers of the parts whose columns are among its own
+    width: int
 
 
 @dataclass(frozen=True)
@@ -112,6 +121,11 @@ def learn_covariate(
         _require_labels(name, cells)
         factor = Factor()
     levels = _levels(name, cells, factor.levels)
+    check_coefficients(len(cells), {f"the levels of {name}": len(levels)})
+    if not factor.is_declared:
+        _refuse_respellings(name, levels)
+    for first in factor.firsts:
+        levels = tuple(dict.fromkeys([_reference(name, levels, first), *levels]))
     if len(levels) < 2:
         raise ValueError(
             f"{name} has only the level {levels[0]!r} in the complete rows, so it has no effect "
@@ -122,13 +136,6 @@ def learn_covariate(
     reduced = tuple((start + column, f"{name}[{label}]") for column, label in columns)
     width = len(levels) + contrasts.shape[1]
     return Covariate(name, tree, width, levels, contrasts), ScalarPart(name, full, reduced)
-
-
-def level_label(cell: Any) -> str:
-    """The text of a level. 2 and 2.0 are one level, since a missing cell turns one to the other."""
-    if isinstance(cell, Real) and not isinstance(cell, bool) and cell % 1 == 0:
-        return str(int(cell))  # type: ignore[call-overload]
-    return str(cell).strip()
 
 
 def _factorize(cells: Any) -> tuple[Rows, Sequence[Any]]:
@@ -174,19 +181,45 @@ def _levels(name: str, cells: Any, given: Any) -> tuple[str, ...]:
     return levels
 
 
+def _refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
+    """Levels that differ only in case, or in what parts their words, may be one level."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        plain = _WORD_BREAK.sub("", unicodedata.normalize("NFKC", level).casefold())
+        if seen.setdefault(plain, level) != level:
+            raise ValueError(
+                f"{name} has the levels {seen[plain]!r} and {level!r}, which may be two spellings "
+                f"of one. Correct the data, or write C({name}) to keep them apart."
+            )
+
+
+def _reference(name: str, levels: tuple[str, ...], ref: Any) -> str:
+    """The level that relevel() means. To R a number is a position, from 1."""
+    readings = {level_label(ref)}.intersection(levels)
+    if isinstance(ref, Real) and not isinstance(ref, bool) and ref in range(1, len(levels) + 1):
+        readings.add(levels[int(float(ref)) - 1])
+    if len(readings) != 1:
+        problem = "could be a level, or a position" if readings else "is not"
+        raise ValueError(
+            f"The reference {ref!r} of {name} {problem} among its levels in the complete rows, "
+            f"{list(levels)}. Give a level, in quotes."
+        )
+    return readings.pop()
+
+
 def _contrasts(name: str, levels: tuple[str, ...], contrasts: Any) -> tuple[Array, Coded]:
     """The contrasts that are not among the indicators, and where all contrasts are found."""
     count = len(levels)
     contrasts = TreatmentContrasts if contrasts is None else contrasts
     contrasts = contrasts() if callable(contrasts) else contrasts
+    if isinstance(contrasts, Baseline):
+        contrasts = TreatmentContrasts(
+            levels[whole_number("base", contrasts.position, 1, count) - 1]
+        )
     if isinstance(contrasts, TreatmentContrasts):
         if contrasts.base is not UNSET:
-            contrasts = replace(contrasts, base=level_label(contrasts.base))
-            if contrasts.base not in levels:
-                raise ValueError(
-                    f"The reference {contrasts.base!r} of {name} is not among its levels in the "
-                    f"complete rows, {list(levels)}."
-                )
+            base = _reference(name, levels, level_label(contrasts.base))
+            contrasts = replace(contrasts, base=base)
         kept = contrasts.get_coding_column_names(list(levels))
         columns = tuple((levels.index(str(level)), f"T.{level}") for level in kept)
         return np.empty((count, 0)), columns
@@ -212,6 +245,7 @@ def build_terms(
     products: Sequence[tuple[int, ...]],
     intercept: bool,
     parts: Mapping[int, CurvesPart | ScalarPart],
+    n: int,
 ) -> tuple[Term, ...]:
     """Code each factor by contrasts where earlier terms hold the rest, else by indicators.
 
@@ -219,13 +253,15 @@ def build_terms(
     for each subset of its factors, and a term keeps the pieces that no earlier term had.
     """
     spanned: set[frozenset[int]] = {frozenset()} if intercept else set()
-    terms = []
-    for numbers in products:
+    terms: list[Term] = []
+    names = {numbers: ":".join(parts[number].name for number in numbers) for numbers in products}
+    _check_size(names, parts, n)
+    for position, (numbers, name) in enumerate(names.items()):
         members = [parts[number] for number in numbers]
-        name = ":".join(member.name for member in members)
         pieces = [piece for piece in _pieces(numbers, parts) if piece not in spanned]
         if not pieces:
             raise ValueError(f"The term {name} repeats columns of an earlier term. Remove one.")
+        _require_same_as_r(name, numbers, pieces, products[:position], parts)
         for piece in pieces:
             alternatives = (getattr(parts[number], "covers", (number,)) for number in piece)
             spanned.update(map(frozenset, product(*alternatives)))
@@ -247,6 +283,38 @@ def build_terms(
             )
         )
     return tuple(terms)
+
+
+def _check_size(
+    names: Mapping[tuple[int, ...], str], parts: Mapping[int, CurvesPart | ScalarPart], n: int
+) -> None:
+    """A model has at least each term's contrasts, and at least all cells of any one term."""
+    full = {k: p.width if isinstance(p, CurvesPart) else len(p.full) for k, p in parts.items()}
+    reduced = {k: len(getattr(p, "reduced", None) or ()) or full[k] for k, p in parts.items()}
+    check_coefficients(n, {name: prod(reduced[k] for k in term) for term, name in names.items()})
+    for term, name in names.items():
+        check_coefficients(n, {name: prod(full[k] for k in term)})
+
+
+def _require_same_as_r(
+    name: str,
+    numbers: tuple[int, ...],
+    pieces: list[frozenset[int]],
+    earlier: Sequence[tuple[int, ...]],
+    parts: Mapping[int, CurvesPart | ScalarPart],
+) -> None:
+    """R codes a factor by contrasts if the rest of its term lies within any earlier term.
+
+    In ``u:v + u:g`` that leaves one level of g without a slope in u.
+    """
+    for number in set(numbers) - frozenset.intersection(*pieces):
+        rest = set(numbers) - {number}
+        if rest and any(rest.issubset(term) for term in earlier):
+            margin = ":".join(parts[k].name for k in numbers if k != number)
+            raise ValueError(
+                f"R would fit {name} without one level of {parts[number].name}, as if the term "
+                f"{margin} were in the formula. Add that term."
+            )
 
 
 def _pieces(

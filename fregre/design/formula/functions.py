@@ -4,8 +4,8 @@ import ast
 import inspect
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,165 +15,88 @@ from formulaic.transforms import contrasts
 
 from fregre import curves
 from fregre.arguments import whole_number
-from fregre.curves import FData
 from fregre.curves.steps import STEPS, Operation, Step
+from fregre.design.formula import r_functions as r
 from fregre.design.functional_term import fpc, pls, smooth
-from fregre.numerics.arrays import Array
-from fregre.numerics.linalg.blocks import require_in_memory
 
 
-@dataclass(frozen=True)
-class Factor:
-    """How the values of a variable are to be coded as levels."""
-
-    contrasts: Any = None
-    levels: Any = None
-
-
-def _categorical(x: Factor, contrasts: Any = None, *, levels: Any = None) -> Factor:
-    if not isinstance(x, Factor):
-        raise TypeError("a factor is a term by itself, and no function or operator takes one.")
-    return Factor(
-        x.contrasts if contrasts is None else contrasts, x.levels if levels is None else levels
-    )
-
-
-def _factor(x: Factor, levels: Any = None) -> Factor:
-    return _categorical(x, levels=levels)
-
-
-def _relevel(x: Factor, ref: Any) -> Factor:
-    return replace(_categorical(x), contrasts=contrasts.TreatmentContrasts(ref))
-
-
-def _log(x: Any, base: float | None = None) -> Any:
-    return np.log(x) if base is None else np.log(x) / np.log(base)
-
-
-def _as_numeric(x: Any) -> Any:
-    return np.asarray(x, dtype=np.float64)
+def _identity(x: Any) -> Any:
+    return x
 
 
 def _offset(x: Any) -> Any:
     raise ValueError("There is no offset(). Subtract it from the response: I(y - offset) ~ terms.")
 
 
-def _moments(x: Any, center: Any = True, scale: Any = True) -> Array:
-    if isinstance(x, FData):
-        require_in_memory(x.data, "scale() or center() in a formula")
-    numbers = _as_numeric(x)
-    count = np.isfinite(numbers).sum(axis=0)
-    shift = np.nansum(numbers, axis=0) / count if center is True else _as_numeric(center)
-    if scale is True:
-        scale = np.sqrt(np.nansum((numbers - shift) ** 2, axis=0) / (count - 1))
-    return np.array(np.broadcast_arrays(shift, np.where(np.asarray(scale) == 0, 1.0, scale)))
-
-
-def _scale(x: Any, center: Any = True, scale: Any = True, *, moments: Any = None) -> Any:
-    scaled = (_as_numeric(x) - moments[0]) / moments[1]
-    return x._with_values(scaled) if isinstance(x, FData) else scaled
-
-
-def _center(x: Any, *, moments: Any = None) -> Any:
-    return _scale(x, moments=moments)
-
-
-def _recurrence(x: Any, degree: int = 1, raw: bool = False) -> Array:
-    """The centres and squared norms in the three-term recurrence of orthogonal polynomials."""
-    points = _as_numeric(x)[~pd.isna(x)]
-    centres, norms = np.zeros((2, whole_number("degree", degree) + 1))
-    before, current = np.zeros_like(points), np.ones_like(points)
-    for k in range(0 if raw else len(norms)):
-        norms[k] = current @ current
-        centres[k] = (points * current) @ current / norms[k]
-        before, current = (
-            current,
-            (points - centres[k]) * current - norms[k] / norms[max(k - 1, 0)] * before,
-        )
-    return np.array([centres, norms])
-
-
-def _poly(x: Any, degree: int = 1, raw: bool = False, *, recurrence: Any = None) -> Array:
-    points, (centres, norms) = _as_numeric(x), recurrence
-    if raw:
-        return points[:, None] ** np.arange(1, len(norms))
-    columns = [np.zeros_like(points), np.ones_like(points)]
-    for k in range(len(norms) - 1):
-        columns.append(
-            (points - centres[k]) * columns[-1] - norms[k] / norms[max(k - 1, 0)] * columns[-2]
-        )
-    return np.column_stack(columns[2:]) / np.sqrt(norms[1:])
-
-
-def _breaks(x: Any, count: int, knots: Any) -> Array:
-    """The ends of the data, and between them `knots`, else `count` quantiles."""
-    points = np.nanquantile(_as_numeric(x), np.linspace(0, 1, count + 2))
-    return points if knots is None else np.sort(np.r_[points[0], knots, points[-1]])
-
-
-def _bs_breaks(x: Any, df: int | None = None, knots: Any = None, degree: int = 3) -> Array:
-    return _breaks(x, 0 if df is None else df - degree, knots)
-
-
-def _bs(x: Any, df: Any = None, knots: Any = None, degree: int = 3, *, breaks: Any = None) -> Array:
-    from scipy.interpolate import BSpline
-
-    padded = np.pad(breaks, degree, mode="edge")
-    return BSpline(padded, np.eye(len(padded) - degree - 1)[:, 1:], degree)(_as_numeric(x))
-
-
-def _ns(x: Any, df: int = 1, knots: Any = None, *, breaks: Any = None) -> Array:
-    from scipy.interpolate import CubicSpline
-
-    spline = CubicSpline(breaks, np.eye(len(breaks))[:, 1:], bc_type="natural")
-    inside = np.clip(_as_numeric(x), breaks[0], breaks[-1])
-    return spline(inside) + spline(inside, 1) * (_as_numeric(x) - inside)[:, None]
+def _arithmetic(function: Callable[..., Any], count: int | None = None) -> Callable[..., Any]:
+    return partial(r.elementwise, function, count or function.nin)  # type: ignore[attr-defined]
 
 
 _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
-    ast.Add: ("+", operator.add),
-    ast.Sub: ("-", operator.sub),
-    ast.Mult: ("*", operator.mul),
-    ast.Div: ("/", operator.truediv),
-    ast.Pow: ("^", operator.pow),
-    ast.USub: ("unary -", operator.neg),
-    ast.Eq: ("==", operator.eq),
-    ast.NotEq: ("!=", operator.ne),
-    ast.Lt: ("<", operator.lt),
-    ast.LtE: ("<=", operator.le),
-    ast.Gt: (">", operator.gt),
-    ast.GtE: (">=", operator.ge),
+    ast.Add: ("+", _arithmetic(operator.add, 2)),
+    ast.Sub: ("-", _arithmetic(operator.sub, 2)),
+    ast.Mult: ("*", _arithmetic(operator.mul, 2)),
+    ast.Div: ("/", _arithmetic(operator.truediv, 2)),
+    ast.FloorDiv: ("%/%", _arithmetic(operator.floordiv, 2)),
+    ast.Mod: ("%%", _arithmetic(operator.mod, 2)),
+    ast.Pow: ("^", _arithmetic(operator.pow, 2)),
+    ast.USub: ("unary -", _arithmetic(operator.neg, 1)),
+    ast.UAdd: ("unary +", _arithmetic(_identity, 1)),
+    ast.Eq: ("==", partial(r.compare, operator.eq)),
+    ast.NotEq: ("!=", partial(r.compare, operator.ne)),
+    ast.Lt: ("<", partial(r.compare, operator.lt)),
+    ast.LtE: ("<=", partial(r.compare, operator.le)),
+    ast.Gt: (">", partial(r.compare, operator.gt)),
+    ast.GtE: (">=", partial(r.compare, operator.ge)),
+    ast.And: ("&", r.logical_and),
+    ast.Or: ("|", r.logical_or),
+    ast.Not: ("!", r.logical_not),
+    ast.Invert: ("!", r.logical_not),
 }
 
 # Calls that make a functional term, and calls that make a factor. Each is outermost in its atom.
 TERMS: dict[str, Callable[..., Any]] = {"fpc": fpc, "pls": pls, "smooth": smooth}
-FACTORS = {"C": _categorical, "factor": _factor, "as.factor": _factor, "relevel": _relevel}
+FACTORS: dict[str, Callable[..., Any]] = {
+    "C": r.categorical,
+    "factor": r.factor,
+    "as.factor": r.as_factor,
+    "relevel": r.relevel,
+}
 
 # Functions of one variable: their other arguments are settings.
 TRANSFORMS: dict[str, Operation] = {
-    **{name: Operation(function) for name, function in (TERMS | FACTORS).items()},  # type: ignore[arg-type]
-    "I": Operation(lambda x: x),
-    "log": Operation(_log),
-    "exp10": Operation(lambda x: 10.0**x),
-    "as.numeric": Operation(_as_numeric),
+    **{name: Operation(function) for name, function in (TERMS | FACTORS).items()},
+    "I": Operation(_identity),
+    "log": Operation(r.log),
+    "round": Operation(r.round_half_even),
+    "as.numeric": Operation(r.as_numeric),
     "offset": Operation(_offset),
-    "scale": Operation(_scale, "moments", _moments),
-    "center": Operation(_center, "moments", lambda x: _moments(x, scale=False)),
-    "poly": Operation(_poly, "recurrence", _recurrence),
-    "bs": Operation(_bs, "breaks", _bs_breaks),
-    "ns": Operation(_ns, "breaks", lambda x, df=1, knots=None: _breaks(x, df - 1, knots)),
+    "scale": Operation(r.scale, "moments", r.learn_moments),
+    "center": Operation(r.center, "moments", partial(r.learn_moments, scale=False)),
+    "poly": Operation(r.poly, "recurrence", r.learn_recurrence),
+    "bs": Operation(r.bs, "breaks", r.learn_bs),
+    "ns": Operation(r.ns, "breaks", r.learn_ns),
     **STEPS,
 }
 
 # Their value for a row depends on the other rows, unless it is learned as a summary.
 NOT_ROWWISE: dict[str, Callable[..., Any]] = {
-    "c": lambda *values: list(values),
-    "min": np.nanmin,
-    "max": np.nanmax,
-    "mean": lambda x: x.mean() if isinstance(x, FData) else np.nanmean(x),
-    "median": np.nanmedian,
-    "sd": lambda x: np.nanstd(x, ddof=1),
+    "c": r.combine,
+    "min": r.minimum,
+    "max": r.maximum,
+    "mean": r.mean,
+    "median": r.median,
+    "sd": r.sd,
     "inprod_fdata": curves.inprod_fdata,
+}
+
+# They can give a value where an operand is missing.
+FILLS_GAPS: dict[str, Callable[..., Any]] = {
+    "&": r.logical_and,
+    "|": r.logical_or,
+    "ifelse": r.ifelse,
+    "pmin": r.pmin,
+    "pmax": r.pmax,
 }
 
 _UFUNCS = {
@@ -181,15 +104,17 @@ _UFUNCS = {
     for function in vars(np).values()
     if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1
 }
-_ELEMENTARY = "exp exp2 expm1 log2 log10 log1p sqrt abs sin cos tan floor"
+_ELEMENTARY = (
+    "exp exp2 expm1 log2 log10 log1p sqrt abs sign floor trunc sin cos tan tanh asin acos atan"
+)
 _ROWWISE: dict[str, Callable[..., Any]] = {
-    **_UFUNCS,
+    **{name: _arithmetic(function) for name, function in _UFUNCS.items()},
+    **{name: _arithmetic(getattr(np, name)) for name in _ELEMENTARY.split()},
     **dict(_OPERATORS.values()),
-    **{name: getattr(np, name) for name in _ELEMENTARY.split()},
-    "ifelse": np.where,
-    "is.na": pd.isna,
-    "pmin": np.minimum,
-    "pmax": np.maximum,
+    **FILLS_GAPS,
+    "ceiling": _arithmetic(np.ceil),
+    "exp10": _arithmetic(partial(np.power, 10.0), 1),
+    "is.na": r.is_na,
     "int_simpson": curves.int_simpson,
 }
 
@@ -198,14 +123,35 @@ FUNCTIONS: dict[str, Operation] = {
     **TRANSFORMS,
 }
 
+
+def _treatment(n: Any = None, base: Any = 1) -> Any:
+    """R's ``contr.treatment``, whose `base` is a position. Text can only be a level."""
+    level = n if isinstance(n, str) else base
+    if isinstance(level, str):
+        return contrasts.TreatmentContrasts(level)
+    return r.Baseline(whole_number("base", base))
+
+
+# The first argument of each, the number of levels, is known from the data.
+_CONTRASTS = SimpleNamespace(
+    treatment=_treatment,
+    sum=lambda n=None: contrasts.SumContrasts(),
+    helmert=lambda n=None: contrasts.HelmertContrasts(),
+    poly=lambda n=None: contrasts.PolyContrasts(),
+    SAS=lambda n=None: contrasts.SASContrasts(),
+)
+
 VALUES: dict[str, Any] = {
-    **{function.__name__: function for function in (round, len, range, list, int, float, str)},
+    **{function.__name__: function for function in (len, list, int, float, str)},
     "np": np,
     "pd": pd,
     "pi": np.pi,
     "TRUE": True,
     "FALSE": False,
-    "contr": contrasts.ContrastsRegistry,
+    "NA": np.nan,
+    "Inf": np.inf,
+    "NULL": None,
+    "contr": _CONTRASTS,
     "Treatment": transforms.TRANSFORMS["Treatment"],
     "Sum": contrasts.SumContrasts,
     "Poly": contrasts.PolyContrasts,
@@ -221,6 +167,7 @@ _NAMES = {
         *FUNCTIONS.items(),
         *(_UFUNCS | TERMS).items(),
         *((name, getattr(curves, name)) for name in (*STEPS, "int_simpson")),
+        ("inprod_fdata", curves.inprod_fdata),
         ("ifelse", np.where),
     )
 }
@@ -249,6 +196,13 @@ def known_value(name: str, default: Any) -> Any:
 def signature_of(name: str) -> inspect.Signature:
     """The parameters of a function of the table."""
     return inspect.signature(FUNCTIONS[name].function)
+
+
+def usage_of(name: str) -> str:
+    """How a function of the table is called, without the argument for what it learns."""
+    hidden = None if name in STEPS else FUNCTIONS[name].learns
+    names = [parameter for parameter in signature_of(name).parameters if parameter != hidden]
+    return f"{name}({', '.join(names)})"
 
 
 def as_operator(node: ast.expr) -> tuple[str | None, list[ast.expr]]:

@@ -1,11 +1,8 @@
 """Finding what the names of a formula refer to."""
 
-import ast
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import lru_cache
 from operator import attrgetter
 from types import ModuleType
 from typing import Any
@@ -13,30 +10,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves import FData, as_fdata
+from fregre.curves import FData
 from fregre.curves.column import CurveDtype
 from fregre.curves.pairing import RowLabels, count_rows
-from fregre.curves.steps import STEPS, Operation
+from fregre.design.formula.building import TreeBuilder, operands_of, roles_in
 from fregre.design.formula.functions import (
     BUILTINS,
     FUNCTIONS,
-    TERMS,
-    TRANSFORMS,
     VALUES,
-    Function,
-    as_operator,
     hides_builtin,
     known_value,
-    name_in_table,
-    signature_of,
 )
-from fregre.design.formula.syntax import Expression, Reference, from_node
-from fregre.design.formula.tree import Apply, Code, Constant, Node, Variable
+from fregre.design.formula.syntax import Expression, Reference
+from fregre.design.formula.tree import Code, Constant, Node, Variable
 from fregre.design.matrix import CURVES_NAME
-from fregre.design.tables import ABSENT, Table, as_variable, is_curves
+from fregre.design.tables import ABSENT, Table, as_curves, as_variable, is_curves
 
 _MUTABLE = (np.ndarray, list, dict, set, FData, pd.Series, pd.DataFrame)
-_STANDALONE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
+_CURVES_NAMES = ("spectra", "spectrum", CURVES_NAME, "x")
+# Fewer numbered columns than this, such as x1, x2 and x3, may be covariates.
+_SURELY_CURVES = 8
 
 
 class Lookup:
@@ -64,7 +57,7 @@ class Lookup:
         self._metadata: dict[str, Table] = {}
         self.n = -1  # the number of rows, which no value has until it is known
 
-        operands = [reference for e in expressions for reference in _operands_of(e)]
+        operands = [reference for e in expressions for reference in operands_of(e)]
         named = {name: value for name, value, _ in map(self._find, operands) if value is not ABSENT}
         curves = {name: value for name, value in named.items() if is_curves(value)}
         counts = map(count_rows, [*curves.values(), *named.values(), *self.table.entries])
@@ -75,12 +68,12 @@ class Lookup:
         for name, value in curves.items():
             if isinstance(value, FData) and value.metadata is not None and len(value) == self.n:
                 self._metadata[name] = Table(value)
-        if self.table.rows is not None and not any(name in self.table.source for name in curves):
-            self._name_own_curves(expressions, curves, dot)
+        if self.table.rows is not None and all(self._column(name) is ABSENT for name in curves):
+            self._name_own_curves(expressions, dot)
 
     def bind(self, expression: Expression) -> Node:
         """The tree of an expression, with every name looked up."""
-        roles = _roles_in(expression)
+        roles = roles_in(expression)
         found = {
             reference: self._find(reference, setting=reference.identifier not in roles.operands)
             for reference in expression.references
@@ -102,7 +95,7 @@ class Lookup:
                 value = deepcopy(value) if isinstance(value, _MUTABLE) else value
                 leaf = Constant(reference.name, value)
             leaves[reference.identifier] = leaf
-        return _Planter(leaves, self.n).plant(expression.tree)
+        return TreeBuilder(leaves, self.n).build(expression.tree)
 
     def _variable(self, name: str, value: Any, attributes: list[str], is_indexed: bool) -> Node:
         self.variables[name] = value
@@ -179,52 +172,107 @@ class Lookup:
                 return column
         return outer
 
-    def _name_own_curves(
-        self, expressions: Sequence[Expression], named: Mapping[str, Any], dot: bool
-    ) -> None:
-        """Give the curves of an FData or a wide table the name that the formula has for them."""
-        sure = dict.fromkeys(self._unknown_names(expressions[1:], in_curves_place=True))
-        possible = dict.fromkeys(self._unknown_names(expressions[1:], in_curves_place=False))
-        if self.table.curves is None and not sure and (named or not (possible or dot)):
-            return
-        own = self.table.wide_curves()
-        if own is None or any(
-            self.table.get(name) is not ABSENT and Table(own).get(name) is ABSENT
-            for name in (reference.name for reference in _operands_of(expressions[0]))
-        ):
-            return
-        alike = [name for name, value in named.items() if _width(value) == own.shape[1]]
-        if not sure and not alike and len(possible) > 1:
-            raise ValueError(
-                f"The formula names {' and '.join(map(repr, possible))}, which are not among the "
-                f"columns {Table(own).names}. Only one such name can stand for the data's curves."
-            )
-        name = next(iter([*sure, *alike, *possible]), CURVES_NAME if dot else None)
-        if name in alike and len(named[name]) == self.n and not _same_curves(named[name], own):
-            raise ValueError(
-                f"{name!r} could be the curves of the data, or the variable {name}, which holds "
-                "other curves. For those of the data use a name that no variable has; for the "
-                "variable pass the scalar columns alone as data, as in fd.metadata."
-            )
-        if name is not None:
-            self.curves_name, self._columns[name] = name, own
-            self._metadata.pop(name, None)
+    def _name_own_curves(self, expressions: Sequence[Expression], dot: bool) -> None:
+        """Give the curves of an FData or a wide table the name that the formula has for them.
 
-    def _unknown_names(
-        self, expressions: Sequence[Expression], in_curves_place: bool
-    ) -> Iterator[str]:
+        1. A name that is no column may stand for them: anywhere if it is such as ``spectra``, and
+           inside a term or a step unless it is close to the name of a column.
+        2. The first such name that no variable with a value for each row has, does.
+        3. Else a variable that could be them, by its name or its width, must hold the same curves.
+        """
+        names = self._names_beside_table(expressions[1:])
+        eligible = [name for name, (_, may_stand) in names.items() if may_stand]
+        free = [name for name in eligible if count_rows(names[name][0]) != self.n]
+        free.sort(
+            key=lambda name: (names[name][0] is not ABSENT, name.lower() not in _CURVES_NAMES)
+        )
+        variables = {k: value for k, (value, _) in names.items() if count_rows(value) == self.n}
+        given_curves = [name for name, value in variables.items() if is_curves(value)]
+        # A constant beside a variable's curves, as in fpc(nir - blank), is just that.
+        if free and (names[free[0]][0] is ABSENT or not given_curves):
+            name = free[0]
+            if self._own_curves(expressions[0]) and not self._is_a_slip(name):
+                self._call_own_curves(name)
+            return
+        rivals = [name for name in variables if name in eligible or name in given_curves]
+        if rivals and self._surely_has_curves(expressions, list(map(variables.get, rivals))):
+            self._settle({name: variables[name] for name in rivals}, eligible)
+        if (
+            dot
+            and self.curves_name is None
+            and not given_curves
+            and self._own_curves(expressions[0])
+        ):
+            self._call_own_curves(CURVES_NAME)
+
+    def _names_beside_table(self, expressions: Sequence[Expression]) -> dict[str, tuple[Any, bool]]:
+        """For each name that is no column: its value, and whether it may stand for the curves."""
+        names: dict[str, tuple[Any, bool]] = {}
         for expression in expressions:
-            for reference in _operands_of(expression):
-                if in_curves_place != (reference.identifier in _roles_in(expression).curves):
-                    continue
-                name, value, attributes = self._find(reference)
+            for reference in operands_of(expression):
+                name, value, _ = self._find(reference)
                 if value is ABSENT:
                     parts = name.split(".")[: -1 if reference.called else None]
                     while len(parts) > 1 and parts[-1] in ("data", "argvals", "metadata"):
                         parts.pop()
-                    yield ".".join(parts)
-                elif expression.text == name and not attributes and count_rows(value) is None:
-                    yield name
+                    name = ".".join(parts)
+                is_function = reference.called and name == reference.name
+                if self._column(name) is ABSENT and not (
+                    is_function or isinstance(value, ModuleType)
+                ):
+                    in_place = reference.identifier in roles_in(expression).curves
+                    may_stand = in_place or name.lower() in _CURVES_NAMES
+                    names[name] = value, may_stand or names.get(name, (None, False))[1]
+        return names
+
+    def _own_curves(self, response: Expression) -> bool:
+        """Whether the table has curves. Numbered columns that hold the response are none."""
+        own = self.table.wide_curves()
+        return own is not None and not self._names_a_grid_column([response], own)
+
+    def _names_a_grid_column(self, expressions: Sequence[Expression], own: FData) -> bool:
+        names = (reference.name for e in expressions for reference in operands_of(e))
+        metadata = Table(own)
+        return any(self._column(k) is not ABSENT and metadata.get(k) is ABSENT for k in names)
+
+    def _is_a_slip(self, name: str) -> bool:
+        return name.lower() not in _CURVES_NAMES and bool(
+            _close(name, Table(self.table.curves).names, 0.8)
+        )
+
+    def _surely_has_curves(self, expressions: Sequence[Expression], variables: list[Any]) -> bool:
+        """A few numbered columns may be covariates, and a table that cannot be read has none."""
+        try:
+            count = len(self.table.grid_columns())
+            is_wide = count >= _SURELY_CURVES or count in map(_width, variables)
+            own = self.table.wide_curves() if is_wide else self.table.curves
+        except ValueError:
+            return False
+        return own is not None and not self._names_a_grid_column(expressions, own)
+
+    def _settle(self, variables: Mapping[str, Any], eligible: Sequence[str]) -> None:
+        """Refuse variables that could be the table's curves, unless one of them is."""
+        own = self.table.wide_curves()
+        assert own is not None
+        for name, value in variables.items():
+            if is_curves(value) and _are_among(value, own):
+                has_own_grid = isinstance(value, FData) and not np.array_equal(
+                    value.argvals, own.argvals
+                )
+                return None if has_own_grid else self._call_own_curves(name)
+        for name, value in variables.items():
+            if name in eligible or _width(value) == own.shape[1]:
+                raise ValueError(
+                    f"{name!r} could be the curves of the data, or the variable {name}, which "
+                    "holds other values. For those of the data use a name that no variable has, "
+                    "as in fpc(nir); for the variable pass the scalar columns alone as data, as in "
+                    "fd.metadata."
+                )
+        return None
+
+    def _call_own_curves(self, name: str) -> None:
+        self.curves_name, self._columns[name] = name, self.table.curves
+        self._metadata.pop(name, None)
 
     def _not_found(self, reference: Reference) -> ValueError:
         name = reference.name
@@ -232,135 +280,23 @@ class Lookup:
             known = list(BUILTINS)
             message = f"The formula calls {name}(), which is not defined where the fit is called."
         else:
-            known = [name for t in (self.table, *self._metadata.values()) for name in t.names]
+            tables = (self.table, *self._metadata.values())
+            known = [name for t in tables for name in Table(t.curves or t.source).names]
             listed = ", ".join(map(repr, known[:10])) + ", ..." * (len(known) > 10)
             message = f"The formula names {name!r}, which is neither in the data nor a variable."
             message += f" The data hold {listed}." * bool(known)
-        close = difflib.get_close_matches(name, known, 1)
-        return ValueError(message + "".join(f" Did you mean {match!r}?" for match in close))
+        message += "".join(f" Did you mean {match!r}?" for match in _close(name, known, 0.6))
+        if not reference.called and self.curves_name is None and self.table.may_hold_curves():
+            message += " The data's own curves are called spectra, spectrum, curves or x."
+        return ValueError(message)
 
 
-class _Planter(ast.NodeTransformer):
-    """Grows a tree from Python's. As a transformer, it cuts the operands out of other code."""
-
-    def __init__(self, leaves: Mapping[str, Node], n: int) -> None:
-        self.leaves, self.n = leaves, n
-        self.operands: list[Node] = []
-        self.is_inside_loop = False
-
-    def plant(self, source: ast.expr) -> Node:
-        if isinstance(source, ast.Name) and source.id in self.leaves:
-            return self.leaves[source.id]
-        text = from_node(source).text
-        if isinstance(source, ast.Constant):
-            return Constant(text, source.value)
-        node = self._known(source, text) or self._code(source, text)
-        if node.variables or any(inner.function in TERMS for inner in node.walk()):
-            return node
-        value = node.learn({})[1]
-        # What has a value for each row, without a variable, is left for `require_rowwise`.
-        return node if count_rows(value) == self.n else Constant(text, value)
-
-    def _known(self, source: ast.expr, text: str) -> Node | None:
-        name, positional = None, []
-        named: dict[Any, ast.expr] = {}
-        if isinstance(source, ast.Call) and isinstance(source.func, ast.Name):
-            named = {keyword.arg: keyword.value for keyword in source.keywords}
-            if None not in named and not any(isinstance(a, ast.Starred) for a in source.args):
-                function = getattr(self.leaves.get(source.func.id), "value", None)
-                name, positional = name_in_table(function), source.args
-        else:
-            name, positional = as_operator(source)
-        if name is None:
-            return None
-        if name in TRANSFORMS:
-            try:
-                arguments = signature_of(name).bind(*positional, **named).arguments
-            except TypeError as error:
-                usage = ", ".join(signature_of(name).parameters)
-                raise TypeError(f"{text}: {error}. Write {name}({usage}).") from None
-            (_, first), *settings = arguments.items()
-            positional, named = [first], dict(settings)
-        operands = tuple(map(self.plant, [*positional, *named.values()]))
-        return Apply(text, Function(name), operands=operands, keywords=tuple(map(str, named)))
-
-    def _code(self, source: ast.expr, text: str) -> Node:
-        cutter = _Planter(self.leaves, self.n)
-        cutter.is_inside_loop = _has_own_names(source)
-        code = ast.unparse(cutter.generic_visit(deepcopy(source)))
-        return Code(text, code, operands=tuple(cutter.operands))
-
-    def visit(self, node: ast.AST) -> Any:
-        is_leaf = isinstance(node, ast.Name) and node.id in self.leaves
-        is_whole = isinstance(node, _STANDALONE) or _has_own_names(node)
-        if not (is_leaf or (is_whole and not self.is_inside_loop)):
-            return self.generic_visit(node)
-        operand = self.plant(node)  # type: ignore[arg-type]
-        if isinstance(operand, Constant) and isinstance(operand.value, Operation):
-            operand = Constant(operand.text, operand.value.function)
-        self.operands.append(operand)
-        return ast.Name(f"_{len(self.operands) - 1}", ast.Load())
-
-
-def _has_own_names(node: ast.AST) -> bool:
-    return isinstance(node, ast.Lambda) or hasattr(node, "generators")
-
-
-@dataclass(frozen=True)
-class _Roles:
-    """Identifiers by their place. Those outside `operands` are settings, such as an `ncomp`."""
-
-    operands: frozenset[str]  # may have a value for each row
-    curves: frozenset[str]  # are handed to fpc() or to a preprocessing step
-    tables: frozenset[str]  # are indexed by a column name
-
-
-@lru_cache(maxsize=4096)
-def _roles_in(expression: Expression) -> _Roles:
-    """Sort the names of an expression."""
-    operands: set[str] = set()
-    curves: set[str] = set()
-    tables: set[str] = set()
-
-    def visit(node: ast.AST) -> None:
-        children = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.Name):
-            operands.add(node.id)
-        elif isinstance(node, ast.Subscript):
-            children = [node.value]
-            if isinstance(getattr(node.slice, "value", None), str):
-                tables.update(_identifiers_in(node.value))
-        elif isinstance(node, ast.Call) and (name := _called_name(node)) in TRANSFORMS:
-            first = node.args[:1] or [keyword.value for keyword in node.keywords[:1]]
-            children = [node.func, *first]
-            if first and (name in TERMS or name in STEPS):
-                curves.update(_identifiers_in(first[0]))
-        for child in children:
-            visit(child)
-
-    visit(expression.tree)
-    return _Roles(frozenset(operands), frozenset(curves & operands), frozenset(tables))
-
-
-def _called_name(node: ast.AST) -> str | None:
-    """The function's name, without its module, if `node` calls one by name."""
-    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
-        return None
-    return from_node(node.func).text.rpartition(".")[2]
-
-
-def _operands_of(expression: Expression) -> list[Reference]:
-    """The names that may have a value for each row, or be a method of such a value."""
-    operands = _roles_in(expression).operands
-    return [
-        reference
-        for reference in expression.references
-        if reference.identifier in operands and ("." in reference.name or not reference.called)
-    ]
-
-
-def _identifiers_in(node: ast.AST) -> list[str]:
-    return [reference.identifier for reference in from_node(node).references]
+def _close(name: str, known: Iterable[str], cutoff: float) -> list[str]:
+    """The known name, if any, that `name` may be a slip for: in case, order or a few letters."""
+    by_lower, lower = {each.lower(): each for each in known}, name.lower()
+    shuffled = [each for each in by_lower if sorted(each) == sorted(lower)]
+    matches = shuffled or difflib.get_close_matches(lower, by_lower, 1, cutoff)
+    return [by_lower[match] for match in matches[:1]]
 
 
 def _width(value: Any) -> int | None:
@@ -371,9 +307,15 @@ def _width(value: Any) -> int | None:
     return value.shape[1] if count_rows(value) and len(getattr(value, "shape", ())) == 2 else None
 
 
-def _same_curves(first: Any, second: FData) -> bool:
-    matrix = as_fdata(first).data
-    if matrix is second.data:
+def _are_among(value: Any, own: FData) -> bool:
+    """Whether some curves are `own`, row for row, on all or on some of its grid points."""
+    curves = as_curves(value)
+    if curves.data is own.data:
         return True
-    in_memory = type(matrix) is type(second.data) is np.ndarray
-    return in_memory and np.array_equal(matrix, second.data, equal_nan=True)
+    if not type(curves.data) is type(own.data) is np.ndarray:
+        return False
+    if curves.shape == own.shape and np.array_equal(curves.data, own.data, equal_nan=True):
+        return True
+    places = pd.Index(own.argvals).get_indexer(curves.argvals)
+    is_part = isinstance(value, FData) and (places >= 0).all()
+    return bool(is_part and np.array_equal(curves.data, own.data[:, places], equal_nan=True))

@@ -1,19 +1,20 @@
 """A formula's text as a response, its atoms, and the operators between them.
 
 An atom is a name or a call: whatever the operators ``+ - * : / ^`` combine. It is Python, with R's
-names and R's power sign. Each name, whether dotted, backticked or a keyword such as ``yield``, is
+names and R's signs ``^ & | !``.
+
+Each name, whether dotted, backticked or a keyword such as ``yield``, is
 replaced by an identifier that spells it in hexadecimal. A name that is called gets another
 identifier than the same name used as a value, so a column ``C`` and the function ``C`` never meet.
 """
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from formulaic.errors import FormulaicError
-from formulaic.parser import DefaultFormulaParser
+from fregre.design.limits import MAX_COEFFICIENTS
 
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _NAME = r"\.?[^\W\d][\w.]*"
@@ -23,9 +24,11 @@ _TOKEN = re.compile(
     | (?<![\w.])[rbf]?{_STRING}
     | `(?P<backticked>[^`]+)`
     | (?<![\w.)\]`'"])(?P<name>{_NAME})(?:(?=\s*(?P<follower>\(|=(?!=))))?
-    | (?P<power>\^)""",
+    | (?P<sign>[\^&|]|!(?!=))""",
     re.VERBOSE,
 )
+# Python's words for the logical signs bind as loosely as R's signs do.
+_SIGNS = {"^": "**", "&": " and ", "|": " or ", "!": " not "}
 _LOCALS = re.compile(r"\blambda\s([\w\s,]+):|\bfor\s([\w\s,()]+?)\sin\b")
 _KEYWORDS = frozenset(
     {"and", "or", "not", "if", "else", "for", "in", "is", "None", "True", "False"}
@@ -34,8 +37,12 @@ _IDENTIFIER = re.compile(r"\b_[vf]_((?:[0-9a-f]{2})+)\b")
 
 _QUOTED = rf"{_STRING}|`[^`]+`"
 _OPERATOR = re.compile(r"\s+|%in%|\*\*|[-+*:/^()]|\d+(?![\w.])|\.(?![\w.])")
+# How tightly each operator binds, as in R. A leading sign binds between ":" and "^".
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "^": 6, "**": 6}
+_LEADING = 5
 _ATOM_START = re.compile(rf"`[^`]+`|{_NAME}|(?=\{{)")
 _ATOM_PART = re.compile(r"\.\w+|\s*(?=[(\[])|(?=\{)")
+_DOT = re.compile(rf"{_QUOTED}|(?<![\w.)\]])\.(?![\w.])")
 _BRACKET = re.compile(rf"{_QUOTED}|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<sign>[~+])")
 
 
@@ -97,8 +104,9 @@ def parse_expression(text: str) -> Expression:
     untouched = _KEYWORDS | local_names | ({"lambda"} if re.search(r"lambda\s.*:", text) else set())
 
     def translate(match: re.Match[str]) -> str:
-        if match["power"]:
-            return "**"
+        if match["sign"]:
+            is_python = local_names and match["sign"] != "^"
+            return match[0] if is_python else _SIGNS[match["sign"]]
         if match["quoted"] or match["backticked"]:
             return _identifier(match["backticked"] or ast.literal_eval(match["quoted"]), False)
         name = match["name"]
@@ -113,7 +121,8 @@ def parse_expression(text: str) -> Expression:
     except SyntaxError as error:
         raise ValueError(
             f"Cannot read {text!r} in the formula: {error.msg}. Inside a call the syntax is "
-            "Python's, and a column name with spaces or signs goes in backticks."
+            "Python's, and a column name with spaces or signs goes in backticks. For %%, %/% and "
+            "%in% write %, // and x.isin([...])."
         ) from None
 
 
@@ -135,6 +144,7 @@ class Atom:
 
     expression: Expression
     text: str
+    source: str = ""  # as it was typed
 
 
 @dataclass(frozen=True)
@@ -150,47 +160,136 @@ class Syntax:
     def has_dot(self) -> bool:
         return "." in self.pieces
 
-    def terms(
-        self, numbers: Sequence[int], dot: Sequence[int]
-    ) -> tuple[tuple[tuple[int, ...], ...], bool]:
-        """The terms in R's order, and whether there is an intercept.
-
-        A term is a tuple of `numbers`, which has one for each atom. ``.`` stands for `dot`.
-        """
-        everything = f"({' + '.join(f'v{number}' for number in dot) or 'v - v'})"
-        words = [
-            f"v{numbers[piece]}" if isinstance(piece, int) else piece.replace(".", everything)
-            for piece in self.pieces
-        ]
-        try:
-            return _expand(" ".join(words))
-        except (FormulaicError, ValueError, TypeError, StopIteration) as error:
-            raise ValueError(
-                f"Cannot read the formula {self.formula!r}. Join terms with + - * : / or ^, close "
-                "every bracket, and put arithmetic inside I(), as in I(2 * age)."
-            ) from error
+    def expand(self, numbers: Sequence[int], dot: Sequence[int]) -> "Expansion":
+        """What the operators mean. `numbers` has one for each atom, and ``.`` stands for `dot`."""
+        pieces = [numbers[piece] if isinstance(piece, int) else piece for piece in self.pieces]
+        return Expansion(self.formula, pieces, dot)
 
 
-@lru_cache(maxsize=256)
-def _expand(skeleton: str) -> tuple[tuple[tuple[int, ...], ...], bool]:
-    parsed = DefaultFormulaParser().get_terms(skeleton).root
-    terms = [[factor.expr for factor in term.factors if factor.expr != "1"] for term in parsed]
-    if not all(name.startswith("v") for term in terms for name in term):
-        raise ValueError("A number other than 0 and 1 is no term.")
-    numbered = [tuple(int(name[1:]) for name in term) for term in terms if term]
-    return tuple(sorted(numbered, key=len)), [] in terms
+# Products of atoms in their order: each as a set, and as it was first written.
+_Terms = dict[frozenset[int], tuple[int, ...]]
 
 
-@lru_cache(maxsize=256)
-def parse_formula(formula: str) -> Syntax:
-    """Split a formula into its parts."""
+class Expansion:
+    """The terms of a right side in R's order, by the rules of R's ``terms``."""
+
+    def __init__(self, formula: str, pieces: Sequence[str | int], dot: Sequence[int]) -> None:
+        self.intercept = True
+        self.added: set[int] = set()  # the atoms that stand anywhere but after a minus sign
+        self._formula, self._pieces, self._dot = formula, list(reversed(pieces)), dot
+        terms = self._read(1, adding=True)
+        if self._pieces:
+            raise self._unreadable()
+        self.terms = tuple(sorted(terms.values(), key=len))
+
+    def _read(self, loosest: int, adding: bool) -> _Terms:
+        left = self._operand(adding)
+        while self._pieces and _BINDING.get(str(self._pieces[-1]), 0) >= loosest:
+            sign = str(self._pieces.pop())
+            if sign in ("^", "**"):
+                left = self._power(left)
+            else:
+                right = self._read(_BINDING[sign] + 1, adding != (sign == "-"))
+                left = self._combine(sign, left, right)
+        return left
+
+    def _operand(self, adding: bool) -> _Terms:
+        piece = self._pieces.pop() if self._pieces else ""
+        if isinstance(piece, int) or piece == ".":
+            atoms = [piece] if isinstance(piece, int) else self._dot
+            self.added.update(atoms if adding else ())
+            return self._collect((atom,) for atom in atoms)
+        if piece in ("0", "1"):
+            self.intercept = adding == (piece == "1")
+            return {}
+        if piece in ("+", "-"):
+            return self._combine(piece, {}, self._read(_LEADING, adding != (piece == "-")))
+        if piece == "(":
+            terms = self._read(1, adding)
+            if self._pieces and self._pieces.pop() == ")":
+                return terms
+        raise self._unreadable()
+
+    def _combine(self, sign: str, left: _Terms, right: _Terms) -> _Terms:
+        if sign == "-":
+            return {key: term for key, term in left.items() if key not in right}
+        if sign == "+":
+            return self._collect(right.values(), left)
+        if not (left and right):
+            raise self._unreadable()
+        first, second = list(left.values()), list(right.values())
+        if sign == "%in%":
+            return self._collect(a + b for b in [sum(second, ())] for a in first)
+        if sign == "/":
+            return self._collect((a + b for a in [sum(first, ())] for b in second), left)
+        both = self._collect(second, left) if sign == "*" else {}
+        return self._collect((a + b for a in first for b in second), both)
+
+    def _power(self, base: _Terms) -> _Terms:
+        order = self._pieces.pop() if self._pieces else ""
+        is_chained = self._pieces[-1:] in (["^"], ["**"])
+        if not (base and isinstance(order, str) and order.isdigit() and int(order)) or is_chained:
+            raise self._unreadable()
+        terms = base
+        for _ in range(min(int(order), len(base) + 1) - 1):
+            terms = self._collect(a + b for a in base.values() for b in terms.values())
+        return terms
+
+    def _collect(self, products: Iterable[tuple[int, ...]], terms: _Terms | None = None) -> _Terms:
+        """`terms` and the products that are new. It stops as soon as they are too many."""
+        terms = {} if terms is None else terms
+        for product in products:
+            terms.setdefault(frozenset(product), tuple(dict.fromkeys(product)))
+            if len(terms) > MAX_COEFFICIENTS:
+                raise ValueError(
+                    f"The formula has over {MAX_COEFFICIENTS:,} terms, the limit for coefficients. "
+                    "Keep to interactions of a low order, as in (a + b + c)^2."
+                )
+        return terms
+
+    def _unreadable(self) -> ValueError:
+        return ValueError(
+            f"Cannot read the formula {self._formula!r}. Join terms with + - * : / or ^, close "
+            "every bracket, and put arithmetic inside I(), as in I(2 * age)."
+        )
+
+
+def update_formula(old: str, new: str) -> str:
+    """R's ``update``: in `new`, a ``.`` stands for that side of `old`, as in ``. ~ . + age``."""
+    response, terms = _sides(old)
+    left, right = _sides(f". {new}" if new.lstrip().startswith("~") else new)
+    bracketed = response if left == "." or _is_one_atom(response) else f"({response})"
+    left = _DOT.sub(lambda match: bracketed if match[0] == "." else match[0], left)
+    right = _DOT.sub(lambda match: f"({terms})" if match[0] == "." else match[0], right)
+    syntax = parse_formula(f"{left} ~ {right}")
+    expressions = [atom.expression for atom in syntax.atoms]
+    numbers = [expressions.index(expression) for expression in expressions]
+    expansion = None if syntax.has_dot else syntax.expand(numbers, ())
+    # Only the data can tell what "." stands for, or whether "- x" removes fpc(x).
+    if expansion is None or expansion.added != set(numbers):
+        return syntax.formula
+    spelled = [":".join(syntax.atoms[j].source for j in term) for term in expansion.terms]
+    return f"{left} ~ {' + '.join(spelled) or 1}{'' if expansion.intercept else ' - 1'}"
+
+
+def _is_one_atom(text: str) -> bool:
+    return _ATOM_START.match(text) is not None and _atom_end(text, 0) == len(text)
+
+
+def _sides(formula: str) -> tuple[str, str]:
     tildes = [match.start() for match in _outside_brackets(formula, 0) if match[0] == "~"]
     if len(tildes) != 1 or not formula[: tildes[0]].strip():
         raise ValueError(
             f'A formula has a response, one "~" and terms, as in "y ~ fpc(spectra, 5) + age"; '
             f"got {formula!r}."
         )
-    left, right = formula[: tildes[0]].strip(), formula[tildes[0] + 1 :]
+    return formula[: tildes[0]].strip(), formula[tildes[0] + 1 :].strip()
+
+
+@lru_cache(maxsize=256)
+def parse_formula(formula: str) -> Syntax:
+    """Split a formula into its parts."""
+    left, right = _sides(formula)
     if any(match[0] == "+" for match in _outside_brackets(left, 0)):
         raise ValueError(
             f"A formula has one response; got {left!r}. Fit each response by itself, or write "
@@ -214,7 +313,7 @@ def parse_formula(formula: str) -> Syntax:
 def _atom(text: str) -> Atom:
     expression = parse_expression(f"I({text[1:-1]})" if text[0] + text[-1] == "{}" else text)
     is_name = re.fullmatch("`[^`]+`", text)
-    return Atom(expression, expression.text if is_name else " ".join(text.split()))
+    return Atom(expression, expression.text if is_name else " ".join(text.split()), text)
 
 
 def _atom_end(text: str, start: int) -> int:

@@ -20,9 +20,11 @@ from fregre.design.formula.coding import (
     learn_covariate,
     read_numbers,
 )
-from fregre.design.formula.functions import FACTORS, TERMS, Factor
+from fregre.design.formula.functions import FACTORS, TERMS
 from fregre.design.formula.lookup import Lookup
-from fregre.design.formula.reader import CompleteRows, FormulaReader, pair_variables, samples_of
+from fregre.design.formula.r_functions import Factor
+from fregre.design.formula.reader import FormulaReader
+from fregre.design.formula.rows import CompleteRows, pair_variables, samples_of
 from fregre.design.formula.syntax import Atom, Syntax, from_name, parse_formula
 from fregre.design.formula.tree import (
     Apply,
@@ -37,6 +39,7 @@ from fregre.design.formula.tree import (
     split_at_learning,
 )
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput
+from fregre.design.limits import MAX_GRAM_ORDER, check_coefficients, check_curves, score_columns
 from fregre.design.numbers import as_column, is_numeric, read_weights
 from fregre.design.tables import as_curves, column_named, is_curves
 from fregre.numerics.arrays import Array
@@ -82,7 +85,9 @@ def read_formula(
     fixed = [inner for inner, _ in splits]
     scalars = [*(tree for tree, _ in model.covariates.values()), response]
     values = {name: model.values[name] for tree in (*fixed, *scalars) for name in tree.variables}
-    rows = CompleteRows(lookup.n, values, training=True)
+    for tree in fixed:
+        _check_size(tree, values, lookup.n)
+    rows = CompleteRows(lookup.n, values, training=True, labels=labels)
     if isinstance(weights, str):
         loaded["weights="] = pair("weights", column_named(columns, "weights", weights), labels)
     if weights is not None:
@@ -122,7 +127,17 @@ def read_formula(
 def _atoms_of(syntax: Syntax, lookup: Lookup, response: Node) -> list[Atom]:
     """The atoms that are spelled out, then those that "." stands for."""
     names = lookup.dot_names() if syntax.has_dot else []
+    check_coefficients(0, {'the columns that "." stands for': len(names)})
     return [*syntax.atoms, *(Atom(from_name(k), k) for k in names if k not in response.variables)]
+
+
+def _check_size(tree: Node, values: Values, n: int) -> None:
+    """Refuse curves that are too large before any step has run on them all."""
+    for source in (values[name] for name in tree.variables):
+        if isinstance(source, FData) and source.shape[1] > MAX_GRAM_ORDER:
+            rows = sample_rows(n)
+            width = tree.curves(some_values(tree, values, rows), len(rows)).shape[1]
+            check_curves(source.data, width)
 
 
 def _require_usable(rows: CompleteRows, trees: Sequence[Node]) -> None:
@@ -198,7 +213,14 @@ class _Model:
                 spelled_out.update(self._curves_among(tree))
 
         count = len(syntax.atoms)
-        self.products, self.intercept = syntax.terms(numbered[:count], numbered[count:])
+        expansion = syntax.expand(numbered[:count], numbered[count:])
+        self.products, self.intercept = expansion.terms, expansion.intercept
+        for number in self.functionals.keys() - expansion.added:
+            text = self.spellings[number][0]
+            raise ValueError(
+                f"The minus sign before {text} removes a term, but the formula has no such term. "
+                f"For the negative of the curves write I(-{text}) or fpc(-{text})."
+            )
         used = dict.fromkeys(number for product in self.products for number in product)
         if numbers.get(syntax.response.expression) in used:
             raise ValueError(f"The response {syntax.response.text} is also a term. Remove that.")
@@ -273,8 +295,10 @@ class _Model:
                     functional.basis,
                 )
             )
+            order = min(len(rows), len(grid))
+            width = score_columns(functional.ncomp, functional.degree, functional.nquad, order)
             covered = [k for k, other in self.functionals.items() if functional.covers(other)]
-            parts[number] = CurvesPart(spellings[0], j, tuple(covered))
+            parts[number] = CurvesPart(spellings[0], j, tuple(covered), width)
         for j, (number, (_, factor)) in enumerate(self.covariates.items()):
             name = self.spellings[number][0]
             covariate, parts[number] = learn_covariate(
@@ -285,7 +309,7 @@ class _Model:
             scalar_inputs.append(ScalarInput(name, columns, covariate.levels))
             start += covariate.width
         variables = [self._curves_among(each.curves)[0] for each in self.functionals.values()]
-        terms = build_terms(self.products, self.intercept, parts)
+        terms = build_terms(self.products, self.intercept, parts, len(rows))
         layout = Layout(_named(inputs, variables), tuple(scalar_inputs), terms, self.intercept)
         return layout, tuple(covariates), tuple(learned_steps)
 

@@ -1,0 +1,154 @@
+"""Python's syntax tree as ours, and what the place of a name in it says about the name."""
+
+import ast
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from fregre.curves.pairing import count_rows
+from fregre.curves.steps import STEPS, Operation
+from fregre.design.formula.functions import (
+    FUNCTIONS,
+    TERMS,
+    TRANSFORMS,
+    Function,
+    as_operator,
+    known_value,
+    name_in_table,
+    signature_of,
+    usage_of,
+)
+from fregre.design.formula.syntax import Expression, Reference, from_node
+from fregre.design.formula.tree import Apply, Code, Constant, Node
+
+_STANDALONE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
+
+
+class TreeBuilder(ast.NodeTransformer):
+    """Builds a tree from Python's. As a transformer, it cuts the operands out of other code."""
+
+    def __init__(self, leaves: Mapping[str, Node], n: int) -> None:
+        self.leaves, self.n = leaves, n
+        self.operands: list[Node] = []
+        self.is_inside_loop = False
+
+    def build(self, source: ast.expr) -> Node:
+        if isinstance(source, ast.Name) and source.id in self.leaves:
+            return self.leaves[source.id]
+        text = from_node(source).text
+        if isinstance(source, ast.Constant):
+            return Constant(text, source.value)
+        node = self._known(source, text) or self._code(source, text)
+        if node.variables or any(inner.function in TERMS for inner in node.walk()):
+            return node
+        value = node.learn({})[1]
+        # What has a value for each row, without a variable, is left for `require_rowwise`.
+        return node if count_rows(value) == self.n else Constant(text, value)
+
+    def _known(self, source: ast.expr, text: str) -> Node | None:
+        name, positional = None, []
+        named: dict[Any, ast.expr] = {}
+        if isinstance(source, ast.Call) and isinstance(source.func, ast.Name):
+            named = {keyword.arg: keyword.value for keyword in source.keywords}
+            if None not in named and not any(isinstance(a, ast.Starred) for a in source.args):
+                function = getattr(self.leaves.get(source.func.id), "value", None)
+                name, positional = name_in_table(function), source.args
+        else:
+            name, positional = as_operator(source)
+        if name is None:
+            return None
+        if name in TRANSFORMS:
+            try:
+                arguments = signature_of(name).bind(*positional, **named).arguments
+            except TypeError as error:
+                raise TypeError(f"{text}: {error}. Write {usage_of(name)}.") from None
+            (_, first), *settings = arguments.items()
+            positional, named = [first], dict(settings)
+        operands = tuple(map(self.build, [*positional, *named.values()]))
+        return Apply(text, Function(name), operands=operands, keywords=tuple(map(str, named)))
+
+    def _code(self, source: ast.expr, text: str) -> Node:
+        cutter = TreeBuilder(self.leaves, self.n)
+        cutter.is_inside_loop = _has_own_names(source)
+        code = ast.unparse(cutter.generic_visit(deepcopy(source)))
+        called = cutter.operands[0] if isinstance(source, ast.Call) and cutter.operands else None
+        note = ""
+        if isinstance(called, Constant) and called.text in FUNCTIONS:
+            module = getattr(called.value, "__module__", None)
+            if called.value is not known_value(called.text, None):
+                note = f"{called.text} here is your own function, from {module}, not fregre's"
+        return Code(text, code, note, operands=tuple(cutter.operands))
+
+    def visit(self, node: ast.AST) -> Any:
+        is_leaf = isinstance(node, ast.Name) and node.id in self.leaves
+        is_whole = isinstance(node, _STANDALONE) or _has_own_names(node)
+        if not (is_leaf or (is_whole and not self.is_inside_loop)):
+            return self.generic_visit(node)
+        operand = self.build(node)  # type: ignore[arg-type]
+        if isinstance(operand, Constant) and isinstance(operand.value, Operation):
+            operand = Constant(operand.text, operand.value.function)
+        self.operands.append(operand)
+        return ast.Name(f"_{len(self.operands) - 1}", ast.Load())
+
+
+def _has_own_names(node: ast.AST) -> bool:
+    return isinstance(node, ast.Lambda) or hasattr(node, "generators")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Identifiers by their place. Those outside `operands` are settings, such as an `ncomp`."""
+
+    operands: frozenset[str]  # may have a value for each row
+    curves: frozenset[str]  # are handed to fpc() or to a preprocessing step
+    tables: frozenset[str]  # are indexed by a column name
+
+
+@lru_cache(maxsize=4096)
+def roles_in(expression: Expression) -> Roles:
+    """Sort the names of an expression."""
+    operands: set[str] = set()
+    curves: set[str] = set()
+    tables: set[str] = set()
+
+    def visit(node: ast.AST) -> None:
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Name):
+            operands.add(node.id)
+        elif isinstance(node, ast.Subscript):
+            children = [node.value]
+            if isinstance(getattr(node.slice, "value", None), str):
+                tables.update(_identifiers_in(node.value))
+        elif isinstance(node, ast.Call) and (name := _called_name(node)) in TRANSFORMS:
+            first = node.args[:1] or [keyword.value for keyword in node.keywords[:1]]
+            children = [node.func, *first]
+            if first and (name in TERMS or name in STEPS):
+                curves.update(_identifiers_in(first[0]))
+        for child in children:
+            visit(child)
+
+    visit(expression.tree)
+    return Roles(frozenset(operands), frozenset(curves & operands), frozenset(tables))
+
+
+def _called_name(node: ast.AST) -> str | None:
+    """The function's name, without its module, if `node` calls one by name."""
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+        return None
+    return from_node(node.func).text.rpartition(".")[2]
+
+
+def operands_of(expression: Expression) -> list[Reference]:
+    """The names that may have a value for each row, or be a method of such a value."""
+    operands = roles_in(expression).operands
+    return [
+        reference
+        for reference in expression.references
+        if reference.identifier in operands and ("." in reference.name or not reference.called)
+    ]
+
+
+def _identifiers_in(node: ast.AST) -> list[str]:
+    return [reference.identifier for reference in from_node(node).references]

@@ -1,0 +1,206 @@
+"""A formula's variables in one row order, and its atoms on the rows that are complete."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from fregre.curves import FData
+from fregre.curves.pairing import RowLabels, count_rows, take_rows
+from fregre.curves.steps import STEPS
+from fregre.design.data import Data, Samples
+from fregre.design.finite import finite_rows
+from fregre.design.formula.coding import Covariate
+from fregre.design.formula.functions import FILLS_GAPS
+from fregre.design.formula.tree import (
+    Code,
+    Node,
+    Values,
+    Variable,
+    some_values,
+)
+from fregre.design.numbers import is_numeric, missing_cells
+from fregre.design.tables import (
+    Table,
+    pair_inputs,
+    sample_ids,
+)
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.linalg.blocks import row_blocks
+
+_MISSING_VALUE_TOOLS = re.compile(
+    r"\b(fillna|is\.?na|isnull|notna|notnull|isnan|isfinite|nan_to_num)\("
+)
+
+
+@dataclass
+class CompleteRows:
+    """Variables and atoms on the rows that are left. It shrinks as gaps are found."""
+
+    total: int
+    values: Values
+    training: bool
+    labels: RowLabels = field(default=RowLabels(None))  # of all rows given, for errors
+    curves: list[FData] = field(default_factory=list)
+    scalars: list[Any] = field(default_factory=list)  # the cells of each covariate
+    gaps: dict[str, int] = field(default_factory=dict)  # how many rows each name has cost
+
+    def __post_init__(self) -> None:
+        self.positions: Rows | range = range(self.total)  # among all rows given
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @property
+    def mask(self) -> Mask | None:
+        """The complete rows among all rows given; None if they all are."""
+        return None if len(self) == self.total else np.isin(np.arange(self.total), self.positions)
+
+    def drop(self, missing: Mapping[str, Any]) -> bool:
+        """Leave out the rows in which anything is missing, and say whether there were any."""
+        gaps = {name: int(mask.sum()) for name, mask in missing.items() if mask.any()}
+        if gaps:
+            self.gaps |= gaps
+            kept = np.flatnonzero(~np.any(list(missing.values()), axis=0))
+            taken = {id(v): take_rows(v, kept) for v in self.values.values()}
+            self.values = {name: taken[id(value)] for name, value in self.values.items()}
+            self.curves = [taken[id(fd)] if id(fd) in taken else fd[kept] for fd in self.curves]
+            self.scalars = [cells[kept] for cells in self.scalars]
+            self.positions = np.arange(self.total)[self.positions][kept]
+        return bool(gaps)
+
+    def drop_missing_cells(self, trees: Sequence[Node]) -> None:
+        """A missing cell drops its row at once, unless the expression sees to missing values."""
+        blind = [tree for tree in trees if not _handles_missing(tree)]
+        names = dict.fromkeys(name for tree in blind for name in tree.variables)
+        columns = [name for name in names if len(self.values[name].shape) == 1]
+        self.drop({name: self._gaps_in(self.values[name]) for name in columns})
+        for name in columns:
+            self._require_finite(name, self.values[name])
+
+    def add_curves(self, trees: Sequence[Node], keep_gaps: bool = False) -> None:
+        """Evaluate curves expressions, and drop the rows in which they have a missing point."""
+        if len(self):
+            self.curves = [tree.curves(self.values, len(self)) for tree in trees]
+            pairs = () if keep_gaps else zip(trees, self.curves, strict=True)
+            self.drop({tree.text: self.find_gaps(tree, self.values, fd) for tree, fd in pairs})
+
+    def add_scalars(self, trees: Sequence[Node]) -> Sequence[Node]:
+        """Evaluate covariates, drop the rows where they are missing, and give them as learned."""
+        learned = trees
+        # What was learned from rows that a transform then made missing is learned once more.
+        for _ in range(2 if self.training else 1):
+            n = len(self)
+            if not (n and trees):
+                break
+            if self.training:
+                learned, results = zip(*(tree.learn(self.values, n) for tree in trees), strict=True)
+            else:
+                results = tuple(tree.evaluate(self.values) for tree in trees)
+            self.scalars = [t.as_cells(value, n) for t, value in zip(trees, results, strict=True)]
+            pairs = zip(trees, self.scalars, strict=True)
+            derived = {tree.text: cells for tree, cells in pairs if not isinstance(tree, Variable)}
+            for name, cells in derived.items():
+                self._require_finite(name, cells)
+            if not self.drop({name: self._gaps_in(cells) for name, cells in derived.items()}):
+                break
+        return learned
+
+    def _gaps_in(self, cells: Any) -> Any:
+        """The rows with a missing cell. Among new rows an infinite one counts too."""
+        gaps = (
+            ~np.isfinite(cells) if is_numeric(cells) and not self.training else missing_cells(cells)
+        )
+        return gaps if gaps.ndim == 1 else gaps.any(axis=1)
+
+    def find_gaps(self, tree: Node, values: Values, curves: FData) -> Mask:
+        """The curves that are not finite. In training, only a missing point may be the cause."""
+        gaps = ~finite_rows(curves.data)
+        suspects = np.flatnonzero(gaps) if self.training else np.empty(0, dtype=np.intp)
+        for block in row_blocks(len(suspects), curves.shape[1]) if len(suspects) else ():
+            self._require_missing(tree, some_values(tree, values, suspects[block]), suspects[block])
+        return gaps
+
+    def _require_missing(self, tree: Node, values: Values, rows: Rows) -> None:
+        """Name the first part of an expression that is infinite, or fails on a complete curve."""
+        gaps: dict[Node, Any] = {}  # of each part: the rows in which it has a missing value
+        for node in (node for node in tree.walk() if node.variables):
+            curves = node._on_grid(node.evaluate(values), values)
+            inherited = np.zeros(len(rows), dtype=bool)
+            inherited |= np.any([gaps[each] for each in node.operands if each in gaps], axis=0)
+            if count_rows(curves) != len(rows):
+                gaps[node] = inherited
+                continue
+            missing = pd.isna(
+                matrix := np.asarray(curves.data if isinstance(curves, FData) else curves)
+            )
+            gaps[node] = missing.reshape(len(rows), -1).any(axis=1)
+            if not isinstance(curves, FData):
+                continue
+            for row, column in np.argwhere(np.isinf(matrix))[:1]:
+                place = f"grid value {curves.argvals[column]:g}"
+                self._refuse(f"{node.text} is infinite at {place}", rows[row])
+            # Only ifelse() makes a value missing on purpose.
+            is_made = not isinstance(node, Variable) and node.function != "ifelse"
+            for row in np.flatnonzero(gaps[node] & ~inherited & is_made)[:1]:
+                failure = STEPS[node.function].failure if node.function in STEPS else None
+                place = f"grid value {curves.argvals[missing[row].argmax()]:g}"
+                finding = f"fails on a curve that {failure}," if failure else f"is NaN at {place}"
+                self._refuse(f"{node.title} {finding}", rows[row])
+
+    def _require_finite(self, name: str, cells: Any) -> None:
+        if self.training and is_numeric(cells) and np.isinf(cells).any():
+            place = tuple(np.argwhere(np.isinf(cells))[0])
+            self._refuse(f"{name} is {cells[place]}", place[0])
+
+    def _refuse(self, finding: str, row: int) -> NoReturn:
+        position = self.positions[row]
+        labels = self.labels.own_index if self.labels.ids is None else self.labels.ids
+        label = position if labels is None else labels[position]
+        called = "" if str(label) == str(position) else f", labelled {label}"
+        raise ValueError(
+            f"{finding} in row {position}{called} (rows count from 0). Correct it, or set it to "
+            "NaN to leave that row out."
+        )
+
+    def encode(self, covariates: Sequence[Covariate]) -> Array:
+        """The (n, q) columns of every covariate in turn."""
+        if not (covariates and len(self)):
+            return np.empty((len(self), sum(covariate.width for covariate in covariates)))
+        return np.hstack([c.encode(x) for c, x in zip(covariates, self.scalars, strict=False)])
+
+
+def _handles_missing(tree: Node) -> bool:
+    """Our functions pass a missing value on as R does. Users' code might hide one unawares."""
+    nodes = list(tree.walk())
+    is_ours = not any(isinstance(node, Code) for node in nodes)
+    fills_gaps = is_ours and any(node.function in FILLS_GAPS for node in nodes)
+    return fills_gaps or (len(nodes) > 1 and _MISSING_VALUE_TOOLS.search(tree.text) is not None)
+
+
+def pair_variables(
+    table: Table, values: Values, outside: Mapping[str, RowLabels | None], n: int
+) -> tuple[dict[str, Any], RowLabels]:
+    """All values in one row order: the table's, else that of the first curves.
+
+    `outside` names those that are not in the table, with their labels if they do not show them.
+    """
+    names = sorted(
+        filter(outside.__contains__, values), key=lambda v: not isinstance(values[v], FData)
+    )
+    inputs = {name: values[name] for name in names}
+    if table.rows is not None or not inputs:
+        inputs = {"the data": replace(table.labels, count=n)} | inputs
+    paired, labels = pair_inputs(inputs, {k: v for k, v in outside.items() if v is not None})
+    return {
+        name: paired[name] if name in names else value for name, value in values.items()
+    }, labels
+
+
+def samples_of(rows: CompleteRows, data: Data, labels: RowLabels, named: Iterable[Any]) -> Samples:
+    """The result of reading. The first FData among `named` lends its ids to rows without any."""
+    curves = next((value for value in named if isinstance(value, FData)), None)
+    return Samples(data, rows.mask, labels.own_index, sample_ids(labels, curves), labels)
