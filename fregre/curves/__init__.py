@@ -3,6 +3,7 @@
 from fregre.curves.construction import as_fdata as as_fdata
 from fregre.curves.construction import fdata
 from fregre.curves.container import FData
+from fregre.curves.corrections import absorbance, baseline, detrend, emsc, splice
 from fregre.curves.integrals import inprod_fdata, int_simpson, mean
 from fregre.curves.matching import match_grid as match_grid
 from fregre.curves.preprocessing import (
@@ -15,19 +16,27 @@ from fregre.curves.preprocessing import (
     select_range,
     snv,
 )
+from fregre.curves.sampling import kennard_stone, mean_replicates
 
 __all__ = [
     "FData",
+    "absorbance",
+    "baseline",
     "cut_range",
     "deriv",
+    "detrend",
+    "emsc",
     "fdata",
     "fdata_cen",
     "fill_missing",
     "inprod_fdata",
     "int_simpson",
+    "kennard_stone",
     "mean",
+    "mean_replicates",
     "msc",
     "savgol",
     "select_range",
     "snv",
+    "splice",
 ]

@@ -21,7 +21,7 @@ _MOST_WEIGHTS = 200_000_000
 def difference_filter(grid: Array, order: int) -> Filter:
     """Central differences, one-sided at the ends of each stretch, taken `order` times."""
     before, after = np.empty((2, len(grid)), dtype=np.intp)
-    for stretch in _stretches(grid, order + 1, f"nderiv={order}"):
+    for stretch in stretches_of(grid, order + 1, f"nderiv={order}"):
         before[stretch] = np.concatenate([stretch[:1], stretch[:-1]])
         after[stretch] = np.concatenate([stretch[1:], stretch[-1:]])
     return partial(_differences, before, after, grid[after] - grid[before], order)
@@ -51,7 +51,7 @@ def _polynomial_operator(grid_bytes: bytes, window: int, degree: int, order: int
         )
     sources = np.empty((len(grid), window), dtype=np.intp)
     weights = np.empty((len(grid), window))
-    for stretch in _stretches(grid, window, f"window={window}"):
+    for stretch in stretches_of(grid, window, f"window={window}"):
         count, points = len(stretch), grid[stretch]
         starts = np.clip(np.arange(count) - window // 2, 0, count - window)
         neighbours = starts[:, None] + np.arange(window)
@@ -75,7 +75,8 @@ def _polynomial_weights(offsets: Array, degree: int, order: int) -> Array:
     return np.linalg.pinv(powers)[:, order] * factorial(order) / reach**order
 
 
-def _stretches(grid: Array, fewest: int, setting: str) -> list[Rows]:
+def stretches_of(grid: Array, fewest: int, setting: str) -> list[Rows]:
+    """The stretches between gaps, each of which must have the `fewest` points for a `setting`."""
     stretches = grid_segments(grid)
     shortest = grid[min(stretches, key=len)]
     if len(shortest) < fewest:

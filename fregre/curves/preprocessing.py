@@ -17,16 +17,18 @@ from fregre.curves.filters import filling_filter, polynomial_filter
 from fregre.curves.grids import as_slice, describe_grid
 from fregre.curves.matching import match_grid
 from fregre.curves.steps import step
+from fregre.curves.storage import check_size
 from fregre.errors import FregreWarning, warn
 from fregre.numerics.arrays import EPSILON, Array, Mask
 from fregre.numerics.linalg.blocks import sum_blocks
 from fregre.numerics.quadrature import grid_segments
 
 # Variation below this share of a curve's size is rounding error.
-_FLAT = 64 * EPSILON
+FLAT = 64 * EPSILON
 
 
-def _mean_curve(curves: Any, **_: Any) -> Array:
+def mean_curve(curves: Any, **_: Any) -> Array:
+    """What a step learns as its reference."""
     return complete_mean(curves).data[0]
 
 
@@ -55,11 +57,11 @@ def _standardise(block: Array) -> Array:
         level = block.mean(axis=1, keepdims=True)
         centred = block - level
         spread = np.sqrt(np.vecdot(centred, centred) / (block.shape[1] - 1))[:, None]
-        centred /= np.where(spread > _FLAT * np.abs(level), spread, np.nan)
+        centred /= np.where(spread > FLAT * np.abs(level), spread, np.nan)
     return centred
 
 
-@step("reference", _mean_curve, failure="is flat or unrelated to the reference")
+@step("reference", mean_curve, failure="is flat or unrelated to the reference")
 def msc(fdataobj: Any, reference: Any = None) -> FData:
     """Multiplicative scatter correction: fit x = a + b * reference, and return (x - a) / b.
 
@@ -77,8 +79,8 @@ def msc(fdataobj: Any, reference: Any = None) -> FData:
     array([[1., 2., 5.]])
     """
     curves = as_fdata(fdataobj)
-    target = _given_or_mean(reference, curves, "reference")
-    if np.ptp(target) <= _FLAT * np.abs(target).max():
+    target = given_or_mean(reference, curves, "reference")
+    if np.ptp(target) <= FLAT * np.abs(target).max():
         raise ValueError("The reference of msc is flat. Pass a typical curve as reference.")
     return curves._filtered(partial(_correct_scatter, target))
 
@@ -89,13 +91,13 @@ def _correct_scatter(reference: Array, block: Array) -> Array:
     with np.errstate(invalid="ignore"):
         centred = block - block.mean(axis=1, keepdims=True)
         along = centred @ (shape / length)
-        usable = np.abs(along) > _FLAT * np.sqrt(np.vecdot(block, block))
+        usable = np.abs(along) > FLAT * np.sqrt(np.vecdot(block, block))
         centred *= (length / np.where(usable, along, np.nan))[:, None]
     centred += reference.mean()
     return centred
 
 
-@step("center", _mean_curve)
+@step("center", mean_curve)
 def fdata_cen(fdataobj: Any, *, center: Any = None) -> FData:
     """Subtract the mean curve, as R's ``fdata.cen``.
 
@@ -113,12 +115,13 @@ def fdata_cen(fdataobj: Any, *, center: Any = None) -> FData:
            [ 1.,  2.]])
     """
     curves = as_fdata(fdataobj)
-    return curves._filtered(partial(np.add, -_given_or_mean(center, curves, "center")))
+    return curves._filtered(partial(np.add, -given_or_mean(center, curves, "center")))
 
 
 def complete_mean(fdataobj: Any) -> FData:
     """The mean of the curves that have no missing or infinite point, as one labelled curve."""
     curves = as_fdata(fdataobj)
+    check_size(curves.data, curves.shape[1])
     totals = sum_blocks(_sum_and_count_complete, curves.data)
     if totals[-1] == 0:
         raise ValueError(
@@ -133,9 +136,10 @@ def _sum_and_count_complete(block: Array) -> Array:
     return np.append((block if complete.all() else block[complete]).sum(axis=0), complete.sum())
 
 
-def _given_or_mean(given: Any, curves: FData, name: str) -> Array:
+def given_or_mean(given: Any, curves: FData, name: str) -> Array:
+    """The one curve that the argument `name` holds, by default the mean of `curves`."""
     if given is None:
-        return _mean_curve(curves)
+        return mean_curve(curves)
     matrix = match_grid(given, curves.argvals, name)
     if len(matrix) != 1:
         raise ValueError(f"{name} must be one curve; got {len(matrix)}. Pass their mean().")
