@@ -3,19 +3,21 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from fregre.api.calls import fit_read_call, read_call
+from fregre.api.calls import fit_read_call, has_two_values, read_call
 from fregre.api.methods import make_method
-from fregre.curves import FData, fdata
+from fregre.curves import FData, fdata, match_grid
+from fregre.curves.pairing import pair
 from fregre.errors import import_extra
 from fregre.numerics.arrays import Array
-from fregre.results.linear import unwrap_linear
+from fregre.results.fit import unwrap_linear
 
 import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402
 from sklearn.utils import Tags  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data  # noqa: E402
 
 __all__ = ["FregreRegressor"]
 
@@ -29,11 +31,15 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
+        A response with two values has no outliers, so the methods that reject rows fit it by
+        least squares.
     ncomp : int or "cv"
         The number of components. A number is cut to what the data allow, so that one grid of
         parameters serves folds of any size.
     argvals : array_like of shape (m,), optional
-        The grid of the columns of X. By default that of an `FData`, else evenly spaced.
+        The grid of the columns of X. By default that of an `FData` or of a table's numeric
+        headers, else evenly spaced.
+    basis : {"fpc", "pls", "smooth"}
     fpca : {"classical", "spherical"}
     k, scale
         For "huber", as in `fregre_huber`.
@@ -67,6 +73,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         ncomp: int | str = "cv",
         argvals: Any = None,
         *,
+        basis: str = "fpc",
         fpca: str = "classical",
         k: float = 1.345,
         scale: float | str = "mad",
@@ -76,19 +83,30 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         self.method = method
         self.ncomp = ncomp
         self.argvals = argvals
+        self.basis = basis
         self.fpca = fpca
         self.k = k
         self.scale = scale
         self.tau = tau
         self.norm = norm
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit to the curves in the rows of X. ``ncomp="cv"`` keeps `groups` in one fold."""
-        grid = X.argvals if isinstance(X, FData) and self.argvals is None else self.argvals
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to the curves in the rows of X, with `groups` and prior weights as in `fregre_lm`."""
+        own = _labelled(X)
+        grid = own.argvals if own is not None and self.argvals is None else self.argvals
+        y, groups, sample_weight = (
+            pair(name, values, X)
+            for name, values in (("y", y), ("groups", groups), ("sample_weight", sample_weight))
+        )
         X, y = validate_data(self, _matrix(X), y, y_numeric=True, ensure_min_samples=3, **_CURVES)
-        method = make_method(self.method, fpca=self.fpca, **self._options())
-        call = read_call(method, fdata(X, grid), y, None, self.ncomp, groups=groups)
+        method = make_method(self.method, basis=self.basis, fpca=self.fpca, **self._options())
+        if method.rejects_rows and has_two_values(y):
+            method = make_method("lm", basis=self.basis, fpca=self.fpca)
+        if sample_weight is not None:
+            sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        call = read_call(method, fdata(X, grid), y, None, self.ncomp, None, groups, sample_weight)
         self.fit_ = fit_read_call(method, call, cut_to_fit=True)
+        self._columns = None if own is None else own.argvals
         self._has_grid = grid is not None
         self.ncomp_ = self.fit_.ncomp
         constant, (vector,), _ = unwrap_linear(self.fit_).model.linear_form
@@ -96,10 +114,11 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
-        """Predict from the curves in the rows of X."""
+        """Predict from the curves in the rows of X. Numeric headers are matched by grid value."""
         check_is_fitted(self)
-        if isinstance(X, FData) and self._has_grid:
-            return np.asarray(self.fit_.predict(X))
+        if self._has_grid and (own := _labelled(X)) is not None:
+            curves = own if self._columns is None else match_grid(own, self._columns)
+            return np.asarray(self.fit_.predict(curves))
         return self.fit_.predict(validate_data(self, _matrix(X), reset=False, **_CURVES))
 
     def _options(self) -> dict[str, Any]:
@@ -119,3 +138,12 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
 
 def _matrix(X: Any) -> Any:
     return X.data if isinstance(X, FData) else X
+
+
+def _labelled(X: Any) -> FData | None:
+    """X with its grid, if it has one: curves, or a table whose headers are all grid values."""
+    if isinstance(X, FData) or not isinstance(X, pd.DataFrame):
+        return X if isinstance(X, FData) else None
+    grid = pd.to_numeric(X.columns, errors="coerce").to_numpy(dtype=float)
+    is_grid = np.isfinite(grid).all() and not np.array_equal(grid, np.arange(len(grid)))
+    return FData(X.to_numpy(), grid) if is_grid else None

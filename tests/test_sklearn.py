@@ -14,7 +14,21 @@ DATA = bands()
 METHODS = ["lm", "l1", "huber", "quantile", "m", "mm", "robust"]
 
 
-@parametrize_with_checks([FregreRegressor(), *(FregreRegressor(m, ncomp=3) for m in METHODS)])
+def expected_failures(estimator):
+    reason = (
+        "Prior weights are inverse variances, as in R. Only least squares takes them as counts."
+    )
+    return (
+        {}
+        if estimator.method == "lm"
+        else {"check_sample_weight_equivalence_on_dense_data": reason}
+    )
+
+
+@parametrize_with_checks(
+    [FregreRegressor(), *(FregreRegressor(m, ncomp=3) for m in METHODS)],
+    expected_failed_checks=expected_failures,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -2,7 +2,7 @@
 
 from fregre.api.comparison import fregre_compare
 from fregre.api.cross_validation import cv_fdata
-from fregre.api.generics import plot, predict, summary
+from fregre.api.generics import augment, coef, plot, predict, summary, update, vcov
 from fregre.api.metrics import pred_mae, pred_mse, pred_r2, pred_rmse
 from fregre.api.ncomp_selection import fregre_cv, fregre_lm_cv, model_selection_ncomp
 from fregre.api.pca import fdata2pc
@@ -16,10 +16,14 @@ from fregre.api.regressions import (
     fregre_quantile,
     fregre_robust,
 )
+from fregre.results.fit import Fit
 from fregre.results.regression import FregreRobust
 
 __all__ = [
+    "Fit",
     "FregreRobust",
+    "augment",
+    "coef",
     "cv_fdata",
     "fdata2pc",
     "fregre_compare",
@@ -42,4 +46,6 @@ __all__ = [
     "pred_rmse",
     "predict",
     "summary",
+    "update",
+    "vcov",
 ]

@@ -1,13 +1,14 @@
 """From a user's call to a result: the steps that every fit function shares."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from fregre.api.methods import Method
+from fregre.api.methods import Method, refuse_r_arguments
 from fregre.arguments import whole_number
 from fregre.design.data import Call
 from fregre.design.layout import Ncomp
@@ -15,12 +16,29 @@ from fregre.design.limits import MAX_GRAM_ORDER, check_size
 from fregre.design.matrix import read_matrices
 from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, callers_frame, warn
 from fregre.learners.identifiability import aliased_error, usable_components
-from fregre.results.given import with_groups
+from fregre.learners.replicates import find_replicates
+from fregre.numerics.arrays import Array
+from fregre.results.fit import Fit, unwrap
+from fregre.results.given import read_weights, with_groups
 from fregre.results.linear import TrainedLinear
 from fregre.results.regression import FregreRobust
+from fregre.results.trained import Trained
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A row with less weight than this counts as rejected.
 _REJECTED_WEIGHT = 0.25
+
+
+def fit_function(function: Function) -> Function:
+    """Make a fit answer an argument of R's with what to write instead."""
+
+    @wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        refuse_r_arguments(keywords)
+        return function(*arguments, **keywords)
+
+    return cast(Function, checked)
 
 
 def fit_call(
@@ -31,11 +49,16 @@ def fit_call(
     ncomp: Any,
     data: Any,
     groups: Any = None,
+    weights: Any = None,
     progress: bool = True,
-) -> FregreRobust:
+) -> Any:
     """Fit a matrix call or a formula."""
-    call = read_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups)
-    return fit_read_call(method, call, cut_to_fit=ncomp is None, progress=progress)
+    inputs = {"fdataobj": fdataobj, "y": y, "scalar_covariates": scalar_covariates, "ncomp": ncomp}
+    inputs |= {"data": data, "groups": groups, "weights": weights}
+    call = read_call(method, **inputs)
+    fit = fit_read_call(method, call, cut_to_fit=ncomp is None, progress=progress)
+    unwrap(fit).inputs = inputs
+    return fit
 
 
 def read_call(
@@ -46,6 +69,7 @@ def read_call(
     ncomp: Any,
     data: Any = None,
     groups: Any = None,
+    weights: Any = None,
     covariates_name: str = "scalar_covariates",
 ) -> Call:
     """The arrays of a call. `ncomp=None` stands for the default of the method and interface."""
@@ -79,10 +103,42 @@ def read_call(
     for position, functional in enumerate(call.layout.functionals):
         if functional.ncomp != "cv" and functional.ncomp > MAX_GRAM_ORDER:
             raise _unusable_ncomp(functional.ncomp, call, position)
-    if groups is None:
+    call = replace(call, layout=call.layout.with_bases(lambda _: method.basis))
+    if weights is not None:
+        weights = (y if data is None else data)[weights] if isinstance(weights, str) else weights
+        call = replace(
+            call, samples=call.samples.with_data(weights=read_weights(call.samples, weights))
+        )
+    if groups is not None and groups is not False:
+        table = (y if data is None else data) if is_formula else None
+        call = replace(call, samples=with_groups(call.samples, groups, table))
+    if method.rejects_rows:
+        _refuse_two_values(method, call)
+    return call if groups is not None or method.is_rs_call(call.layout) else with_replicates(call)
+
+
+def with_replicates(call: Call) -> Call:
+    """The call with its replicates as groups, if it has any."""
+    ids = call.samples.of_complete(call.samples.ids) if call.samples.index is not None else None
+    codes = find_replicates(call.data, ids)
+    if codes is None:
         return call
-    table = (y if data is None else data) if is_formula else None
-    return replace(call, samples=with_groups(call.samples, groups, table))
+    return replace(call, samples=call.samples.with_data(groups=codes), found_groups=True)
+
+
+def has_two_values(y: Array) -> bool:
+    """Whether the response tells two classes apart."""
+    return bool(len(y) > 2 and np.ptp(y) > 0 and ((y == y.min()) | (y == y.max())).all())
+
+
+def _refuse_two_values(method: Method, call: Call) -> None:
+    if has_two_values(call.data.y):
+        low, high = call.data.y.min(), call.data.y.max()
+        raise ValueError(
+            f"{call.response} takes only the values {low:g} and {high:g}. fregre_{method.name} "
+            "rejects responses that lie far from the rest, and would call one class bad. Fit a "
+            "linear probability model with fregre_lm or fregre_pls, or use a classifier."
+        )
 
 
 def _unusable_ncomp(ncomp: Any, call: Call, position: int) -> ValueError:
@@ -99,25 +155,34 @@ def _scope() -> Mapping[str, Any]:
     return ChainMap(dict(frame.f_locals), frame.f_globals)
 
 
-def fit_read_call(
-    method: Method, call: Call, *, cut_to_fit: bool = False, **search: Any
-) -> FregreRobust:
+def fit_read_call(method: Method, call: Call, *, cut_to_fit: bool = False, **search: Any) -> Any:
     """Learn the model, and warn of what is doubtful. `search` holds settings of `Tuned`.
 
     With `cut_to_fit`, a matrix call's `ncomp` is lowered to what the data allow.
     """
-    procedure = method.learner(call.layout, **search)
+    if method.settings["vcov"] == "cluster" and call.data.groups is None:
+        raise ValueError('vcov="cluster" needs groups=, which says what the clusters are.')
     try:
-        learned = procedure.fit(call.data)
+        fit = method.train(call, **search)
     except RankError:
         if not cut_to_fit or call.formula is not None or call.layout.open_positions:
             raise
-        usable = usable_components(procedure.layout, call.data, 0, call.layout.ncomp)
+        usable = usable_components(method.learner(call).layout, call.data, 0, call.layout.ncomp)
         if not 0 < usable < call.layout.ncomp:
             raise
         return fit_read_call(method, replace(call, layout=call.layout.with_ncomp({0: usable})))
+    if isinstance(fit, TrainedLinear):
+        _check(fit)
+    return public_fit(fit)
 
-    fit = TrainedLinear(call, method.name, procedure, learned)
+
+def public_fit(fit: Trained) -> Fit:
+    """What users get."""
+    assert isinstance(fit, TrainedLinear)
+    return FregreRobust(fit)
+
+
+def _check(fit: TrainedLinear) -> None:
     if len(fit.learned.problem.factored.columns) < len(fit.columns):
         raise aliased_error(fit.columns, fit.features, int(fit.learned.problem.aliased[0]))
     if not fit.converged:
@@ -126,9 +191,8 @@ def fit_read_call(
             "converging. The coefficients may be off; fewer components often help.",
             ConvergenceWarning,
         )
-    if fit.layout.covariates and (fit.loss.rejects_outliers or learned.kept is not None):
+    if fit.layout.covariates and (fit.loss.rejects_outliers or fit.is_screened):
         _warn_of_split_levels(fit)
-    return FregreRobust(fit)
 
 
 def _warn_of_split_levels(fit: TrainedLinear) -> None:

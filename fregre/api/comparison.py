@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.api.calls import fit_read_call, read_call
+from fregre.api.calls import fit_read_call, read_call, with_replicates
 from fregre.api.methods import Method, make_method
 from fregre.arguments import whole_number
 from fregre.display.progress import with_progress
@@ -76,8 +76,10 @@ def fregre_compare(
     ),
     nfold: int = 10,
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
     progress: bool = True,
 ) -> Comparison:
     """Compare methods by their out-of-fold errors, to see whether robustness helps.
@@ -87,7 +89,7 @@ def fregre_compare(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, ncomp, data, fpca, groups, progress
+    fdataobj, y, scalar_covariates, ncomp, data, basis, fpca, groups, weights, progress
         As for `fregre_lm`.
     methods : sequence of str, or dict
         Names as for `fregre_cv`, or labelled settings such as
@@ -106,11 +108,13 @@ def fregre_compare(
     >>> result.to_frame()["trimmed_rmse"].idxmin()
     'huber'
     """
-    chosen = _methods(methods, fpca)
+    chosen = _methods(methods, {"basis": basis, "fpca": fpca})
     nfold = whole_number("nfold", nfold, 2)
     fits, predictions, rows = {}, {}, {}
     for name, method in with_progress(chosen.items(), "Comparing", show=progress):
-        call = read_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups)
+        call = read_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights)
+        if groups is None and call.data.groups is None:
+            call = with_replicates(call)
         fits[name] = fit_read_call(method, call, nfold=nfold)
         fit = unwrap(fits[name])
         folds = balanced_folds(call.data, nfold, _SCORING_SEED)
@@ -126,7 +130,7 @@ def fregre_compare(
     return Comparison(table, pd.DataFrame(predictions, fit.index), fits)
 
 
-def _methods(methods: Any, fpca: str) -> dict[str, Method]:
+def _methods(methods: Any, shared: dict[str, str]) -> dict[str, Method]:
     if not isinstance(methods, Mapping):
         names = [methods] if isinstance(methods, str) else methods
         methods = {getattr(name, "__name__", name): {} for name in names}
@@ -134,7 +138,7 @@ def _methods(methods: Any, fpca: str) -> dict[str, Method]:
         raise ValueError('methods is empty. Name some, as in methods=["lm", "huber"].')
     chosen = {}
     for label, settings in methods.items():
-        options = {"fpca": fpca, **settings}
+        options = {**shared, **settings}
         chosen[label] = make_method(options.pop("method", label), **options)
     return chosen
 

@@ -2,6 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from fregre.api.calls import fit_call
+from fregre.api.methods import make_method
+from fregre.results.fit import unwrap, unwrap_linear
+from fregre.results.outliers import new_outliers, training_outliers
+
 
 def predict(fit: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Predict from a fit: the same as ``fit.predict(...)``.
@@ -45,3 +53,121 @@ def _method(x: Any, name: str) -> Any:
     if not hasattr(x, name):
         raise TypeError(f"{name}() needs a fregre object that has it; got {type(x).__name__}.")
     return getattr(x, name)
+
+
+def coef(fit: Any, /) -> pd.Series:
+    """The coefficients of a linear fit under their names, as R's ``coef``.
+
+    Examples
+    --------
+    >>> from fregre import coef, datasets, fregre_lm
+    >>> coef(fregre_lm("y_clean ~ fpc(spectra, 2)", datasets.load_nir())).index.tolist()
+    ['(Intercept)', 'fpc(spectra, 2)[PC1]', 'fpc(spectra, 2)[PC2]']
+    """
+    linear = unwrap_linear(fit, "fit")
+    return pd.Series(linear.coefficients, linear.columns.names, name="estimate", copy=True)
+
+
+def vcov(fit: Any, /) -> pd.DataFrame:
+    """The covariance of those coefficients, as R's ``vcov``. ``fit.vcov`` names its kind.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_lm, vcov
+    >>> vcov(fregre_lm("y_clean ~ fpc(spectra, 2)", datasets.load_nir(), vcov="HC3")).shape
+    (3, 3)
+    """
+    linear = unwrap_linear(fit, "fit")
+    return pd.DataFrame(linear.covariance, linear.columns.names, linear.columns.names, copy=True)
+
+
+def augment(
+    fit: Any, /, newdata: Any = None, scalar_covariates: Any = None, *, level: float = 0.95
+) -> pd.DataFrame:
+    """Each sample's prediction, interval and flag in one table, as broom's ``augment``.
+
+    Parameters
+    ----------
+    fit : Fit
+    newdata, scalar_covariates : optional
+        As for `Fit.predict`. By default the training samples.
+    level : float
+        The coverage of the prediction intervals.
+
+    Returns
+    -------
+    DataFrame
+        A row for each sample, under its id: ``fit``, ``lwr`` and ``upr``; ``observed`` and
+        ``residual`` if the responses are known; then the columns of `Fit.outliers`.
+
+    Examples
+    --------
+    >>> from fregre import augment, datasets, fregre_huber
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_huber(nir[:160], nir.metadata["y_contam"].to_numpy()[:160])
+    >>> augment(fit, nir[160:162])[["fit", "lwr", "upr", "flagged"]].round(1)
+             fit  lwr  upr  flagged
+    obs_161  1.4  0.8  1.9    False
+    obs_162  0.5 -0.1  1.1    False
+    """
+    trained = unwrap(fit, "fit")
+    new = trained.read(newdata, scalar_covariates, response=True)
+    flags = training_outliers(trained) if new is None else new_outliers(trained, new)
+    data, restore = (None, np.asarray) if new is None else (new.data, new.restore)
+    limits = restore(trained.limits(trained.forecast(data), "prediction", level))
+    columns = dict(zip(("fit", "lwr", "upr"), limits.T, strict=True))
+    if (y := trained.y if data is None else data.y) is not None:
+        columns |= {"observed": restore(y), "residual": restore(y) - columns["fit"]}
+    table = pd.DataFrame(columns | {name: flags[name].to_numpy() for name in flags}, flags.index)
+    table.attrs = flags.attrs
+    return table
+
+
+def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
+    """Fit again with some arguments changed, as R's ``update``.
+
+    Parameters
+    ----------
+    fit : Fit
+    formula : str, optional
+        A new formula, in which a dot stands for that side of the old one.
+    **changes
+        Any arguments of the fit, such as `ncomp`, `data` or `groups`, and `method` for another
+        loss. A fit that was loaded or unpickled needs its data again.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_huber, update
+    >>> fit = fregre_huber("fat ~ fpc(spectra, 5)", datasets.load_tecator())
+    >>> update(fit, ". ~ . + protein", k=2).call
+    "fregre_huber('fat ~ fpc(spectra, 5) + protein', ncomp=5, k=2.0)"
+    """
+    trained = unwrap(fit, "fit")
+    ncomp = trained.procedure.layout.ncomp
+    inputs: dict[str, Any] = dict.fromkeys(("y", "scalar_covariates", "data", "groups", "weights"))
+    inputs |= {"fdataobj": trained.formula, "ncomp": ncomp if np.isscalar(ncomp) else None}
+    if trained.inputs is None and not {"data", "fdataobj"} & changes.keys():
+        raise ValueError(
+            "This fit was loaded or unpickled, and no longer knows the data that it was given. "
+            "Pass them again, as data= or as fdataobj= and y=, with any groups= and weights=."
+        )
+    inputs |= trained.inputs or {}
+    if "data" in changes:
+        inputs["y"] = None
+    if formula is not None:
+        from fregre.design.formula import update_formula
+
+        if trained.formula is None:
+            raise TypeError("A formula can only update a fit that was made with one.")
+        inputs["fdataobj"] = update_formula(trained.formula, formula)
+    inputs |= {name: changes.pop(name) for name in [*inputs, "progress"] if name in changes}
+    settings = dict(trained.recipe.settings)
+    if "method" in changes:
+        settings = {name: settings[name] for name in ("fpca", "basis", "vcov")}
+    return fit_call(
+        make_method(changes.pop("method", trained.method), **settings | changes), **inputs
+    )

@@ -1,16 +1,22 @@
 """The fitting methods by name: each is a loss, a default ncomp and perhaps a screen."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fregre.arguments import fraction, one_of, positive_number
+from fregre.design.data import Call
 from fregre.design.layout import Layout, Ncomp
-from fregre.learners.learner import Learner
+from fregre.learners.learner import Learned, Learner
 from fregre.learners.linear import Linear
+from fregre.learners.partial_least_squares import PlsLinear, pls_positions
 from fregre.learners.screen import final_loss, screen
 from fregre.learners.screened import Screened
 from fregre.learners.tuned import Tuned
+from fregre.learners.weighted import PositiveWeights
+from fregre.numerics.bases import BASES
+from fregre.numerics.bases.basis import Basis
 from fregre.numerics.bases.fpca import FPCA_METHODS, Fpc
 from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.loss import Loss
@@ -18,8 +24,11 @@ from fregre.numerics.losses.m_estimator import huber
 from fregre.numerics.losses.mm import MM
 from fregre.numerics.losses.norms import norm_estimator
 from fregre.numerics.losses.quantile import Quantile
+from fregre.results.linear import TrainedLinear
+from fregre.results.partial_least_squares import TrainedPls
+from fregre.results.trained import Trained
 
-# The options that each method takes, besides `fpca`.
+# The options that each method takes, besides `fpca`, `basis` and `vcov`.
 _OPTIONS = {
     "lm": (),
     "l1": (),
@@ -31,6 +40,17 @@ _OPTIONS = {
 }
 # R's defaults, so that ported scripts give the same model.
 _R_NCOMP = {"lm": 15, "l1": 3, "huber": 3}
+_R_ARGUMENTS = {
+    "subset": 'Select the rows first, as in data[data["batch"] == "a"] or data.query(...).',
+    "family": "Only a numeric response is fitted: leave it out for gaussian, or transform the "
+    'response in the formula, as in "log(y) ~ spectra".',
+    "na_action": "A formula drops incomplete rows, as na.omit does, and fit.n_dropped counts them. "
+    "For na.exclude, write fit.residuals.reindex(data.index).",
+    "offset": 'Subtract it from the response, as in "I(y - known) ~ spectra".',
+    "contrasts": "Give them in the formula, as in C(batch, contr.sum).",
+    "psi": "Write fregre_m(..., norm=TukeyBiweight()), with a norm from statsmodels.robust.norms.",
+    "cluster": "Write groups=.",
+}
 
 
 @dataclass(frozen=True)
@@ -39,35 +59,89 @@ class Method:
 
     name: str
     loss: Loss
-    fpca: str
+    settings: Mapping[str, Any]  # such that ``make_method(name, **settings)`` is this method
+
+    @property
+    def basis(self) -> Basis:
+        """That of a matrix call, and of a formula's bare curves."""
+        return BASES[self.settings["basis"]]
 
     @property
     def default_ncomp(self) -> Ncomp:
         """For a matrix call. Formulas always default to cross-validation."""
-        return _R_NCOMP.get(self.name, "cv")
+        return _R_NCOMP.get(self.name, "cv") if isinstance(self.basis, Fpc) else "cv"
 
-    def learner(self, layout: Layout, **search: Any) -> Learner:
+    @property
+    def rejects_rows(self) -> bool:
+        return self.name == "robust" or self.loss.rejects_outliers
+
+    def is_rs_call(self, layout: Layout) -> bool:
+        """Whether R has this very fit, whose numbers are kept: no replicates are looked for."""
+        on_fpc = all(isinstance(each.basis, Fpc) for each in layout.functionals)
+        return self.name in _R_NCOMP and on_fpc and not layout.open_positions
+
+    def learner(self, call: Call, **search: Any) -> Learner:
         """The whole procedure. `search` holds settings of `Tuned`."""
-        if self.fpca != "classical":
+        layout, fpca = call.layout, self.settings["fpca"]
+        if fpca != "classical":
             layout = layout.with_bases(
-                lambda basis: replace(basis, method=self.fpca) if isinstance(basis, Fpc) else basis
+                lambda basis: replace(basis, method=fpca) if isinstance(basis, Fpc) else basis
             )
-        linear = Linear(layout, self.loss)
-        return Tuned(Screened(linear, screen) if self.name == "robust" else linear, **search)
+        linear = _linear_kinds(layout)[0](layout, self.loss)
+        tuned = Tuned(Screened(linear, screen) if self.name == "robust" else linear, **search)
+        return (
+            tuned
+            if call.data.weights is None or call.data.weights.all()
+            else PositiveWeights(tuned)
+        )
+
+    def trained(self, call: Call, procedure: Learner, learned: Learned) -> Trained:
+        """What `procedure` learned from the call, ready to be asked. It solves nothing."""
+        return _linear_kinds(call.layout)[1](call, self, procedure, learned)
+
+    def train(self, call: Call, **search: Any) -> Trained:
+        procedure = self.learner(call, **search)
+        return self.trained(call, procedure, procedure.fit(call.data))
 
 
-def make_method(name: Any, *, fpca: str = "classical", **options: Any) -> Method:
+def _linear_kinds(layout: Layout) -> tuple[type[Linear], type[TrainedLinear]]:
+    return (PlsLinear, TrainedPls) if pls_positions(layout) else (Linear, TrainedLinear)
+
+
+def make_method(
+    name: Any,
+    *,
+    fpca: str = "classical",
+    basis: str = "fpc",
+    vcov: str | None = None,
+    **options: Any,
+) -> Method:
     """The method called `name`, which may also be spelled as its function or given as that."""
     spelled = getattr(name, "__name__", name)
     if isinstance(spelled, str):
         spelled = spelled.removeprefix("fregre_").removeprefix("fregre.")
+    if spelled == "pls":
+        spelled, basis = "lm", "pls"
     name = one_of("method", spelled, list(_OPTIONS))
-    fpca = one_of("fpca", fpca, list(FPCA_METHODS))
+    settings = {
+        "fpca": one_of("fpca", fpca, list(FPCA_METHODS)),
+        "basis": one_of("basis", basis, list(BASES)),
+        "vcov": vcov and one_of("vcov", vcov, ["classical", "HC3", "cluster"]),
+    }
+    refuse_r_arguments(options)
     for option in options:
         if option not in _OPTIONS[name]:
-            known = ", ".join([*_OPTIONS[name], "fpca"])
+            known = ", ".join([*_OPTIONS[name], *settings])
             raise TypeError(f"method={name!r} has no option {option!r}; it takes {known}.")
-    return Method(name, final_loss() if name == "robust" else _loss(name, **options), fpca)
+    loss = final_loss() if name == "robust" else _loss(name, **options)
+    return Method(name, loss, settings | options)
+
+
+def refuse_r_arguments(arguments: Mapping[str, Any]) -> None:
+    """Say what to write in place of an argument of R's that fregre lacks."""
+    for name in arguments:
+        if remedy := _R_ARGUMENTS.get(name.replace(".", "_")):
+            raise TypeError(f"There is no argument {name}=, as R has. {remedy}")
 
 
 def _loss(

@@ -17,8 +17,7 @@ from fregre.learners.linear import Linear
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import criteria
-from fregre.results.fit import unwrap
-from fregre.results.linear import unwrap_linear
+from fregre.results.fit import unwrap, unwrap_linear
 from fregre.results.plots import error_name
 from fregre.results.regression import FregreRobust
 
@@ -79,6 +78,7 @@ def fregre_cv(
     *,
     method: str = "huber",
     groups: Any = None,
+    weights: Any = None,
     data: Any = None,
     seed: int | None = None,
     progress: bool = True,
@@ -92,7 +92,7 @@ def fregre_cv(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, data, groups, progress
+    fdataobj, y, scalar_covariates, data, groups, weights, progress
         As for `fregre_lm`. In a formula, the terms without a number of components are searched.
     k_range : sequence of int, optional
         Every number from its least to its greatest is tried, as far as the data allow. By
@@ -117,7 +117,7 @@ def fregre_cv(
     True
     """
     fitting = make_method(method, **options)
-    call = read_call(fitting, fdataobj, y, scalar_covariates, "cv", data, groups)
+    call = read_call(fitting, fdataobj, y, scalar_covariates, "cv", data, groups, weights)
     _require_open_term(call)
     limits, nfold = range_limits("k_range", k_range), whole_number("nfold", nfold, 2)
     fit = fit_read_call(fitting, call, k_range=limits, nfold=nfold, seed=seed, progress=progress)
@@ -240,7 +240,7 @@ def model_selection_ncomp(
     """
     one_of("criterion", criterion, ["aic", "bic", "gcv"])
     method = make_method("lm", fpca=fpca)
-    call = read_call(method, fdataobj, y, scalar_covariates, "cv", data)
+    call = read_call(method, fdataobj, y, scalar_covariates, "cv", data, groups=False)
     _require_open_term(call)
     most = min(whole_number("max_ncomp", max_ncomp), len(call.data))
     candidates = Candidates(call.layout.open_positions, np.arange(1, most + 1))

@@ -185,7 +185,7 @@ def fregre_pc_cv(
 def _unweighted(fdataobj: Any, y: Any, ncomp: Any) -> Call:
     if isinstance(fdataobj, str):
         raise TypeError("fregre_pc takes curves and a response. For a formula, use fregre_lm.")
-    call = read_call(make_method("lm"), fdataobj, y, None, ncomp, None)
+    call = read_call(make_method("lm"), fdataobj, y, None, ncomp, groups=False)
     return replace(call, layout=call.layout.with_bases(lambda _: Fpc(weighs_grid=False)))
 
 

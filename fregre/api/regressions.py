@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from fregre.api.calls import fit_call
+from fregre.api.calls import fit_call, fit_function
 from fregre.api.methods import make_method
 from fregre.design.layout import Ncomp
 from fregre.results.regression import FregreRobust
 
 
+@fit_function
 def fregre_lm(
     fdataobj: Any,
     y: Any = None,
@@ -15,8 +16,11 @@ def fregre_lm(
     ncomp: Ncomp | None = None,
     *,
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
+    vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
     """Least squares on the leading component scores of curves, as R's ``fregre.lm``.
@@ -33,10 +37,22 @@ def fregre_lm(
         The number of components. By default 15, cut to what the data allow; "cv" in a formula.
     data : DataFrame, dict or FData, optional
         The variables of a formula. What it lacks is taken from the caller's scope.
+    basis : {"fpc", "pls", "smooth"}
+        That of a matrix call, and of a formula's bare curves: principal components, partial least
+        squares, or a penalised smooth β(t).
     fpca : {"classical", "spherical"}
         Spherical components resist bad curves.
-    groups : array_like of shape (n,) or str, optional
-        Labels of replicates, which ``ncomp="cv"`` keeps in one fold.
+    groups : array_like of shape (n,), str or False, optional
+        Which rows are one sample or subject, as labels or the name of their column. Folds,
+        standard errors, intervals and resampling keep them together. By default replicates are
+        found, by a repeated id or by equal y with nearly equal curves; not so for `fregre_lm`,
+        `fregre_l1` and `fregre_huber` with a fixed number of principal components, which give R's
+        numbers. False says that the rows are independent.
+    weights : array_like of shape (n,) or str, optional
+        Prior weights, as in R's ``lm``: inversely proportional to each error's variance.
+    vcov : {"classical", "HC3", "cluster"}, optional
+        The covariance of the coefficients. By default "cluster" with groups; else "HC3" for
+        `fregre_robust`; else what R gives for the loss.
     progress : bool
         Whether a cross-validation that lasts over a second shows a progress bar.
 
@@ -51,10 +67,11 @@ def fregre_lm(
     >>> round(fregre_lm(nir, nir.metadata["y_clean"], ncomp=5).r_squared, 4)
     0.9263
     """
-    method = make_method("lm", fpca=fpca)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+    method = make_method("lm", basis=basis, fpca=fpca, vcov=vcov)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)
 
 
+@fit_function
 def fregre_l1(
     fdataobj: Any,
     y: Any = None,
@@ -62,8 +79,11 @@ def fregre_l1(
     ncomp: Ncomp | None = None,
     *,
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
+    vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
     """Least absolute deviations, as R's ``fregre.l1``, solved to the exact optimum.
@@ -72,7 +92,7 @@ def fregre_l1(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+    fdataobj, y, scalar_covariates, data, basis, fpca, groups, weights, vcov, progress
         As for `fregre_lm`.
     ncomp : int or "cv", optional
         The number of components. By default 3, as in R; "cv" in a formula.
@@ -89,10 +109,11 @@ def fregre_l1(
     >>> round(float(abs(fit.residuals).sum()), 7)
     333.5801556
     """
-    method = make_method("l1", fpca=fpca)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+    method = make_method("l1", basis=basis, fpca=fpca, vcov=vcov)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)
 
 
+@fit_function
 def fregre_huber(
     fdataobj: Any,
     y: Any = None,
@@ -102,8 +123,11 @@ def fregre_huber(
     *,
     scale: float | str = "mad",
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
+    vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
     """Huber's M-estimator, as R's ``fregre.huber`` but with a scale.
@@ -112,7 +136,7 @@ def fregre_huber(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+    fdataobj, y, scalar_covariates, data, basis, fpca, groups, weights, vcov, progress
         As for `fregre_lm`.
     ncomp : int or "cv", optional
         The number of components. By default 3, as in R; "cv" in a formula.
@@ -135,10 +159,11 @@ def fregre_huber(
     >>> round(float(fit.weights[nir.metadata["outlier"] == 1].mean()), 3)
     0.065
     """
-    method = make_method("huber", fpca=fpca, k=k, scale=scale)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+    method = make_method("huber", basis=basis, fpca=fpca, vcov=vcov, k=k, scale=scale)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)
 
 
+@fit_function
 def fregre_quantile(
     fdataobj: Any,
     y: Any = None,
@@ -147,8 +172,11 @@ def fregre_quantile(
     *,
     tau: float = 0.5,
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
+    vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
     """Quantile regression, solved to the exact optimum.
@@ -157,7 +185,7 @@ def fregre_quantile(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+    fdataobj, y, scalar_covariates, data, basis, fpca, groups, weights, vcov, progress
         As for `fregre_lm`.
     ncomp : int or "cv", optional
         The number of components. By default "cv".
@@ -176,10 +204,11 @@ def fregre_quantile(
     >>> round(float((fit.residuals < 0).mean()), 1)
     0.9
     """
-    method = make_method("quantile", fpca=fpca, tau=tau)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+    method = make_method("quantile", basis=basis, fpca=fpca, vcov=vcov, tau=tau)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)
 
 
+@fit_function
 def fregre_m(
     fdataobj: Any,
     y: Any = None,
@@ -188,8 +217,11 @@ def fregre_m(
     *,
     norm: Any,
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
+    vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
     """M-estimation with any of statsmodels' RLM norms.
@@ -199,7 +231,7 @@ def fregre_m(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+    fdataobj, y, scalar_covariates, data, basis, fpca, groups, weights, vcov, progress
         As for `fregre_lm`.
     ncomp : int or "cv", optional
         The number of components. By default "cv".
@@ -219,10 +251,11 @@ def fregre_m(
     >>> int((fit.weights == 0).sum())
     30
     """
-    method = make_method("m", fpca=fpca, norm=norm)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+    method = make_method("m", basis=basis, fpca=fpca, vcov=vcov, norm=norm)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)
 
 
+@fit_function
 def fregre_mm(
     fdataobj: Any,
     y: Any = None,
@@ -230,8 +263,11 @@ def fregre_mm(
     ncomp: Ncomp | None = None,
     *,
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
+    vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
     """The MM-estimator, as ``robustbase::lmrob``: an S start, then a bisquare step.
@@ -241,7 +277,7 @@ def fregre_mm(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+    fdataobj, y, scalar_covariates, data, basis, fpca, groups, weights, vcov, progress
         As for `fregre_lm`.
     ncomp : int or "cv", optional
         The number of components. By default "cv".
@@ -258,10 +294,11 @@ def fregre_mm(
     >>> int((fit.weights == 0).sum())
     30
     """
-    method = make_method("mm", fpca=fpca)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+    method = make_method("mm", basis=basis, fpca=fpca, vcov=vcov)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)
 
 
+@fit_function
 def fregre_robust(
     fdataobj: Any,
     y: Any = None,
@@ -269,8 +306,11 @@ def fregre_robust(
     ncomp: Ncomp | None = None,
     *,
     data: Any = None,
+    basis: str = "fpc",
     fpca: str = "classical",
     groups: Any = None,
+    weights: Any = None,
+    vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
     """The fit to use when you do not know what is wrong with the data.
@@ -280,7 +320,7 @@ def fregre_robust(
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, data, fpca, groups, progress
+    fdataobj, y, scalar_covariates, data, basis, fpca, groups, weights, vcov, progress
         As for `fregre_lm`.
     ncomp : int or "cv", optional
         The number of components. By default "cv".
@@ -297,5 +337,5 @@ def fregre_robust(
     >>> float(fit.weights[nir.metadata["outlier"] == 1].max())
     0.0
     """
-    method = make_method("robust", fpca=fpca)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, progress)
+    method = make_method("robust", basis=basis, fpca=fpca, vcov=vcov)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)

@@ -14,8 +14,9 @@ from fregre.explain.inputs import Input, list_inputs
 from fregre.learners.linear_model import LinearModel
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import clean_spread
+from fregre.results.fit import unwrap_linear
 from fregre.results.given import is_training_data, read_response
-from fregre.results.linear import TrainedLinear, unwrap_linear
+from fregre.results.linear import TrainedLinear
 from fregre.results.trained import same_values
 
 # A residual beyond this many standard deviations of the clean ones is a gross error.

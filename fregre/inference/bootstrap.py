@@ -12,8 +12,8 @@ from fregre.learners.refits import successes
 from fregre.learners.splits import generator, resamples
 from fregre.numerics.arrays import Array
 from fregre.results.bands import BetaAxis, percent
+from fregre.results.fit import unwrap_linear
 from fregre.results.given import with_groups
-from fregre.results.linear import unwrap_linear
 
 _FEWEST_DRAWS = 3
 # The (B + 1)p-th of B replicates, which a further one falls below with probability p.

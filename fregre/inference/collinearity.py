@@ -9,8 +9,8 @@ import pandas as pd
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_bars
 from fregre.numerics.arrays import Array
+from fregre.results.fit import unwrap_linear
 from fregre.results.given import is_training_data
-from fregre.results.linear import unwrap_linear
 
 _MODERATE, _SEVERE = 5, 10
 # Below this share of its length, what is left of a column is rounding error.

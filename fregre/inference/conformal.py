@@ -35,6 +35,7 @@ def conformal_fregre_lm(
     method: Any = "lm",
     data: Any = None,
     groups: Any = None,
+    weights: Any = None,
     progress: bool = True,
     **options: Any,
 ) -> ConformalIntervals:
@@ -55,7 +56,8 @@ def conformal_fregre_lm(
     scalar_train, scalar_test : array_like, optional
         Covariates of the training rows and of the new ones, in a matrix call.
     ncomp : int or "cv", optional
-        By default 3, as in R; "cv" in a formula. "cv" never sees the calibration rows.
+        By default 3 for the fits that R has; else, and in a formula, "cv".
+        "cv" never sees the calibration rows.
     cal_fraction : float
         The share of the rows that calibrate.
     alpha : float
@@ -66,12 +68,12 @@ def conformal_fregre_lm(
         The fit. R's "fregre.lm" and the fit functions themselves will do.
     data : DataFrame, dict or FData, optional
         The variables of a formula.
-    groups : array_like of shape (n,) or str, optional
-        Labels of replicates, which are held out together.
+    groups, weights
+        As for `fregre_lm`. The rows of a group are held out together.
     progress : bool
         Whether work that lasts over a second shows a progress bar.
     **options
-        The options of the fit: `fpca`, `k`, `scale`, `tau` or `norm`.
+        The options of the fit: `basis`, `fpca`, `k`, `scale`, `tau` or `norm`.
 
     Returns
     -------
@@ -88,10 +90,12 @@ def conformal_fregre_lm(
     """
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     fitting = conformal_method(method, options)
-    call, new = _read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    call, new = _read(
+        fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups, weights
+    )
     held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
     return intervals_of(
-        call, fitting.learner(call.layout), [held_out], new, alpha, "split conformal", progress
+        call, fitting.learner(call), [held_out], new, alpha, "split conformal", progress
     )
 
 
@@ -111,6 +115,7 @@ def cv_conformal_regression(
     *,
     data: Any = None,
     groups: Any = None,
+    weights: Any = None,
     progress: bool = True,
     **options: Any,
 ) -> ConformalIntervals:
@@ -125,11 +130,12 @@ def cv_conformal_regression(
     fdataobj, y, newdata, method, scalar_train, scalar_test, alpha, seed
         As for `conformal_fregre_lm`.
     ncomp : int or "cv", optional
-        By default 3, as in R; "cv" in a formula. "cv" is settled anew within each fold.
+        By default 3 for the fits that R has; else, and in a formula, "cv".
+        "cv" is settled anew within each fold.
     h_func, h_scalar : 0
         The bandwidths of R's kernel regression, which fregre lacks.
     n_folds : int
-    data, groups, progress, **options
+    data, groups, weights, progress, **options
         As for `conformal_fregre_lm`.
 
     Returns
@@ -145,13 +151,13 @@ def cv_conformal_regression(
     160
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
-    call, new = _read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    call, new = _read(
+        fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups, weights
+    )
     n = len(call.data)
     n_folds = whole_number("n_folds", n_folds, 2, max(n, 2))
     folds = deal_folds(n, n_folds, generator(seed), groups=call.data.groups)
-    return intervals_of(
-        call, fitting.learner(call.layout), _members(folds), new, alpha, "CV+", progress
-    )
+    return intervals_of(call, fitting.learner(call), _members(folds), new, alpha, "CV+", progress)
 
 
 def jackknife_plus(
@@ -169,6 +175,7 @@ def jackknife_plus(
     *,
     data: Any = None,
     groups: Any = None,
+    weights: Any = None,
     progress: bool = True,
     **options: Any,
 ) -> ConformalIntervals:
@@ -183,7 +190,7 @@ def jackknife_plus(
         As for `cv_conformal_regression`.
     seed : int, optional
         Has no effect, as in R: nothing is drawn.
-    data, groups, progress, **options
+    data, groups, weights, progress, **options
         As for `conformal_fregre_lm`.
 
     Returns
@@ -200,10 +207,12 @@ def jackknife_plus(
     True
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
-    call, new = _read(fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups)
+    call, new = _read(
+        fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups, weights
+    )
     folds = np.arange(len(call.data)) if call.data.groups is None else call.data.groups
     return intervals_of(
-        call, fitting.learner(call.layout), _members(folds), new, alpha, "jackknife+", progress
+        call, fitting.learner(call), _members(folds), new, alpha, "jackknife+", progress
     )
 
 
@@ -245,10 +254,13 @@ def _read(
     ncomp: Ncomp | None,
     data: Any,
     groups: Any,
+    weights: Any,
 ) -> tuple[Call, Samples]:
-    if ncomp is None and not isinstance(fdataobj, str):
+    if ncomp is None and not isinstance(fdataobj, str) and method.default_ncomp != "cv":
         ncomp = _R_NCOMP
-    call = read_call(method, fdataobj, y, scalar_train, ncomp, data, groups, "scalar_train")
+    call = read_call(
+        method, fdataobj, y, scalar_train, ncomp, data, groups, weights, "scalar_train"
+    )
     return call, read_new(call, "newdata", newdata, scalar_test)
 
 

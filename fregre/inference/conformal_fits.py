@@ -19,7 +19,7 @@ from fregre.inference.conformal_limits import (
 from fregre.learners.splits import calibration_rows, generator
 from fregre.numerics.arrays import Array, Rows
 from fregre.results.fit import unwrap
-from fregre.results.given import labelled_rows, with_groups
+from fregre.results.given import labelled_rows, regrouped
 from fregre.results.trained import SAME_DATA, Trained
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
@@ -59,8 +59,8 @@ def fregre_conformal(
         As for `conformal_fregre_lm`.
     method : str, optional
         Another loss than the model's, with its `**options`.
-    groups : array_like of shape (n,), optional
-        Labels of replicates, which are held out together.
+    groups : array_like of shape (n,), str or False, optional
+        Rows that are held out together. By default those of the fit.
 
     Returns
     -------
@@ -79,7 +79,7 @@ def fregre_conformal(
     new = read_new(fit.call, "test_data", test_data, scalar_test)
     names = ("train_data", "train_y", "scalar_train")
     rows = labelled_rows(fit, train_data, train_y, scalar_train, names)
-    call = replace(fit.call, samples=with_groups(rows.with_data(groups=None), groups))
+    call = replace(fit.call, samples=regrouped(fit, rows, groups))
     if method is None and options:
         raise TypeError(
             f"{next(iter(options))}= is not an argument of fregre_conformal. If it is an option "
@@ -87,7 +87,9 @@ def fregre_conformal(
         )
     procedure = fit.procedure
     if method is not None:
-        procedure = conformal_method(method, options).learner(procedure.layout)
+        procedure = conformal_method(method, options).learner(
+            replace(call, layout=procedure.layout)
+        )
     held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
     return intervals_of(call, procedure, [held_out], new, alpha, "split conformal", progress)
 
@@ -147,7 +149,7 @@ def conformal_generic_regression(
     require_finite(fit.layout, new.data)
     drawn = calibration_indices is None
     if drawn:
-        held_out = calibration_rows(len(rows.data), share, None, generator(seed))
+        held_out = calibration_rows(len(rows.data), share, rows.data.groups, generator(seed))
     else:
         held_out = _chosen_rows(calibration_indices, rows)
 

@@ -56,7 +56,7 @@ class Deletion:
 
     @property
     def _scale(self) -> float:
-        return max(self.fit.residual_se, self.fit.floor)
+        return max(self.fit.sigma, self.fit.floor)
 
     @cached_property
     def _in_scales_without(self) -> Array:

@@ -13,8 +13,9 @@ from fregre.display.sample_plots import draw_samples
 from fregre.inference.deletion import Deletion
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import r_squared
+from fregre.results.fit import unwrap_linear
 from fregre.results.given import require_training_data, require_training_response
-from fregre.results.linear import TrainedLinear, unwrap_linear
+from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import RESIDUAL_CUTOFF
 
 _ROWS_SHOWN = 5
@@ -55,7 +56,7 @@ class Influence(_RowDiagnostics):
     p : int
         The number of coefficients.
     mse : float
-        The square of the fit's `residual_se`.
+        The variance of a clean sample's error, as the residuals show it.
     """
 
     leverage: Any
@@ -239,7 +240,7 @@ def fregre_influence(model: Any, data: Any = None) -> Influence:
         leverage=fit.label(deletion.leverage, "leverage"),
         cooks_distance=fit.label(deletion.cooks_distance, "cooks_distance"),
         p=deletion.p,
-        mse=fit.residual_se**2,
+        mse=fit.sigma**2,
     )
 
 

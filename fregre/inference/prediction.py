@@ -11,8 +11,8 @@ from fregre.design.numbers import align, as_numbers
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.sample_plots import draw_intervals
 from fregre.results.bands import percent
+from fregre.results.fit import unwrap_linear
 from fregre.results.given import require_training_data
-from fregre.results.linear import unwrap_linear
 
 _ROWS_SHOWN = 10
 

@@ -14,7 +14,8 @@ from fregre.numerics.quadrature import grid_segments
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.numerics.tails import t_critical
 from fregre.results.bands import BetaAxis, percent
-from fregre.results.linear import TrainedLinear, unwrap_linear
+from fregre.results.fit import unwrap_linear
+from fregre.results.linear import TrainedLinear
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,60 +1,104 @@
-"""Whether each term as a whole differs from zero."""
+"""Whether each term as a whole differs from zero, and whether a larger model is better."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.results.linear import TrainedLinear, unwrap_linear
+from fregre.design.layout import Layout, Term
+from fregre.results.fit import unwrap_linear
+from fregre.results.linear import TrainedLinear, WaldTest
+from fregre.results.trained import same_values
+
+# A column lies in the span of others if less than this share of it is left over.
+_NESTED = 1e-6
 
 
-def anova(fit: Any) -> pd.DataFrame:
-    """Test each term as a whole, given all the others.
+def anova(fit: Any, *larger: Any) -> pd.DataFrame:
+    """Test each term given all the others, or test nested fits against each other.
 
-    The statistic is Wald's F = bᵀV⁻¹b / df, for the term's coefficients b and their covariance V
-    under the loss of the fit. For least squares it equals R's ``drop1(fit, . ~ ., test = "F")``.
-    A term that is also part of an interaction is tested where its partner is zero, or at its
-    reference level.
+    The statistic is Wald's F = bᵀV⁻¹b / df, for the coefficients b in question and their
+    covariance V, that of ``vcov(fit)``. For least squares it equals R's
+    ``drop1(fit, . ~ ., test = "F")`` and ``anova(small, large)``. With groups it is Hotelling's
+    test, as clubSandwich's "HTZ". A term that is also part of an interaction is tested where its
+    partner is zero, or at its reference level.
+
+    Curves whose `ncomp` or directions were chosen from y would look significant too often. They
+    are tested on principal components instead: one for each ten samples, and at most ten.
 
     Parameters
     ----------
     fit : FregreRobust
+    *larger : FregreRobust
+        Fits of the same method to the same rows, each holding the one before it. The smaller
+        formulas need no curves.
 
     Returns
     -------
     DataFrame
-        A row for each term, under its name: ``term``, ``df``, ``df_residual``, ``statistic`` and
-        ``p_value``. An exact fit has no error to test against, so its last two are NaN.
+        A row for each term, or for what each larger fit adds, under its name: ``term``, ``df``,
+        ``df_residual``, ``statistic`` and ``p_value``. The last two are NaN for an exact fit,
+        and where the groups are too few for the test.
 
     Examples
     --------
-    >>> from fregre import anova, datasets, fregre_huber
+    >>> from fregre import anova, datasets, fregre_huber, fregre_lm
     >>> nir = datasets.load_nir()
     >>> anova(fregre_huber(nir, nir.metadata["y_contam"]))[["df", "df_residual"]]
             df  df_residual
     curves   3          196
+    >>> small, large = (fregre_lm(nir, nir.metadata["y_clean"], ncomp=k) for k in (3, 5))
+    >>> anova(small, large)[["df", "df_residual"]]
+            df  df_residual
+    curves   2          194
     """
-    from scipy.special import fdtrc
-
-    fit = unwrap_linear(fit, "fit")
-    names = [term.name for term in fit.layout.terms]
-    df = np.array([len(span) for span in fit.columns.spans])
-    statistic = np.array([_wald(fit, list(span)) for span in fit.columns.spans])
-    table = {
-        "term": names,
-        "df": df,
-        "df_residual": fit.df_residual,
-        "statistic": statistic,
-        "p_value": fdtrc(df, fit.df_residual, statistic),
-    }
-    return pd.DataFrame(table, index=names)
+    fits = [unwrap_linear(each, "fit") for each in (fit, *larger)]
+    tests = [_compare(*pair) for pair in pairwise(fits)] or [
+        (term.name, fits[0].test_terms([j])) for j, term in enumerate(fits[0].layout.terms)
+    ]
+    rows = [(name, test.df, test.df_residual, test.statistic, test.p_value) for name, test in tests]
+    columns = ["term", "df", "df_residual", "statistic", "p_value"]
+    return pd.DataFrame(rows, [name for name, _ in tests], columns)
 
 
-def _wald(fit: TrainedLinear, columns: list[int]) -> float:
-    covariance = fit.joint_covariance[np.ix_(columns, columns)]
-    errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    if fit.is_exact or not (len(errors) and errors.all()):
-        return np.nan
-    correlation = covariance / errors / errors[:, None]
-    standardised = fit.coefficients[columns] / errors
-    return float(standardised @ np.linalg.lstsq(correlation, standardised)[0]) / len(columns)
+def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]:
+    """What the larger fit adds, and its test."""
+    if not same_values(small.y, large.y):
+        raise ValueError(
+            f"The fits must be of one response on the same rows; they have {small.nobs} and "
+            f"{large.nobs} rows, of {small.response} and {large.response}. Drop the rows with "
+            "missing values from the data first."
+        )
+    if small.method != large.method:
+        raise ValueError(f"The fits must be of one method; got {small.method} and {large.method}.")
+    old, new = ([_key(fit.layout, term) for term in fit.layout.terms] for fit in (small, large))
+    if set(new) < set(old) or (set(new) == set(old) and len(large.columns) < len(small.columns)):
+        small, large, old, new = large, small, new, old
+    added = [j for j, key in enumerate(new) if key not in old]
+    name = " + ".join(large.layout.terms[j].name for j in added or range(len(new)))
+    if any(fit.chosen_from_y or fit.is_screened for fit in (small, large)):
+        # Their components differ, so only whole terms can be told apart.
+        if added and set(old) <= set(new):
+            return name, large.test_terms(added)
+        raise ValueError(
+            "Fits that chose their ncomp, directions or rows from y are nested only if "
+            "one has all terms of the other, and more. To compare sizes, use fregre_cv."
+        )
+    problem = large.learned.problem
+    inner = problem.scaled(small.model.design.expand(small.features[~large.set_aside]))
+    inner = inner / np.maximum(np.linalg.norm(inner, axis=0), 1e-300)
+    coordinates = problem.factored.q.T @ inner
+    left_over = np.linalg.norm(inner - problem.factored.q @ coordinates, axis=0).max()
+    if left_over > _NESTED or len(small.columns) >= len(large.columns):
+        raise ValueError(
+            "The fits are not nested: one must hold every column of the other, and more. To "
+            "compare other models, use fregre_compare."
+        )
+    beyond = np.linalg.svd(coordinates)[0][:, len(small.columns) :]
+    return name, large.wald(beyond.T @ np.linalg.inv(problem.factored.inverse))
+
+
+def _key(layout: Layout, term: Term) -> tuple[Any, ...]:
+    """Equal for one term in two models, however its curves were spelled."""
+    return frozenset(layout.functionals[j].name for j in term.functionals), term.labels

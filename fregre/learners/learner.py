@@ -53,6 +53,21 @@ class ErrorCurve:
     predictions: Array  # (L, n), NaN in the rows of failed folds
     folds: Rows  # (n,)
     n_failed: int
+    held_out: Array | None = None  # (n,), after several rounds: the predictions of the final sizes
+
+    @property
+    def chosen_predictions(self) -> Array:
+        """The out-of-fold predictions (n,) of the model that was chosen."""
+        if self.held_out is not None:
+            return self.held_out
+        return self.predictions[self.k_values == self.optimal_k][0]
+
+    def among(self, rows: Rows, n: int) -> "ErrorCurve":
+        """The curve of some `rows` among n, of which the others were in no fold."""
+        predictions, folds = np.full((len(self.k_values) + 1, n), np.nan), np.full(n, -1)
+        predictions[:, rows] = np.vstack([self.predictions, self.chosen_predictions])
+        folds[rows] = self.folds
+        return replace(self, predictions=predictions[:-1], folds=folds, held_out=predictions[-1])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +90,11 @@ class Learner(ABC):
     @property
     def is_robust(self) -> bool:
         return self.loss.resists_outliers
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether it may set rows aside."""
+        return False
 
     def with_layout(self, layout: Layout) -> Self:
         return replace(self, layout=layout)  # type: ignore[type-var]
@@ -143,6 +163,10 @@ class Wrapper(Learner):
     def is_robust(self) -> bool:
         return self.inner.is_robust
 
+    @property
+    def is_screened(self) -> bool:
+        return self.inner.is_screened
+
     def with_layout(self, layout: Layout) -> Self:
         return replace(self, inner=self.inner.with_layout(layout))
 
@@ -151,12 +175,22 @@ class Wrapper(Learner):
 
 
 def out_of_fold(
-    learner: Learner, data: Data, folds: Rows, what: str = "folds", progress: bool = False
+    learner: Learner,
+    data: Data,
+    folds: Rows,
+    what: str = "folds",
+    progress: bool = False,
+    quiet: bool = False,
 ) -> Array:
-    """Each row's prediction by the model of the other folds; NaN where there is none."""
+    """Each row's prediction by the model of the other folds; NaN where there is none.
+
+    Unless `quiet`, it warns of those.
+    """
     require_refittable(learner.layout, data)
     predictions = np.full(len(data), np.nan)
     models = learner.fit_many(data, (train for train, _ in splits(folds)))
-    for fold, model in successes(models, int(folds.max()) + 1, what, progress, fewest=0):
-        predictions[folds == fold] = model.predict(data.take(np.flatnonzero(folds == fold)))
+    total = int(folds.max()) + 1
+    for fold, model in enumerate(models) if quiet else successes(models, total, what, progress, 0):
+        if isinstance(model, Model):
+            predictions[folds == fold] = model.predict(data.take(np.flatnonzero(folds == fold)))
     return predictions

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, islice
 
 import numpy as np
@@ -69,17 +69,20 @@ class Linear(Learner):
         if len(data) <= len(columns):
             raise too_many_components(columns, data)
         design = self.learn_design(columns, data if kept is None else data.lend(kept, self.layout))
-        if design.columns is not columns and kept is not None and len(kept) < len(data):
-            # The kept curves alone have fewer components than were asked for.
-            return self.pose(data, np.arange(len(data)))
+        if kept is not None:
+            usable = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+            if design.columns is not columns and len(kept) < len(usable):
+                # The kept curves alone have fewer components than were asked for.
+                return self.pose(data, usable)
         if design.columns is not columns:
             raise too_many_components(columns, data)
         features = design.features(data)
-        problem = Problem.pose(design, features, data, slice(None) if kept is None else kept)
+        pose = partial(Problem.pose, design, features, data, weight_power=self.loss.weight_power)
+        problem = pose(slice(None) if kept is None else kept)
         if kept is not None and (needed := problem.unforeseen(features, kept)).any():
             # A level that was set aside whole returns, but has no say in the components.
-            kept = np.union1d(kept, np.flatnonzero(needed))
-            problem = Problem.pose(design, features, data, kept)
+            kept = np.union1d(kept, usable[needed[usable]])
+            problem = pose(kept)
         if len(problem.factored.columns) < len(columns):
             aliased = problem.aliased
             if columns.components_needed[aliased].any():
@@ -101,7 +104,9 @@ class Linear(Learner):
             raise too_many_components(Columns(candidates.at(self.layout, k_values[0])), data)
         needed = design.columns.components_needed[:, positions].max(axis=1)
         order = np.argsort(needed, kind="stable")
-        problem = Problem.pose(design, design.features(data), data, order=order)
+        problem = Problem.pose(
+            design, design.features(data), data, order=order, weight_power=self.loss.weight_power
+        )
         sizes = np.searchsorted(needed[order][problem.factored.columns], k_values, side="right")
         return problem, order, sizes
 
@@ -126,7 +131,9 @@ class Linear(Learner):
 
         def pose(rows: Rows) -> tuple[Problem, Array]:
             problem = self.pose(data.take(rows))[0]
-            return problem, (guess[rows] - problem.centre) @ problem.factored.q
+            return problem, problem.scaled(guess[rows, None] - problem.centre)[
+                :, 0
+            ] @ problem.factored.q
 
         remaining, size = iter(row_sets), 1 + BATCH_NUMBERS // (len(data) * len(self.columns))
         while batch := list(islice(remaining, size)):

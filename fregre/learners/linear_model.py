@@ -83,6 +83,7 @@ class Problem:
     y: Array  # less `centre`
     centre: float
     floor: float  # residuals below this are rounding error
+    row_scale: Array | None = None  # what prior weights multiplied each row and its y by
 
     @classmethod
     def pose(
@@ -92,12 +93,22 @@ class Problem:
         data: Data,
         rows: Rows | Mask | slice = slice(None),
         order: Rows | None = None,
+        weight_power: float = 0.5,
     ) -> "Problem":
         """The problem of some `rows`, with the columns in an `order` that starts as theirs does."""
         matrix, y = design.expand(features[rows]), data.y[rows]
-        factored = orthonormalise(matrix if order is None else matrix.T[order].T)
         centre = float(median(y)) if design.layout.intercept else 0.0
-        return cls(design, factored, y - centre, centre, rounding_floor(y))
+        y, floor, scale = y - centre, rounding_floor(y), None
+        if data.weights is not None:
+            scale = data.weights[rows] ** weight_power
+            matrix *= scale[:, None]
+            y, floor = y * scale, floor * float(median(scale))
+        factored = orthonormalise(matrix if order is None else matrix.T[order].T)
+        return cls(design, factored, y, centre, floor, scale)
+
+    def scaled(self, matrix: Array) -> Array:
+        """A matrix with a row for each of the problem's, as the prior weights scale those."""
+        return matrix if self.row_scale is None else matrix * self.row_scale[:, None]
 
     @property
     def aliased(self) -> Rows:
@@ -123,7 +134,9 @@ class Problem:
         if len(self.factored.columns) == len(self.design.columns):
             return np.zeros(len(features), dtype=bool)
         matrix = self.design.expand(features)
-        unexplained = matrix - self.coordinates(features) @ (self.factored.q.T @ matrix[used])
+        unexplained = matrix - self.coordinates(features) @ (
+            self.factored.q.T @ self.scaled(matrix[used])
+        )
         return np.asarray((np.abs(unexplained) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=1))
 
     def model(self, solved: Array) -> LinearModel:

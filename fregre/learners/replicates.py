@@ -1,14 +1,78 @@
-"""Recognising copies of one sample, which must not vouch for each other."""
+"""Finding the rows that are one sample, and so must not vouch for each other."""
+
+from typing import Any
 
 import numpy as np
 
 from fregre.design.data import Data
-from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.linalg.blocks import require_in_memory, row_blocks
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.linalg.blocks import multiply, require_in_memory, row_blocks
 from fregre.numerics.scales import median
 
 # Copies lie within this share of the distance between different samples of about the same mean.
 _ALIKE = 0.1
+# Where replicates are the rule, this share of the rows repeats a response, at under half the
+# distance of curves whose responses are merely adjacent.
+_USUAL_SHARE = 1 / 3
+_USUALLY_NEARER = 0.5
+# Fewer groups are kinds of sample. So is a set, such as the blanks, that dwarfs the others.
+_FEWEST_GROUPS = 5
+_LARGEST_SHARE, _LARGEST_MULTIPLE = 0.2, 4
+
+
+def find_replicates(data: Data, ids: Any = None) -> Rows | None:
+    """A code for each row, shared by a repeated id or by equal y with nearly equal curves.
+
+    None if no row has a replicate.
+    """
+    links = [_same_response(data)]
+    if ids is not None and not ids.is_unique:
+        codes = ids.factorize()[0]
+        order = np.argsort(codes, kind="stable")
+        links.append(_neighbours(order, (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0)))
+    links = [pairs for pairs in (_of_samples(pairs, len(data)) for pairs in links) if pairs.size]
+    return _join(np.hstack(links), len(data)) if links else None
+
+
+def _neighbours(order: Rows, are_linked: Mask) -> Rows:
+    return np.array([order[:-1], order[1:]])[:, are_linked]
+
+
+def _join(pairs: Rows, n: int) -> Rows:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs.astype(np.int32))), shape=(n, n))
+    return connected_components(graph, directed=False)[1].astype(np.intp)
+
+
+def _of_samples(pairs: Rows, n: int) -> Rows:
+    """The (2, k) pairs of rows, without those that join a whole kind of sample."""
+    if not pairs.size:
+        return pairs
+    codes = _join(pairs, n)
+    sizes = np.bincount(codes)
+    is_kind = (sizes > _LARGEST_SHARE * n) & (sizes > _LARGEST_MULTIPLE * median(sizes))
+    return pairs[:, ~is_kind[codes[pairs[0]]] & (len(sizes) >= _FEWEST_GROUPS)]
+
+
+def _same_response(data: Data) -> Rows:
+    y, none = data.y, np.empty((2, 0), dtype=np.intp)
+    if not data.curves or len(np.unique(y)) in (1, len(y)):
+        return none
+    by_mean = np.argsort(multiply(data.curves[0], np.ones((data.curves[0].shape[1], 1)))[:, 0])
+    ranks = np.argsort(by_mean)
+    # Multiples of the golden ratio shuffle equal responses in a way that no order or unit changes.
+    order, shuffled = np.lexsort((ranks, y)), np.lexsort((ranks * 0.618034 % 1, y))
+    tied = np.diff(y[order]) == 0
+    linked = tied.copy()
+    for curves in data.curves:
+        steps = _steps(curves, shuffled)
+        limit = median(steps[~tied])
+        if tied.mean() < _USUAL_SHARE or median(steps[tied]) > _USUALLY_NEARER * limit:
+            limit = _ALIKE * median(_steps(curves, by_mean)[np.diff(y[by_mean]) != 0])
+        linked &= _steps(curves, order) <= limit
+    return _neighbours(order, linked)
 
 
 def first_copies(data: Data) -> Rows:

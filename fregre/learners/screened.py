@@ -26,6 +26,10 @@ class Screened(Wrapper):
     def is_robust(self) -> bool:
         return True
 
+    @property
+    def is_screened(self) -> bool:
+        return True
+
     def fit(self, data: Data, kept: Rows | None = None) -> Learned:
         require_finite(self.layout, data)
         if len(data) <= len(columns := Columns(self.layout)):

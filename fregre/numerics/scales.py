@@ -87,8 +87,11 @@ def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[fl
     return centre, math.sqrt(np.sum((clean - centre) ** 2) / df), df
 
 
-def r_squared(observed: Array, errors: Array) -> float:
+def r_squared(observed: Array, errors: Array, weights: Array | None = None) -> float:
     """1 − SSE / Σ(y − ȳ)², and 0 if y is constant."""
     if np.ptp(observed) == 0:
         return 0.0
-    return float(1 - np.sum(errors**2) / np.sum((observed - observed.mean()) ** 2))
+    deviations = observed - np.average(observed, weights=weights)
+    return float(
+        1 - np.average(errors**2, weights=weights) / np.average(deviations**2, weights=weights)
+    )

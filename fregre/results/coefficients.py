@@ -21,12 +21,12 @@ def coefficient_table(fit: TrainedLinear) -> pd.DataFrame:
         "estimate": fit.coefficients,
         "std_error": errors,
         "statistic": statistic,
-        "p_value": 2 * stdtr(fit.df_test, -np.abs(statistic)),
+        "p_value": 2 * stdtr(fit.coefficient_df, -np.abs(statistic)),
     }
     return pd.DataFrame(table, index=fit.columns.names)
 
 
 def confidence_limits(fit: TrainedLinear, level: float) -> pd.DataFrame:
-    margin = t_critical(level, fit.df_test) * fit.std_errors
+    margin = np.array([t_critical(level, df) for df in fit.coefficient_df]) * fit.std_errors
     limits = {"lower": fit.coefficients - margin, "upper": fit.coefficients + margin}
     return pd.DataFrame(limits, fit.columns.names)

@@ -1,13 +1,18 @@
 """What users can do with any fit."""
 
-from typing import Any, Generic, TypeVar
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
 from fregre.design.finite import require_finite
-from fregre.display.report import Printable
+from fregre.display.report import Printable, Report
+from fregre.results.given import read_weights
+from fregre.results.linear import TrainedLinear
+from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.trained import Trained
 
 Kind = TypeVar("Kind", bound=Trained)
@@ -39,6 +44,15 @@ class Field:
         raise AttributeError(f"The {self._name} of a fit cannot be changed. Fit again.")
 
 
+class Printer(Protocol):
+    """What one kind of fit says about itself. A module will do."""
+
+    def headline(self, fit: Any, /) -> str: ...
+    def short_report(self, fit: Any, /) -> Report: ...
+    def summarise(self, fit: Any, /) -> Printable: ...
+    def statistics(self, fit: Any, /) -> dict[str, Any]: ...
+
+
 class Fit(Printable, Generic[Kind]):
     """A fitted model. Values for each sample are arrays, or Series if it was given pandas objects.
 
@@ -51,12 +65,18 @@ class Fit(Printable, Generic[Kind]):
         1 − RSS/TSS over all rows, so a robust fit to bad responses can make it negative.
     nobs, n_dropped : int
         Rows used, and rows that a formula dropped for missing values.
+    groups : shape (n,), or None
+        Equal for the rows of one sample or subject, whether they were named or found.
+    prior_weights : shape (n,), or None
     method : str
     formula : str or None
     """
 
     fitted_values, residuals = Field("fit"), Field("residual")
     set_aside, r_squared, nobs, n_dropped, method, formula = (Field() for _ in range(6))
+
+    groups, prior_weights = Field("group"), Field("prior_weight")
+    _printer: Printer
 
     def __init__(self, trained: Kind) -> None:
         self._trained = trained
@@ -72,6 +92,7 @@ class Fit(Printable, Generic[Kind]):
         *,
         interval: str | None = None,
         level: float = 0.95,
+        weights: Any = None,
     ) -> Any:
         """Predict the response of new samples.
 
@@ -86,6 +107,9 @@ class Fit(Printable, Generic[Kind]):
             For the fitted value, or for the response of a new clean sample.
         level : float
             The coverage of the interval.
+        weights : float or array_like of shape (n,), optional
+            The prior weights of the new samples, for a prediction interval. By default each has
+            the error of a typical training row.
 
         Returns
         -------
@@ -107,9 +131,11 @@ class Fit(Printable, Generic[Kind]):
         new = trained.read(newdata, scalar_covariates, keep_gaps=interval is None)
         if interval is not None:
             one_of("interval", interval, ["confidence", "prediction"])
-            limits = trained.limits(
-                trained.forecast(None if new is None else new.data), interval, level
-            )
+            data = None if new is None else new.data
+            if weights is not None:
+                rows = trained.samples if new is None else new
+                data = replace(rows.data, weights=read_weights(rows, weights))
+            limits = trained.limits(trained.forecast(data), interval, level)
             if new is None:
                 return pd.DataFrame(limits, trained.index, ["fit", "lwr", "upr"])
             return pd.DataFrame(new.restore(limits), new.index, ["fit", "lwr", "upr"])
@@ -119,6 +145,73 @@ class Fit(Printable, Generic[Kind]):
         if trained.formula is None and not np.isfinite(values).all():
             require_finite(trained.layout, new.data)
         return new.label(values, "fit")
+
+    def glance(self) -> pd.DataFrame:
+        """One row of figures for the whole fit, as broom's ``glance``.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> nir = datasets.load_nir()
+        >>> fit = fregre_lm(nir, nir.metadata["y_clean"], ncomp=5)
+        >>> fit.glance()[["nobs", "r_squared"]].round(4)
+           nobs  r_squared
+        0   200     0.9263
+        """
+        return pd.DataFrame([self._printer.statistics(self._trained)])
+
+    def summary(self) -> Any:
+        """The long account of the fit. A linear one is laid out as in R.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_huber
+        >>> nir = datasets.load_nir()
+        >>> fregre_huber(nir, nir.metadata["y_contam"]).summary()
+        Robust Functional Linear Model (huber)
+        ...
+        Converged: True, after ... iterations
+        """
+        return self._printer.summarise(self._trained)
+
+    def outliers(self, newdata: Any = None, scalar_covariates: Any = None) -> pd.DataFrame:
+        """Say which samples are unusual, and in what way.
+
+        Parameters
+        ----------
+        newdata, scalar_covariates : optional
+            New samples to screen against the calibration, as for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each sample, under its id: ``std_residual``, in standard deviations of the
+            clean residuals; ``weight``, from 0 to 1; ``score_distance``, within the components;
+            ``orthogonal_distance``, from them; ``kind``, in words; and ``flagged``. The limits
+            are in ``attrs["cutoffs"]``. New samples have no weight, and a residual only if a
+            formula's data hold their response.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_huber
+        >>> nir = datasets.load_nir()
+        >>> table = fregre_huber(nir, nir.metadata["y_contam"]).outliers()
+        >>> bool(table["flagged"].to_numpy()[nir.metadata["outlier"] == 1].all())
+        True
+        """
+        fit = self._trained
+        new = fit.read(newdata, scalar_covariates, response=True)
+        return training_outliers(fit) if new is None else new_outliers(fit, new)
+
+    @abstractmethod
+    def plot(self, *arguments: Any, **options: Any) -> Any:
+        """Draw the fit. Needs the ``plot`` extra."""
+
+    def _report(self) -> Report:
+        return self._printer.short_report(self._trained)
+
+    def __repr__(self) -> str:
+        return self._printer.headline(self._trained)
 
     def __str__(self) -> str:
         return repr(self._report())
@@ -131,3 +224,14 @@ def unwrap(model: Any, name: str = "model") -> Trained:
     raise TypeError(
         f"{name} must be a fit, such as the result of fregre_huber; got {type(model).__name__}."
     )
+
+
+def unwrap_linear(model: Any, name: str = "model") -> TrainedLinear:
+    """The workings of what a user passed as a fit, where only a linear model will do."""
+    fit = unwrap(model, name)
+    if not isinstance(fit, TrainedLinear):
+        raise TypeError(
+            f"This needs a linear model, and fregre_{fit.method} gives none. Fit one with "
+            "fregre_robust, or with fregre_lm."
+        )
+    return fit

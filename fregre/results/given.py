@@ -8,7 +8,7 @@ import pandas as pd
 
 from fregre.curves import FData
 from fregre.design.data import Samples
-from fregre.design.numbers import as_numbers, require_finite_numbers
+from fregre.design.numbers import as_numbers, as_vector, require_finite_numbers
 from fregre.numerics.arrays import Array
 from fregre.results.trained import Trained, same_values
 
@@ -110,3 +110,26 @@ def with_groups(samples: Samples, groups: Any, data: Any = None) -> Samples:
     if codes.max() == 0:
         raise ValueError("groups has one value only, but resampling needs at least two.")
     return samples.with_data(groups=codes)
+
+
+def read_weights(samples: Samples, weights: Any) -> Array:
+    """Prior weights of the complete rows, from one number or one for each row."""
+    n = len(samples.data)
+    values = np.full(n, weights) if np.ndim(weights) == 0 else samples.select("weights", weights)
+    values = as_vector("weights", values, n, "rows")
+    if (values < 0).any() or not values.any():
+        raise ValueError(
+            f"weights must be zero or more, and not all zero; the least is {values.min():g}."
+        )
+    return values
+
+
+def regrouped(fit: Trained, samples: Samples, groups: Any) -> Samples:
+    """The samples with other `groups` than the fit's, if a user gives any. False means none."""
+    if groups is False:
+        return samples.with_data(groups=None)
+    return with_groups(
+        samples,
+        groups,
+        fit.inputs and (fit.inputs["y"] if fit.inputs["data"] is None else fit.inputs["data"]),
+    )

@@ -1,24 +1,47 @@
 """The numbers of a linear fit. Each is computed when it is first asked for."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fregre.design.columns import Columns, Effect
 from fregre.design.data import Data
+from fregre.design.learned import Design, learn_design
+from fregre.learners.identifiability import most_components
 from fregre.learners.linear import LearnedLinear
 from fregre.learners.linear_model import LinearModel
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases.fpca import Fpc
+from fregre.numerics.leverage import whitener
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import criteria
 from fregre.numerics.losses.loss import Loss, Solution
-from fregre.numerics.scales import clean_spread, median, tau_scale
-from fregre.numerics.tails import Tails, t_critical
-from fregre.results.fit import unwrap
-from fregre.results.trained import Forecast, Trained
+from fregre.numerics.sandwich import Sandwich
+from fregre.numerics.scales import EXACT_FLOORS, clean_spread, median, tau_scale
+from fregre.results.trained import Trained
+from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty, held_out_law
+
+# Curves that y had a say in are tested on this many principal components.
+_SAMPLES_PER_TESTED, _MOST_TESTED = 10, 10
+
+
+@dataclass(frozen=True)
+class WaldTest:
+    """An F statistic with its degrees of freedom."""
+
+    df: float
+    df_residual: float
+    statistic: float
+
+    @property
+    def p_value(self) -> float:
+        from scipy.special import fdtrc
+
+        return float(fdtrc(self.df, self.df_residual, self.statistic))
 
 
 class TrainedLinear(Trained):
@@ -30,6 +53,20 @@ class TrainedLinear(Trained):
     @property
     def columns(self) -> Columns:
         return self.model.design.columns
+
+    @property
+    def edf(self) -> float:
+        """The degrees of freedom that the coefficients spend: their number, unless penalised."""
+        return len(self.columns)
+
+    @property
+    def shown_columns(self) -> Mask:
+        """The coefficients that are worth printing."""
+        return np.ones(len(self.columns), dtype=bool)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Tables of its own, by caption, that a kind of fit adds to `summary`."""
+        return {}
 
     @property
     def loss(self) -> Loss:
@@ -49,7 +86,7 @@ class TrainedLinear(Trained):
 
     @cached_property
     def residuals(self) -> Array:
-        if self.learned.kept is None:
+        if self.learned.kept is None and self.prior_weights is None:
             return self.learned.solution.residuals
         return self.y - self.fitted_values
 
@@ -59,16 +96,56 @@ class TrainedLinear(Trained):
         weights = self.loss.unit_weights(self.learned.solution)
         return self.of_all_rows(weights / max(weights.max(), 1e-300))
 
-    # Uncertainty.
+    @cached_property
+    def pearson_residuals(self) -> Array:
+        """The residuals as they would be at prior weight 1."""
+        return self.residuals / self.error_scales(None)
 
-    def _of_orthonormal(self, covariance: Callable[[Array, Solution, float], Array]) -> Array:
+    @property
+    def standardised_residuals(self) -> Array:
+        centre, spread, _ = self.clean_errors
+        return self.standardise(self.pearson_residuals - centre, spread)
+
+    def principal_design(self) -> Design:
+        is_own = all(isinstance(each.basis, Fpc) for each in self.layout.functionals)
+        return self.model.design if is_own else super().principal_design()
+
+    @property
+    def chosen_from_y(self) -> list[int]:
+        """The functional inputs whose size or directions y chose."""
+        asked = self.procedure.layout.functionals
+        return [j for j, each in enumerate(asked) if each.ncomp == "cv" or each.basis.uses_y]
+
+    # The uncertainty of the coefficients.
+
+    @property
+    def vcov(self) -> str:
+        """Which covariance is in use."""
+        default = (
+            "cluster" if self.groups is not None else "HC3" if self.is_screened else "classical"
+        )
+        return self.recipe.settings.get("vcov") or default
+
+    def _of_problem(self, method: Callable[[Array, Solution, float], Any]) -> Any:
         problem = self.learned.problem
         with one_thread:
-            return covariance(problem.factored.q, self.learned.solution, problem.floor)
+            return method(problem.factored.q, self.learned.solution, problem.floor)
+
+    @cached_property
+    def _sandwich(self) -> Sandwich | None:
+        if self.vcov == "classical" or self.is_exact:
+            return None
+        groups = self.groups[~self.set_aside] if self.vcov == "cluster" else None  # type: ignore[index]
+        with one_thread:
+            return Sandwich(
+                self.learned.problem.factored.q, self._of_problem(self.loss.equations), groups
+            )
 
     @cached_property
     def _orthonormal_covariance(self) -> Array:
-        return self._of_orthonormal(self.loss.covariance)
+        return (
+            self._sandwich.covariance if self._sandwich else self._of_problem(self.loss.covariance)
+        )
 
     @cached_property
     def covariance(self) -> Array:
@@ -78,44 +155,122 @@ class TrainedLinear(Trained):
     @cached_property
     def joint_covariance(self) -> Array:
         """The covariance of the coefficients that tests of whole terms use."""
+        if self._sandwich:
+            return self.covariance
         inverse = self.learned.problem.factored.inverse
-        return inverse @ self._of_orthonormal(self.loss.joint_covariance) @ inverse.T
+        return inverse @ self._of_problem(self.loss.joint_covariance) @ inverse.T
 
     @property
     def std_errors(self) -> Array:
         return np.sqrt(np.maximum(self.covariance.diagonal(), 0))
 
+    def _cluster_degrees(self, contrasts: Array) -> float | None:
+        if self.vcov != "cluster" or self._sandwich is None:
+            return None
+        with one_thread:
+            return self._sandwich.degrees(contrasts @ self.learned.problem.factored.inverse)
+
+    @cached_property
+    def coefficient_df(self) -> Array:
+        """Degrees of freedom (p,) of each estimate over its standard error."""
+        most = self.loss.df_test(*self.learned.problem.factored.q.shape)
+        units = np.eye(len(self.learned.problem.factored.columns))[:, None]
+        return np.array([min(self._cluster_degrees(unit) or most, most) for unit in units])
+
     @property
-    def df_test(self) -> int:
-        """Degrees of freedom of an estimate over its standard error."""
-        return self.loss.df_test(*self.learned.problem.factored.q.shape)
+    def df_test(self) -> float:
+        """Those of a combination of the coefficients, such as a point of β(t)."""
+        return float(median(self.coefficient_df))
+
+    def wald(self, contrasts: Array) -> WaldTest:
+        """The test that (r, p) combinations of the coefficients are all zero."""
+        covariance, r = contrasts @ self.joint_covariance @ contrasts.T, len(contrasts)
+        errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
+        if self.is_exact or not (r and (errors > 0).all()):
+            return WaldTest(r, self.df_residual, np.nan)
+        standardised = contrasts @ self.coefficients / errors
+        correlation = covariance / errors / errors[:, None]
+        statistic = float(standardised @ np.linalg.lstsq(correlation, standardised)[0]) / r
+        if (eta := self._cluster_degrees(contrasts)) is None:
+            return WaldTest(r, self.df_residual, statistic)
+        df = max(eta - r + 1, 0.0)
+        return WaldTest(r, df, statistic * df / eta if df else np.nan)
+
+    def test_terms(self, terms: list[int]) -> WaldTest:
+        """The test that some terms are zero. Curves that y had a say in are fitted afresh."""
+        tested = {j for term in terms for j in self.layout.terms[term].functionals}
+        if tested.isdisjoint(self.chosen_from_y):
+            columns = [column for term in terms for column in self.columns.spans[term]]
+            return self.wald(np.eye(len(self.columns))[columns])
+        size = min(max(self.n_groups // _SAMPLES_PER_TESTED, 1), _MOST_TESTED)
+        layout = self.layout.with_bases(lambda basis: Fpc(self.fpca) if basis.uses_y else basis)
+        positions = [j for j in self.chosen_from_y if j in tested]
+        data = self.samples.data
+        size = max(most_components(layout, positions, len(data) // 2, size), 1)
+        sized = Columns(layout.with_ncomp(dict.fromkeys(positions, size)))
+        refit = self.recipe.train(replace(self.call, layout=learn_design(sized, data).layout))
+        assert isinstance(refit, TrainedLinear)
+        return refit.test_terms(terms)
+
+    # The error of a new sample.
 
     @cached_property
     def clean_errors(self) -> tuple[float, float, int]:
-        """Centre, standard deviation and degrees of freedom of the errors of clean samples."""
-        return clean_spread(self.learned.solution.residuals, len(self.columns), self.floor)
+        """Centre, standard deviation and degrees of freedom of the residuals of clean samples."""
+        return clean_spread(self.pearson_residuals[~self.set_aside], round(self.edf), self.floor)
+
+    @property
+    def sigma(self) -> float:
+        """The standard deviation of a clean sample's error, as the residuals show it."""
+        return 0.0 if self.is_exact else self.clean_errors[1] if self.is_robust else self.scale
 
     @cached_property
-    def _tails(self) -> Tails:
-        return Tails.learn(self.learned.solution.residuals, len(self.columns), self.floor)
+    def _unit_covariance(self) -> Array:
+        """The covariance that least squares would have, for errors of variance 1."""
+        problem, weights = self.learned.problem, self.prior_weights
+        if weights is None or problem.row_scale is None:
+            return np.eye(len(problem.factored.columns))
+        relative = weights[~self.set_aside] / problem.row_scale**2
+        whiten = whitener(problem.factored.q, relative / relative.mean())
+        return whiten @ whiten.T / relative.mean()
+
+    @cached_property
+    def error_law(self) -> ErrorLaw:
+        """From held-out errors where the residuals flatter the fit: if y chose, or rows repeat."""
+        flattered = self.chosen_from_y or self.is_screened or self.groups is not None
+        if (
+            flattered
+            and not self.is_exact
+            and (rows := ~np.isnan(self.held_out) & ~self.set_aside).any()
+        ):
+            q = self.learned.problem.coordinates(self.features)
+            variances = self.error_scales(None) ** 2 + np.vecdot(q @ self._unit_covariance, q)
+            errors = ((self.y - self.held_out) / np.sqrt(variances))[rows]
+            units = rows.sum() if self.groups is None else len(np.unique(self.groups[rows]))
+            return held_out_law(
+                errors, int(units), self.floor, self.is_robust, self.loss.is_central
+            )
+        if not self.is_robust:
+            return ErrorLaw(self.sigma, self.df_residual)
+        residuals = self.pearson_residuals[~self.set_aside]
+        law = ErrorLaw.of_clean(residuals, round(self.edf), self.floor, self.loss.is_central)
+        return replace(law, sd=self.sigma)
+
+    @cached_property
+    def uncertainty(self) -> LinearUncertainty:
+        factored, law = self.learned.problem.factored, self.error_law
+        to_orthonormal = np.zeros((len(self.columns), len(factored.columns)))
+        to_orthonormal[factored.columns] = factored.inverse
+        covariance = self._orthonormal_covariance
+        of_new = law.sd**2 * self._unit_covariance if law.out_of_sample else covariance
+        return LinearUncertainty(to_orthonormal, covariance, self.df_test, law, of_new)
 
     def forecast(self, data: Data | None) -> Forecast:
-        features = self.features if data is None else self.features_of(data)
-        rows = self.learned.problem.coordinates(features)
-        variance = np.maximum(np.vecdot(rows @ self._orthonormal_covariance, rows), 0)
-        return Forecast(
-            self.model.predict_features(features),
-            np.sqrt(variance),
-            np.sqrt(self.residual_se**2 + variance),
-            0.0 if self.loss.is_central else self.clean_errors[0],
-        )
+        matrix = self.model.design.expand(self.features if data is None else self.features_of(data))
+        return self.uncertainty.forecast(matrix, self.coefficients, self.error_scales(data))
 
     def critical(self, interval: str, level: float) -> float:
-        if interval == "confidence":
-            return t_critical(level, self.df_test)
-        if not self.is_robust:
-            return t_critical(level, self.df_residual)
-        return t_critical(level, self.clean_errors[2]) * self._tails.widening(level)
+        return self.uncertainty.critical(interval, level)
 
     # The fit as a whole.
 
@@ -133,8 +288,8 @@ class TrainedLinear(Trained):
         return getattr(self.loss, "tau", None)
 
     @property
-    def df_residual(self) -> int:
-        return len(self.learned.problem.y) - len(self.columns)
+    def df_residual(self) -> float:
+        return len(self.learned.problem.y) - self.edf
 
     @property
     def ncomp(self) -> Any:
@@ -151,6 +306,11 @@ class TrainedLinear(Trained):
     @cached_property
     def is_exact(self) -> bool:
         return self.scale == 0 or bool(np.abs(self.residuals).max() <= self.floor)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it predicts one value for every row, although it has terms."""
+        return bool(self.layout.terms) and np.ptp(self.fitted_values) <= EXACT_FLOORS * self.floor
 
     @property
     def coefficients(self) -> Array:
@@ -176,7 +336,8 @@ class TrainedLinear(Trained):
 
     @property
     def r_squared_adj(self) -> float:
-        return 1 - (1 - self.r_squared) * (self.nobs - 1) / (self.nobs - len(self.columns))
+        n = self.nobs if self.prior_weights is None else np.count_nonzero(self.prior_weights)
+        return 1 - (1 - self.r_squared) * (n - 1) / (n - self.edf)
 
     @property
     def r_squared_robust(self) -> float:
@@ -188,15 +349,14 @@ class TrainedLinear(Trained):
 
     @property
     def residual_se(self) -> float:
-        if self.is_exact:
-            return 0.0
-        return self.clean_errors[1] if self.is_robust else self.scale
+        return self.uncertainty.law.sd
 
     @cached_property
     def _criteria(self) -> dict[str, float]:
         if self.is_robust:
             return {}
-        return criteria(self.learned.problem.factored.q, self.residuals, self.floor)
+        problem = self.learned.problem
+        return criteria(problem.factored.q, self.learned.solution.residuals, problem.floor)
 
     @property
     def aic(self) -> float | None:
@@ -215,6 +375,16 @@ class TrainedLinear(Trained):
     def effect(self, term: str | None = None) -> Effect:
         """The term with a β(t) that `term` names; None names the first."""
         effects = self.columns.effects
+        if not effects:
+            raise ValueError(
+                "This model has no β(t): "
+                + (
+                    "its curves enter only as products of two, whose coefficient is a surface. "
+                    "Add their main effects, as in fpc(x) * fpc(w)."
+                    if self.layout.functionals
+                    else "its formula has no curves."
+                )
+            )
         main_first = sorted(effects, key=lambda effect: effect.labels != ("",))
         squeezed = "".join(str(term).split())
         for effect in effects if term is not None else []:
@@ -254,14 +424,3 @@ class TrainedLinear(Trained):
     @property
     def fpca_rotation(self) -> Array:
         return self.model.projection(0).rotation
-
-
-def unwrap_linear(model: Any, name: str = "model") -> TrainedLinear:
-    """The workings of what a user passed as a fit, where only a linear model will do."""
-    fit = unwrap(model, name)
-    if not isinstance(fit, TrainedLinear):
-        raise TypeError(
-            f"This needs a linear model, and fregre_{fit.method} gives none. Fit one with "
-            "fregre_robust, or with fregre_lm."
-        )
-    return fit

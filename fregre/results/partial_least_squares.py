@@ -16,7 +16,7 @@ from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.linalg.threads import one_thread
 from fregre.results.linear import TrainedLinear
-from fregre.results.trained import Forecast
+from fregre.results.uncertainty import Forecast
 
 # A standard error from so many refits is itself good to about a tenth.
 _JACKKNIFE_FOLDS = 40

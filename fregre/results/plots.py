@@ -14,12 +14,7 @@ from fregre.display.summary_plots import draw_error_curve
 from fregre.numerics.quadrature import grid_segments
 from fregre.results.bands import BetaAxis, draw_beta
 from fregre.results.linear import TrainedLinear
-from fregre.results.outliers import (
-    KINDS,
-    RESIDUAL_CUTOFF,
-    standardised_residuals,
-    training_outliers,
-)
+from fregre.results.outliers import KINDS, RESIDUAL_CUTOFF, training_outliers
 
 _OVERVIEW = ("beta", "fitted", "residuals", "weights")
 _MOST_COMPONENTS = 5
@@ -82,7 +77,7 @@ def _fitted(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
 def _residuals(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
     names = {"main": "Residuals", "xlab": f"Fitted {fit.response}", "ylab": "Standardised residual"}
     limits = (-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF)
-    return _samples(fit, fit.fitted_values, standardised_residuals(fit), ax, hlines=limits, **names)
+    return _samples(fit, fit.fitted_values, fit.standardised_residuals, ax, hlines=limits, **names)
 
 
 def _weights(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:

@@ -7,11 +7,18 @@ import numpy as np
 import pandas as pd
 
 from fregre.display.report import Facts, Note, Printable, Report, Table, format_value
-from fregre.numerics.scales import EXACT_FLOORS
+from fregre.numerics.scales import EXACT_FLOORS, without_gross
 from fregre.results.coefficients import coefficient_table
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import bunched_end
+from fregre.results.trained import Trained
 
+_BASIS_TITLES = {"fpc": "FPC-based", "pls": "PLS-based", "smooth": "smooth β"}
+_COVARIANCES = {
+    "classical": "classical",
+    "HC3": "HC3, for errors of unequal variance",
+    "cluster": "cluster (CR2), with degrees of freedom from the groups",
+}
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 
 
@@ -46,13 +53,20 @@ def call_text(fit: TrainedLinear) -> str:
     arguments = ["curves", fit.response] if fit.formula is None else [repr(fit.formula)]
     if fit.formula is None and fit.layout.covariates:
         arguments.append("scalar_covariates")
-    settings: dict[str, Any] = {"ncomp": fit.ncomp} if len(fit.layout.functionals) == 1 else {}
+    settings: dict[str, Any] = (
+        {"ncomp": fit.ncomp} if len(_sizes_by_name(fit)) == len(fit.layout.functionals) == 1 else {}
+    )
     if fit.method == "huber":
         settings["k"] = fit.k
     if fit.method in ("huber", "quantile", "m"):
         settings |= fit.loss.settings
     if fit.fpca != "classical":
         settings["fpca"] = fit.fpca
+    settings |= {
+        name: value
+        for name in ("basis", "vcov")
+        if (value := fit.recipe.settings.get(name)) not in (None, "fpc")
+    }
     arguments += [f"{name}={value!r}" for name, value in settings.items()]
     return f"fregre_{fit.method}({', '.join(arguments)})"
 
@@ -63,7 +77,55 @@ def statistics(fit: TrainedLinear) -> dict[str, Any]:
     names += ["df_residual", "iterations", "converged"]
     names += [] if fit.is_robust else ["aic", "bic", "gcv"]
     figures = {name: getattr(fit, name) for name in names}
-    return figures | {"ncomp": sum(fit.columns.ncomps), "n_downweighted": _downweighted(fit)}
+    figures |= {"ncomp": sum(_sizes_by_name(fit).values()), "n_downweighted": _downweighted(fit)}
+    figures |= {name: getattr(fit, name) for name in ("residual_se", "n_groups", "vcov")}
+    return figures | held_out_figures(fit)
+
+
+def held_out_figures(fit: Trained) -> dict[str, Any]:
+    """The plain RMSECV and, for a robust fit, that without the gross errors, with their number."""
+    if not fit.is_robust:
+        return {"rmsecv": fit.rmsecv}
+    errors = (fit.y - fit.held_out)[~np.isnan(fit.held_out)]
+    clean = np.append(*without_gross(errors, 0, fit.floor)[::2]) if len(errors) else errors
+    error = float(np.sqrt(np.mean(clean**2))) if len(clean) else np.nan
+    return {
+        "rmsecv": fit.rmsecv,
+        "rmsecv_without_gross": error,
+        "n_gross": len(errors) - len(clean),
+    }
+
+
+def held_out_facts(fit: Trained) -> dict[str, str]:
+    """Those figures in words; none if the curves are too many to refit."""
+    figures = held_out_figures(fit)
+    text = format_value(figures["rmsecv"])
+    if figures.get("n_gross"):
+        clean = format_value(figures["rmsecv_without_gross"])
+        text += f" ({clean} without the {figures['n_gross']} gross errors)"
+    return {"RMSECV": text} if text else {}
+
+
+def data_facts(fit: Trained) -> dict[str, str]:
+    """The rows, their groups and weights."""
+    dropped = f" ({fit.n_dropped} dropped for missing values)" if fit.n_dropped else ""
+    facts = {"Number of observations": f"{fit.nobs}{dropped}"}
+    if fit.groups is not None:
+        found = " (replicates were found; groups=False takes rows as independent)"
+        facts["Groups"] = f"{fit.n_groups}{found if fit.call.found_groups else ''}"
+    if fit.prior_weights is not None:
+        facts["Prior weights"] = " to ".join(
+            format_value(f(fit.prior_weights)) for f in (np.min, np.max)
+        )
+    return facts
+
+
+def headline(fit: TrainedLinear) -> str:
+    quality = "robust R-squared" if fit.is_robust else "R-squared"
+    value = fit.r_squared_robust if fit.is_robust else fit.r_squared
+    return (
+        f"<FregreRobust {fit.method}: {fit.nobs} samples, ncomp={fit.ncomp}, {quality} {value:.4f}>"
+    )
 
 
 def short_report(fit: TrainedLinear) -> Report:
@@ -78,7 +140,7 @@ def short_report(fit: TrainedLinear) -> Report:
         facts |= {"IRLS iterations": fit.iterations, "Converged": fit.converged}
     else:
         facts |= {"Adjusted R-squared": f"{fit.r_squared_adj:.4f}", "GCV": fit.gcv}
-    return Report(_title(fit), [Facts(facts)])
+    return Report(_title(fit), [Facts(facts), *map(Note, _constant(fit))])
 
 
 def summarise(fit: TrainedLinear) -> FitSummary:
@@ -90,8 +152,9 @@ def summarise(fit: TrainedLinear) -> FitSummary:
         Facts({"Call": call_text(fit), **_sizes(fit)}),
         Table(residuals.to_frame().T, "Residuals:", show_index=False),
         Table(_printed_coefficients(fit, coefficients), "Coefficients:", most_rows=None),
+        *(Table(table, caption) for caption, table in fit.tables().items()),
         Facts(_quality(fit)),
-        *map(Note, _remarks(fit)),
+        *map(Note, _constant(fit) + _remarks(fit)),
     ]
     report = Report(_title(fit), sections)
     return FitSummary(call_text(fit), residuals, coefficients, pd.Series(statistics(fit)), report)
@@ -99,17 +162,25 @@ def summarise(fit: TrainedLinear) -> FitSummary:
 
 def _title(fit: TrainedLinear) -> str:
     if fit.method == "lm":
-        return "Functional Linear Model (FPC-based)"
+        bases = dict.fromkeys(each.basis.name for each in fit.layout.functionals)
+        return (
+            f"Functional Linear Model ({', '.join(_BASIS_TITLES[b] for b in bases) or 'no curves'})"
+        )
     return f"Robust Functional Linear Model ({fit.method})"
 
 
+def _sizes_by_name(fit: TrainedLinear) -> dict[str, int]:
+    inputs = (each for each in fit.layout.functionals if each.basis.has_components)
+    return {each.name: int(each.ncomp) for each in inputs}
+
+
 def _sizes(fit: TrainedLinear) -> dict[str, str]:
-    dropped = f" ({fit.n_dropped} dropped for missing values)" if fit.n_dropped else ""
-    ncomp = fit.ncomp
-    if isinstance(ncomp, dict):
-        ncomp = ", ".join(f"{count} for {name}" for name, count in ncomp.items())
+    several = len(fit.layout.functionals) > 1
+    ncomp = ", ".join(
+        f"{count}{f' for {name}' * several}" for name, count in _sizes_by_name(fit).items()
+    )
     chosen = "" if fit.cv is None else " (chosen by cross-validation)"
-    return {"Number of observations": f"{fit.nobs}{dropped}", "Components": f"{ncomp}{chosen}"}
+    return data_facts(fit) | ({"Components": f"{ncomp}{chosen}"} if ncomp else {})
 
 
 def _printed_coefficients(fit: TrainedLinear, table: pd.DataFrame) -> pd.DataFrame:
@@ -122,11 +193,11 @@ def _printed_coefficients(fit: TrainedLinear, table: pd.DataFrame) -> pd.DataFra
         printed["Pr(>|t|)"] = ["<2e-16" if p < 2e-16 else format_value(p, 3) for p in p_values]
         printed[""] = [next((s for limit, s in _STARS if p < limit), "") for p in p_values]
     if fit.formula is None:
-        return printed
+        return printed[fit.shown_columns]
     groups = [printed.iloc[: int(fit.layout.intercept)]]
     for term, span in zip(fit.layout.terms, fit.columns.spans, strict=True):
-        rows = printed.iloc[span.start : span.stop]
-        if len(span) > 1:
+        rows = printed.iloc[span.start : span.stop][fit.shown_columns[span.start : span.stop]]
+        if len(rows) > 1:
             groups.append(pd.DataFrame("", [term.name], printed.columns))
             # tabulate strips plain spaces from the front of a cell.
             rows = rows.set_axis([f"· {_within(name, term.name)}" for name in rows.index])
@@ -146,9 +217,11 @@ def _downweighted(fit: TrainedLinear) -> int:
 
 def _quality(fit: TrainedLinear) -> dict[str, str]:
     robust = fit.is_robust
-    scale = f"{format_value(fit.scale)} on {fit.df_residual} degrees of freedom"
     facts = {
-        "Residual scale" if robust else "Residual standard error": scale,
+        "Covariance": _COVARIANCES.get(fit.vcov, fit.vcov),
+        **fit.facts(),
+        **_errors(fit),
+        **held_out_facts(fit),
         "R-squared": f"{fit.r_squared:.4f}"
         + ("" if robust else f" ({fit.r_squared_adj:.4f} adjusted)"),
         "Robust R-squared": f"{fit.r_squared_robust:.4f}",
@@ -156,10 +229,33 @@ def _quality(fit: TrainedLinear) -> dict[str, str]:
     if robust:
         counted = f"{_downweighted(fit)} of {fit.nobs} samples"
         facts["Down-weighted"] = f"{counted} ({np.sum(fit.unit_weights < 0.5)} to less than half)"
-        if fit.learned.kept is not None:
+        if fit.is_screened:
             facts["Set aside"] = f"{fit.set_aside.sum()} of {fit.nobs} samples"
         facts["Converged"] = f"{fit.converged}, after {fit.iterations} iterations"
     return facts
+
+
+def _errors(fit: TrainedLinear) -> dict[str, str]:
+    """The scale that prediction intervals use, and that of the loss where the two differ."""
+    law, own = (
+        fit.error_law,
+        f"{format_value(fit.scale)} on {format_value(fit.df_residual)} degrees of freedom",
+    )
+    if not (fit.is_robust or law.out_of_sample):
+        return {"Residual standard error": own}
+    errors = "out-of-fold errors" if law.out_of_sample else "residuals"
+    source = f"{errors}{' that are not gross' * fit.is_robust}"
+    name = "Residual scale" if fit.is_robust else "Residual standard error"
+    use = "the loss weighs residuals by it" if fit.is_robust else "in sample"
+    return {
+        name: f"{own} ({use})",
+        "Error of a new sample": f"{format_value(law.sd)} (from {source}; intervals use it)",
+    }
+
+
+def _constant(fit: TrainedLinear) -> list[str]:
+    value = format_value(float(fit.fitted_values[0]) * (abs(fit.fitted_values[0]) > fit.floor))
+    return [f"The fit is constant: it predicts {value} whatever the curve."] * bool(fit.is_constant)
 
 
 def _remarks(fit: TrainedLinear) -> list[str]:

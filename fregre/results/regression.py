@@ -6,14 +6,13 @@ from typing import Any
 import pandas as pd
 
 from fregre.curves import FData, fdata
-from fregre.display.report import Report
+from fregre.results import printouts
 from fregre.results.bands import beta_table
 from fregre.results.coefficients import coefficient_table, confidence_limits
 from fregre.results.fit import Field, Fit
 from fregre.results.linear import TrainedLinear
-from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.plots import plot_fit
-from fregre.results.printouts import FitSummary, call_text, short_report, statistics, summarise
+from fregre.results.printouts import call_text
 
 
 class FregreRobust(Fit[TrainedLinear]):
@@ -29,7 +28,8 @@ class FregreRobust(Fit[TrainedLinear]):
     coefficients, std_errors : ndarray, shape (p,)
         Intercept first, then each term's columns. `tidy` gives their names.
     covariance : ndarray, shape (p, p)
-        Of the coefficients, valid for the loss, with the components held fixed.
+        Of the coefficients, of the kind that `vcov` names, with the components held fixed.
+    vcov : {"classical", "HC3", "cluster"}
     gamma : ndarray, shape (q,)
         The coefficients of the scalar covariates.
     beta_t : FData
@@ -42,7 +42,8 @@ class FregreRobust(Fit[TrainedLinear]):
     scale : float
         The scale of the residuals that the loss used; 0 if most samples fit exactly.
     residual_se : float
-        The standard deviation of a clean sample's error, which prediction intervals use.
+        The standard deviation of a clean sample's error, which prediction intervals use. It
+        comes from out-of-fold errors if y chose anything, or if there are groups.
     r_squared, r_squared_adj : float
         1 − RSS/TSS without weights, so a robust fit to bad responses can make it negative.
     r_squared_robust : float
@@ -64,6 +65,8 @@ class FregreRobust(Fit[TrainedLinear]):
     scalar_covariates : ndarray of shape (n, q), or None
     set_aside : ndarray of bool, shape (n,)
         The rows that `fregre_robust` did not learn from.
+    groups, prior_weights : shape (n,), or None
+        As given or, for groups, as found.
     formula : str or None
     nobs, n_dropped, df_residual : int
         Rows used; rows that a formula dropped for missing values; degrees of freedom.
@@ -79,9 +82,10 @@ class FregreRobust(Fit[TrainedLinear]):
 
     intercept, coefficients, std_errors, covariance, gamma, beta_se = (Field() for _ in range(6))
     scale, residual_se, r_squared_adj, r_squared_robust, aic, bic, gcv = (Field() for _ in range(7))
-    ncomp, scores, fpca_mean, fpca_rotation, fpca, k, tau = (Field() for _ in range(7))
+    ncomp, scores, fpca_mean, fpca_rotation, fpca, k, tau, vcov = (Field() for _ in range(8))
     iterations, converged, is_exact, df_residual, scalar_covariates = (Field() for _ in range(5))
     weights = Field("weight")
+    _printer = printouts
 
     @property
     def fdataobj(self) -> FData:
@@ -154,8 +158,10 @@ class FregreRobust(Fit[TrainedLinear]):
         """
         return confidence_limits(self._trained, level)
 
-    def tidy(self) -> pd.DataFrame:
+    def tidy(self, conf_int: bool = False, conf_level: float = 0.95) -> pd.DataFrame:
         """The coefficient table, a row for each coefficient, as broom's ``tidy``.
+
+        With `conf_int`, the columns ``conf_low`` and ``conf_high`` hold intervals at `conf_level`.
 
         Examples
         --------
@@ -164,64 +170,10 @@ class FregreRobust(Fit[TrainedLinear]):
         >>> list(fregre_l1(nir, nir.metadata["y_contam"]).tidy())
         ['term', 'estimate', 'std_error', 'statistic', 'p_value']
         """
-        return coefficient_table(self._trained)
-
-    def glance(self) -> pd.DataFrame:
-        """One row of figures for the whole fit, as broom's ``glance``.
-
-        Examples
-        --------
-        >>> from fregre import datasets, fregre_lm
-        >>> nir = datasets.load_nir()
-        >>> fit = fregre_lm(nir, nir.metadata["y_clean"], ncomp=5)
-        >>> fit.glance()[["nobs", "r_squared"]].round(4)
-           nobs  r_squared
-        0   200     0.9263
-        """
-        return pd.DataFrame([statistics(self._trained)])
-
-    def summary(self) -> FitSummary:
-        """Call, residuals, coefficients and quality of the fit, laid out as in R.
-
-        Examples
-        --------
-        >>> from fregre import datasets, fregre_huber
-        >>> nir = datasets.load_nir()
-        >>> fregre_huber(nir, nir.metadata["y_contam"]).summary()
-        Robust Functional Linear Model (huber)
-        ...
-        Converged: True, after ... iterations
-        """
-        return summarise(self._trained)
-
-    def outliers(self, newdata: Any = None, scalar_covariates: Any = None) -> pd.DataFrame:
-        """Say which samples are unusual, and in what way.
-
-        Parameters
-        ----------
-        newdata, scalar_covariates : optional
-            New samples to screen against the calibration, as for `predict`.
-
-        Returns
-        -------
-        DataFrame
-            A row for each sample, under its id: ``std_residual``, in standard deviations of the
-            clean residuals; ``weight``, from 0 to 1; ``score_distance``, within the components;
-            ``orthogonal_distance``, from them; ``kind``, in words; and ``flagged``. The limits
-            are in ``attrs["cutoffs"]``. New samples have no weight, and a residual only if a
-            formula's data hold their response.
-
-        Examples
-        --------
-        >>> from fregre import datasets, fregre_huber
-        >>> nir = datasets.load_nir()
-        >>> table = fregre_huber(nir, nir.metadata["y_contam"]).outliers()
-        >>> bool(table["flagged"].to_numpy()[nir.metadata["outlier"] == 1].all())
-        True
-        """
-        fit = self._trained
-        new = fit.read(newdata, scalar_covariates, response=True)
-        return training_outliers(fit) if new is None else new_outliers(fit, new)
+        table = coefficient_table(self._trained)
+        if conf_int:
+            table[["conf_low", "conf_high"]] = self.conf_int(conf_level).to_numpy()
+        return table
 
     def plot(
         self,
@@ -258,12 +210,3 @@ class FregreRobust(Fit[TrainedLinear]):
         4
         """
         return plot_fit(self._trained, which, term, level, ax)
-
-    def _report(self) -> Report:
-        return short_report(self._trained)
-
-    def __repr__(self) -> str:
-        quality = "robust R-squared" if self._trained.is_robust else "R-squared"
-        value = self.r_squared_robust if self._trained.is_robust else self.r_squared
-        facts = f"{self.nobs} samples, ncomp={self.ncomp}, {quality} {value:.4f}"
-        return f"<FregreRobust {self.method}: {facts}>"

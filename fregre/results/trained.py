@@ -1,24 +1,30 @@
 """What every fit knows, as plain arrays. `Fit` shows users their part of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from fregre.design.data import Call, Data, Samples
 from fregre.design.layout import Layout
-from fregre.learners.learner import Learned, Learner, Model
+from fregre.design.learned import Design
+from fregre.learners.learner import Learned, Learner, Model, out_of_fold
 from fregre.learners.refits import require_refittable
+from fregre.learners.splits import balanced_folds
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
 from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy
-from fregre.numerics.scales import r_squared, rounding_floor
+from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.scales import EXACT_FLOORS, r_squared, rounding_floor
+from fregre.results.curve_limits import CurveLimits, learn_limits, principal_design
+from fregre.results.uncertainty import Forecast
 
 # Values that agree to this share of their spread are the same data, read twice.
 SAME_DATA = 1e-7
+_FOLDS = 10
 
 
 def same_values(given: Array, stored: Array) -> bool:
@@ -34,27 +40,37 @@ def _is_borrowed(curves: CurveMatrix) -> bool:
     return is_lazy(curves) or curves.nbytes > SMALL_BYTES
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """Predictions (n,) with their standard errors."""
+class Recipe(Protocol):
+    """A method with its settings."""
 
-    fit: Array
-    fit_se: Array
-    prediction_se: Array  # of a new clean response
-    offset: float = 0.0  # of such a response from `fit`; zero unless that is of a quantile
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The keyword arguments that made it."""
+
+    def train(self, call: Call, **search: Any) -> "Trained":
+        """Run it on a call."""
 
 
 class Trained(ABC):
     """A call, the `procedure` that it asked for with its open settings, and what that learned."""
 
-    def __init__(self, call: Call, method: str, procedure: Learner, learned: Learned) -> None:
+    def __init__(self, call: Call, recipe: Recipe, procedure: Learner, learned: Learned) -> None:
+        self.inputs: Mapping[str, Any] | None = None  # the arguments that held data, for `update`
         curves = tuple(c if _is_borrowed(c) else c.copy() for c in call.data.curves)
         self.call = replace(call, samples=call.samples.with_data(curves=curves))
-        self.method, self.procedure, self.learned = method, procedure, learned
+        self.recipe, self.procedure, self.learned = recipe, procedure, learned
+        self.method = recipe.name
         self.learner, self.model, self.cv = learned.learner, learned.model, learned.cv
         self.formula, self.response, self.converged = call.formula, call.response, learned.converged
         self.y: Array = call.data.y
+        self.groups, self.prior_weights = call.data.groups, call.data.weights
         self.nobs, self.n_dropped = len(call.data), len(call.samples) - len(call.data)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"inputs": None}
 
     @abstractmethod
     def forecast(self, data: Data | None) -> Forecast:
@@ -163,4 +179,84 @@ class Trained(ABC):
 
     @property
     def r_squared(self) -> float:
-        return r_squared(self.y, self.residuals)
+        return r_squared(self.y, self.residuals, self.prior_weights)
+
+    @property
+    def is_screened(self) -> bool:
+        return self.learner.is_screened
+
+    @property
+    def n_groups(self) -> int:
+        """How many independent samples the rows are."""
+        return self.nobs if self.groups is None else int(self.groups.max()) + 1
+
+    @cached_property
+    def held_out(self) -> Array:
+        """Each training row's out-of-fold prediction; NaN where none can be had."""
+        if self.cv is not None:
+            return self.cv.chosen_predictions
+        if any(map(is_lazy, self.call.data.curves)):
+            return np.full(self.nobs, np.nan)
+        data = self.samples.data
+        return out_of_fold(self.learner, data, balanced_folds(data, _FOLDS), quiet=True)
+
+    @property
+    def rmsecv(self) -> float:
+        """The root mean square of the out-of-fold errors of every row."""
+        errors = (self.y - self.held_out)[~np.isnan(self.held_out)]
+        return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
+
+    def error_scales(self, data: Data | None) -> Array | float:
+        """How many times as large as at prior weight 1 the error of each row is.
+
+        New rows without weights count as typical, so that the unit of the weights cannot matter.
+        """
+        weights = self.prior_weights if data is None else data.weights
+        typical = self.typical_variance
+        if weights is None:
+            return typical**0.5
+        return np.sqrt(np.divide(1, weights, out=np.full(len(weights), typical), where=weights > 0))
+
+    @cached_property
+    def typical_variance(self) -> float:
+        """That of a training row's error, over that at prior weight 1."""
+        weights = self.prior_weights
+        return 1.0 if weights is None else float(np.mean(1 / weights[weights > 0]))
+
+    @property
+    def standardised_residuals(self) -> Array:
+        """Training errors in standard deviations of the clean ones, so that none masks another."""
+        forecast = self.forecast(None)
+        return self.standardise(self.y - self.held_out - forecast.offset, forecast.prediction_se)
+
+    def standardise(self, errors: Array, spread: Array | float) -> Array:
+        """Errors over their spread, and 0 for those that are rounding error."""
+        return np.where(
+            np.abs(errors) <= EXACT_FLOORS * self.floor,
+            0.0,
+            errors / np.maximum(spread, self.floor),
+        )
+
+    @cached_property
+    def unit_weights(self) -> Array:
+        """How far each training row is trusted, from 0 to 1."""
+        return 1.0 - self.set_aside
+
+    def principal_design(self) -> Design:
+        """The principal components by which curves are judged."""
+        return principal_design(self.layout, self.call.data, ~self.set_aside)
+
+    @cached_property
+    def own_distances(self) -> tuple[CurveLimits, Array, Array]:
+        """The limits, the two distances (n, 2) of the training curves, and the cutoffs of those."""
+        data = self.samples.data
+        with one_thread:
+            return learn_limits(self.principal_design(), data, ~self.set_aside)
+
+    @cached_property
+    def curve_limits(self) -> CurveLimits:
+        return self.own_distances[0]
+
+    def facts(self) -> dict[str, Any]:
+        """Lines of its own that a kind of fit adds to `summary`."""
+        return {}

@@ -38,7 +38,7 @@ def by_definition(method, held_out, alpha):
 
 @pytest.mark.parametrize("method", ["lm", "l1", "huber", "mm", "robust"])
 def test_limits_follow_their_definitions(method):
-    call = {"method": method, "alpha": 0.25, **COVARIATES}
+    call = {"method": method, "alpha": 0.25, "ncomp": 3, **COVARIATES}
     split = conformal_fregre_lm(DATA.fd, DATA.bad, NEW.fd, **call)
     assert len(split.calibration_indices) == 10
     groups = np.arange(39) % 5

@@ -2,5 +2,6 @@
 
 from fregre.numerics.bases.basis import Basis
 from fregre.numerics.bases.fpca import Fpc
+from fregre.numerics.bases.pls import Pls
 
-BASES: dict[str, Basis] = {basis.name: basis for basis in (Fpc(),)}
+BASES: dict[str, Basis] = {basis.name: basis for basis in (Fpc(), Pls())}

@@ -61,6 +61,7 @@ class Basis(ABC):
 
     name: ClassVar[str]  # as a formula and `basis=` spell it
     score_prefix: ClassVar[str]
+    has_components: ClassVar[bool] = True  # whether it has an `ncomp` to set
     uses_y: ClassVar[bool] = False  # if so, no inference may hold the scores fixed
 
     def score_name(self, number: int) -> str:

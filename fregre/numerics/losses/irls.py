@@ -85,7 +85,7 @@ def reweight_many(
         newton = longest < newton_range
         scales, mad_slope = (fixed, None) if fixed is not None else _mad(residuals, floor, newton)
         standardised = residuals / scales
-        weights = norm.weights(standardised)
+        weights = norm.weights(standardised.ravel()).reshape(standardised.shape)
         psi = weights * standardised
         gradient = psi[:, None] @ qs
         if longest < _NEARLY_DONE and np.abs(gradient).max() < _SETTLED * TOLERANCE:
@@ -153,7 +153,7 @@ def _newton_steps(
     ridge: Array,
 ) -> Array:
     """Newton's step for each problem, in scales, or the gradient where that step is unsafe."""
-    curvature = norm.psi_deriv(standardised)
+    curvature = norm.psi_deriv(standardised.ravel()).reshape(standardised.shape)
     by_scale = (psi - curvature * standardised)[:, None] @ qs
     sides = np.concatenate([gradient[:, None], by_scale], axis=1).mT
     both = _solve(weighted_gram(qs, curvature) + ridge, sides)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array
+from fregre.numerics.sandwich import Equations
 
 # Problems are solved together while their designs fit in about this many numbers.
 BATCH_NUMBERS = 60_000
@@ -38,6 +39,7 @@ class Loss(ABC):
     method: str  # as `FregreRobust.method` reports it
     resists_outliers: bool = True
     rejects_outliers: bool = False  # whether a row's weight can fall to zero
+    weight_power: float = 0.5  # a prior weight w multiplies its row by w to this power
 
     @property
     def settings(self) -> dict[str, float | str]:
@@ -56,6 +58,12 @@ class Loss(ABC):
     @abstractmethod
     def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """The (p, p) covariance of the coefficients; zero for an exact fit."""
+
+    def equations(self, q: Array, solution: Solution, floor: float) -> Equations:
+        """The estimating equations at an inexact solution. These are those of an RLM `norm`."""
+        norm, weights = getattr(self, "norm", None), solution.weights
+        slopes = weights if norm is None else norm.psi_deriv(solution.residuals / solution.scale)
+        return Equations(weights * solution.residuals, np.asarray(slopes, np.float64), weights)
 
     def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """The covariance for a Wald test of several coefficients."""

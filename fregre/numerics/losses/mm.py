@@ -1,17 +1,18 @@
 """M-estimators whose ψ falls back to zero, started from the S-estimator and held at its scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask, spread_positions
 from fregre.numerics.leverage import weighted_gram, whitener
 from fregre.numerics.losses.irls import reweight
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.losses.m_scale import BREAKDOWN, slack
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
+from fregre.numerics.sandwich import Equations, bread
 
 # The bisquare with 95% efficiency on normal errors. The digits are lmrob's.
 _EFFICIENT_CUTOFF = 4.685061
@@ -19,8 +20,8 @@ _EFFICIENT_CUTOFF = 4.685061
 _WILDEST = 1e35
 # A row with more leverage than this is fitted exactly, whatever its error.
 _FULL_LEVERAGE = 0.99
-# Where the loss has less than this share of its usual curvature, the fit is not at a clear minimum.
-_LEAST_CURVATURE = 0.02
+# The share of the rows that one tied response may hold in the S search.
+_TIED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ class Redescending(Loss):
 
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         tame = _tame(y, floor)
-        if start is None:
+        if (untied := _start_without_ties(q, tame, floor)) is not None:
+            first = untied
+        elif start is None:
             first = s_estimate(q, tame, floor)
         else:
             first = s_estimate_near(q, tame, floor, start)
@@ -60,6 +63,8 @@ class Redescending(Loss):
         )
 
     def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
+        if _most_tied(y).mean() > _TIED_SHARE:
+            return super().solve_nested(q, y, floor, sizes)
         y = _tame(y, floor)
         path = np.zeros((len(sizes), q.shape[1]))
         for row, size, first in zip(path, sizes, s_path(q, y, floor, sizes), strict=True):
@@ -83,11 +88,8 @@ class Redescending(Loss):
         psi = weights * standardised
         slopes = np.asarray(self.norm.psi_deriv(standardised), dtype=np.float64)
 
-        # In these coordinates the weighted Gram matrix is the identity.
-        whiten = whitener(q, weights)
-        curvature, axes = np.linalg.eigh(whiten.T @ weighted_gram(q, slopes) @ whiten)
-        half = whiten @ axes / np.sqrt(np.maximum(curvature, _LEAST_CURVATURE))
-        bread = half @ half.T
+        whiten, curved = bread(q, Equations(psi, slopes, weights))
+        inverse = whiten @ curved @ whiten.T
 
         # A level with one accepted row has no residual to show its error: lend it the usual one.
         whitened = q @ whiten
@@ -104,7 +106,7 @@ class Redescending(Loss):
         # That estimates the variance of ρ by a difference, which can be negative in small samples.
         if np.linalg.eigvalsh(published - 0.1 * meat)[0] <= 0:
             published = meat
-        covariance = solution.scale**2 * bread @ published @ bread
+        covariance = solution.scale**2 * inverse @ published @ inverse
         return 0.5 * (covariance + covariance.T)
 
 
@@ -128,3 +130,31 @@ class MM(Redescending):
 
 def _tame(y: Array, floor: float) -> Array:
     return np.clip(y, -_WILDEST * floor, _WILDEST * floor)
+
+
+def _most_tied(y: Array) -> Mask:
+    """The rows with the most common response, if that holds a quarter of them."""
+    ordered = np.sort(y)
+    tied = y == ordered[len(y) * np.arange(1, 8) // 8, None]
+    return tied[tied.sum(axis=1).argmax()]
+
+
+def _start_without_ties(q: Array, y: Array, floor: float) -> SFit | None:
+    """The S-estimate with a large tie thinned out; None if there is none.
+
+    Blanks, or values under a limit of detection, lie on a flat line whatever their curves are.
+    """
+    tied, (n, p) = _most_tied(y), q.shape
+    others = n - tied.sum()
+    count = max(int(others * _TIED_SHARE / (1 - _TIED_SHARE)), 2 * p + 1 - others)
+    if not others or tied.sum() <= count:
+        return None
+    members = np.flatnonzero(tied)[np.argsort(np.vecdot(q, q)[tied], kind="stable")]
+    used = ~tied
+    used[members[spread_positions(len(members), count)]] = True
+    # A level that only tied rows have must stay.
+    shares, directions = np.linalg.eigh(q[used].T @ q[used])
+    used |= np.abs(q @ directions[:, shares < 1e-10]).sum(axis=1) > 1e-6
+    whiten = whitener(q, used)
+    found = s_estimate(q[used] @ whiten, y[used], floor)
+    return replace(found, coefficients=whiten @ found.coefficients)

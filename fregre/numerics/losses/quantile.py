@@ -8,8 +8,14 @@ import numpy as np
 from fregre.numerics.arrays import Array
 from fregre.numerics.losses.check_loss import minimise_check_loss
 from fregre.numerics.losses.loss import Loss, Solution
-from fregre.numerics.losses.quantile_covariance import sandwich, sandwich_df
+from fregre.numerics.losses.quantile_covariance import (
+    densities,
+    normal_density,
+    sandwich,
+    sandwich_df,
+)
 from fregre.numerics.losses.simplex import loss_slopes
+from fregre.numerics.sandwich import Equations
 from fregre.numerics.scales import EXACT_FLOORS, MAD_DIVISOR, mad_about_zero, median
 
 # In `weights`, a residual counts as at least this many scales.
@@ -24,6 +30,7 @@ class Quantile(Loss):
 
     tau: float = 0.5
     method: str = "quantile"
+    weight_power = 1.0
 
     @property
     def settings(self) -> dict[str, float | str]:
@@ -61,6 +68,15 @@ class Quantile(Loss):
     def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """As ``summary.rq(se = "nid")`` has it."""
         return sandwich(q, solution, self.tau, floor)
+
+    def equations(self, q: Array, solution: Solution, floor: float) -> Equations:
+        """The slopes are the errors' densities, scaled to a mean of 1."""
+        slopes = densities(q, solution, self.tau, floor, steady=True)
+        slopes = slopes if slopes.any() else np.full(len(q), normal_density(self.tau))
+        psi = loss_slopes(solution.residuals, self.tau) * (np.abs(solution.residuals) > floor)
+        return Equations(
+            psi * solution.scale / slopes.mean(), slopes / slopes.mean(), np.ones(len(q))
+        )
 
     def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """A steadier covariance for Wald tests, which seek out the noise in `covariance`."""

@@ -28,18 +28,17 @@ def bandwidth(n: int, tau: float) -> float:
     return width
 
 
-def sandwich(
-    q: Array, solution: Solution, tau: float, floor: float, *, steady: bool = False
-) -> Array:
-    """Hendricks and Koenker's τ (1 − τ) H⁻², where H = Qᵀ diag(f) Q.
+def normal_density(tau: float) -> float:
+    """That of a standard normal error at its tau quantile."""
+    return NormalDist().pdf(NormalDist().inv_cdf(tau))
 
-    Each row's density f comes from the gap between the fits at tau ± the bandwidth. A gap that
-    is narrow by chance gives a huge density, which `steady` prevents.
+
+def densities(q: Array, solution: Solution, tau: float, floor: float, steady: bool) -> Array:
+    """Each row's density in scales, from the gap between the fits at tau ± the bandwidth.
+
+    A gap that is narrow by chance gives a huge density, which `steady` prevents.
     """
-    n, p = q.shape
-    if solution.scale == 0:
-        return np.zeros((p, p))
-    width = bandwidth(n, tau)
+    width = bandwidth(len(q), tau)
     lower, upper = (
         minimise_check_loss(q, solution.residuals, level, floor).coefficients
         for level in (tau - width, tau + width)
@@ -48,11 +47,20 @@ def sandwich(
     if steady:
         gaps = np.maximum(gaps, _NARROWEST_GAP * gaps.mean())
     gaps[gaps <= max(_NEGLIGIBLE, floor / solution.scale)] = np.inf
-    densities, directions = np.linalg.eigh(weighted_gram(q, 2 * width / gaps))
+    return 2 * width / gaps
+
+
+def sandwich(
+    q: Array, solution: Solution, tau: float, floor: float, *, steady: bool = False
+) -> Array:
+    """Hendricks and Koenker's τ (1 − τ) H⁻², where H = Qᵀ diag(densities) Q."""
+    if solution.scale == 0:
+        return np.zeros((q.shape[1], q.shape[1]))
+    gram = weighted_gram(q, densities(q, solution, tau, floor, steady))
+    values, directions = np.linalg.eigh(gram)
     # Ties, rare levels and crossing fits can leave a direction with no density at all.
-    normal = NormalDist().pdf(NormalDist().inv_cdf(tau))
-    densities[densities <= _NEGLIGIBLE * max(normal, densities[-1])] = normal
-    root = directions * (solution.scale * math.sqrt(tau * (1 - tau)) / densities)
+    values[values <= _NEGLIGIBLE * max(normal_density(tau), values[-1])] = normal_density(tau)
+    root = directions * (solution.scale * math.sqrt(tau * (1 - tau)) / values)
     return root @ root.T
 
 
