@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -51,3 +52,17 @@ def test_pipelines_and_model_selection(method):
     search = GridSearchCV(pipeline, {"fregreregressor__ncomp": [1, 3]}, cv=3, error_score="raise")
     assert search.fit(DATA.curves, DATA.y).best_params_ == {"fregreregressor__ncomp": 3}
     assert cross_val_score(FregreRegressor(method, 3), DATA.fd, DATA.y, cv=3).min() > 0.9
+
+
+@pytest.mark.parametrize("header", [float, str])
+def test_numeric_headers_are_matched_by_grid_value(header):
+    frame = pd.DataFrame(DATA.curves, columns=[header(t) for t in DATA.grid])
+    model = FregreRegressor(ncomp=3).fit(frame, DATA.y)
+    assert_allclose(model.predict(frame.sample(frac=1, axis=1, random_state=0)), model.predict(frame))
+    assert_allclose(model.predict(frame), fregre_huber(DATA.fd, DATA.y).fitted_values)
+
+
+def test_sample_weights_are_prior_weights():
+    weights = np.exp(DATA.z[:, 0])
+    model = FregreRegressor(ncomp=3).fit(DATA.fd, DATA.y, sample_weight=weights)
+    assert_allclose(model.predict(DATA.fd), fregre_huber(DATA.fd, DATA.y, weights=weights).fitted_values)
