@@ -11,7 +11,12 @@ from fregre.sklearn import FregreRegressor
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Curves": [getattr(fregre, name) for name in fregre.curves.__all__],
-    "Fits": [fregre.fpc, *(getattr(fregre, name) for name in fregre.api.__all__)],
+    "Fits": [
+        fregre.fpc,
+        fregre.pls,
+        fregre.smooth,
+        *(getattr(fregre, name) for name in fregre.api.__all__),
+    ],
     "Intervals and diagnostics": [getattr(fregre, name) for name in fregre.inference.__all__],
     "Explainers": [getattr(fregre, name) for name in fregre.explain.__all__],
     "Data sets and scikit-learn": [

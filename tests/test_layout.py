@@ -73,7 +73,10 @@ def test_libraries_stay_in_their_parts():
 
 def test_no_module_shares_a_name_with_a_public_function():
     functions = {name for name in fregre.__all__ if inspect.isfunction(getattr(fregre, name))}
-    assert not functions & {path.stem for path in PATHS.values()}
+    homes = {getattr(fregre, name).__module__.rpartition(".")[0] for name in functions}
+    assert (
+        not {f"{home}.{name}" for home in {"fregre", *homes} for name in functions} & PATHS.keys()
+    )
 
 
 @pytest.mark.parametrize(

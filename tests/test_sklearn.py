@@ -58,11 +58,15 @@ def test_pipelines_and_model_selection(method):
 def test_numeric_headers_are_matched_by_grid_value(header):
     frame = pd.DataFrame(DATA.curves, columns=[header(t) for t in DATA.grid])
     model = FregreRegressor(ncomp=3).fit(frame, DATA.y)
-    assert_allclose(model.predict(frame.sample(frac=1, axis=1, random_state=0)), model.predict(frame))
+    assert_allclose(
+        model.predict(frame.sample(frac=1, axis=1, random_state=0)), model.predict(frame)
+    )
     assert_allclose(model.predict(frame), fregre_huber(DATA.fd, DATA.y).fitted_values)
 
 
 def test_sample_weights_are_prior_weights():
     weights = np.exp(DATA.z[:, 0])
     model = FregreRegressor(ncomp=3).fit(DATA.fd, DATA.y, sample_weight=weights)
-    assert_allclose(model.predict(DATA.fd), fregre_huber(DATA.fd, DATA.y, weights=weights).fitted_values)
+    assert_allclose(
+        model.predict(DATA.fd), fregre_huber(DATA.fd, DATA.y, weights=weights).fitted_values
+    )

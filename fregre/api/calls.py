@@ -19,7 +19,6 @@ from fregre.learners.identifiability import aliased_error, usable_components
 from fregre.learners.replicates import find_replicates
 from fregre.numerics.arrays import Array
 from fregre.results.fit import Fit, unwrap
-from fregre.results.given import read_weights, with_groups
 from fregre.results.linear import TrainedLinear
 from fregre.results.regression import FregreRobust
 from fregre.results.trained import Trained
@@ -81,6 +80,7 @@ def read_call(
     except ValueError:
         count = None
 
+    shared = {"basis": method.basis, "groups": groups, "weights": weights}
     if is_formula:
         from fregre.design.formula import read_formula
 
@@ -89,12 +89,12 @@ def read_call(
                 "A formula is followed by its data alone: name covariates in the formula, and "
                 "pass anything else by keyword, as in ncomp=5."
             )
-        call = read_formula(fdataobj, y if data is None else data, count or 1, _scope())
+        call = read_formula(fdataobj, y if data is None else data, count or 1, _scope(), **shared)
     elif data is not None:
         raise TypeError('data= goes with a formula, such as "y ~ fpc(curves)", not with curves.')
     else:
         call = read_matrices(
-            fdataobj, y, scalar_covariates, count or 1, covariates_name=covariates_name
+            fdataobj, y, scalar_covariates, count or 1, covariates_name=covariates_name, **shared
         )
 
     check_size(call)
@@ -103,15 +103,6 @@ def read_call(
     for position, functional in enumerate(call.layout.functionals):
         if functional.ncomp != "cv" and functional.ncomp > MAX_GRAM_ORDER:
             raise _unusable_ncomp(functional.ncomp, call, position)
-    call = replace(call, layout=call.layout.with_bases(lambda _: method.basis))
-    if weights is not None:
-        weights = (y if data is None else data)[weights] if isinstance(weights, str) else weights
-        call = replace(
-            call, samples=call.samples.with_data(weights=read_weights(call.samples, weights))
-        )
-    if groups is not None and groups is not False:
-        table = (y if data is None else data) if is_formula else None
-        call = replace(call, samples=with_groups(call.samples, groups, table))
     if method.rejects_rows:
         _refuse_two_values(method, call)
     return call if groups is not None or method.is_rs_call(call.layout) else with_replicates(call)
@@ -119,8 +110,7 @@ def read_call(
 
 def with_replicates(call: Call) -> Call:
     """The call with its replicates as groups, if it has any."""
-    ids = call.samples.of_complete(call.samples.ids) if call.samples.index is not None else None
-    codes = find_replicates(call.data, ids)
+    codes = find_replicates(call.data, call.samples.given_ids)
     if codes is None:
         return call
     return replace(call, samples=call.samples.with_data(groups=codes), found_groups=True)

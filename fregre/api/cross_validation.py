@@ -1,5 +1,6 @@
 """Cross-validation of a fit function that the user supplies."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -97,6 +98,7 @@ def cv_fdata(
     *,
     scalar_covariates: Any = None,
     groups: Any = None,
+    weights: Any = None,
     progress: bool = True,
     **arguments: Any,
 ) -> CvFdata:
@@ -119,8 +121,9 @@ def cv_fdata(
         Without one, every run gives the same answer.
     scalar_covariates : array_like of shape (n, q), optional
         Split with the curves, and passed to both functions under this name.
-    groups, progress
-        As for `fregre_lm`.
+    groups, weights, progress
+        As for `fregre_lm`. A fold's share of the groups goes to `fit_fn` if it takes that
+        argument, so that its own search keeps them together. Its share of the weights always does.
 
     Returns
     -------
@@ -136,7 +139,7 @@ def cv_fdata(
     one_of("type", type, ["regression"])
     if not callable(fit_fn):
         raise TypeError(f"fit_fn must be a function, such as fregre_huber; got {fit_fn!r}.")
-    call = read_call(make_method("lm"), fdataobj, y, scalar_covariates, 1, groups=groups)
+    call = read_call(make_method("lm"), fdataobj, y, scalar_covariates, "cv", None, groups, weights)
     for curves in call.data.curves:
         require_in_memory(curves, "cv_fdata")
     n, codes = len(call.data), call.data.groups
@@ -145,9 +148,16 @@ def cv_fdata(
     folds = [deal_folds(n, kfold, rng, strata=strata, groups=codes) for _ in range(nrep)]
     rows_of, kfold = _row_taker(fdataobj, y, scalar_covariates, call), int(folds[0].max()) + 1
 
+    per_row = {} if weights is None else {"weights": np.asarray(call.data.weights)}
+    if codes is not None and _takes_groups(fit_fn):
+        per_row["groups"] = codes
+    elif groups is False and _takes_groups(fit_fn):
+        arguments["groups"] = False
+
     def fit_and_predict(split: Split) -> tuple[Any, Rows, Array]:
         fit_arguments, _, covariates = rows_of(split[0])
-        model = fit_fn(*fit_arguments, **covariates, **arguments)
+        shares = {name: values[split[0]] for name, values in per_row.items()}
+        model = fit_fn(*fit_arguments, **covariates, **shares, **arguments)
         _, held_out, covariates = rows_of(split[1])
         predict = predict_fn or model.__class__.predict
         return model, split[1], np.reshape(predict(model, held_out, **covariates), len(split[1]))
@@ -158,6 +168,11 @@ def cv_fdata(
     for job, (model, test, values) in successes(outcomes, nrep * kfold, "folds", progress):
         models[job // kfold][job % kfold], predictions[test, job // kfold] = model, values
     return _collect(call, predictions, np.column_stack(folds), models)
+
+
+def _takes_groups(function: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return any(each.name == "groups" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _row_taker(

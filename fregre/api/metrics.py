@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fregre.design.numbers import align, as_vector, first_index
+from fregre.design.numbers import as_vector
+from fregre.design.tables import pair_inputs
 from fregre.numerics.arrays import Array
 from fregre.numerics.scales import r_squared
 
@@ -13,7 +14,7 @@ def _observed_and_errors(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
     observed = as_vector("y_true", y_true)
     if not len(observed):
         raise ValueError("y_true is empty, so there is no error to measure.")
-    paired = align("y_pred", y_pred, first_index(y_true), "y_true")
+    paired = pair_inputs({"y_true": y_true, "y_pred": y_pred})[0]["y_pred"]
     return observed, observed - as_vector("y_pred", paired, len(observed), "values in y_true")
 
 

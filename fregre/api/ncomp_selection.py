@@ -19,6 +19,7 @@ from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import criteria
 from fregre.results.fit import unwrap, unwrap_linear
 from fregre.results.plots import error_name
+from fregre.results.printouts import held_out_facts
 from fregre.results.regression import FregreRobust
 
 # R searches this far by default.
@@ -34,6 +35,9 @@ class FregreCV(Printable):
     optimal_k : int
     k_values, cv_errors : ndarray, shape (L,)
     min_cv_error : float
+        For a robust fit, this and `cv_errors` leave out the gross errors.
+    rmsecv : float
+        The root mean square of the out-of-fold errors of every row, at `optimal_k`.
     model : FregreRobust
         The fit to all rows at `optimal_k`.
     folds : ndarray, shape (n,)
@@ -50,6 +54,10 @@ class FregreCV(Printable):
     folds: Rows
     n_failed: int
 
+    @property
+    def rmsecv(self) -> float:
+        return unwrap(self.model).rmsecv
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each number of components."""
         return pd.DataFrame({"k": self.k_values, "cv_error": self.cv_errors})
@@ -64,6 +72,7 @@ class FregreCV(Printable):
             "Error": error_name(unwrap_linear(self.model)),
             "Optimal number of components": self.optimal_k,
             "Its error": self.min_cv_error,
+            **held_out_facts(unwrap(self.model)),
         }
         title = f"Cross-validation of ncomp ({self.model.method})"
         return Report(title, [Facts(facts), Table(self.to_frame(), show_index=False)])

@@ -13,7 +13,7 @@ from fregre.learners.splits import generator, resamples
 from fregre.numerics.arrays import Array
 from fregre.results.bands import BetaAxis, percent
 from fregre.results.fit import unwrap_linear
-from fregre.results.given import with_groups
+from fregre.results.given import regrouped
 
 _FEWEST_DRAWS = 3
 # The (B + 1)p-th of B replicates, which a further one falls below with probability p.
@@ -146,7 +146,7 @@ def fregre_bootstrap_ci(
     fit = unwrap_linear(model)
     n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_DRAWS), fraction("alpha", alpha)
     effect = fit.effect(term)
-    codes = with_groups(fit.call.samples.with_data(groups=None), groups).data.groups
+    codes = regrouped(fit.call, groups).data.groups
     refits = fit.refit_many(resamples(fit.nobs, codes, n_boot, generator(seed)), fit.fitted_values)
     fitted = successes(refits, n_boot, "bootstrap replicates", progress, _FEWEST_DRAWS)
     betas = np.array([refit.beta(effect) for _, refit in fitted])  # type: ignore[attr-defined]

@@ -4,9 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from fregre.api.calls import with_replicates
 from fregre.arguments import fraction
-from fregre.design.data import Samples
+from fregre.design.data import Call, Samples
 from fregre.design.finite import require_finite
 from fregre.errors import CalibrationWarning, warn
 from fregre.inference.conformal import conformal_method, intervals_of, read_new
@@ -19,7 +21,7 @@ from fregre.inference.conformal_limits import (
 from fregre.learners.splits import calibration_rows, generator
 from fregre.numerics.arrays import Array, Rows
 from fregre.results.fit import unwrap
-from fregre.results.given import labelled_rows, regrouped
+from fregre.results.given import is_training_data, labelled_rows, regrouped
 from fregre.results.trained import SAME_DATA, Trained
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
@@ -79,7 +81,17 @@ def fregre_conformal(
     new = read_new(fit.call, "test_data", test_data, scalar_test)
     names = ("train_data", "train_y", "scalar_train")
     rows = labelled_rows(fit, train_data, train_y, scalar_train, names)
-    call = replace(fit.call, samples=regrouped(fit, rows, groups))
+    call = replace(fit.call, samples=rows)
+    if rows.data.curves is not fit.call.data.curves:
+        columns = (
+            train_data
+            if isinstance(train_data, pd.DataFrame | dict)
+            else getattr(train_data, "metadata", None),
+        )
+        call = replace(call, columns=columns)
+        if groups is None and fit.groups is not None:
+            call = _grouped_like(fit, call, train_data, scalar_train)
+    call = regrouped(call, groups)
     if method is None and options:
         raise TypeError(
             f"{next(iter(options))}= is not an argument of fregre_conformal. If it is an option "
@@ -92,6 +104,16 @@ def fregre_conformal(
         )
     held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
     return intervals_of(call, procedure, [held_out], new, alpha, "split conformal", progress)
+
+
+def _grouped_like(fit: Trained, call: Call, data: Any, covariates: Any) -> Call:
+    """Rows that were passed to a fit with groups: with its groups, its column of them, or found."""
+    if len(call.data) == fit.nobs and is_training_data(fit, data, covariates):
+        return replace(
+            call, samples=call.samples.with_data(groups=fit.groups, weights=fit.prior_weights)
+        )
+    column = (fit.inputs or {}).get("groups")
+    return call.with_groups(column) if isinstance(column, str) else with_replicates(call)
 
 
 def conformal_generic_regression(

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import fraction
-from fregre.design.numbers import align, as_numbers
+from fregre.curves.pairing import pair
+from fregre.design.numbers import as_numbers
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.sample_plots import draw_intervals
 from fregre.results.bands import percent
@@ -37,8 +38,9 @@ class Intervals(Printable):
         values = self.to_frame().to_numpy()
         complete = ~np.isnan(values[:, 0])
         if observed is not None:
-            index = getattr(self.predictions, "index", None)
-            observed = as_numbers("observed", align("observed", observed, index, "the intervals"))
+            observed = as_numbers(
+                "observed", pair("observed", observed, self.predictions, "the intervals")
+            )
             if observed.size != len(values):
                 raise ValueError(
                     f"observed has {observed.size} values, but there are {len(values)} intervals."

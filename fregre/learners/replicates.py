@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fregre.design.data import Data
 from fregre.numerics.arrays import Array, Mask, Rows
@@ -26,8 +27,8 @@ def find_replicates(data: Data, ids: Any = None) -> Rows | None:
     None if no row has a replicate.
     """
     links = [_same_response(data)]
-    if ids is not None and not ids.is_unique:
-        codes = ids.factorize()[0]
+    if ids is not None:
+        codes = pd.factorize(ids)[0]
         order = np.argsort(codes, kind="stable")
         links.append(_neighbours(order, (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0)))
     links = [pairs for pairs in (_of_samples(pairs, len(data)) for pairs in links) if pairs.size]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
-from fregre.design.finite import require_finite
 from fregre.display.report import Printable, Report
 from fregre.results.given import read_weights
 from fregre.results.linear import TrainedLinear
@@ -75,7 +74,7 @@ class Fit(Printable, Generic[Kind]):
     fitted_values, residuals = Field("fit"), Field("residual")
     set_aside, r_squared, nobs, n_dropped, method, formula = (Field() for _ in range(6))
 
-    groups, prior_weights = Field("group"), Field("prior_weight")
+    prior_weights = Field("prior_weight")
     _printer: Printer
 
     def __init__(self, trained: Kind) -> None:
@@ -84,6 +83,12 @@ class Fit(Printable, Generic[Kind]):
     @property
     def y(self) -> Any:
         return self._trained.label(self._trained.y.copy(), self._trained.response)
+
+    @property
+    def groups(self) -> Any:
+        labels = self._trained.call.group_labels
+        labels = self._trained.groups if labels is None else labels
+        return None if labels is None else self._trained.label(np.array(labels), "group")
 
     def predict(
         self,
@@ -114,7 +119,8 @@ class Fit(Printable, Generic[Kind]):
         Returns
         -------
         ndarray, Series or DataFrame
-            A value for each row, NaN where a formula's variable is missing. With `interval`, a
+            A value for each row, NaN where a variable is missing or a curve is unusable.
+            With `interval`, a
             frame with the columns ``fit``, ``lwr`` and ``upr``.
 
         Examples
@@ -142,8 +148,7 @@ class Fit(Printable, Generic[Kind]):
         if new is None:
             return self.fitted_values.copy()
         values = trained.model.predict(new.data)
-        if trained.formula is None and not np.isfinite(values).all():
-            require_finite(trained.layout, new.data)
+        values[np.isinf(values)] = np.nan
         return new.label(values, "fit")
 
     def glance(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData
-from fregre.design.data import Samples
+from fregre.design.data import Call, Samples
 from fregre.design.numbers import as_numbers, as_vector, require_finite_numbers
 from fregre.numerics.arrays import Array
 from fregre.results.trained import Trained, same_values
@@ -90,28 +90,6 @@ def labelled_rows(
     return replace(samples, data=samples.data.take(np.flatnonzero(known)), complete=complete)
 
 
-def with_groups(samples: Samples, groups: Any, data: Any = None) -> Samples:
-    """The samples with a user's `groups`, which may name a column of `data`."""
-    if groups is None:
-        return samples
-    if isinstance(groups, str):
-        table = data if isinstance(data, pd.DataFrame | dict) else getattr(data, "metadata", None)
-        if table is None or groups not in table:
-            raise ValueError(
-                f"groups={groups!r} is not a column of a formula's data. Pass a label for each row."
-            )
-        groups = np.asarray(table[groups])
-    labels, n = np.asarray(samples.select("groups", groups)), len(samples.data)
-    if labels.shape != (n,):
-        raise ValueError(f"groups must hold a label for each of the {n} rows; got {labels.shape}.")
-    codes = pd.factorize(labels)[0]
-    if codes.min() < 0:
-        raise ValueError(f"groups is missing in row {codes.argmin()}. Give every row a group.")
-    if codes.max() == 0:
-        raise ValueError("groups has one value only, but resampling needs at least two.")
-    return samples.with_data(groups=codes)
-
-
 def read_weights(samples: Samples, weights: Any) -> Array:
     """Prior weights of the complete rows, from one number or one for each row."""
     n = len(samples.data)
@@ -124,12 +102,8 @@ def read_weights(samples: Samples, weights: Any) -> Array:
     return values
 
 
-def regrouped(fit: Trained, samples: Samples, groups: Any) -> Samples:
-    """The samples with other `groups` than the fit's, if a user gives any. False means none."""
+def regrouped(call: Call, groups: Any) -> Call:
+    """The call with other `groups` than its own, if a user gives any. False means none."""
     if groups is False:
-        return samples.with_data(groups=None)
-    return with_groups(
-        samples,
-        groups,
-        fit.inputs and (fit.inputs["y"] if fit.inputs["data"] is None else fit.inputs["data"]),
-    )
+        return replace(call, samples=call.samples.with_data(groups=None))
+    return call.with_groups(groups)

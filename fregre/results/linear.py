@@ -345,7 +345,11 @@ class TrainedLinear(Trained):
         if not self.loss.is_central:
             residuals = residuals - median(residuals)
         spread = float(tau_scale(y - median(y)))
-        return 1 - (float(tau_scale(residuals)) / spread) ** 2 if spread > self.floor else 0.0
+        return (
+            1 - (float(tau_scale(residuals)) / spread) ** 2
+            if spread > self.floor
+            else self.r_squared
+        )
 
     @property
     def residual_se(self) -> float:

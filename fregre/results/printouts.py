@@ -110,6 +110,9 @@ def data_facts(fit: Trained) -> dict[str, str]:
     """The rows, their groups and weights."""
     dropped = f" ({fit.n_dropped} dropped for missing values)" if fit.n_dropped else ""
     facts = {"Number of observations": f"{fit.nobs}{dropped}"}
+    if origins := fit.call.origins:
+        named = (f"{name} is " * (fit.formula is not None) + text for name, text in origins.items())
+        facts["Curves"] = "; ".join(named)
     if fit.groups is not None:
         found = " (replicates were found; groups=False takes rows as independent)"
         facts["Groups"] = f"{fit.n_groups}{found if fit.call.found_groups else ''}"

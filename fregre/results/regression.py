@@ -47,7 +47,8 @@ class FregreRobust(Fit[TrainedLinear]):
     r_squared, r_squared_adj : float
         1 − RSS/TSS without weights, so a robust fit to bad responses can make it negative.
     r_squared_robust : float
-        The same with τ-scales, which cap each deviation at three MADs.
+        The same with τ-scales, which cap each deviation at three MADs. If most responses tie
+        there is no such scale, and it is `r_squared`.
     aic, bic, gcv : float or None
         As fdars defines them, for least squares alone.
     ncomp : int or dict

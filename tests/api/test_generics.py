@@ -42,7 +42,9 @@ def test_augment_joins_prediction_interval_and_flag():
     new.loc[1, "y"] += 5
     new.loc[2, "weight"] = np.nan
     result = augment(fit, new, level=0.9)
-    assert_allclose(result[["fit", "lwr", "upr"]], fit.predict(new, interval="prediction", level=0.9))
+    assert_allclose(
+        result[["fit", "lwr", "upr"]], fit.predict(new, interval="prediction", level=0.9)
+    )
     assert result["kind"].tolist()[1:3] == ["bad response", "incomplete"]
     assert "observed" not in augment(fit, new.drop(columns="y"))
     assert_allclose(augment(fit)["residual"], fit.residuals)

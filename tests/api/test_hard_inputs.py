@@ -121,12 +121,13 @@ def test_values_that_are_not_finite_are_located(fit_function, ncomp, value, show
         fit_function(DATA.fd, y, ncomp=ncomp)
 
 
-def test_new_curves_that_are_not_finite_are_located():
+def test_a_new_curve_that_is_not_finite_spoils_only_its_own_row():
     curves, fit = DATA.curves.copy(), fregre_huber(DATA.fd, DATA.y)
-    curves[7, 5] = np.nan
+    curves[7, 5], curves[9, 3] = np.nan, np.inf
     for options in ({}, {"interval": "prediction"}):
-        with pytest.raises(ValueError, match="NaN in row 7 at grid value 1000"):
-            fit.predict(curves, **options)
+        expected = np.array(fit.predict(DATA.curves, **options))
+        expected[[7, 9]] = np.nan
+        assert_allclose(fit.predict(curves, **options), expected)
 
 
 def test_array_likes_give_the_float64_result():

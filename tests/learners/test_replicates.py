@@ -64,7 +64,10 @@ def test_replicates_cover_as_single_scans_do(method):
 
 def test_resampling_keeps_the_groups_of_the_fit():
     table, new = triplicates().assign(batch=SAMPLES), bands(1, 5).fd
-    fit, plain = fregre_lm("y ~ fpc(x, 3)", table, groups="batch"), fregre_lm("y ~ fpc(x, 3)", table)
+    fit, plain = (
+        fregre_lm("y ~ fpc(x, 3)", table, groups="batch"),
+        fregre_lm("y ~ fpc(x, 3)", table),
+    )
     for result in (
         fregre.fregre_conformal(fit, test_data=new),
         fregre.fregre_conformal(fit, table, test_data=new),

@@ -19,7 +19,9 @@ def test_blanks_are_no_evidence_for_a_flat_line(method, blanks, ncomp):
     data, spiked = bands(n=100), np.arange(100) >= blanks
     curves, y = data.curves - data.pure * ~spiked[:, None], data.truth * spiked
     fit = FITS[method](curves, y, ncomp=ncomp)
-    assert pred_rmse(y, fit.fitted_values) < 1.2 * pred_rmse(y, fregre_lm(curves, y, ncomp=3).fitted_values)
+    assert pred_rmse(y, fit.fitted_values) < 1.2 * pred_rmse(
+        y, fregre_lm(curves, y, ncomp=3).fitted_values
+    )
     assert fit.residual_se > 0
 
 
@@ -37,7 +39,9 @@ def test_fits_that_reject_rows_refuse_two_classes(method):
 
 
 def test_a_constant_fit_says_so():
-    assert "The fit is constant: it predicts 0" in str(fregre.fregre_l1(bands().fd, np.arange(60) < 3))
+    assert "The fit is constant: it predicts 0" in str(
+        fregre.fregre_l1(bands().fd, np.arange(60) < 3)
+    )
     assert "constant" not in str(fregre.fregre_l1(bands().fd, bands().y))
 
 
@@ -47,13 +51,17 @@ def test_a_missing_value_code_in_a_covariate_is_flagged_old_or_new():
     fit = fregre_robust(data.fd, data.y + z, np.where(coded, -999, z), 3)
     assert fit.gamma[0] == pytest.approx(1, abs=0.05)
     assert (fit.outliers()["kind"][coded] == "unusual covariate").all()
-    assert fit.outliers(data.fd[20:22], [-999, 0.5])["kind"].tolist() == ["unusual covariate", "regular"]
+    assert fit.outliers(data.fd[20:22], [-999, 0.5])["kind"].tolist() == [
+        "unusual covariate",
+        "regular",
+    ]
 
 
 def test_leverage_does_not_excuse_an_error_outside_the_prediction_interval():
     old, new = bands(), bands(1, 200)
     fit = fregre_lm("y ~ fpc(x, 8)", {"y": old.y, "x": old.fd})
-    shifted = {"y": new.y, "x": new.fd + 0.25 * np.sin(new.grid / 15)}
+    far = 30 * fit.scores[:, -1].std() * fit.fpca_rotation[:, -1]
+    shifted = {"y": fit.predict(new.fd + far) + np.linspace(0, 1.5, 200), "x": new.fd + far}
     result = fregre.augment(fit, shifted)
     outside = (result["observed"] < result["lwr"]) | (result["observed"] > result["upr"])
     assert (outside & (result["std_residual"].abs() < 3)).any()
@@ -77,7 +85,8 @@ def test_conformal_calls_take_the_methods_own_default():
     data, new = bands(), bands(1, 3).fd
     assert fregre.cv_conformal_regression(data.fd, data.y, new, "huber").ncomp == 3
     default, searched = (
-        fregre.cv_conformal_regression(data.fd, data.y, new, "robust", ncomp=k) for k in (None, "cv")
+        fregre.cv_conformal_regression(data.fd, data.y, new, "robust", ncomp=k)
+        for k in (None, "cv")
     )
     assert_allclose(default.upper, searched.upper)
 

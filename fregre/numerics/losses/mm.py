@@ -1,7 +1,7 @@
 """M-estimators whose ψ falls back to zero, started from the S-estimator and held at its scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.losses.m_scale import BREAKDOWN, slack
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 from fregre.numerics.sandwich import Equations, bread
+from fregre.numerics.scales import mad_about_zero
 
 # The bisquare with 95% efficiency on normal errors. The digits are lmrob's.
 _EFFICIENT_CUTOFF = 4.685061
@@ -157,4 +158,7 @@ def _start_without_ties(q: Array, y: Array, floor: float) -> SFit | None:
     used |= np.abs(q @ directions[:, shares < 1e-10]).sum(axis=1) > 1e-6
     whiten = whitener(q, used)
     found = s_estimate(q[used] @ whiten, y[used], floor)
-    return replace(found, coefficients=whiten @ found.coefficients)
+    coefficients = whiten @ found.coefficients
+    # Tied rows that miss the line show an error too, as censored values do.
+    scale = max(found.scale, float(mad_about_zero((y - q @ coefficients)[tied])))
+    return SFit(coefficients, scale)
