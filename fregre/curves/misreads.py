@@ -12,6 +12,7 @@ from fregre.numerics.arrays import Array
 from fregre.numerics.quadrature import grid_segments, is_even
 
 _SAMPLE_ROWS = 200
+_BROKEN_NUMBER = re.compile(r"#\S+|n/a|nan|[+-]?inf", re.IGNORECASE)
 
 
 def check_separator_and_title(table: pd.DataFrame) -> None:
@@ -112,7 +113,7 @@ def check_choice_of_columns(labels: list[Any], chosen: list[int], grid: Array) -
                     f"columns, such as {labels[chosen[1]]!r}. {SAY_WHICH}"
                 )
         span = np.ptp(grid[after - 1 : after + 1]) if in_order and 0 < after < len(grid) else 0
-        nameless = is_unnamed(label) or re.fullmatch(r"\s*#\S+\s*", str(label))
+        nameless = is_unnamed(label) or _BROKEN_NUMBER.fullmatch(str(label).strip())
         beside = chosen[0] - 1 <= position <= chosen[-1] + 1 and position > 0
         if 1.75 * step < span < 2.25 * step or (nameless and beside and label != "Unnamed: 0"):
             raise ValueError(

@@ -26,24 +26,32 @@ def check_orientation(scalars: pd.DataFrame, block: pd.DataFrame, grid: Array) -
         return
     name = max(axes, key=axes.__getitem__)
     is_grid, alone = axes[name] == 3, all(axes.get(label) for label in scalars)
+    is_turned = is_grid
     if block.shape[1]:
         values = block.to_numpy()[:, np.argsort(grid) if first.empty else slice(1, None)]
-        (rows, width), label = values.shape, block.columns[-1]
-        down, across = _roughness(values), _roughness(values.T)
-        smoother, rough = 3 * down < across, across > _ROUGH
         # Samples are counted in whole numbers, whereas to_frame() heads a grid with 1.0, 2.0, ...
-        counted = not first.empty or ((np.diff(np.sort(grid)) == 1).all() and "." not in str(label))
-        if counted and is_grid and alone:
-            is_named = bool(splits(label) and splits(label)[0][0])
-            is_turned = smoother or (rows > width and (down < _ROUGH or (is_named and rough)))
-        else:
-            is_long = is_grid and alone and rows >= 3 * width
-            is_turned = smoother and (is_long or (rough and (counted or is_grid)))
-    else:
-        is_turned = is_grid
+        counted = (np.diff(np.sort(grid)) == 1).all() and "." not in str(block.columns[-1])
+        is_turned = _runs_down(values, is_grid, alone, counted or not first.empty)
     if is_turned:
         unwanted = [c for c, v in scalars.items() if axes.get(c, 0) > 1 or v.dtype.kind == "O"]
         _refuse_orientation(name, [label for label in unwanted if label != name], first)
+
+
+def _runs_down(values: Array, is_grid: bool, alone: bool, counted: bool) -> bool:
+    """Whether the columns of `values` are the curves, rather than the rows.
+
+    The less the rest of the table says so, the more clearly the values must: that a column
+    `is_grid`, that it is `alone` beside the values, and that their headers are `counted`.
+    """
+    if not (is_grid or counted):
+        return False
+    (rows, width), down, across = values.shape, _roughness(values), _roughness(values.T)
+    rough = across > _ROUGH
+    if counted and alone and is_grid:
+        return 2 * down < across or (rows > width and (down < _ROUGH or rough))
+    if counted and alone:
+        return 2 * down < across and (rough or rows > width)
+    return 3 * down < across and (rough or (alone and rows >= 3 * width))
 
 
 def _refuse_orientation(name: Any, unwanted: list[Any], first: pd.DataFrame) -> None:
@@ -137,13 +145,16 @@ def _bend(rows: Array, rulers: list[Array]) -> Array:
     return np.sqrt(np.maximum(1 - explained / np.where(total > 0, total, 1), 1e-12))
 
 
-def check_no_summary_row(values: Array, index: pd.Index) -> None:
+def check_no_summary_row(values: Array, grid: Array, index: pd.Index) -> None:
     """Refuse a row among the last few that is the sum or the mean of those above it."""
-    sample = values[:, spread_positions(values.shape[1], 16)]
-    sample = sample[:, np.isfinite(sample).all(axis=0)]
-    for row in range(max(len(sample) - 4, 4), len(sample)) if sample.shape[1] > 2 else ():
-        above, spread = sample[:row], sample[:row].std(axis=0)
-        for name, summary in (("total", above.sum(axis=0)), ("mean", above.mean(axis=0))):
+    columns = spread_positions(len(grid), 16)
+    columns = columns[np.isfinite(values[:, columns]).all(axis=0)]
+    sample = values[:, columns]
+    for row in range(max(len(sample) - 4, 4), len(sample)) if len(columns) > 2 else ():
+        total, spread = sample[:row].sum(axis=0), sample[:row].std(axis=0)
+        # A spreadsheet's automatic sum takes in the header too, if that is a number.
+        sums = [("total", total), ("total", total + grid[columns]), ("mean", total / row)]
+        for name, summary in sums:
             printed = any((sample[row] == summary.round(k)).all() for k in range(1, 7))
             if (np.abs(sample[row] - summary) < (0.1 if printed else 1e-4) * spread).all():
                 raise ValueError(

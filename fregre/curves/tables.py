@@ -158,8 +158,8 @@ def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> P
             )
             misreads.check_header_is_not_data(labels, grid, values)
         values, grid = _checked_grid(table.columns.tolist(), chosen, values, grid, guessed)
+        shapes.check_no_summary_row(values, grid, table.index)
         shapes.check_no_axis_among_rows(values, grid, scalars)
-        shapes.check_no_summary_row(values, table.index)
     origin = f"the {values.shape[1]} columns {labels[0]} to {labels[-1]}"
     return Parts(values, grid, metadata=scalars, index=table.index, origin=origin)
 

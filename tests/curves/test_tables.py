@@ -105,6 +105,8 @@ def test_less_usual_headers(headers, grid):
         (read("".join(ROWS)), "row of data"),
         (read(HEADER + "".join(ROWS).replace("\n", ",\n")), "index_col=False"),
         (read(CSV + "Total,,," + ",".join(map(str, X.sum(axis=0)))), "total"),
+        (read(CSV + ",,," + ",".join(map(str, X.sum(axis=0) + GRID))), "total"),
+        (read(CSV.replace("940", "NaN", 1)), "no header"),
         (pd.DataFrame(np.vstack([GRID, X])), "first row.*header=None"),
         (pd.DataFrame(X.T).add_prefix("S").assign(wavelength=GRID), "Transpose"),
         (wide().join(pd.DataFrame(X).add_prefix("raman_")), "two sets.*raman_0"),
