@@ -50,6 +50,13 @@ class RowLabels:
     def is_blank(self) -> bool:
         return self.index is None and self.own_ids is None
 
+    def describe(self, row: int) -> str:
+        """A row as an error names it: by the user's own label, unless that is its position."""
+        labels = self.index if self.ids is None else self.ids
+        if labels is None or str(labels[row]) == str(row):
+            return f"row {row} (rows count from 0)"
+        return f"the row with the {'index' if self.own_ids is None else 'id'} {labels[row]}"
+
 
 def id_column(table: pd.DataFrame) -> Any:
     """The header of the column of ids, if there is one.

@@ -13,6 +13,7 @@ import numpy as np
 
 from fregre.curves.construction import as_fdata
 from fregre.curves.container import FData
+from fregre.curves.pairing import labels_of
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.blocks import is_lazy
 
@@ -27,7 +28,7 @@ class Operation:
     failure: str | None = None  # why a complete row came out as NaN, as in "is flat"
 
 
-# Every step on curves. It is filled by `step`, in preprocessing.py alone.
+# Every step on curves. It is filled by `step`, from the modules of this folder alone.
 STEPS: dict[str, Operation] = {}
 
 
@@ -102,7 +103,7 @@ def _refuse_failures(name: str, curves: FData, result: FData) -> None:
         is_finite = np.isfinite(curves.data[row]).all()
         cause = STEPS[name].failure if is_finite else "holds an infinite value"
         raise ValueError(
-            f"{name} cannot treat the curve in row {row} ({curves[row].id[0]}): it {cause}. "
+            f"{name} cannot treat the curve in {labels_of(curves).describe(row)}: it {cause}. "
             "Drop that curve, or set it to NaN to treat it as missing."
         )
 

@@ -44,8 +44,8 @@ class TreeBuilder(ast.NodeTransformer):
         if node.variables or any(inner.function in TERMS for inner in node.walk()):
             return node
         value = node.learn({})[1]
-        # What has a value for each row, without a variable, is left for `require_rowwise`.
-        return node if count_rows(value) == self.n else Constant(text, value)
+        # A value for each row is left for `require_rowwise`, and a lambda could not be pickled.
+        return node if count_rows(value) == self.n or callable(value) else Constant(text, value)
 
     def _known(self, source: ast.expr, text: str) -> Node | None:
         name, positional = None, []
@@ -121,9 +121,11 @@ def roles_in(expression: Expression) -> Roles:
             children = [node.value]
             if isinstance(getattr(node.slice, "value", None), str):
                 tables.update(_identifiers_in(node.value))
-        elif isinstance(node, ast.Call) and (name := _called_name(node)) in TRANSFORMS:
-            first = node.args[:1] or [keyword.value for keyword in node.keywords[:1]]
-            children = [node.func, *first]
+        elif isinstance(node, ast.Call) and (name := _called_name(node) or "") in TRANSFORMS:
+            subject = next(iter(signature_of(name).parameters))
+            first = node.args[:1] or [k.value for k in node.keywords if k.arg == subject]
+            # The base of a logarithm is no setting, since it may have a value for each row.
+            children = children if name == "log" else [node.func, *first]
             if first and (name in TERMS or name in STEPS):
                 curves.update(_identifiers_in(first[0]))
         for child in children:

@@ -102,7 +102,10 @@ FILLS_GAPS: dict[str, Callable[..., Any]] = {
 _UFUNCS = {
     f"np.{function.__name__}": function
     for function in vars(np).values()
-    if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1
+    if isinstance(function, np.ufunc)
+    and function.signature is None
+    and function.nout == 1
+    and any("d" in types for types in function.types)
 }
 _ELEMENTARY = (
     "exp exp2 expm1 log2 log10 log1p sqrt abs sign floor trunc sin cos tan tanh asin acos atan"

@@ -261,7 +261,7 @@ class Lookup:
                 )
                 return None if has_own_grid else self._call_own_curves(name)
         for name, value in variables.items():
-            if name in eligible or _width(value) == own.shape[1]:
+            if name in eligible or as_curves(value).shape[1] == own.shape[1]:
                 raise ValueError(
                     f"{name!r} could be the curves of the data, or the variable {name}, which "
                     "holds other values. For those of the data use a name that no variable has, "

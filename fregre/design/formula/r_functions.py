@@ -29,8 +29,10 @@ def elementwise(function: Callable[..., Any], count: int, *operands: Any) -> Any
 
 
 def _counted(x: Any) -> Any:
-    """Truth values as numbers; anything else as it is."""
+    """Truth values as numbers, and a column of times as pandas has it."""
     kind = x.dtype.kind if isinstance(x, np.ndarray | np.generic) else ""
+    if kind in ("m", "M") and x.ndim == 1:
+        return pd.array(x)
     is_truth = kind == "b" or (kind == "O" and pd.api.types.infer_dtype(x.ravel()) == "boolean")
     return _floats(x) if is_truth else x
 
@@ -60,15 +62,13 @@ def _flag(name: str, value: Any) -> bool:
 
 def compare(relation: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
     """A comparison. Beside text, a number is compared as text."""
-    missing = np.logical_or(*(is_na(v) if not isinstance(v, FData) else _gaps(v) for v in (x, y)))
+    if isinstance(x, FData) or isinstance(y, FData):
+        x, y = _floats(x - y), 0  # which matches their grids
+    missing = is_na(x) | is_na(y)
     if relation.__name__ in ("eq", "ne") and _is_text(x) != _is_text(y) and np.ndim(missing) < 2:
         is_date = any(getattr(getattr(v, "dtype", None), "kind", "") == "M" for v in (x, y))
         x, y = (v if is_date else np.frompyfunc(level_label, 1, 1)(np.asarray(v)) for v in (x, y))
     return _truth(relation(_counted(x), _counted(y)), missing)
-
-
-def _gaps(curves: FData) -> Any:
-    return np.isnan(curves.data)
 
 
 def is_na(x: Any) -> Any:

@@ -157,12 +157,8 @@ class CompleteRows:
             self._refuse(f"{name} is {cells[place]}", place[0])
 
     def _refuse(self, finding: str, row: int) -> NoReturn:
-        position = self.positions[row]
-        labels = self.labels.own_index if self.labels.ids is None else self.labels.ids
-        label = position if labels is None else labels[position]
-        called = "" if str(label) == str(position) else f", labelled {label}"
         raise ValueError(
-            f"{finding} in row {position}{called} (rows count from 0). Correct it, or set it to "
+            f"{finding} in {self.labels.describe(self.positions[row])}. Correct it, or set it to "
             "NaN to leave that row out."
         )
 

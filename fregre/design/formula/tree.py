@@ -222,8 +222,10 @@ class Code(Node):
     note: str = ""  # says whose function it calls, if that hides one of ours
 
     def _run(self, arguments: list[Any], values: Values) -> Any:
-        pairs = enumerate(zip(self.operands, arguments, strict=True))
-        names = {f"_{j}": _protected(value, bool(node.variables)) for j, (node, value) in pairs}
+        names = {}
+        for j, (node, value) in enumerate(zip(self.operands, arguments, strict=True)):
+            of_table = any(not isinstance(values[name], FData) for name in node.variables)
+            names[f"_{j}"] = _protected(value, of_table and not isinstance(node, Code))
         return eval(_compiled(self.source), names)
 
     def state(self) -> dict[str, Any]:
@@ -260,13 +262,13 @@ def _unlabelled(value: Any) -> Any:
     return as_column(value) if isinstance(value, pd.Series) else value
 
 
-def _protected(value: Any, has_rows: bool) -> Any:
+def _protected(value: Any, of_table: bool) -> Any:
     """Users' code gets a column as a Series of its own, and nothing that it could write to."""
     if isinstance(value, FData):
         return value._with_values(_protected(value.data, False))
     if isinstance(value, pd.DataFrame | pd.Series):
-        return value.reset_index(drop=True) if value.ndim == 2 and has_rows else value.copy()
-    if has_rows and getattr(value, "ndim", 0) == 1:
+        return value.reset_index(drop=True) if value.ndim == 2 and of_table else value.copy()
+    if of_table and getattr(value, "ndim", 0) == 1:
         return pd.Series(value, copy=True)
     if isinstance(value, np.ndarray):
         value = value.view()

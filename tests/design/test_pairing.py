@@ -1,0 +1,228 @@
+"""Rows pair by id or index, never by position against their labels."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+import fregre
+from fregre import fdata, fregre_huber, fregre_lm
+from tests.samples import bands, table
+
+DATA = bands(n=40)
+NAMES = np.array([f"s{row}" for row in range(40)], dtype=object)
+EXPECTED = fregre_lm(DATA.fd, DATA.y, DATA.z, 3)
+FORMULA = "y ~ fpc(spectra, 3) + a + b"
+
+
+def spectra(ids=NAMES, header="id"):
+    return pd.DataFrame({header: ids} | dict(zip(DATA.grid, DATA.curves.T, strict=True)))
+
+
+def lab(ids=NAMES, header="id"):
+    return pd.DataFrame({header: ids, "y": DATA.y, "a": DATA.z[:, 0], "b": DATA.z[:, 1]})
+
+
+def shuffled(value, seed=0):
+    return value.sample(frac=1, random_state=seed)
+
+
+def reread(frame, seed=0):
+    """As from a file with its rows in another order."""
+    return shuffled(frame, seed).reset_index(drop=True)
+
+
+def assert_same_fit(fit):
+    assert_allclose(fit.coefficients, EXPECTED.coefficients, rtol=1e-8)
+
+
+@pytest.mark.parametrize("header", ["id", "Sample ID", "sample"])
+@pytest.mark.parametrize("ids", [NAMES, np.arange(40) + 1, np.arange(40), np.arange(40.0) + 101])
+def test_two_tables_pair_by_their_ids(ids, header):
+    curves, values = reread(spectra(ids, header), 1), reread(lab(ids, header), 2)
+    indexed = values.set_index(header)
+    for fit in (
+        fregre_lm(curves, values[[header, "y"]], values.drop(columns="y"), 3),
+        fregre_lm(curves, indexed.y, shuffled(indexed[["a", "b"]]), 3),
+        fregre_lm(curves.set_index(header), values[[header, "y"]], indexed[["a", "b"]], 3),
+        fregre_lm(FORMULA.replace("spectra", "curves"), values),
+        fregre_lm(FORMULA, {**indexed, "spectra": curves}),
+        fregre_lm(FORMULA, {"spectra": fdata(curves, metadata=values)}),
+    ):
+        assert_same_fit(fit)
+
+
+def test_ids_given_to_fdata_pair_with_an_index():
+    indexed = shuffled(lab().set_index("id"))
+    fd = fdata(DATA.curves, DATA.grid, id=NAMES)
+    fit = fregre_lm(fd, indexed.y, indexed[["a", "b"]], 3)
+    assert_same_fit(fit)
+    assert list(fit.residuals.index) == list(NAMES)
+    assert_allclose(fit.predict(fd, indexed[["b", "a"]]), EXPECTED.fitted_values)
+    assert_same_fit(fregre_lm(FORMULA, fdata(DATA.curves, DATA.grid, id=NAMES, metadata=indexed)))
+    assert_same_fit(fregre_lm(fd, pd.Series(DATA.y), DATA.z, 3))
+
+
+def test_new_covariates_and_several_curves_pair_by_id():
+    other = bands(1, n=40)
+    second = fdata(other.curves, other.grid, id=NAMES, metadata={"a": DATA.z[:, 0]})
+    data = {"y": lab().set_index("id").y, "p": spectra(), "q": second}
+    formula = "y ~ fpc(p, 3) + fpc(q, 2) + a"
+    expected = fregre_lm(formula, data)
+    mixed = {**data, "q": second[np.random.default_rng(0).permutation(40)]}
+    assert_allclose(fregre_lm(formula, mixed).coefficients, expected.coefficients)
+    assert_allclose(expected.predict(mixed), expected.fitted_values)
+    fit = fregre_lm(FORMULA, spectra().merge(lab()))
+    assert_allclose(fit.predict(spectra(), reread(lab())), EXPECTED.fitted_values)
+
+
+def test_labels_that_disagree_or_leave_a_choice_are_refused():
+    values, fd = reread(lab()), fdata(DATA.curves, DATA.grid, id=NAMES)
+    numbered = fdata(DATA.curves, DATA.grid, id=np.arange(101, 141))
+    for message, arguments in [
+        ("'s7' is in only one", (spectra(), values[["id", "y"]].replace("s7", "t7"))),
+        ("do not match", (fd, pd.Series(DATA.y, NAMES + "x"))),
+        ("do not match", (numbered, shuffled(pd.Series(DATA.y, np.r_[101:140, 999])))),
+        (
+            "is repeated",
+            (spectra(NAMES[::2].repeat(2)), reread(lab(NAMES[::2].repeat(2)))[["id", "y"]]),
+        ),
+        ("y has no labels", (spectra(), values.y, values[["id", "a"]])),
+        ("has no labels", (spectra(), values.set_index("id").y, values.a.to_numpy())),
+        ("has no labels", (DATA.curves, lab().y, shuffled(lab().a))),
+        ("mere row numbers", (fdata(DATA.curves, metadata=lab()[["a"]]), shuffled(lab().y))),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fregre_lm(*arguments)
+
+
+def test_what_has_no_labels_pairs_by_position():
+    curves = shuffled(spectra().drop(columns="id"))
+    order = curves.index.to_numpy()
+    columns = {"a": DATA.z[order, 0], "b": DATA.z[order, 1]}
+    for covariates in (columns, pl.DataFrame(columns), pa.table(columns)):
+        assert_same_fit(fregre_lm(curves, pl.Series(DATA.y[order]), covariates, 3))
+
+
+def test_replicates_and_a_saved_row_counter_are_no_obstacle():
+    twice = NAMES[::2].repeat(2)
+    assert_same_fit(fregre_lm(spectra(twice), lab().y, shuffled(lab(twice)[["id", "a", "b"]]), 3))
+    counted = spectra(np.arange(40) + 1, "Unnamed: 0")
+    assert_same_fit(fregre_lm("y ~ fpc(counted, 3) + a + b", lab()))
+    counted = spectra(NAMES, "Unnamed: 0")
+    assert_same_fit(fregre_lm("y ~ fpc(counted, 3) + a + b", reread(lab(NAMES, "Unnamed: 0"))))
+    assert len(counted) == 40
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table, pl.LazyFrame])
+def test_tables_of_polars_and_arrow_are_read_by_their_headers(make):
+    wide = {str(name): column.to_numpy() for name, column in spectra().merge(lab()).items()}
+    fit = fregre_lm(FORMULA, make(wide))
+    assert_same_fit(fit)
+    assert_allclose(fit.predict(make(dict(reversed(wide.items())))), EXPECTED.fitted_values)
+    fit = fregre_lm(DATA.fd, DATA.y, make({"a": wide["a"], "b": wide["b"]}), 3)
+    swapped = make({"b": wide["b"], "a": wide["a"]})
+    assert_allclose(fit.predict(DATA.fd, swapped), EXPECTED.fitted_values)
+
+
+def test_columns_of_polars_in_a_dict():
+    data = table()
+    columns = {name: pl.Series(list(data[name])) for name in ("y", "batch", "weight")}
+    fit = fregre_lm("y ~ fpc(x, 3) + batch + weight", columns | {"x": bands().fd})
+    assert_allclose(
+        fit.fitted_values, fregre_lm("y ~ fpc(x, 3) + batch + weight", data).fitted_values
+    )
+
+
+def test_an_id_column_names_the_rows_of_a_formulas_fit():
+    data = table(n=40).assign(sample=NAMES)
+    fit = fregre_huber("y ~ fpc(x, 3)", data)
+    assert list(fit.outliers().index) == list(fit.outliers(data).index) == list(NAMES)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffling_any_labelled_input_or_any_columns_changes_no_fit(seed):
+    rng = np.random.default_rng(seed)
+    values = lab().assign(w=rng.uniform(0.5, 2, 40), g=np.arange(40) // 2).set_index("id")
+
+    def mixed(value):
+        value = shuffled(value, rng)
+        return value if value.ndim == 1 else value.sample(frac=1, axis=1, random_state=rng)
+
+    def fits(change):
+        curves = change(spectra())
+        y, covariates = change(values.y), change(values[["a", "b"]])
+        extra = {"ncomp": 3, "weights": change(values.w), "groups": change(values.g)}
+        yield fregre_huber(curves, y, covariates, **extra)
+        yield fregre_huber("y ~ fpc(curves) + a + b", change(values), **extra)
+        yield fregre_huber("y ~ x + a + b", {"x": curves, "y": y, **covariates}, **extra)
+        whole = change(spectra().join(values, on="id"))
+        yield fregre_huber("y ~ x + a + b", whole, ncomp=3, weights="w", groups="g")
+
+    expected = next(fits(lambda value: value)).tidy().loc[["a", "b"]]
+    for fit in fits(mixed):
+        assert_allclose(fit.tidy().loc[["a", "b"]], expected, rtol=1e-6)
+
+
+def test_no_call_changes_its_arguments():
+    data = table().assign(w=np.linspace(1, 2, 60), g=np.arange(60) // 2, u=np.linspace(-1, 1, 60))
+    data.loc[3, "w"], data.loc[5, "batch"] = np.nan, " a "
+    given = {**data, "x": bands().curves, "knots": np.array([1.1, 0.9])}
+    given |= {name: data[name].to_numpy(copy=True) for name in ("y", "u", "w", "weight")}
+    before = copy.deepcopy((data, given))
+    formula = "y ~ fpc(msc(x + 1), 3) + batch + pmin(u, 0, weight) + scale(u)"
+    for source, terms in ((data, ""), (given, " + ns(weight, knots=knots)")):
+        fit = fregre_huber(formula + terms, source, weights="w", groups="g")
+        fit.predict(source, interval="confidence")
+    fit = fregre_huber(given["x"], given["y"], data[["u"]], 3, weights=given["w"], groups=data.g)
+    fit.predict(given["x"], data[["u"]])
+    assert data.equals(before[0])
+    assert all(np.array_equal(given[k], before[1][k], k == "w") for k in given)
+
+
+def test_metrics_and_explainers_pair_their_responses():
+    values = lab().set_index("id")
+    fit = fregre_lm(spectra(), values.y, ncomp=3)
+    predicted = pd.Series(np.asarray(fit.fitted_values), NAMES)
+    assert fregre.pred_rmse(shuffled(values.y), predicted) == pytest.approx(
+        fregre.pred_rmse(values.y, predicted)
+    )
+    plain, mixed = (
+        fregre.fregre_importance(fit, spectra(), y, seed=0) for y in (DATA.y, shuffled(values.y))
+    )
+    assert mixed.to_frame().equals(plain.to_frame())
+
+
+@pytest.mark.parametrize("as_formula", [False, True])
+def test_a_row_without_a_weight_is_dropped(as_formula):
+    weights = np.where(np.arange(40) % 10 == 3, np.nan, np.linspace(1, 3, 40))
+    fd = fdata(DATA.curves, DATA.grid, metadata={"y": DATA.y, "w": weights})
+
+    def fit(curves):
+        arguments = ("y ~ spectra", curves) if as_formula else (curves, curves.metadata["y"])
+        return fregre_lm(*arguments, ncomp=3, weights="w")
+
+    assert fit(fd).n_dropped == 4
+    assert_allclose(fit(fd).coefficients, fit(fd[~np.isnan(weights)]).coefficients)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"weights": "v"}, "weights='v' is not a column"),
+        ({"weights": -np.ones(60)}, "not negative; row 0"),
+        ({"weights": np.zeros(60)}, "no positive"),
+        ({"weights": np.ones(59)}, "each of the 60 rows"),
+        ({"groups": "site"}, "groups='site' is not a column"),
+        ({"groups": [1, 2, None] * 20}, "missing in row 2"),
+        ({"groups": np.ones(60)}, "one value only"),
+    ],
+)
+def test_bad_groups_and_weights_are_refused(settings, message):
+    for arguments in (("y ~ x", table()), (bands().fd, bands().y)):
+        with pytest.raises(ValueError, match=message):
+            fregre_lm(*arguments, ncomp=2, **settings)
