@@ -1,6 +1,7 @@
 """A user's responses and covariates as columns of cells, and as float64 arrays."""
 
 import re
+import unicodedata
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves.pairing import pair
 from fregre.numerics.arrays import Array, Mask
 
 _NUMBER = r"[<>≤≥]?\s*[-+−]?[\d.,'’\s]*\d\.?(?:[eE][-+]?\d+)?\s*%?"
@@ -99,16 +99,6 @@ def read_weights(weights: Any, n: int) -> Array:
     return values
 
 
-def align(name: str, values: Any, index: pd.Index | None, owner: str = "the curves") -> Any:
-    """Put a pandas object into the row order `index`. Other objects pair by position."""
-    return pair(name, values, index, owner)
-
-
-def first_index(*candidates: Any) -> pd.Index | None:
-    """The row index of the first pandas object, if there is one."""
-    return next((c.index for c in candidates if isinstance(c, pd.Series | pd.DataFrame)), None)
-
-
 def as_column(value: Any) -> Any:
     """A float64, boolean, object or datetime array, or a pandas Categorical.
 
@@ -147,7 +137,7 @@ def _from_objects(cells: np.ndarray) -> np.ndarray:
         return np.append(distinct.astype(np.float64), np.nan)[codes]
     tidied = np.full(len(distinct) + 1, None)
     for code, cell in enumerate(distinct):
-        tidied[code] = (cell.strip() or None) if isinstance(cell, str) else cell
+        tidied[code] = (level_label(cell) or None) if isinstance(cell, str) else cell
     return tidied[codes]
 
 
@@ -155,7 +145,7 @@ def level_label(cell: Any) -> str:
     """The text of a level. 2 and 2.0 are one level, since a missing cell turns one to the other."""
     if isinstance(cell, Real) and not isinstance(cell, bool) and cell % 1 == 0:
         return str(int(cell))  # type: ignore[call-overload]
-    return str(cell).strip()
+    return unicodedata.normalize("NFC", str(cell).strip())
 
 
 def is_numeric(column: Any) -> bool:

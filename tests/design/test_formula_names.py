@@ -129,13 +129,20 @@ def test_a_flat_curve_is_named_by_the_users_own_row(step):
         getattr(fregre, step)(data.dropna())
 
 
-@pytest.mark.parametrize("other", ["North east", "north_east", "northeast", "north  east"])
+@pytest.mark.parametrize(
+    "other", ["North east", "north_east", "northeast", "north  east", "north east."]
+)
 def test_two_spellings_of_a_level_are_refused_unless_declared(other):
     data = table().assign(site=[other, *np.resize(["north east", "south"], 59)])
     for term in ("site", "relevel(site, 'south')"):
         with pytest.raises(ValueError, match=f"(?=.*'north east')(?=.*'{other}')"):
             fregre_lm(f"y ~ {term}", data)
     assert len(fregre_lm("y ~ C(site)", data).coefficients) == 3
+
+
+def test_the_two_encodings_of_an_accent_are_one_level():
+    data = table().assign(site=["caf\u00e9", "cafe\u0301", "bar"] * 20)
+    assert len(fregre_lm("y ~ site", data).coefficients) == 2
 
 
 def test_levels_that_only_look_alike_are_kept():

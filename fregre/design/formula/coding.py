@@ -26,6 +26,8 @@ from fregre.numerics.arrays import Array, Rows
 # Spaces, or a hyphen or underscore beside a letter: 1-2 and 12 stay apart, and so do A and A-.
 _WORD_BREAK = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|\s(?=\s)")
 
+_STRAY = " ;:'\"‘’“”"
+
 # Columns of `Data.scalars`, each with its label.
 Coded = tuple[tuple[int, str], ...]
 
@@ -182,10 +184,11 @@ def _levels(name: str, cells: Any, given: Any) -> tuple[str, ...]:
 
 
 def _refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
-    """Levels that differ only in case, or in what parts their words, may be one level."""
+    """Levels that differ only in case, stray marks or what parts their words may be one."""
     seen: dict[str, str] = {}
     for level in levels:
-        plain = _WORD_BREAK.sub("", unicodedata.normalize("NFKC", level).casefold())
+        plain = unicodedata.normalize("NFKC", level).casefold().rstrip(_STRAY + ".,").lstrip(_STRAY)
+        plain = _WORD_BREAK.sub("", plain)
         if seen.setdefault(plain, level) != level:
             raise ValueError(
                 f"{name} has the levels {seen[plain]!r} and {level!r}, which may be two spellings "
