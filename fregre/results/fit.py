@@ -13,6 +13,8 @@ from fregre.results.given import read_weights
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.trained import Trained
+from fregre.results.validating import validate
+from fregre.results.validation import Validation
 
 Kind = TypeVar("Kind", bound=Trained)
 
@@ -119,9 +121,8 @@ class Fit(Printable, Generic[Kind]):
         Returns
         -------
         ndarray, Series or DataFrame
-            A value for each row, NaN where a variable is missing or a curve is unusable.
-            With `interval`, a
-            frame with the columns ``fit``, ``lwr`` and ``upr``.
+            A value for each row, NaN where a variable is missing or a curve is unusable. With
+            `interval`, a frame with the columns ``fit``, ``lwr`` and ``upr``.
 
         Examples
         --------
@@ -207,6 +208,36 @@ class Fit(Printable, Generic[Kind]):
         fit = self._trained
         new = fit.read(newdata, scalar_covariates, response=True)
         return training_outliers(fit) if new is None else new_outliers(fit, new)
+
+    def validate(
+        self, newdata: Any = None, y: Any = None, scalar_covariates: Any = None
+    ) -> Validation:
+        """Score the fit on samples that it did not learn from.
+
+        Without `newdata` the whole procedure (the screen, the choice of size, any averaging) is
+        repeated in ten outer folds that keep groups together.
+
+        Parameters
+        ----------
+        newdata, scalar_covariates : optional
+            New samples, as for `predict`.
+        y : array_like or str, optional
+            Their reference values, or the column that holds them. A formula finds them in
+            `newdata`, and takes any that are given here to be on the scale of its left side.
+
+        Returns
+        -------
+        Validation
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> meat = datasets.load_tecator()
+        >>> fit = fregre_lm("fat ~ fpc(spectra, 15)", meat[:172])
+        >>> round(fit.validate().rpd), round(fit.validate(meat[172:215]).rpd)
+        (5, 5)
+        """
+        return validate(self._trained, newdata, y, scalar_covariates)
 
     @abstractmethod
     def plot(self, *arguments: Any, **options: Any) -> Any:

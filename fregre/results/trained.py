@@ -1,6 +1,5 @@
 """What every fit knows, as plain arrays. `Fit` shows users their part of it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -50,12 +49,20 @@ class Recipe(Protocol):
     def settings(self) -> Mapping[str, Any]:
         """The keyword arguments that made it."""
 
+    def learner(self, call: Call, **search: Any) -> Learner:
+        """The whole procedure."""
+
+    def trained(self, call: Call, procedure: Learner, learned: Learned) -> "Trained":
+        """What `procedure` learned from the call, ready to be asked."""
+
     def train(self, call: Call, **search: Any) -> "Trained":
         """Run it on a call."""
 
 
-class Trained(ABC):
+class Trained:
     """A call, the `procedure` that it asked for with its open settings, and what that learned."""
+
+    uncertainty: Any  # an `Uncertainty`: each kind's cached property, which a loaded fit sets
 
     def __init__(self, call: Call, recipe: Recipe, procedure: Learner, learned: Learned) -> None:
         self.inputs: Mapping[str, Any] | None = None  # the arguments that held data, for `update`
@@ -72,13 +79,14 @@ class Trained(ABC):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"inputs": None}
 
-    @abstractmethod
     def forecast(self, data: Data | None) -> Forecast:
         """For new rows, or for the training rows."""
+        rows = self.samples.data if data is None else data
+        return self.uncertainty.forecast(self.model, rows, self.error_scales(data))
 
-    @abstractmethod
     def critical(self, interval: str, level: float) -> float:
         """The multiple of its standard error that a "confidence" or "prediction" interval spans."""
+        return self.uncertainty.critical(interval, level)
 
     def limits(self, forecast: Forecast, interval: str, level: float) -> Array:
         """(n, 3): the prediction, and the lower and upper limit of its interval."""
@@ -142,6 +150,12 @@ class Trained(ABC):
         if covariates is not None:
             raise ValueError(f"Covariates were given without {name}. Pass the curves too.")
         return None
+
+    def relearned(self, data: Data, procedure: Learner | None = None) -> "Trained":
+        """The whole procedure, or another one, run again on other rows."""
+        procedure, call = procedure or self.procedure, self.call
+        call = Call(call.layout, Samples(data), call.reader, call.response, call.formula)
+        return self.recipe.trained(call, procedure, procedure.fit(data))
 
     def refit_many(
         self, row_sets: Iterable[Rows], guess: Array | None = None, data: Data | None = None

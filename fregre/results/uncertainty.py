@@ -1,9 +1,11 @@
 """What intervals rest on, as plain numbers that need no training rows."""
 
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
+from fregre.design.data import Data
 from fregre.numerics.arrays import Array
 from fregre.numerics.scales import clean_spread
 from fregre.numerics.tails import Tails, t_critical
@@ -53,6 +55,16 @@ class Forecast:
     offset: Array | float = 0.0  # of such a response from `fit`; zero unless that is of a quantile
 
 
+class Uncertainty(Protocol):
+    """With its model, all that the intervals of new rows need."""
+
+    def forecast(self, model: Any, data: Data, error_scales: Array | float) -> Forecast:
+        """`error_scales` say how many times as large as at prior weight 1 each row's error is."""
+
+    def critical(self, interval: str, level: float) -> float:
+        """The multiple of its standard error that a "confidence" or "prediction" interval spans."""
+
+
 @dataclass(frozen=True)
 class LinearUncertainty:
     """A row d of the design has the coordinates q = d @ `to_orthonormal`."""
@@ -63,7 +75,16 @@ class LinearUncertainty:
     law: ErrorLaw
     prediction_covariance: Array  # (r, r): the same for what the fit adds to a new sample's error
 
-    def forecast(self, matrix: Array, coefficients: Array, error_scales: Array | float) -> Forecast:
+    def forecast(self, model: Any, data: Data, error_scales: Array | float) -> Forecast:
+        if isinstance(model, np.ndarray):
+            return self.of_design(model, data, error_scales)  # type: ignore[arg-type]
+        matrix = model.design.expand(model.design.features(data))
+        return self.of_design(matrix, model.coefficients, error_scales)
+
+    def of_design(
+        self, matrix: Array, coefficients: Array, error_scales: Array | float
+    ) -> Forecast:
+        """The same from rows of the design."""
         rows = matrix @ self.to_orthonormal
         of_fit, of_new = (
             np.maximum(np.vecdot(rows @ covariance, rows), 0)

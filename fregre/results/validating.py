@@ -1,0 +1,79 @@
+"""The predictions that a validation scores: of new samples, or from outer folds."""
+
+from typing import Any
+
+import numpy as np
+
+from fregre.design.data import Samples
+from fregre.design.numbers import as_numbers
+from fregre.design.tables import column_named
+from fregre.learners.refits import attempts, require_refittable, successes
+from fregre.learners.splits import Split, balanced_folds, splits
+from fregre.numerics.arrays import Array
+from fregre.results.outliers import new_outliers, training_outliers
+from fregre.results.trained import Trained
+from fregre.results.validation import LEVEL, Validation
+
+_FOLDS = 10
+# Not the search's seed, so that no outer fold is one that chose a setting.
+_SEED = 1
+
+
+def validate(fit: Trained, newdata: Any, y: Any, covariates: Any) -> Validation:
+    if newdata is None:
+        if y is not None or covariates is not None:
+            raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
+        return _in_outer_folds(fit)
+    new = with_references(fit.read(newdata, covariates, response=y is None), y, newdata)
+    if new.data.y is None:
+        wanted = "Pass y=" + (f", or newdata with {fit.response!r}" if fit.formula else "")
+        raise ValueError(f"A validation needs the reference values of the new samples. {wanted}.")
+    limits = new.restore(fit.limits(fit.forecast(new.data), "prediction", LEVEL))
+    flagged = new_outliers(fit, new)["flagged"].to_numpy()
+    seen = _count_seen(fit, new.data.y, new.of_complete(limits)[:, 0])
+    source = f"Test samples, of which {seen} were in the training set" if seen else "New samples"
+    return Validation.score(new.restore(new.data.y), limits, flagged, new.ids, fit.response, source)
+
+
+def with_references(samples: Samples, y: Any, table: Any) -> Samples:
+    """The samples with a user's `y`, which may name a column of their `table` and may have gaps."""
+    if y is None:
+        return samples
+    if isinstance(y, str):
+        y = column_named([] if isinstance(table, np.ndarray | list | tuple) else [table], "y", y)
+    values, n = as_numbers("y", samples.select("y", y)), len(samples.data)
+    if values.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"y must hold a number for each of the {len(samples)} rows; got shape {np.shape(y)}."
+        )
+    if np.isinf(values).any():
+        raise ValueError("y holds an infinite value. Correct it, or set it to NaN.")
+    return samples.with_data(y=values.reshape(n))
+
+
+def _count_seen(fit: Trained, y: Array, predictions: Array) -> int:
+    """How many rows have the very response and fitted value of a training row."""
+    if not hasattr(fit, "y") or not np.ptp(fit.fitted_values):
+        return 0
+    order = np.argsort(fit.fitted_values)
+    fitted, tolerance = fit.fitted_values[order], 1e-10 * np.ptp(fit.fitted_values)
+    nearest = np.searchsorted(fitted, predictions - tolerance).clip(max=len(order) - 1)
+    is_same = (np.abs(fitted[nearest] - predictions) <= tolerance) & (fit.y[order][nearest] == y)
+    return int(is_same.sum())
+
+
+def _in_outer_folds(fit: Trained) -> Validation:
+    data = fit.samples.data
+    require_refittable(fit.layout, data)
+
+    def held_out(split: Split) -> Array:
+        refit = fit.relearned(data.take(split[0]))
+        return refit.limits(refit.forecast(data.take(split[1])), "prediction", LEVEL)
+
+    folds = balanced_folds(data, _FOLDS, _SEED)
+    count, limits = int(folds.max()) + 1, np.full((len(data), 3), np.nan)
+    for fold, found in successes(attempts(held_out, splits(folds)), count, "outer folds", True):
+        limits[folds == fold] = found
+    source = f"Cross-validation in {count} folds" + " of whole groups" * (data.groups is not None)
+    flagged = training_outliers(fit)["flagged"].to_numpy()
+    return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source)

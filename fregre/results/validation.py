@@ -1,0 +1,201 @@
+"""How well a fit predicts samples that it did not learn from."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.display.report import Facts, Note, Printable, Report, Table
+from fregre.display.sample_plots import draw_samples
+from fregre.display.style import INK
+from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.scales import r_squared
+
+LEVEL = 0.95
+_HEADINGS = {
+    "n": "n",
+    "rmse": "RMSE",
+    "bias": "Bias",
+    "sep": "SEP",
+    "slope": "Slope",
+    "r_squared": "R²",
+    "rpd": "RPD",
+    "rpiq": "RPIQ",
+    "coverage": "Coverage",
+}
+# Where the names and the two columns of figures stand, in points to the right of the axes.
+_PLOTTED_COLUMNS = ((12, "left"), (100, "right"), (158, "right"))
+_LINE_POINTS = 14
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The figures of merit of some predictions. One that the rows cannot give is NaN."""
+
+    n: int
+    rmse: float = np.nan
+    bias: float = np.nan
+    sep: float = np.nan
+    slope: float = np.nan
+    r_squared: float = np.nan
+    rpd: float = np.nan
+    rpiq: float = np.nan
+    coverage: float = np.nan
+
+    @classmethod
+    def of(cls, samples: pd.DataFrame) -> "Figures":
+        reference, predicted, errors = samples[["reference", "predicted", "error"]].to_numpy().T
+        if not len(errors):
+            return cls(0)
+        figures = {
+            "rmse": np.sqrt(np.mean(errors**2)),
+            "bias": errors.mean(),
+            "coverage": samples["covered"].mean(),
+        }
+        if len(errors) > 1:
+            figures["sep"], centred = errors.std(ddof=1), predicted - predicted.mean()
+            if np.ptp(predicted):
+                figures["slope"] = centred @ (reference - reference.mean()) / (centred @ centred)
+        if np.ptp(reference):
+            figures["r_squared"] = r_squared(reference, errors)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                figures["rpd"] = reference.std(ddof=1) / figures["sep"]
+                figures["rpiq"] = np.ptp(np.quantile(reference, [0.25, 0.75])) / figures["sep"]
+        return cls(len(errors), **{name: float(value) for name, value in figures.items()})
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Validation(Printable, Figures):
+    """Predictions against reference values. The figures count every sample, flagged or not.
+
+    Attributes
+    ----------
+    n : int
+        The samples scored.
+    rmse, bias, sep : float
+        Root mean square, mean and standard deviation of the errors, predicted less reference.
+    slope : float
+        Of the least-squares line of reference on predicted.
+    r_squared : float
+        1 − SSE/TSS, which a bias lowers, unlike a squared correlation.
+    rpd, rpiq : float
+        The standard deviation and the interquartile range of the reference, each over `sep`.
+    coverage : float
+        The share of the references that lie within their 95% prediction intervals.
+    n_flagged : int
+        The samples that `outliers` flags, for their curve or for their error.
+    unflagged : Figures
+        The same nine figures without those samples, as in ``validation.unflagged.rmse``.
+    figures : DataFrame
+        Both sets, in the rows ``all`` and ``unflagged``.
+    n_dropped : int
+        Samples left out for want of a reference or a prediction.
+    response, source : str
+        What was predicted, and where the predictions come from.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_lm
+    >>> meat = datasets.load_tecator()
+    >>> validation = fregre_lm("fat ~ fpc(spectra, 15)", meat[:172]).validate(meat[172:215])
+    >>> validation.n, round(validation.rmse, 1)
+    (43, 2.5)
+    """
+
+    unflagged: Figures
+    n_dropped: int
+    response: str
+    source: str
+    _samples: pd.DataFrame = field(repr=False)
+
+    @classmethod
+    def score(
+        cls, y: Array, limits: Array, flagged: Mask, ids: pd.Index, response: str, source: str
+    ) -> "Validation":
+        """From the references and (n, 3) predictions with their limits, NaN where there is none."""
+        predicted, lower, upper = limits.T
+        # An exact fit has intervals of no width, which rounding must not make it miss.
+        slack = 1e-9 * np.abs(predicted)
+        columns = {
+            "reference": y,
+            "predicted": predicted,
+            "error": predicted - y,
+            "lwr": lower,
+            "upr": upper,
+            "covered": (lower - slack <= y) & (y <= upper + slack),
+            "flagged": flagged,
+        }
+        samples = pd.DataFrame(columns, ids)[np.isfinite(columns["error"])]
+        if samples.empty:
+            raise ValueError(
+                f"None of the {len(y)} samples has both a reference value and a prediction."
+            )
+        return cls(
+            **asdict(Figures.of(samples)),
+            unflagged=Figures.of(samples[~samples["flagged"].to_numpy()]),
+            n_dropped=len(y) - len(samples),
+            response=response,
+            source=source,
+            _samples=samples,
+        )
+
+    @property
+    def n_flagged(self) -> int:
+        return self.n - self.unflagged.n
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        rows = [[getattr(each, name) for name in _HEADINGS] for each in (self, self.unflagged)]
+        return pd.DataFrame(rows, ["all", "unflagged"], list(_HEADINGS))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each sample: reference, predicted, error, lwr, upr, covered and flagged."""
+        return self._samples.copy()
+
+    def plot(self, ax: Any = None) -> Any:
+        """Predicted against reference, with the figures and the flagged samples' names.
+
+        Needs the ``plot`` extra. Returns the axes.
+        """
+        reference, predicted = self._samples[["reference", "predicted"]].to_numpy().T
+        ax = draw_samples(
+            reference,
+            predicted,
+            flagged=self._samples["flagged"].to_numpy(),
+            labels=self._samples.index,
+            diagonal=True,
+            main=self.source,
+            xlab=f"Reference {self.response}",
+            ylab=f"Predicted {self.response}",
+            ax=ax,
+        )
+        span = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+        ax.set(xlim=span, ylim=span)
+        table = self._printed().T
+        look = {"fontsize": 9, "color": INK, "textcoords": "offset points"}
+        columns = [["", *table.index], *([name, *cells] for name, cells in table.items())]
+        for cells, (offset, side) in zip(columns, _PLOTTED_COLUMNS, strict=False):
+            for line, cell in enumerate(reversed(cells)):
+                place = offset, line * _LINE_POINTS
+                ax.annotate(cell, (1, 0), place, "axes fraction", ha=side, **look)
+        return ax
+
+    def _printed(self) -> pd.DataFrame:
+        figures = self.figures[: 2 if self.n_flagged else 1]
+        # Errors get the decimals that show three digits of the smaller RMSE.
+        decimals = 2 - int(np.floor(np.log10(figures["rmse"].min() or 1)))
+        error = f"z.{max(decimals, 0)}f" if -6 < decimals < 8 else ".2e"
+        formats = ["d", error, error, error, ".3f", ".3f", "#.3g", "#.3g", ".0%"]
+        table = pd.DataFrame(index=figures.index)
+        for (name, values), spec in zip(figures.items(), formats, strict=True):
+            table[name] = ["" if np.isnan(v) else format(v, spec).rstrip(".") for v in values]
+        return table.rename(index=str.capitalize, columns=_HEADINGS)
+
+    def _report(self) -> Report:
+        facts = {"Source": self.source, "Flagged": f"{self.n_flagged} of {self.n} samples"}
+        if self.n_dropped:
+            facts["Without a reference or a prediction"] = f"{self.n_dropped} more"
+        note = Note(f"Bias is predicted less reference. Coverage is of {LEVEL:.0%} intervals.")
+        sections: list[Facts | Note | Table] = [Facts(facts), Table(self._printed()), note]
+        return Report(f"Validation of {self.response}", sections)
