@@ -18,10 +18,12 @@ from fregre.api.regressions import (
 )
 from fregre.results.fit import Fit
 from fregre.results.regression import FregreRobust
+from fregre.results.validation import Validation
 
 __all__ = [
     "Fit",
     "FregreRobust",
+    "Validation",
     "augment",
     "coef",
     "cv_fdata",
