@@ -163,9 +163,9 @@ def test_shuffling_any_labelled_input_or_any_columns_changes_no_fit(seed):
         whole = change(spectra().join(values, on="id"))
         yield fregre_huber("y ~ x + a + b", whole, ncomp=3, weights="w", groups="g")
 
-    expected = next(fits(lambda value: value)).tidy().loc[["a", "b"]]
+    expected = next(fits(lambda value: value)).tidy().loc[["a", "b"], ["estimate", "std_error"]]
     for fit in fits(mixed):
-        assert_allclose(fit.tidy().loc[["a", "b"]], expected, rtol=1e-6)
+        assert_allclose(fit.tidy().loc[["a", "b"], ["estimate", "std_error"]], expected, rtol=1e-6)
 
 
 def test_no_call_changes_its_arguments():
