@@ -94,7 +94,7 @@ def labels_of(value: Any) -> RowLabels:
     if isinstance(value, pd.DataFrame):
         header = id_column(value)
         # Row names, as pandas reads them from a file that R or pandas wrote.
-        if header is None and value.columns[:1].tolist() == ["Unnamed: 0"]:
+        if header is None and value.shape[1] and value.columns[0] == "Unnamed: 0":
             header = "Unnamed: 0" if value["Unnamed: 0"].dtype.kind == "O" else None
         ids = None if header is None else value[header].array.copy()
         return RowLabels(len(value), value.index, ids)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves.pairing import RowLabels, count_rows, take_rows
+from fregre.curves.selection import as_ids
 from fregre.design.layout import Layout
 from fregre.design.numbers import as_column
 from fregre.design.tables import column_named, pair_inputs
@@ -83,7 +84,10 @@ class Samples:
     @property
     def given_ids(self) -> Any:
         """Of the complete rows, the ids that the user gave; None if the rows are only numbered."""
-        return None if self.labels is None else self.of_complete(self.labels.ids)
+        ids: Any = None if self.labels is None else self.labels.ids
+        # Rows with a blank id are not one sample.
+        has_blanks = ids is not None and pd.isna(np.asarray(ids)).any()
+        return self.of_complete(as_ids(ids, len(ids)) if has_blanks else ids)
 
     def with_data(self, **changes: Any) -> "Samples":
         """The same samples with some fields of their data replaced."""

@@ -124,7 +124,7 @@ def pair_inputs(
     inputs: Mapping[str, Any], labels: Mapping[str, RowLabels] | None = None
 ) -> tuple[dict[str, Any], RowLabels]:
     """`pair_all` of inputs that may come from Polars or Arrow, whose rows have no index."""
-    converted = {name: as_pandas(value) for name, value in inputs.items()}
+    converted = {k: v if isinstance(v, RowLabels) else as_pandas(v) for k, v in inputs.items()}
     foreign = [name for name, value in inputs.items() if converted[name] is not value]
     unindexed = {name: replace(labels_of(converted[name]), index=None) for name in foreign}
     return pair_all(converted, {**unindexed, **(labels or {})})

@@ -187,9 +187,11 @@ def pair_variables(
     names = sorted(
         filter(outside.__contains__, values), key=lambda v: not isinstance(values[v], FData)
     )
+    if not names:
+        return dict(values), replace(table.labels, count=n)
     inputs = {name: values[name] for name in names}
-    if table.rows is not None or not inputs:
-        inputs = {"the data": replace(table.labels, count=n)} | inputs
+    if table.rows is not None:
+        inputs = {"the data": table.labels, **inputs}
     paired, labels = pair_inputs(inputs, {k: v for k, v in outside.items() if v is not None})
     return {
         name: paired[name] if name in names else value for name, value in values.items()

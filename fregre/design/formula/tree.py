@@ -97,6 +97,8 @@ class Node:
         try:
             with np.errstate(all="ignore"):
                 return action(arguments, values)
+        except (Warning, MemoryError, ImportError):
+            raise
         except Exception as error:
             for name in self.variables:
                 refuse_numbers_as_text(name, values[name])
