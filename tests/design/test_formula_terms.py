@@ -48,6 +48,15 @@ def test_spellings_of_one_model(formula):
     assert_allclose(fregre_lm(formula, table(), ncomp=3).fitted_values, expected)
 
 
+def test_a_term_keeps_its_own_basis_and_bare_curves_take_the_fits():
+    def fitted(terms, basis):
+        return fregre_lm(f"y ~ {terms}", table(), ncomp=2, basis=basis).fitted_values
+
+    assert_allclose(fitted("pls(x)", "fpc"), fitted("x", "pls"))
+    assert_allclose(fitted("fpc(x)", "pls"), fitted("x", "fpc"))
+    assert np.abs(fitted("x", "pls") - fitted("x", "fpc")).max() > 0.01
+
+
 def test_the_default_ncomp_of_a_formula_is_cross_validated():
     fit = fregre_huber("y ~ x + batch + log(weight)", table())
     assert fit.ncomp == fregre.fregre_cv("y ~ x + batch + log(weight)", table()).optimal_k >= 3
@@ -177,6 +186,10 @@ def test_a_column_name_is_never_run_as_code():
         ("y ~ fpc(weight, 2)", "needs a curve"),
         ("y ~ fpc(x, 2) + weight + I(2 * weight)", r"I\(2 \* weight\)' duplicates"),
         ("y ~ x + y", "also a term"),
+        ("y ~ 0", "neither a term nor an intercept"),
+        ("y ~ x + sd", "'sd', which is neither in the data"),
+        ("y ~ smooth(x, 3)", r"Write smooth\(curves\)"),
+        ("y ~ log(pls(x))", "transform the curves instead"),
     ],
 )
 def test_bad_formulas_name_their_fault(formula, message):

@@ -90,7 +90,8 @@ class Lookup:
             else:
                 for attribute in attributes:
                     value = getattr(value, attribute, ABSENT)
-                if value is ABSENT:
+                is_lone_function = expression.text in BUILTINS and callable(value)
+                if value is ABSENT or is_lone_function:
                     raise self._not_found(reference)
                 value = deepcopy(value) if isinstance(value, _MUTABLE) else value
                 leaf = Constant(reference.name, value)

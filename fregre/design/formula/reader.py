@@ -137,7 +137,8 @@ class FormulaReader:
         unnamed = [name for name, value in curves.items() if value is ABSENT]
         if len(unnamed) == 1 and table.rows is not None:
             is_bare = isinstance(table.rows, pd.DataFrame) and has_default_headers(table.rows)
-            curves[unnamed[0]] = table.rows if is_bare else table.wide_curves() or ABSENT
+            own = table.rows if is_bare else table.wide_curves()
+            curves[unnamed[0]] = ABSENT if own is None else own
         return {name: value for name, value in curves.items() if value is not ABSENT}
 
     def _read_curves(self, name: str, value: Any) -> FData:

@@ -134,9 +134,8 @@ class CompleteRows:
             if count_rows(curves) != len(rows):
                 gaps[node] = inherited
                 continue
-            missing = pd.isna(
-                matrix := np.asarray(curves.data if isinstance(curves, FData) else curves)
-            )
+            matrix = np.asarray(curves.data if isinstance(curves, FData) else curves)
+            missing = pd.isna(matrix)
             gaps[node] = missing.reshape(len(rows), -1).any(axis=1)
             if not isinstance(curves, FData):
                 continue

@@ -215,12 +215,14 @@ class _Model:
         count = len(syntax.atoms)
         expansion = syntax.expand(numbered[:count], numbered[count:])
         self.products, self.intercept = expansion.terms, expansion.intercept
-        for number in self.functionals.keys() - expansion.added:
+        for number in sorted(self.functionals.keys() - expansion.added):
             text = self.spellings[number][0]
             raise ValueError(
                 f"The minus sign before {text} removes a term, but the formula has no such term. "
                 f"For the negative of the curves write I(-{text}) or fpc(-{text})."
             )
+        if not (self.products or self.intercept):
+            raise ValueError(f"The formula {syntax.formula!r} has neither a term nor an intercept.")
         used = dict.fromkeys(number for product in self.products for number in product)
         if numbers.get(syntax.response.expression) in used:
             raise ValueError(f"The response {syntax.response.text} is also a term. Remove that.")
