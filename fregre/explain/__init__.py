@@ -10,6 +10,7 @@ from fregre.explain.resampling import fregre_depth, fregre_stability
 from fregre.explain.shapley import fregre_saliency, fregre_shap
 from fregre.explain.surrogate import fregre_lime
 from fregre.explain.variance import fregre_sobol
+from fregre.explain.vip import fregre_vip
 
 __all__ = [
     "fregre_ale",
@@ -29,4 +30,5 @@ __all__ = [
     "fregre_shap",
     "fregre_sobol",
     "fregre_stability",
+    "fregre_vip",
 ]

@@ -73,8 +73,9 @@ def fregre_counterfactual(
 ) -> Counterfactual:
     """The nearest curve that is predicted as `target_value`, as R's ``fregre.counterfactual``.
 
-    One functional term changes and all else stays. For a linear model the scores move by
-    (target − ŷ) b / ‖b‖². With ``degree=2`` the result is the global nearest point too.
+    One functional term changes, along its loadings, and all else stays. On principal components
+    the scores move by (target − ŷ) b / ‖b‖². With ``degree=2`` the result is the global nearest
+    point too.
 
     Parameters
     ----------
@@ -126,9 +127,13 @@ def fregre_counterfactual(
     hessian = hessian + hessian.T
     extent = np.ptp(view.fit.features[:, span], axis=0)
     responds = np.abs(gradient) @ extent + extent @ np.abs(hessian) @ extent > view.fit.floor
-    delta = np.zeros(len(gradient))
+    # Loadings need not be orthonormal, so the step is sought along axes that are.
+    projection = view.model.projection(position)
+    triangle = np.linalg.qr(projection.loadings * np.sqrt(projection.quadrature)[:, None], "r")
+    axes, step = np.linalg.inv(triangle), np.zeros(len(gradient))
     if responds and gap:
-        delta = _shortest_step(gradient / gap, hessian / gap)
+        step = _shortest_step(gradient @ axes / gap, axes.T @ hessian @ axes / gap)
+    delta = axes @ step
 
     moved = sample.copy()
     moved[0, span] += delta
@@ -139,8 +144,8 @@ def fregre_counterfactual(
         sample[0, span],
         moved[0, span],
         delta,
-        view.model.projection(position).rotation @ delta,
-        float(np.linalg.norm(delta)),
+        projection.loadings @ delta,
+        float(np.linalg.norm(step)),
         original,
         reached,
         bool(abs(reached - target_value) <= 1e-6 * abs(gap) + 10 * view.fit.floor),

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fregre.arguments import whole_number
 from fregre.numerics.arrays import Array
 from fregre.results.linear import TrainedLinear
@@ -51,6 +53,13 @@ def term_position(fit: TrainedLinear, term: str | None) -> int:
     return 0 if term is None else fit.effect(term).functional
 
 
+def score_shapes(fit: TrainedLinear, position: int) -> tuple[Array, Array]:
+    """The curves (m, K) that one input's scores stand for, at unit norm, and their norms (K,)."""
+    projection = fit.model.projection(position)
+    norms = np.sqrt(projection.quadrature @ projection.loadings**2)
+    return projection.loadings / norms, norms
+
+
 def find_input(fit: TrainedLinear, argument: str, component: Any, term: str | None) -> Input:
     """The input that a user means by a number from 1 or by a name."""
     inputs = list_inputs(fit)
@@ -59,7 +68,8 @@ def find_input(fit: TrainedLinear, argument: str, component: Any, term: str | No
         try:
             return scores[whole_number(argument, component, 1, len(scores)) - 1]
         except ValueError as error:
-            raise ValueError(f"{error} {argument}=1 is PC1; a covariate goes by name.") from None
+            hint = f"{argument}=1 is {scores[0].name}; a covariate goes by name."
+            raise ValueError(f"{error} {hint}") from None
     wanted = "".join(component.split())
     covariates = inputs[fit.columns.offsets[-1] :]
     for candidate in covariates:
@@ -68,7 +78,9 @@ def find_input(fit: TrainedLinear, argument: str, component: Any, term: str | No
     for candidate in covariates:
         if re.fullmatch(rf"C\(`?{re.escape(wanted)}`?(,.*)?\)", "".join(candidate.name.split())):
             return candidate
-    if score := re.fullmatch(r"PC(\d+)|(.+)\[PC(\d+)\]", wanted):
-        return find_input(fit, argument, int(score[1] or score[3]), score[2] or term)
+    if score := re.fullmatch(r"(?:(.+)\[)?([A-Za-z]+)(\d+)(?(1)\])", wanted):
+        term = score[1] or term
+        if score[2] == fit.layout.functionals[term_position(fit, term)].basis.score_prefix:
+            return find_input(fit, argument, int(score[3]), term)
     names = [candidate.name for candidate in inputs]
     raise ValueError(f"{argument}={component!r} is not an input of the model; choose from {names}.")

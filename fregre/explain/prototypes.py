@@ -10,7 +10,7 @@ from fregre.arguments import whole_number
 from fregre.display.effect_plots import draw_highlights
 from fregre.display.report import Report
 from fregre.explain.explanation import Explanation, report
-from fregre.explain.inputs import term_position
+from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.view import view_of
 from fregre.numerics.arrays import Array, Rows, spread_positions
 
@@ -96,7 +96,8 @@ def fregre_prototype(
     (5, 100)
     """
     view = view_of(model)
-    span = view.fit.columns.scores_of(term_position(view.fit, term))
+    position = term_position(view.fit, term)
+    span = view.fit.columns.scores_of(position)
     scores = view.features[:, span]
     if ncomp is not None:
         scores = scores[:, : whole_number("ncomp", ncomp, 1, scores.shape[1])]
@@ -104,13 +105,14 @@ def fregre_prototype(
     n_prototypes = whole_number("n_prototypes", n_prototypes, 1, n)
     n_criticisms = whole_number("n_criticisms", n_criticisms, 0)
 
-    references = scores
+    # A score counts by how far it moves the curve.
+    references = sized = scores * score_shapes(view.fit, position)[1][: scores.shape[1]]
     if n > _MOST_REFERENCES:
         ranks = spread_positions(n, _MOST_REFERENCES)
-        references = scores[np.argsort(scores[:, 0], kind="stable")[ranks]]
+        references = sized[np.argsort(scores[:, 0], kind="stable")[ranks]]
     bandwidth = _median_distance(references)
     centre = np.median(references, axis=0)
-    points = (scores - centre) / bandwidth
+    points = (sized - centre) / bandwidth
     density = _mean_kernel(points, (references - centre) / bandwidth)
 
     chosen: list[int] = []

@@ -10,7 +10,7 @@ from fregre.arguments import positive_number, whole_number
 from fregre.design.columns import products
 from fregre.display.report import Note, Report
 from fregre.explain.explanation import GridExplanation, by_input, grid_of, report, shares
-from fregre.explain.inputs import term_position
+from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.polynomial import slopes
 from fregre.explain.view import View, learned_features, view_of
 from fregre.numerics.arrays import Array, Rows
@@ -144,7 +144,8 @@ def fregre_beta_decomp(model: Any, *, term: str | None = None) -> BetaDecomposit
 def fregre_pointwise(model: Any, *, term: str | None = None) -> PointwiseImportance:
     """The importance Σ_k (b_k φ_k(t))² var(ξ_k) of each grid point, as R's ``fregre.pointwise``.
 
-    Where interactions or ``degree=2`` give each sample its own slopes, b_k² is their mean square.
+    φ_k is the loading of score k at unit norm. Where interactions or ``degree=2`` give each
+    sample its own slopes, b_k² is their mean square.
 
     Parameters
     ----------
@@ -166,11 +167,11 @@ def fregre_pointwise(model: Any, *, term: str | None = None) -> PointwiseImporta
     (3, 100)
     """
     view = view_of(model)
-    position, moments, rotation = _slope_moments(view, term)
+    position, moments, _ = _slope_moments(view, term)
     variances = learned_features(view.fit)[:, view.fit.columns.scores_of(position)].var(
         axis=0, ddof=1
     )
-    parts = (moments.diagonal() * variances)[:, None] * rotation.T**2
+    parts = (moments.diagonal() * variances)[:, None] * score_shapes(view.fit, position)[0].T ** 2
     importance = parts.sum(axis=0)
     return PointwiseImportance(
         *grid_of(view.fit, position), importance, shares(importance), parts, variances

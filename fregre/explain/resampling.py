@@ -11,12 +11,13 @@ from fregre.api.regressions import fregre_lm
 from fregre.arguments import whole_number
 from fregre.design.columns import Effect
 from fregre.design.layout import Ncomp
+from fregre.design.data import Data
 from fregre.display.report import Report, Table
 from fregre.display.sample_plots import draw_samples
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
 from fregre.explain.view import View, view_of
 from fregre.learners.refits import successes
-from fregre.learners.splits import generator
+from fregre.learners.splits import generator, resamples
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import r_squared
 from fregre.results.fit import Fit
@@ -111,7 +112,8 @@ def fregre_stability(
     """The bootstrap spread of β(t), its coefficients and R², as R's ``fregre.stability``.
 
     Each refit learns everything again. Its β(t) is then written in the components of the full
-    fit, so that their signs and order cannot pass for instability.
+    fit, so that their signs and order cannot pass for instability. If the fit has groups, whole
+    groups are drawn.
 
     Parameters
     ----------
@@ -229,23 +231,24 @@ def _refits(
 ) -> Iterator[tuple[Any, Rows]]:
     """The model and the rows of each bootstrap sample of the rows that have a response."""
     response, known = view.with_response(y)
-    data = replace((view.fit.samples if view.given is None else view.given).data, y=response)
+    data = replace((view.fit.samples if view.is_training or view.given is None else view.given).data, y=response)
     data = data if known.all() else data.take(np.flatnonzero(known))
     guess = view.predictions if view.is_training and np.array_equal(data.y, view.fit.y) else None
     seeds = generator(seed).integers(2**63, size=whole_number("n_boot", n_boot, 2))
-    refits = view.fit.refit_many((_resample(each, len(data)) for each in seeds), guess, data)
+    refits = view.fit.refit_many((_resample(each, data) for each in seeds), guess, data)
     for draw, refit in successes(refits, len(seeds), "bootstrap refits", progress, 2):
-        yield refit, _resample(seeds[draw], len(data))
+        yield refit, _resample(seeds[draw], data)
 
 
-def _resample(seed: int, n: int) -> Rows:
-    """Rows drawn with replacement. Drawing them again from the seed saves holding them all."""
-    return np.random.default_rng(seed).integers(n, size=n)
+def _resample(seed: int, data: Data) -> Rows:
+    """Rows or whole groups, drawn with replacement. The seed saves holding all the draws."""
+    return next(resamples(len(data), data.groups, 1, np.random.default_rng(seed)))
 
 
 def _in_components_of(fit: TrainedLinear, effect: Effect, betas: Array) -> Array:
-    """(B, L·K) coefficients ∫β φ_k dt of (B, L, m) curves, on the fit's own components."""
-    return (betas @ fit.model.projection(effect.functional).projector).reshape(len(betas), -1)
+    """(B, L·K) coefficients of (B, L, m) curves: ∫β φ_k dt, with the fit's own loadings φ_k."""
+    projection = fit.model.projection(effect.functional)
+    return (betas * projection.quadrature @ projection.loadings).reshape(len(betas), -1)
 
 
 def _mean_rank_correlation(rows: Array) -> float:

@@ -13,7 +13,7 @@ from fregre.design.columns import products
 from fregre.display.effect_plots import draw_swarm
 from fregre.display.report import Note, Report
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
-from fregre.explain.inputs import term_position
+from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.polynomial import factored_terms
 from fregre.explain.view import View, learned_features, view_of
 from fregre.numerics.arrays import Array
@@ -137,7 +137,8 @@ def fregre_saliency(
 ) -> Saliency:
     """Spread each sample's SHAP values along the grid, as R's ``fregre.saliency``.
 
-    The map is Σ_k SHAP_ik φ_k(t). It is not the gradient of the prediction, which is β(t).
+    The map is Σ_k SHAP_ik φ_k(t), where φ_k is the loading of score k at unit norm. It is not
+    the gradient of the prediction, which is β(t).
 
     Parameters
     ----------
@@ -162,7 +163,7 @@ def fregre_saliency(
     position = term_position(view.fit, term)
     values = _shapley_values(view, _background(view, background))
     saliency = (
-        values[:, view.fit.columns.scores_of(position)] @ view.model.projection(position).rotation.T
+        values[:, view.fit.columns.scores_of(position)] @ score_shapes(view.fit, position)[0].T
     )
     blocks = (saliency[i : i + _BLOCK_ROWS] for i in range(0, len(view), _BLOCK_ROWS))
     mean_absolute = np.sum([np.abs(block).sum(axis=0) for block in blocks], axis=0) / len(view)

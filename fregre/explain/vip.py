@@ -1,0 +1,84 @@
+"""Variable importance in the projection, of a PLS term."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.display.report import Report
+from fregre.explain.explanation import GridExplanation, grid_of, report, shares
+from fregre.explain.inputs import term_position
+from fregre.learners.partial_least_squares import pls_positions
+from fregre.numerics.arrays import Array
+from fregre.numerics.bases.pls import PlsProjection
+from fregre.numerics.linalg.orthonormal import orthonormalise
+from fregre.results.linear import TrainedLinear, unwrap_linear
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Vip(GridExplanation):
+    """The result of `fregre_vip`."""
+
+    vip: Array
+    component_share: Array
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._along_grid({"vip": self.vip})
+
+    def plot(self, *, ax: Any = None) -> Any:
+        axes = self._draw({"": self.vip}, main="Variable importance", ylab="VIP", ax=ax)
+        axes.axhline(1, color="0.5", linestyle="--", linewidth=1)
+        return axes
+
+    def _report(self) -> Report:
+        facts = {"Grid points": len(self.vip), "VIP above 1": int((self.vip > 1).sum())}
+        return report("Variable importance in the projection", facts, self._peaks("vip"))
+
+
+def fregre_vip(model: Any, *, term: str | None = None) -> Vip:
+    """Wold's variable importance in the projection (VIP) of each grid point, for a PLS fit.
+
+    VIP(t)² = T Σ_k s_k w_k(t)², where w_k are the weight vectors at unit norm, s_k the shares of
+    the components in what the term explains, and T the length of the grid. Its mean square is 1,
+    so points above 1 count for more than most.
+
+    Parameters
+    ----------
+    model : FregreRobust
+        A fit with a `pls` term.
+    term : str, optional
+        The functional term. By default the first `pls` term.
+
+    Returns
+    -------
+    Vip
+        ``vip`` and ``argvals`` (m,); ``component_share`` (K,), the s_k.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_pls, fregre_vip
+    >>> fit = fregre_pls("fat ~ spectra", datasets.load_tecator(), ncomp=10)
+    >>> round(fregre_vip(fit).to_frame()["vip"].idxmax())
+    931
+    """
+    fit = unwrap_linear(model)
+    position = [*pls_positions(fit.layout), 0][0] if term is None else term_position(fit, term)
+    projection = fit.model.projection(position)
+    if not isinstance(projection, PlsProjection):
+        raise ValueError(
+            'VIP is of PLS components, and this term has none. Fit with fregre_pls or basis="pls", '
+            "or use fregre_pointwise, which takes any basis."
+        )
+    explained = shares(_sums_of_squares(fit, position))
+    squares = projection.loading_weights**2 @ explained * projection.quadrature.sum()
+    return Vip(*grid_of(fit, position), np.sqrt(squares), explained)
+
+
+def _sums_of_squares(fit: TrainedLinear, position: int) -> Array:
+    """(K,): what each component adds to the other terms and the components before it."""
+    needed = fit.columns.components_needed[:, position]
+    order, root = np.argsort(needed, kind="stable"), np.sqrt(fit.unit_weights * fit.prior_weights)
+    factored = orthonormalise((fit.model.design.expand(fit.features).T[order] * root).T)
+    added = ((fit.fitted_values * root) @ factored.q) ** 2
+    return np.bincount(needed[order][factored.columns], added, needed.max() + 1)[1:]
