@@ -30,11 +30,14 @@ _RESOLVED_IN_FOLDS = 1e-11
 
 # Sizes in numbers: of curves from which Gram matrices pay, of those matrices in all and in a
 # processor's cache, of a block of curves, and of the work arrays of one batch of problems.
-_FEWEST_FOR_GRAM = 100_000
+_FEWEST_FOR_GRAM = 1_500_000
 _MOST_IN_GRAMS = 40_000_000
 _CACHED_GRAMS = 3_000_000
 _BLOCK = 6_000_000
 _BATCH = 4_000_000
+# BLAS multiplies thin matrices quickest in pieces that it need not repack.
+_SMALL_PRODUCT = 600_000
+_FEWEST_SLAB_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -159,12 +162,23 @@ def _as_folds(weights: Array) -> Rows | None:
 
 def _by_products(regression: Regression, net: Net, gradients: Array, ncomp: int) -> Components:
     curves, weights = regression.curves, net.weights
-    in_place = _is_plain(curves)
+    height = _SMALL_PRODUCT // gradients.size
+    if len(weights) == 1 or height < _FEWEST_SLAB_ROWS:
+        height = len(curves)
+    spans = [slice(first, first + height) for first in range(0, len(curves), height)]
+    slabs = [(span, curves[span]) for span in spans] if _is_plain(curves) else None
+    scores = np.empty(weights.shape)
 
     def times_gram(vectors: Array) -> Array:
-        scores = net.remove(vectors @ curves.T if in_place else multiply(curves, vectors.T).T)
-        scores *= weights
-        return scores @ curves if in_place else premultiply(scores, curves)
+        if slabs is None:
+            return premultiply(net.remove(multiply(curves, vectors.T).T) * weights, curves)
+        for span, slab in slabs:
+            np.matmul(vectors, slab.T, out=scores[:, span])
+        np.multiply(net.remove(scores), weights, out=scores)
+        products = scores[:, :height] @ slabs[0][1]
+        for span, slab in slabs[1:]:
+            products += scores[:, span] @ slab
+        return products
 
     with all_threads(curves.size * (len(weights) + 24)):
         return _recur(times_gram, gradients, np.vecdot(weights, net.y**2), regression.root, ncomp)
