@@ -10,8 +10,8 @@ import pandas as pd
 from fregre.api.regressions import fregre_lm
 from fregre.arguments import whole_number
 from fregre.design.columns import Effect
-from fregre.design.layout import Ncomp
 from fregre.design.data import Data
+from fregre.design.layout import Ncomp
 from fregre.display.report import Report, Table
 from fregre.display.sample_plots import draw_samples
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
@@ -231,7 +231,8 @@ def _refits(
 ) -> Iterator[tuple[Any, Rows]]:
     """The model and the rows of each bootstrap sample of the rows that have a response."""
     response, known = view.with_response(y)
-    data = replace((view.fit.samples if view.is_training or view.given is None else view.given).data, y=response)
+    samples = view.fit.samples if view.given is None or view.is_training else view.given
+    data = replace(samples.data, y=response)
     data = data if known.all() else data.take(np.flatnonzero(known))
     guess = view.predictions if view.is_training and np.array_equal(data.y, view.fit.y) else None
     seeds = generator(seed).integers(2**63, size=whole_number("n_boot", n_boot, 2))

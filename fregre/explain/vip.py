@@ -13,7 +13,8 @@ from fregre.learners.partial_least_squares import pls_positions
 from fregre.numerics.arrays import Array
 from fregre.numerics.bases.pls import PlsProjection
 from fregre.numerics.linalg.orthonormal import orthonormalise
-from fregre.results.linear import TrainedLinear, unwrap_linear
+from fregre.results.fit import unwrap_linear
+from fregre.results.linear import TrainedLinear
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +79,8 @@ def fregre_vip(model: Any, *, term: str | None = None) -> Vip:
 def _sums_of_squares(fit: TrainedLinear, position: int) -> Array:
     """(K,): what each component adds to the other terms and the components before it."""
     needed = fit.columns.components_needed[:, position]
-    order, root = np.argsort(needed, kind="stable"), np.sqrt(fit.unit_weights * fit.prior_weights)
+    order = np.argsort(needed, kind="stable")
+    root = np.sqrt(fit.unit_weights) / fit.error_scales(None)
     factored = orthonormalise((fit.model.design.expand(fit.features).T[order] * root).T)
     added = ((fit.fitted_values * root) @ factored.q) ** 2
     return np.bincount(needed[order][factored.columns], added, needed.max() + 1)[1:]

@@ -62,7 +62,7 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
     """The variance inflation factor 1 / (1 − R²) of each score and covariate.
 
     As R's ``fregre.vif``, with the covariates. R² is that of a column on all the others. The
-    training rows of a robust fit count by their robust weights.
+    training rows of a robust fit count by their robust weights, and by any prior weights.
 
     Parameters
     ----------
@@ -85,7 +85,7 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
     """
     fit = unwrap_linear(model)
     if is_training_data(fit, data, scalar_covariates):
-        features, weights = fit.features, fit.unit_weights
+        features, weights = fit.features, fit.unit_weights / fit.error_scales(None) ** 2
     else:
         features = fit.features_of(fit.read(data, scalar_covariates, "data").data)
         weights = np.ones(len(features))

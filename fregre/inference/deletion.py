@@ -2,18 +2,21 @@
 
 Each row is judged as if it were trusted fully, against the weighted fit of all the others. So a
 rejected row keeps its leverage and its distance, and no outlier hides another. With weights of 1
-these are the usual formulas of least squares.
+these are the usual formulas of least squares. PLS components cannot be held fixed, so there each
+row is really left out.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from fregre.numerics.arrays import EPSILON, Array
+from fregre.numerics.arrays import EPSILON, Array, Rows
 from fregre.numerics.leverage import whitener
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.results.linear import TrainedLinear
+from fregre.results.partial_least_squares import TrainedPls
 
 # A row whose fitted value owes less than this to the other rows has leverage 1.
 _ALONE = 1e-10
@@ -24,8 +27,8 @@ class Deletion:
 
     def __init__(self, fit: TrainedLinear) -> None:
         self.fit, self.p = fit, len(fit.columns)
-        self._weights = fit.unit_weights
-        factored = orthonormalise(fit.model.design.expand(fit.features))
+        self._weights, self._spreads = fit.unit_weights, fit.error_scales(None)
+        factored = orthonormalise((fit.model.design.expand(fit.features).T / self._spreads).T)
         whiten = whitener(factored.q, self._weights)
         # With G the inverse weighted Gram matrix of the design D: G = root rootᵀ, rows = D root.
         self._rows, self._root = factored.q @ whiten, factored.inverse @ whiten
@@ -39,7 +42,20 @@ class Deletion:
 
     @property
     def loo_residuals(self) -> Array:
-        return self.fit.residuals / self._from_others
+        """Each response less its prediction without its row, or without its whole group."""
+        errors, groups = self.fit.residuals / self._from_others, self.fit.groups
+        if groups is None:
+            return errors
+        scaled, spreads = self.fit.pearson_residuals, np.broadcast_to(self._spreads, errors.shape)
+        for rows in np.split(np.argsort(groups), np.cumsum(np.bincount(groups))[:-1]):
+            if len(rows) > 1:
+                root = np.sqrt(self._weights[rows])
+                left, sizes, right = np.linalg.svd(self._rows[rows] * root[:, None], False)
+                # A direction that rests on this group alone cannot be checked.
+                rest = np.where(1 - sizes**2 < _ALONE, np.inf, 1 - sizes**2)
+                shift = sizes / rest * (scaled[rows] * root @ left) @ right
+                errors[rows] = (scaled[rows] + self._rows[rows] @ shift) * spreads[rows]
+        return errors
 
     @cached_property
     def _errors(self) -> Array:
@@ -47,7 +63,7 @@ class Deletion:
 
         An M-estimator is that weighted fit. L1 is not: it forces p residuals to zero.
         """
-        residuals = self.fit.residuals
+        residuals = self.fit.pearson_residuals
         residuals = residuals - self._rows @ ((self._weights * residuals) @ self._rows)
         return (
             np.where(np.abs(residuals) > EXACT_FLOORS * self.fit.floor, residuals, 0)
@@ -55,8 +71,13 @@ class Deletion:
         )
 
     @property
+    def sigma(self) -> float:
+        """The standard deviation of an error, which the values are measured in."""
+        return self.fit.sigma
+
+    @property
     def _scale(self) -> float:
-        return max(self.fit.sigma, self.fit.floor)
+        return max(self.sigma, self.fit.floor)
 
     @cached_property
     def _in_scales_without(self) -> Array:
@@ -80,6 +101,68 @@ class Deletion:
         return self._in_scales_without * np.sqrt(self.leverage)
 
     @property
+    def _directions(self) -> Array:
+        """(p, p): from a change of the coordinates to that of each coefficient, in its errors."""
+        return self._root / np.linalg.norm(self._root, axis=1, keepdims=True)
+
+    @property
     def dfbetas(self) -> Array:
-        directions = self._root / np.linalg.norm(self._root, axis=1, keepdims=True)
-        return self._rows @ directions.T * (self._in_scales_without / self._at_full_weight)[:, None]
+        sizes = self._in_scales_without / self._at_full_weight
+        return self._rows @ self._directions.T * sizes[:, None]
+
+
+class RefitDeletion(Deletion):
+    """The same diagnostics from a refit without each row. One that was set aside moves nothing."""
+
+    fit: TrainedPls
+
+    def _refitted(self, folds: Rows) -> Iterator[tuple[Rows, Array]]:
+        """The training rows of each fold, and how far leaving them out lowers each fitted value."""
+        fit, kept = self.fit, np.flatnonzero(~self.fit.set_aside)
+        for test, model in fit.refits_without(folds, progress=True):
+            yield kept[test], fit.fitted_values - model.predict(fit.call.data)
+
+    @cached_property
+    def _changes(self) -> tuple[Array, Array, Array]:
+        """For each row: of its own fitted value, the squares of all, and of the coordinates."""
+        own, squares = np.zeros((2, self.fit.nobs))
+        coordinates = np.zeros(self._rows.shape)
+        for (row,), change in self._refitted(np.arange(len(self.fit.kept_data))):
+            own[row], scaled = change[row], change / self._spreads
+            squares[row] = self._weights @ scaled**2
+            coordinates[row] = (self._weights * scaled) @ self._rows
+        return own, squares, coordinates
+
+    @property
+    def loo_residuals(self) -> Array:
+        if (groups := self.fit.kept_data.groups) is None:
+            return self.fit.residuals + self._changes[0]
+        errors = self.fit.residuals.copy()
+        for rows, change in self._refitted(groups):
+            errors[rows] += change[rows]
+        return errors
+
+    @property
+    def sigma(self) -> float:
+        return self.fit.residual_se
+
+    @property
+    def studentized_residuals(self) -> Array:
+        return self.fit.standardised_residuals
+
+    @property
+    def cooks_distance(self) -> Array:
+        return self._changes[1] / (self.p * self._scale**2)
+
+    @property
+    def dffits(self) -> Array:
+        spreads = self._spreads * self._scale * np.sqrt(np.maximum(self.leverage, EPSILON))
+        return self._changes[0] / spreads
+
+    @property
+    def dfbetas(self) -> Array:
+        return self._changes[2] @ self._directions.T / self._scale
+
+
+def deletion_of(fit: TrainedLinear) -> Deletion:
+    return RefitDeletion(fit) if isinstance(fit, TrainedPls) else Deletion(fit)

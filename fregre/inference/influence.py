@@ -10,7 +10,7 @@ import pandas as pd
 from fregre.arguments import one_of
 from fregre.display.report import Facts, Note, Printable, Report, Table
 from fregre.display.sample_plots import draw_samples
-from fregre.inference.deletion import Deletion
+from fregre.inference.deletion import Deletion, deletion_of
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import r_squared
 from fregre.results.fit import unwrap_linear
@@ -205,7 +205,7 @@ def _count(flags: Any) -> str:
 def _deletion(model: Any, data: Any) -> tuple[TrainedLinear, Deletion, tuple[pd.Index, int]]:
     fit = unwrap_linear(model)
     require_training_data(fit, data, "data", "To screen new samples, use fit.outliers(newdata).")
-    deletion = Deletion(fit)
+    deletion = deletion_of(fit)
     return fit, deletion, (fit.ids, int(deletion.alone.sum()))
 
 
@@ -215,7 +215,8 @@ def fregre_influence(model: Any, data: Any = None) -> Influence:
     For least squares they are base R's ``hatvalues`` and ``cooks.distance``, covariates
     included. For a robust fit, each row is judged as if trusted fully, against the other rows
     with their robust weights and the scale of the clean residuals. So the values say what a row
-    would do to the fit, also when the fit has rejected it.
+    would do to the fit, also when the fit has rejected it. With a `pls` term the model is learned
+    again without each row, and the values say what the row did.
 
     Parameters
     ----------
@@ -240,7 +241,7 @@ def fregre_influence(model: Any, data: Any = None) -> Influence:
         leverage=fit.label(deletion.leverage, "leverage"),
         cooks_distance=fit.label(deletion.cooks_distance, "cooks_distance"),
         p=deletion.p,
-        mse=fit.sigma**2,
+        mse=deletion.sigma**2,
     )
 
 
@@ -285,8 +286,9 @@ def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
 def fregre_loo(model: Any, data: Any = None, y: Any = None) -> LeaveOneOut:
     """Leave-one-out residuals e / (1 − h) and PRESS, as R's ``fregre.loo``.
 
-    The components are held fixed, and so are a robust fit's weights, which enter h. To learn
-    everything again without each row, use `fregre_cv` or `jackknife_plus`.
+    Principal components are held fixed, and so are a robust fit's weights, which enter h. PLS
+    directions are learned again without each row. If the fit has groups, a row's whole group is
+    left out. To learn everything again, `ncomp` too, use `cv_fdata` or `jackknife_plus`.
 
     Parameters
     ----------

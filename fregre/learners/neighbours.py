@@ -84,7 +84,9 @@ class Neighbours(Learner):
         """The number of neighbours with the least leave-one-out error, for all rows or each."""
         apart, y = model.held_out(model.training_distances()), model.rows.y
         others = int(np.isfinite(apart).sum(axis=1).min())
-        counts = np.arange(1, max(min(self.most_neighbours or _USUAL_NEIGHBOURS, others - 1), 1) + 1)
+        counts = np.arange(
+            1, max(min(self.most_neighbours or _USUAL_NEIGHBOURS, others - 1), 1) + 1
+        )
         squares = (y - neighbour_means(apart, counts, y, model.weights, self.kernel)) ** 2
         if self.smoother == GLOBAL:
             squares = np.broadcast_to((squares @ model.weights)[:, None], squares.shape)

@@ -133,8 +133,14 @@ class PlsLinear(Linear):
             if design.columns is not self.columns or len(rows) <= len(self.columns):
                 return self.fit(data.take(rows)).model  # which says why there is no model
             features = design.features(data)
-            problem = Problem.pose(design, features, data, rows)
-            start = None if guess is None else (guess[rows] - problem.centre) @ problem.factored.q
+            problem = Problem.pose(
+                design, features, data, rows, weight_power=self.loss.weight_power
+            )
+            start = None
+            if guess is not None:
+                start = (
+                    problem.scaled(guess[rows, None] - problem.centre)[:, 0] @ problem.factored.q
+                )
             solution = self.loss.solve(problem.factored.q, problem.y, problem.floor, start)
             if not solution.converged:
                 raise RankError("The solver did not converge.")

@@ -1,7 +1,9 @@
 """The uncertainty of a fit with a `pls` term, from refits without each of some folds of rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,97 +15,137 @@ from fregre.learners.partial_least_squares import pls_positions
 from fregre.learners.refits import successes
 from fregre.learners.splits import balanced_folds, splits
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.linalg.orthonormal import orthonormalise
+from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.scales import clean_spread
 from fregre.results.linear import TrainedLinear
-from fregre.results.uncertainty import Forecast
+from fregre.results.uncertainty import ErrorLaw, Forecast, held_out_law
 
 # A standard error from so many refits is itself good to about a tenth.
 _JACKKNIFE_FOLDS = 40
 
 
+def jackknife_deviations(values: Array) -> Array:
+    """From a value for each refit: rows whose squares and products sum to its covariance."""
+    return (values - values.mean(axis=0)) * np.sqrt(1 - 1 / len(values))
+
+
 @dataclass(frozen=True)
 class Jackknife:
-    """Models that each left out one fold of the rows learned from."""
+    """Models that each left out one fold, and how its rows looked from there."""
 
     models: list[LinearModel]
-    rows: Rows  # of the training data that were left out once
-    held_out_features: Array  # (len(rows), F), each from the model that left it out
-    held_out_errors: Array  # (len(rows),)
-
-    def deviations(self, values: Array) -> Array:
-        """Of a value from each model: rows whose squares and products sum to its covariance."""
-        return (values - values.mean(axis=0)) * np.sqrt(1 - 1 / len(values))
-
-    def std_errors(self, values: Array) -> Array:
-        return np.linalg.norm(self.deviations(values), axis=0)
+    rows: Rows  # of the training data, each left out once
+    features: Array  # (len(rows), F)
+    errors: Array  # (len(rows),), as they would be at prior weight 1 and no leverage
 
 
 class TrainedPls(TrainedLinear):
     """The scores have seen y, so nothing here holds them fixed."""
 
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        if self.recipe.settings.get("vcov") == "classical":
+            raise ValueError(
+                'vcov="classical" holds the scores fixed, but PLS scores were chosen to fit y. '
+                "Leave vcov out: the jackknife allows for that, for unequal variances and for "
+                "groups."
+            )
+
     @cached_property
-    def jackknife(self) -> Jackknife:
-        """The rows set aside, the trust in the others and `ncomp` stay as they are."""
-        kept, learner = np.flatnonzero(~self.set_aside), self.learner
+    def kept_data(self) -> Data:
+        """The rows that were not set aside."""
+        data = self.samples.data
+        return data.take(np.flatnonzero(~self.set_aside)) if self.set_aside.any() else data
+
+    def refits_without(
+        self, folds: Rows, progress: bool = False
+    ) -> Iterator[tuple[Rows, LinearModel]]:
+        """For each fold of `kept_data`, its positions there and the model of the other rows.
+
+        The rows set aside, the trust in the others and `ncomp` stay as they are.
+        """
+        learner, guess = self.learner, self.fitted_values[~self.set_aside]
         while isinstance(learner, Wrapper):
             learner = learner.inner
-        data = self.samples.data if len(kept) == self.nobs else self.samples.data.take(kept)
-        folds = list(splits(balanced_folds(data, _JACKKNIFE_FOLDS)))
-        refits = learner.fit_many(data, (train for train, _ in folds), self.fitted_values[kept])
-        models, rows, features, errors = [], [], [], []
+        refits = learner.fit_many(self.kept_data, (train for train, _ in splits(folds)), guess)
+        for fold, model in successes(refits, int(folds.max()) + 1, "refits", progress, fewest=2):
+            assert isinstance(model, LinearModel)
+            yield np.flatnonzero(folds == fold), model
+
+    @cached_property
+    def jackknife(self) -> Jackknife:
+        data, kept = self.kept_data, np.flatnonzero(~self.set_aside)
+        root = np.ones(len(data)) if data.weights is None else np.sqrt(data.weights)
+        models, rows, held_out, errors = [], [], [], []
         with one_thread:
-            for fold, model in successes(refits, len(folds), "refits", False, fewest=2):
-                assert isinstance(model, LinearModel)
-                test = folds[fold][1]
+            for test, model in self.refits_without(balanced_folds(data, _JACKKNIFE_FOLDS)):
+                features = model.design.features(data)
+                matrix, learned_from = model.design.expand(features), root.copy()
+                learned_from[test] = 0
+                factored = _weighted(matrix, learned_from)
+                coordinates = matrix[test][:, factored.columns] @ factored.inverse
+                spreads = np.sqrt(root[test] ** -2 + np.vecdot(coordinates, coordinates))
                 models.append(model)
                 rows.append(kept[test])
-                features.append(model.design.features(data.take(test)))
-                errors.append(data.y[test] - model.predict_features(features[-1]))
-        return Jackknife(models, np.concatenate(rows), np.vstack(features), np.concatenate(errors))
+                held_out.append(features[test])
+                errors.append((data.y[test] - matrix[test] @ model.coefficients) / spreads)
+        return Jackknife(models, np.concatenate(rows), np.vstack(held_out), np.concatenate(errors))
+
+    # The uncertainty of the coefficients.
 
     @property
-    def df_test(self) -> int:
-        return min(len(self.jackknife.models) - 1, self.df_residual)
+    def vcov(self) -> str:
+        return "jackknife"
+
+    def _cluster_degrees(self, contrasts: Array) -> float:
+        return len(self.jackknife.models) - 1
 
     @cached_property
     def covariance(self) -> Array:
         """The jackknife's, widened for each PLS score by what choosing its direction gained."""
         replicates = np.array([self._in_own_scores(model) for model in self.jackknife.models])
-        deviations = self.jackknife.deviations(replicates)
+        deviations = jackknife_deviations(replicates)
         covariance = deviations.T @ deviations
         held_out, variances = self._held_out_regression()
+        # The jackknife alone knows little of a coefficient that rests on a few rows.
         excess = np.maximum(variances - covariance.diagonal(), 0)
         chosen = self.columns.components_needed[:, pls_positions(self.layout)].any(axis=1)
-        return covariance + np.diag(chosen * (excess + (self.coefficients - held_out) ** 2))
+        return covariance + np.diag(excess + chosen * (self.coefficients - held_out) ** 2)
 
-    @property
-    def joint_covariance(self) -> Array:  # type: ignore[override]
+    @cached_property
+    def joint_covariance(self) -> Array:
         return self.covariance
 
+    @cached_property
+    def _orthonormal_covariance(self) -> Array:
+        triangle = np.linalg.inv(self.learned.problem.factored.inverse)
+        return triangle @ self.covariance @ triangle.T
+
     def _in_own_scores(self, refit: LinearModel) -> Array:
-        """A refit's coefficients for curves that are this fit's mean plus scores times loadings."""
+        """How a refit's coefficients differ, on curves that this fit's scores stand for."""
         problem, features = self.learned.problem, self.features[~self.set_aside]
         mapped = features.copy()
         for position, theirs in enumerate(refit.design.projections):
             ours, span = self.model.projection(position), self.columns.scores_of(position)
             mapped[:, span] = features[:, span] @ (ours.loadings.T @ theirs.projector)
             mapped[:, span] += (ours.mean - theirs.mean) @ theirs.projector
-        change = refit.predict_features(mapped) - self.model.predict_features(features)
-        return problem.factored.inverse @ ((change * problem.row_scale) @ problem.factored.q)
+        change = refit.predict_features(mapped) - self.fitted_values[~self.set_aside]
+        return problem.factored.inverse @ (
+            problem.scaled(change[:, None])[:, 0] @ problem.factored.q
+        )
 
     def _held_out_regression(self) -> tuple[Array, Array]:
         """Coefficients and their variances when each row has the PLS scores of its own refit."""
         rows, features = self.jackknife.rows, self.features[self.jackknife.rows]
         for position in pls_positions(self.layout):
             span = self.columns.scores_of(position)
-            features[:, span] = self.jackknife.held_out_features[:, span]
-        weights = self.unit_weights * self.prior_weights
-        root = np.sqrt(weights[rows])
-        factored = orthonormalise((self.model.design.expand(features).T * root).T)
-        solved = (self.y[rows] * root) @ factored.q
-        residuals = self.y[rows] * root - factored.q @ solved
-        variance = residuals @ residuals / max(len(rows) - len(solved), 1)
+            features[:, span] = self.jackknife.features[:, span]
+        root = (np.sqrt(self.unit_weights) / self.error_scales(None))[rows]
+        factored = _weighted(self.model.design.expand(features), root)
+        y = (self.y[rows] - self.learned.problem.centre) * root
+        solved = y @ factored.q
+        variance = np.sum((y - factored.q @ solved) ** 2) / max(len(rows) - len(solved), 1)
         coefficients, variances = np.zeros((2, len(self.columns)))
         coefficients[factored.columns] = factored.inverse @ solved
         variances[factored.columns] = variance * np.vecdot(factored.inverse, factored.inverse)
@@ -111,11 +153,43 @@ class TrainedPls(TrainedLinear):
 
     def beta_std_errors(self, effect: Effect) -> Array:
         """Pointwise standard errors of one term's β(t), with `ncomp` held fixed."""
-        jackknife = self.jackknife
-        return jackknife.std_errors(np.array([model.beta(effect) for model in jackknife.models]))
+        betas = np.array([model.beta(effect) for model in self.jackknife.models])
+        return np.linalg.norm(jackknife_deviations(betas), axis=0)
+
+    # The error of a new sample.
+
+    @cached_property
+    def error_law(self) -> ErrorLaw:
+        rows, errors = self.jackknife.rows, self.jackknife.errors
+        units = len(rows if self.groups is None else np.unique(self.groups[rows]))
+        return held_out_law(errors, units, self.floor, self.is_robust, self.loss.is_central)
+
+    @property
+    def standardised_residuals(self) -> Array:
+        """From held-out errors, since PLS can spend a component on fitting a bad row."""
+        errors = self.pearson_residuals.copy()
+        errors[self.jackknife.rows] = self.jackknife.errors
+        centre, spread, _ = clean_spread(self.jackknife.errors, 0, self.floor)
+        return self.standardise(errors - centre, spread)
 
     def forecast(self, data: Data | None) -> Forecast:
         rows = self.samples.data if data is None else data
         with one_thread:
             predictions = np.array([model.predict(rows) for model in self.jackknife.models])
-        return replace(super().forecast(data), fit_se=self.jackknife.std_errors(predictions))
+        errors = np.linalg.norm(jackknife_deviations(predictions), axis=0)
+        return replace(super().forecast(data), fit_se=errors)
+
+    # The fit as a whole.
+
+    @property
+    def r_squared_adj(self) -> float:
+        """From the cross-validated error, since a direction costs more than one coefficient."""
+        return 1 - self.rmsecv**2 / variance if (variance := float(self.y.var(ddof=1))) else 0.0
+
+    @cached_property
+    def _criteria(self) -> dict[str, float]:
+        return {} if self.is_robust else {"gcv": self.rmsecv**2}
+
+
+def _weighted(matrix: Array, root: Array) -> Orthonormal:
+    return orthonormalise((matrix.T * root).T)

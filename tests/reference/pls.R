@@ -7,7 +7,7 @@ source("tests/reference/scores.R")
 
 reference <- function(curves, y, train, test, ncomp) {
   X <- curves[train, ]
-  fit <- plsr(y[train] ~ X, ncomp = ncomp, method = "oscorespls", validation = "LOO")
+  fit <- plsr(y[train] ~ X, ncomp = ncomp, validation = "LOO")
   weights <- unclass(fit$loading.weights)[, 1:3]
   explained <- fit$Yloadings[1:3]^2 * colSums(fit$scores[, 1:3]^2)
   list(

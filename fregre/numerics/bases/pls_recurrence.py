@@ -81,15 +81,17 @@ class Net:
                 factored = orthonormalise((fixed.T * root).T)
                 basis[: len(factored.columns)] = factored.inverse.T @ fixed.T[factored.columns]
         self.weighted_basis = self.basis * weights[:, None]
-        # A second pass takes out what rounding left of a large mean.
-        self.y = self.remove(self.remove(np.tile(regression.y, (len(weights), 1))))
+        self._shares = self.weighted_basis[:, 0] * self.basis[:, 0]
+        self.y = self.remove(np.tile(regression.y, (len(weights), 1)))
 
     def remove(self, values: Array) -> Array:
         """Take the fixed columns out of (B, n) values, in place."""
-        if self.basis.shape[1] == 1:
-            values -= np.vecdot(self.weighted_basis, values[:, None]) * self.basis[:, 0, :1]
-        else:
-            values -= (values[:, None] @ self.weighted_basis.mT @ self.basis)[:, 0]
+        # The second pass takes out what rounding left of a large mean.
+        for _ in range(2):
+            if self.basis.shape[1] == 1:
+                values -= np.vecdot(self._shares, values, keepdims=True)
+            else:
+                values -= (values[:, None] @ self.weighted_basis.mT @ self.basis)[:, 0]
         return values
 
     @property
