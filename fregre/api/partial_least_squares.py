@@ -54,7 +54,7 @@ def fregre_pls(
     >>> from fregre import datasets, fregre_pls
     >>> fit = fregre_pls("fat ~ spectra", datasets.load_tecator(), ncomp=10)
     >>> round(fit.r_squared, 3)
-    0.0
+    0.96
     """
     method = make_method("lm", basis="pls")
     return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)

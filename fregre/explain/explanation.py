@@ -12,7 +12,7 @@ from fregre.display.curve_plots import draw_bands
 from fregre.display.report import Facts, Note, Printable, Report, Table
 from fregre.numerics.arrays import Array
 from fregre.numerics.quadrature import grid_segments
-from fregre.results.linear import TrainedLinear
+from fregre.results.trained import Trained
 
 
 class Explanation(Printable):
@@ -51,7 +51,7 @@ class GridExplanation(Explanation):
         )
 
 
-def grid_of(fit: TrainedLinear, position: int) -> tuple[Array, str]:
+def grid_of(fit: Trained, position: int) -> tuple[Array, str]:
     """The fields of a `GridExplanation` for one functional input."""
     functional = fit.layout.functionals[position]
     return functional.grid.copy(), functional.axis_names.get("xlab", "t")

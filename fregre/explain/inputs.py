@@ -68,7 +68,8 @@ def find_input(fit: TrainedLinear, argument: str, component: Any, term: str | No
         try:
             return scores[whole_number(argument, component, 1, len(scores)) - 1]
         except ValueError as error:
-            hint = f"{argument}=1 is {scores[0].name}; a covariate goes by name."
+            first = scores[0].name.rpartition("[")[2].rstrip("]")
+            hint = f"{argument}=1 is {first}; a covariate goes by name."
             raise ValueError(f"{error} {hint}") from None
     wanted = "".join(component.split())
     covariates = inputs[fit.columns.offsets[-1] :]

@@ -12,11 +12,14 @@ from fregre.arguments import one_of
 from fregre.design.columns import products
 from fregre.display.effect_plots import draw_swarm
 from fregre.display.report import Note, Report
+from fregre.explain.any_model import component_values, input_position, principal_components
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
 from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.polynomial import factored_terms
 from fregre.explain.view import View, learned_features, view_of
 from fregre.numerics.arrays import Array
+from fregre.results.fit import unwrap
+from fregre.results.linear import TrainedLinear
 
 _BLOCK_ROWS = 512
 
@@ -140,6 +143,9 @@ def fregre_saliency(
     The map is Σ_k SHAP_ik φ_k(t), where φ_k is the loading of score k at unit norm. It is not
     the gradient of the prediction, which is β(t).
 
+    It takes any fit. For one that is not linear, such as that of `fregre_auto`, the scores are
+    those of up to 40 principal components, and each is compared with the mean score.
+
     Parameters
     ----------
     model, data, scalar_covariates, background
@@ -159,15 +165,25 @@ def fregre_saliency(
     >>> fregre_saliency(fregre_huber(nir, nir.metadata["y_contam"])).saliency_map.shape
     (200, 100)
     """
-    view = view_of(model, data, scalar_covariates)
-    position = term_position(view.fit, term)
-    values = _shapley_values(view, _background(view, background))
-    saliency = (
-        values[:, view.fit.columns.scores_of(position)] @ score_shapes(view.fit, position)[0].T
-    )
-    blocks = (saliency[i : i + _BLOCK_ROWS] for i in range(0, len(view), _BLOCK_ROWS))
-    mean_absolute = np.sum([np.abs(block).sum(axis=0) for block in blocks], axis=0) / len(view)
-    return Saliency(*grid_of(view.fit, position), view.restore(saliency), mean_absolute)
+    fit = unwrap(model)
+    if isinstance(fit, TrainedLinear):
+        view, position = view_of(model, data, scalar_covariates), term_position(fit, term)
+        values = _shapley_values(view, _background(view, background))
+        given, values = view.given, values[:, fit.columns.scores_of(position)]
+        shapes = score_shapes(fit, position)[0]
+    else:
+        among_rows = one_of("background", background, ["data", "training"]) == "data"
+        given, position = fit.read(data, scalar_covariates, "data"), input_position(fit, term)
+        rows, components = fit.samples if given is None else given, principal_components(fit, position)
+        if not len(rows.data):
+            raise ValueError("data has no complete row to explain.")
+        values = component_values(fit, rows.data, position, components, among_rows)
+        shapes = components.rotation
+    saliency = values @ shapes.T
+    blocks = (saliency[i : i + _BLOCK_ROWS] for i in range(0, len(values), _BLOCK_ROWS))
+    mean_absolute = np.sum([np.abs(block).sum(axis=0) for block in blocks], axis=0) / len(values)
+    saliency = saliency if given is None else given.restore(saliency)
+    return Saliency(*grid_of(fit, position), saliency, mean_absolute)
 
 
 def _background(view: View, background: str) -> Array:

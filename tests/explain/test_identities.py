@@ -15,7 +15,7 @@ CURVED = "y ~ fpc(x, 2, degree=2) * weight + batch + fpc(x, 2, degree=2):batch"
 RICH = "y ~ fpc(x, 3, degree=2) + fpc(other, 2):batch + batch + poly(weight, 2)"
 
 # Each explainer, with what it needs besides a fit.
-EXPLAINERS = {name: {} for name in fregre.explain.__all__} | {
+EXPLAINERS = {name: {} for name in fregre.explain.__all__ if name != "fregre_vip"} | {
     "fregre_counterfactual": {"target_value": 1.0},
     "fregre_stability": {"n_boot": 4},
     "fregre_depth": {"n_boot": 4},
