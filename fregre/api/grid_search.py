@@ -71,7 +71,10 @@ def fold_errors(
     """The mean and standard error of the folds' MSEs. `predict(train, test)` is (L, len(test))."""
     folds = balanced_folds(data, whole_number("kfold", kfold, 2), seed)
     errors = np.array(
-        [np.mean((predict(train, test) - data.y[test]) ** 2, axis=1) for train, test in splits(folds)]
+        [
+            np.mean((predict(train, test) - data.y[test]) ** 2, axis=1)
+            for train, test in splits(folds)
+        ]
     )
     return errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
 

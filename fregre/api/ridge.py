@@ -34,7 +34,9 @@ class RidgeMethod(Method):
 def ridge_method(lambda_: Any = 0, nbasis: Any = None, type: Any = None) -> RidgeMethod:
     """The method of these settings, checked."""
     if np.size(lambda_) != 1:
-        raise ValueError("lambda_ must be one number. To choose among several, use fregre_basis_cv.")
+        raise ValueError(
+            "lambda_ must be one number. To choose among several, use fregre_basis_cv."
+        )
     if nbasis is None and type is not None:
         nbasis = _USUAL_NBASIS
     settings = {
@@ -114,7 +116,9 @@ def fregre_basis(
             "basis_x and basis_b would have no effect, here as in fdars. Write, say, nbasis=15, "
             'type="bspline".'
         )
-    return _fit(ridge_method(lambda_, nbasis, type), read_plain("fregre_basis", fdataobj, y, groups))
+    return _fit(
+        ridge_method(lambda_, nbasis, type), read_plain("fregre_basis", fdataobj, y, groups)
+    )
 
 
 def fregre_basis_cv(
@@ -180,7 +184,9 @@ def _penalties(singular: Array) -> Array:
     low, high = (singular[-1] ** 2 / 10, singular[0] ** 2 * 10) if len(singular) else (1.0, 1.0)
     below, above = np.log([_R_PENALTIES[0] / low, high / _R_PENALTIES[-1]]) / np.log(step)
     smaller = _R_PENALTIES[0] / step ** np.arange(1, below + 1)[::-1]
-    return np.concatenate([smaller, _R_PENALTIES, _R_PENALTIES[-1] * step ** np.arange(1, above + 1)])
+    return np.concatenate(
+        [smaller, _R_PENALTIES, _R_PENALTIES[-1] * step ** np.arange(1, above + 1)]
+    )
 
 
 def _fit(method: RidgeMethod, call: Call) -> FregreBasis:

@@ -174,7 +174,10 @@ def fregre_saliency(
     else:
         among_rows = one_of("background", background, ["data", "training"]) == "data"
         given, position = fit.read(data, scalar_covariates, "data"), input_position(fit, term)
-        rows, components = fit.samples if given is None else given, principal_components(fit, position)
+        rows, components = (
+            fit.samples if given is None else given,
+            principal_components(fit, position),
+        )
         if not len(rows.data):
             raise ValueError("data has no complete row to explain.")
         values = component_values(fit, rows.data, position, components, among_rows)
