@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import fraction, whole_number
-from fregre.display.report import Facts, Printable, Report
+from fregre.display.report import Facts, Note, Printable, Report
 from fregre.learners.refits import successes
 from fregre.learners.splits import generator, resamples
 from fregre.numerics.arrays import Array
-from fregre.results.bands import BetaAxis, percent
+from fregre.numerics.tails import t_critical
+from fregre.results.bands import BetaAxis, band_note, percent
 from fregre.results.fit import unwrap_linear
 from fregre.results.given import regrouped
 
@@ -57,6 +58,7 @@ class BootstrapBands(Printable):
     alpha: float
     model_class: str
     _axis: BetaAxis
+    _note: str
 
     @property
     def argvals(self) -> Array:
@@ -94,7 +96,7 @@ class BootstrapBands(Printable):
                 f"mean width {np.mean(upper - lower):.4g}, excludes 0 at {clear} of {lower.size} "
                 "points"
             )
-        return Report("Bootstrap bands for β(t)", [Facts(facts)])
+        return Report("Bootstrap bands for β(t)", [Facts(facts), Note(self._note)])
 
 
 def fregre_bootstrap_ci(
@@ -105,15 +107,17 @@ def fregre_bootstrap_ci(
     *,
     term: str | None = None,
     groups: Any = None,
+    conditional: bool = False,
     progress: bool = True,
 ) -> BootstrapBands:
     """Pointwise and simultaneous bands for β(t), as R's ``fregre.bootstrap.ci``, for any loss.
 
     Rows are drawn with replacement, and preprocessing, components and coefficients are learned
-    again from each draw, with the `ncomp` of the fit. The pointwise band runs between quantiles
-    of the replicates β*. The simultaneous one is β ± c·sd(β*), where c is the 1 − α quantile of
-    the largest of abs(β* − β) / sd(β*) along the grid, raised as from a normal to a t quantile
-    because sd(β*) is an estimate.
+    again from each draw, with the `ncomp` and the penalties of the fit. The pointwise band runs
+    between quantiles of the replicates β*. The simultaneous one is β ± c·sd(β*), where c is the
+    1 − α quantile of the largest of abs(β* − β) / sd(β*) along the grid, raised as from a normal
+    to a t quantile because sd(β*) is an estimate. Both are then widened for the part of β(t) that
+    every replicate leaves out, as in `FregreRobust.beta_table`.
 
     Parameters
     ----------
@@ -126,8 +130,12 @@ def fregre_bootstrap_ci(
         None is a fixed seed too.
     term : str, optional
         The functional term, as for `FregreRobust.beta`. By default the first.
-    groups : array_like of shape (n,), optional
-        A label for each row. Rows that share one, such as replicate scans, are drawn together.
+    groups : array_like of shape (n,), str or False, optional
+        A label for each row, or the name of a column. Rows that share one, such as replicate
+        scans, are drawn together. By default those of the fit; False draws single rows.
+    conditional : bool
+        Do not widen the bands. As R's, they are then for what this fit gives on average, not for
+        the true β(t).
     progress : bool
         Whether work that lasts over a second shows a progress bar.
 
@@ -146,16 +154,29 @@ def fregre_bootstrap_ci(
     fit = unwrap_linear(model)
     n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_DRAWS), fraction("alpha", alpha)
     effect = fit.effect(term)
-    codes = regrouped(fit.call, groups).data.groups
-    refits = fit.refit_many(resamples(fit.nobs, codes, n_boot, generator(seed)), fit.fitted_values)
+    if groups is not None:
+        fit = fit.recipe.trained(regrouped(fit.call, groups), fit.procedure, fit.learned)  # type: ignore[attr-defined]
+    rng = generator(seed)
+    refits = fit.refit_many(resamples(fit.nobs, fit.groups, n_boot, rng), fit.fitted_values)
     fitted = successes(refits, n_boot, "bootstrap replicates", progress, _FEWEST_DRAWS)
     betas = np.array([refit.beta(effect) for _, refit in fitted])  # type: ignore[attr-defined]
 
     center, axis = fit.model.beta(effect), BetaAxis.of(fit, effect)
     lower, upper = np.quantile(betas, [alpha / 2, 1 - alpha / 2], 0, method=_QUANTILES)
-    units = fit.nobs if codes is None else codes.max() + 1
-    df = max((units - len(fit.columns)) / _ROWS_PER_DF, _LEAST_DF)
-    margin = _simultaneous_margin(center, betas, alpha, df)
+    departures, spread = betas - center, betas.std(axis=0, ddof=1)
+    if not conditional:
+        # Every replicate lacks the same part of β(t), so their spread does not show it.
+        posterior = fit.beta_posteriors[effect.name]
+        whole = posterior.errors_of(center)
+        unseen = np.sqrt(np.maximum(whole**2 - spread**2, 0))
+        reach = t_critical(1 - alpha, posterior.df) * unseen
+        lower = center - np.hypot(np.maximum(center - lower, 0), reach)
+        upper = center + np.hypot(np.maximum(upper - center, 0), reach)
+        truths = posterior.draw(axis.grid, len(betas), rng)
+        departures += (center - truths) * (unseen / np.where(whole > 0, whole, 1))
+        spread = np.hypot(spread, unseen)
+    df = max((fit.n_groups - fit.edf) / _ROWS_PER_DF, _LEAST_DF)
+    margin = _simultaneous_margin(departures, spread, alpha, df)
     # A skewed pointwise band can reach further on one side, and holding all points implies each.
     sim_lower, sim_upper = np.minimum(center - margin, lower), np.maximum(center + margin, upper)
     center, lower, upper, sim_lower, sim_upper = map(
@@ -172,17 +193,17 @@ def fregre_bootstrap_ci(
         alpha=alpha,
         model_class=f"fregre_{fit.method}",
         _axis=axis,
+        _note=band_note(fit, effect, conditional),
     )
 
 
-def _simultaneous_margin(center: Array, betas: Array, alpha: float, df: float) -> Array:
-    """The half-width (curves, m) of a band that holds 1 − α of the replicates of each curve."""
+def _simultaneous_margin(departures: Array, spread: Array, alpha: float, df: float) -> Array:
+    """The multiple of `spread` (curves, m) that holds 1 − α of each curve's departures whole."""
     from scipy.special import ndtr, stdtrit
 
-    spread = betas.std(axis=0, ddof=1)
     # Where all curves agree, β(t) is zero but for rounding, which must not set the width.
     varies = spread > 1e-10 * spread.max(axis=1, keepdims=True)
-    departures = np.abs(betas - center) / np.where(varies, spread, np.inf)
+    departures = np.abs(departures) / np.where(varies, spread, np.inf)
     normal = np.quantile(departures.max(axis=2), 1 - alpha, axis=0, method=_QUANTILES)
     widening = -stdtrit(df, ndtr(-_TYPICAL_CRITICAL)) / _TYPICAL_CRITICAL
     return spread * widening * normal[:, None]

@@ -12,8 +12,7 @@ from fregre.learners.linear_model import LinearModel
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.quadrature import grid_segments
 from fregre.numerics.scales import EXACT_FLOORS
-from fregre.numerics.tails import t_critical
-from fregre.results.bands import BetaAxis, percent
+from fregre.results.bands import BetaAxis, band_note, held_fixed, percent, pointwise_band
 from fregre.results.fit import unwrap_linear
 from fregre.results.linear import TrainedLinear
 
@@ -40,6 +39,7 @@ class SignificantRegions(Printable):
     _curve: Rows  # of an interaction, for each region
     _band: tuple[Array, Array, Array]
     _axis: BetaAxis
+    _note: str
 
     @property
     def start(self) -> Array:
@@ -60,25 +60,23 @@ class SignificantRegions(Printable):
     def plot(self, *, ax: Any = None) -> Any:
         """Draw β(t) and its band with the regions shaded, and return the axes."""
         main = f"Where the {percent(self.alpha)} pointwise band excludes zero"
-        return self._axis.draw(self._band, main, ax, list(zip(self.start, self.end, strict=True)))
+        shaded = list(zip(self.start, self.end, strict=True))
+        return self._axis.draw(self._band, main, ax, shaded=shaded)
 
     def _report(self) -> Report:
-        note = (
-            f"The {percent(self.alpha)} band of {self._axis.term} is pointwise and holds the "
-            "components fixed."
-        )
+        note = f"The {percent(self.alpha)} band of {self._axis.term} is pointwise. {self._note}"
         table = Table(self.to_frame(), show_index=False)
         return Report("Significant regions of β(t)", [table, Note(note)])
 
 
 def fregre_significant_regions(
-    model: Any, alpha: float = 0.05, *, term: str | None = None
+    model: Any, alpha: float = 0.05, *, term: str | None = None, conditional: bool = False
 ) -> SignificantRegions:
-    """The runs of grid points at which β(t) ± t·se(t) excludes zero.
+    """The runs of grid points at which the band of `FregreRobust.beta_table` excludes zero.
 
-    As R's ``fregre.significant.regions``, but t is the 1 − α/2 quantile of Student's law. Each
-    point is tested alone and the components are held fixed; the simultaneous band of
-    `fregre_bootstrap_ci` is the stricter test. A region never spans a gap in the grid.
+    Each point is tested alone; the simultaneous band of `fregre_bootstrap_ci` is the stricter
+    test. A region never spans a gap in the grid. Curves can predict y well and yet have no region,
+    when the data cannot tell which part of them does it.
 
     Parameters
     ----------
@@ -87,6 +85,10 @@ def fregre_significant_regions(
         The level of the test at each point.
     term : str, optional
         The functional term, as for `FregreRobust.beta`. By default the first.
+    conditional : bool
+        Hold the components fixed, as R's ``fregre.significant.regions`` does, but with Student's
+        t. The regions are then those of the part of β(t) in the span of the components, and
+        often include points at which the true β(t) is zero.
 
     Returns
     -------
@@ -104,7 +106,7 @@ def fregre_significant_regions(
     effect = fit.effect(term)
     axis = BetaAxis.of(fit, effect)
     beta = (_without_rounding(fit) if fit.is_exact else fit.model).beta(effect)
-    margin = t_critical(1 - alpha, fit.df_test) * fit.beta_std_errors(effect)
+    margin = pointwise_band(fit, effect, 1 - alpha, conditional).margin
     rounding = 1e-10 * np.abs(beta).max(axis=1, keepdims=True)
     signs = np.sign(beta) * (np.abs(beta) > margin + rounding)
 
@@ -113,7 +115,8 @@ def fregre_significant_regions(
     end_idx = np.nonzero(signs * ~np.pad(continues, [(0, 0), (0, 1)]))[1]
     direction = np.where(signs[curve, start_idx] > 0, "positive", "negative")
     band = (beta, beta - margin, beta + margin)
-    return SignificantRegions(start_idx, end_idx, direction, alpha, curve, band, axis)
+    note = band_note(fit, effect, conditional and held_fixed(fit, effect) is not None)
+    return SignificantRegions(start_idx, end_idx, direction, alpha, curve, band, axis, note)
 
 
 def _without_rounding(fit: TrainedLinear) -> LinearModel:

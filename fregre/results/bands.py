@@ -50,41 +50,89 @@ class BetaAxis:
         band: tuple[Array, Array, Array],
         main: str,
         ax: Any,
-        shaded: Sequence[tuple[float, float]] = (),
+        inner: tuple[Array, Array] | None = None,
+        **look: Any,
     ) -> Any:
-        """Draw a (centre, lower, upper) band for each curve."""
-        parts = zip(self.labels, *map(np.atleast_2d, band), strict=True)
+        """Draw a (centre, lower, upper) band for each curve, and perhaps an `inner` one."""
+        names = [label or "β(t)" for label in self.labels]
+
+        def by_name(parts: Sequence[Array]) -> dict[str, Any]:
+            return dict(zip(names, zip(*map(np.atleast_2d, parts), strict=True), strict=True))
+
         return draw_bands(
             self.grid,
-            {label or "β(t)": (centre, lower, upper) for label, centre, lower, upper in parts},
+            by_name(band),
+            inner=None if inner is None else by_name(inner),
             main=main,
             xlab=self.xlab,
             ylab=f"β(t) of {self.term}",
             segments=grid_segments(self.grid),
-            shaded=shaded,
             ax=ax,
+            **look,
         )
 
 
-def pointwise_band(fit: TrainedLinear, effect: Effect, level: float) -> tuple[Array, Array, Array]:
-    """β(t) of one term, with its lower and upper limit."""
-    beta = fit.model.beta(effect)
-    margin = t_critical(level, fit.df_test) * fit.beta_std_errors(effect)
-    return beta, beta - margin, beta + margin
+@dataclass(frozen=True)
+class Band:
+    """A pointwise band. Each field is (curves, m)."""
+
+    beta: Array
+    std_errors: Array
+    margin: Array
+
+    @property
+    def limits(self) -> tuple[Array, Array]:
+        return self.beta - self.margin, self.beta + self.margin
 
 
-def beta_table(fit: TrainedLinear, term: str | None, level: float) -> pd.DataFrame:
+def pointwise_band(fit: TrainedLinear, effect: Effect, level: float, conditional: bool) -> Band:
+    """The band for the true β(t), or the `conditional` one, which lies inside it."""
+    beta, errors = fit.model.beta(effect), fit.beta_std_errors(effect)
+    margin = t_critical(level, fit.df_test) * errors
+    if conditional:
+        return Band(beta, errors, margin)
+    posterior = fit.beta_posteriors[effect.name]
+    whole = posterior.errors_of(beta)
+    wide = t_critical(level, posterior.df) * whole
+    return Band(beta, np.fmax(whole, errors), np.fmax(wide, margin))
+
+
+def beta_table(
+    fit: TrainedLinear, term: str | None, level: float, conditional: bool = False
+) -> pd.DataFrame:
     effect = fit.effect(term)
-    beta, lower, upper = pointwise_band(fit, effect, level)
-    table = {"beta": beta, "std_error": fit.beta_std_errors(effect), "lower": lower, "upper": upper}
+    band = pointwise_band(fit, effect, level, conditional)
+    lower, upper = band.limits
+    table = {"beta": band.beta, "std_error": band.std_errors, "lower": lower, "upper": upper}
     return BetaAxis.of(fit, effect).frame(table, "t")
 
 
-def draw_beta(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
+def draw_beta(
+    fit: TrainedLinear, term: str | None, level: float, ax: Any, conditional: bool = False
+) -> Any:
     effect = fit.effect(term)
+    band, held = pointwise_band(fit, effect, level, conditional), held_fixed(fit, effect)
+    names, inner = [held if held and conditional else "Band for the true curve"], None
+    if held and not conditional:
+        names, inner = [*names, held], pointwise_band(fit, effect, level, True).limits
     subject = "β(t)" if len(fit.columns.effects) == 1 else effect.name
     main = f"{subject} with its {percent(1 - level)} pointwise band"
-    return BetaAxis.of(fit, effect).draw(pointwise_band(fit, effect, level), main, ax)
+    axis = BetaAxis.of(fit, effect)
+    return axis.draw((band.beta, *band.limits), main, ax, inner, band_names=names)
+
+
+def held_fixed(fit: TrainedLinear, effect: Effect) -> str | None:
+    """What the conditional band takes as given; None for a smooth term, which has no components."""
+    functional = fit.layout.functionals[effect.functional]
+    if not functional.basis.has_components:
+        return None
+    return f"Given {functional.ncomp} component{'s' * (functional.ncomp != 1)}"
+
+
+def band_note(fit: TrainedLinear, effect: Effect, conditional: bool) -> str:
+    """What a band is for, in a sentence."""
+    lost = "the components leave out" if held_fixed(fit, effect) else "the penalty smooths away"
+    return f"The part of β(t) that {lost} is {'not ' * conditional}allowed for."
 
 
 def percent(alpha: float) -> str:

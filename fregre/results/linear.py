@@ -22,6 +22,7 @@ from fregre.numerics.losses.least_squares import criteria
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.sandwich import Sandwich
 from fregre.numerics.scales import EXACT_FLOORS, clean_spread, median, tau_scale
+from fregre.results.posterior import BetaPosterior, beta_posteriors
 from fregre.results.trained import Trained
 from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty, held_out_law
 
@@ -410,6 +411,11 @@ class TrainedLinear(Trained):
         rotation = self.model.projection(effect.functional).rotation
         blocks = (self.covariance[np.ix_(columns, columns)] for columns in effect.columns)
         return np.sqrt(np.maximum([np.vecdot(rotation @ block, rotation) for block in blocks], 0))
+
+    @cached_property
+    def beta_posteriors(self) -> dict[str, BetaPosterior]:
+        """What the rows say about the true β(t) of each term, by its name."""
+        return beta_posteriors(self, self.vcov)
 
     @property
     def beta_se(self) -> Array:

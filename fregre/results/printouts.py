@@ -78,7 +78,7 @@ def statistics(fit: TrainedLinear) -> dict[str, Any]:
     names += [] if fit.is_robust else ["aic", "bic", "gcv"]
     figures = {name: getattr(fit, name) for name in names}
     figures |= {"ncomp": sum(_sizes_by_name(fit).values()), "n_downweighted": _downweighted(fit)}
-    figures |= {name: getattr(fit, name) for name in ("residual_se", "n_groups", "vcov")}
+    figures |= {name: getattr(fit, name) for name in ("residual_se", "n_groups", "vcov", "edf")}
     return figures | held_out_figures(fit)
 
 
@@ -126,9 +126,8 @@ def data_facts(fit: Trained) -> dict[str, str]:
 def headline(fit: TrainedLinear) -> str:
     quality = "robust R-squared" if fit.is_robust else "R-squared"
     value = fit.r_squared_robust if fit.is_robust else fit.r_squared
-    return (
-        f"<FregreRobust {fit.method}: {fit.nobs} samples, ncomp={fit.ncomp}, {quality} {value:.4f}>"
-    )
+    size = f"ncomp={fit.ncomp}" if fit.shown_columns.all() else f"edf={fit.edf:.1f}"
+    return f"<FregreRobust {fit.method}: {fit.nobs} samples, {size}, {quality} {value:.4f}>"
 
 
 def short_report(fit: TrainedLinear) -> Report:
@@ -183,7 +182,10 @@ def _sizes(fit: TrainedLinear) -> dict[str, str]:
         f"{count}{f' for {name}' * several}" for name, count in _sizes_by_name(fit).items()
     )
     chosen = "" if fit.cv is None else " (chosen by cross-validation)"
-    return data_facts(fit) | ({"Components": f"{ncomp}{chosen}"} if ncomp else {})
+    facts = data_facts(fit) | ({"Components": f"{ncomp}{chosen}"} if ncomp else {})
+    if not fit.shown_columns.all():
+        facts["Effective degrees of freedom"] = f"{fit.edf:.2f}"
+    return facts
 
 
 def _printed_coefficients(fit: TrainedLinear, table: pd.DataFrame) -> pd.DataFrame:

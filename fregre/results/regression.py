@@ -18,7 +18,7 @@ from fregre.results.printouts import call_text
 class FregreRobust(Fit[TrainedLinear]):
     """A fitted regression of a number on curves, whatever its loss.
 
-    The model is ŷ = a + ∫(x(t) − μ(t)) β(t) dt + zᵀγ, with β in the span of the leading
+    The model is ŷ = a + ∫(x(t) − μ(t)) β(t) dt + zᵀγ, with β smooth or in the span of the leading
     components. Values for each sample are arrays, or Series if the fit was given pandas objects.
 
     Attributes
@@ -35,7 +35,8 @@ class FregreRobust(Fit[TrainedLinear]):
     beta_t : FData
         β(t) in the units of the grid. With several functional terms, the first: see `beta`.
     beta_se : ndarray, shape (m,)
-        Pointwise standard errors of `beta_t`.
+        Pointwise standard errors of `beta_t`, with the components held fixed. For a band that
+        holds the true curve, use `beta_table`.
     fitted_values, residuals, y : shape (n,)
     weights : shape (n,)
         The final weights of the loss: from 0 to 1, but 1 / abs(residual) for L1 and quantiles.
@@ -51,8 +52,11 @@ class FregreRobust(Fit[TrainedLinear]):
         there is no such scale, and it is `r_squared`.
     aic, bic, gcv : float or None
         As fdars defines them, for least squares alone.
-    ncomp : int or dict
-        The components used; with several functional terms, by name.
+    ncomp : int, None or dict
+        The components used; with several functional terms, by name. None for a `smooth` term,
+        whose coefficients and scores belong to its knots.
+    edf : float
+        The effective degrees of freedom: the number of coefficients, unless some are penalised.
     scores : ndarray, shape (n, K)
     fpca_mean, fpca_rotation : ndarray, shapes (m,) and (m, K)
         μ and the components of the first functional term.
@@ -85,7 +89,7 @@ class FregreRobust(Fit[TrainedLinear]):
     scale, residual_se, r_squared_adj, r_squared_robust, aic, bic, gcv = (Field() for _ in range(7))
     ncomp, scores, fpca_mean, fpca_rotation, fpca, k, tau, vcov = (Field() for _ in range(8))
     iterations, converged, is_exact, df_residual, scalar_covariates = (Field() for _ in range(5))
-    weights = Field("weight")
+    edf, weights = Field(), Field("weight")
     _printer = printouts
 
     @property
@@ -131,10 +135,29 @@ class FregreRobust(Fit[TrainedLinear]):
         ids = [label or functional.name for label in effect.labels]
         return fdata(self._trained.model.beta(effect), functional.grid, names=names, id=ids)
 
-    def beta_table(self, term: str | None = None, level: float = 0.95) -> pd.DataFrame:
-        """One term's β(t) with standard errors and a pointwise band.
+    def beta_table(
+        self, term: str | None = None, level: float = 0.95, *, conditional: bool = False
+    ) -> pd.DataFrame:
+        """One term's β(t) with a pointwise band for the true curve.
 
-        The band holds the components fixed; `fregre_bootstrap_ci` includes their error.
+        The band allows for the part of β(t) that the components leave out or the penalty smooths
+        away. It holds `level` of the grid points on average, and fewer at a sharp peak.
+
+        Parameters
+        ----------
+        term : str, optional
+            As for `beta`.
+        level : float
+        conditional : bool
+            Give β ± t·`beta_se` instead. That holds the components fixed, so it is a band for the
+            part of β(t) in their span alone. For a `smooth` term the two bands are the same.
+
+        Returns
+        -------
+        DataFrame
+            A row for each grid point: ``t``, ``beta``, ``std_error``, ``lower`` and ``upper``.
+            ``std_error`` is the root mean square error that the band rests on. For an
+            interaction, ``label`` names the curve.
 
         Examples
         --------
@@ -143,7 +166,7 @@ class FregreRobust(Fit[TrainedLinear]):
         >>> list(fregre_lm(nir, nir.metadata["y_clean"], ncomp=3).beta_table())
         ['t', 'beta', 'std_error', 'lower', 'upper']
         """
-        return beta_table(self._trained, term, level)
+        return beta_table(self._trained, term, level, conditional)
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Confidence intervals, a row for each coefficient, as R's ``confint``.
@@ -182,6 +205,7 @@ class FregreRobust(Fit[TrainedLinear]):
         *,
         term: str | None = None,
         level: float = 0.95,
+        conditional: bool = False,
         ax: Any = None,
     ) -> Any:
         """Draw the fit. Needs the ``plot`` extra.
@@ -195,6 +219,8 @@ class FregreRobust(Fit[TrainedLinear]):
             The functional term of "beta" and "components".
         level : float
             The coverage of the band around β(t).
+        conditional : bool
+            Draw only the inner band, which holds the components fixed; see `beta_table`.
         ax : matplotlib Axes, optional
             Where to draw; an array of them for several panels.
 

@@ -1,5 +1,7 @@
 """Bootstrap bands, and intervals for new samples under bad training responses."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -13,21 +15,20 @@ def test_replicates_are_whole_fits_to_resampled_rows(method):
     data, rng = bands(), np.random.default_rng(7)
     draws = [rng.integers(60, size=60) for _ in range(20)]
     betas = [FITS[method](data.fd[rows], data.bad[rows], ncomp=3).beta_t.data[0] for rows in draws]
-    result = fregre_bootstrap_ci(FITS[method](data.fd, data.bad, ncomp=3), 20, 0.2, 7)
+    fit = FITS[method](data.fd, data.bad, ncomp=3)
+    result = fregre_bootstrap_ci(fit, 20, 0.2, 7, conditional=True)
     expected = np.quantile(betas, [0.1, 0.9], axis=0, method="weibull")
     assert_allclose([result.lower, result.upper], expected, atol=1e-7 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("method", FITS)
-def test_bands_are_nested_repeatable_and_unmoved_by_bad_responses(method):
+def test_bands_are_repeatable_and_unmoved_by_bad_responses(method):
     data = bands(n=100)
     fit = FITS[method](data.fd, data.bad, ncomp=3)
     result, again = (fregre_bootstrap_ci(fit, 30) for _ in range(2))
     assert result.to_frame().equals(again.to_frame())
-    assert (
-        np.diff([result.sim_lower, result.lower, result.upper, result.sim_upper], axis=0) >= 0
-    ).all()
-    clean = fregre_bootstrap_ci(fregre_lm(data.fd, data.y, ncomp=3), 30)
+    result = fregre_bootstrap_ci(fit, 30, conditional=True)
+    clean = fregre_bootstrap_ci(fregre_lm(data.fd, data.y, ncomp=3), 30, conditional=True)
     widening = np.mean(result.upper - result.lower) / np.mean(clean.upper - clean.lower)
     assert widening > 10 if method == "lm" else widening < 2.2
 
@@ -35,8 +36,12 @@ def test_bands_are_nested_repeatable_and_unmoved_by_bad_responses(method):
 def test_groups_are_drawn_whole():
     data, rows = bands(), np.repeat(np.arange(60), 4)
     repeated = fregre_lm(data.fd[rows], data.y[rows], ncomp=3)
-    expected = fregre_bootstrap_ci(fregre_lm(data.fd, data.y, ncomp=3), 20).to_frame()
-    assert_allclose(fregre_bootstrap_ci(repeated, 20, groups=rows).to_frame(), expected)
+    grouped = fregre_lm(data.fd[rows], data.y[rows], ncomp=3, groups=rows)
+    band = partial(fregre_bootstrap_ci, n_boot=20, conditional=True)
+    expected = band(fregre_lm(data.fd, data.y, ncomp=3)).to_frame()
+    assert_allclose(band(repeated, groups=rows).to_frame(), expected)
+    assert_allclose(band(grouped).to_frame(), expected)
+    assert_allclose(band(grouped, groups=False).to_frame(), band(repeated).to_frame())
 
 
 def test_failed_replicates_are_counted():

@@ -1,0 +1,120 @@
+"""One coefficient curve, averaged over its priors and their strengths by restricted likelihood.
+
+The data are t = R b + e, with independent errors of one variance. Under each prior and strength
+the posterior mean of b is a ridge estimate. With the weights held, their average is linear in t,
+and is itself a ridge estimate: `Penalty` is the penalty that gives it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from fregre.numerics.arrays import EPSILON, Array
+from fregre.numerics.smoothing.priors import Prior
+
+# The signal's sum of squares over all rows, in error variances. Beyond the last, a Gram matrix
+# cannot tell weak directions from rounding.
+_STRENGTHS = 10.0 ** np.arange(0, 12.1, 0.2)[:, None]
+_STRONGEST = 1.001 * _STRENGTHS[-1, 0]
+_LEAST_PENALTY = 0.1 / _STRONGEST
+_LEAST_FREEDOM = 3.0
+# A prior or strength with less weight than this moves nothing.
+_NEGLIGIBLE = 1e-14
+_LEAST_LOG_WEIGHT = -150.0
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The curve is ``factor @ u``, and pays Σ penalty·u²."""
+
+    factor: Array  # (K, K)
+    penalty: Array  # (K,), from 0 to 1
+    spread: Array  # (K, h), a root of the covariance of u between the priors' own estimates
+
+    @property
+    def prior_factor(self) -> Array:
+        return self.factor / np.sqrt(self.penalty)
+
+
+@dataclass(frozen=True)
+class Average:
+    weights: Array  # (strengths, priors), summing to 1
+    projections: Array  # of t on the directions of each prior in turn
+    fitted: Array  # R b
+    mean_variances: Array  # along those directions, over the strengths; a prior's weight is in them
+    variance: float  # of an error
+
+
+class Averager:
+    """What does not depend on t: one eigendecomposition for each prior."""
+
+    def __init__(self, root: Array, priors: Sequence[Prior], unexplained: Array) -> None:
+        """`root` (r, K) is R. `unexplained` is R before other curves took their share of it."""
+        self._root = root
+        directions, values, shares = [], [], []
+        for prior in priors:
+            seen = root @ prior.factor
+            whole = seen if unexplained is root else unexplained @ prior.factor
+            total = float(np.vdot(seen, seen))
+            unit = 1 / total if total else 0.0
+            spectrum, axes = np.linalg.eigh(seen.T @ seen * unit)
+            directions.append(prior.factor @ (axes * np.sqrt(unit)))
+            values.append(np.maximum(spectrum, 0))
+            shares.append(total / np.vdot(whole, whole) if total else 1.0)
+        self._sizes = [len(each) for each in values]
+        self._starts = np.cumsum([0, *self._sizes[:-1]])
+        self._directions, spectrum = np.hstack(directions), np.concatenate(values)
+        self.images = root @ self._directions
+        # The posterior variance along each direction, at each strength, in error variances.
+        self._variances = 1 / (spectrum + 1 / _STRENGTHS)
+        determinants = np.add.reduceat(np.log1p(spectrum * _STRENGTHS), self._starts, axis=1)
+        self._log_odds = np.log([prior.odds for prior in priors]) - determinants / 2
+        self._log_odds[np.maximum(_STRONGEST * np.array(shares), 1) < _STRENGTHS] = -np.inf
+
+    def average(self, t: Array, beyond: float, rows: float, freedom: float) -> Average:
+        """`beyond` is the sum of squares outside t; `rows` and `freedom` count independent rows."""
+        projections, total = t @ self.images, float(t @ t) + beyond
+        explained = np.add.reduceat(self._variances * projections**2, self._starts, axis=1)
+        misfit = np.maximum(total - explained, max(EPSILON * total, 1e-300))
+        # Below a signal-to-noise ratio of 1 the prior is flat in the signal's standard deviation.
+        log_odds = self._log_odds + np.log(np.minimum(_STRENGTHS / rows, 1)) / 2
+        # Flat in that of the errors too, or fits through every row would count without limit.
+        freedom = max(freedom, _LEAST_FREEDOM)
+        weights = _normalised(log_odds - (freedom - 1) / 2 * np.log(misfit))
+        variance = float(np.vdot(weights, misfit)) / freedom
+        # With the variance held, one penalty gives both the mean and the covariance.
+        weights = _normalised(log_odds - misfit / (2 * variance))
+        each = np.repeat(weights, self._sizes, axis=1)
+        mean_variances = np.vecdot(each.T, self._variances.T)
+        fitted = self.images @ (mean_variances * projections)
+        return Average(weights, projections, fitted, mean_variances, variance)
+
+    def penalty(self, average: Average) -> Penalty:
+        """The one penalty whose ridge estimate is this average."""
+        mean_variances = average.mean_variances
+        counts = average.weights.sum(axis=0) > _NEGLIGIBLE
+        # The roughest prior spans all curves, which keeps the factor square.
+        counts[0] = True
+        used = np.repeat(counts, self._sizes)
+        roots = np.sqrt(mean_variances[used])
+        # The mean posterior covariance is upperᵀ upper. Forming it would square its condition.
+        mixing, upper = scipy.linalg.qr(
+            (self._directions[:, used] * roots).T, mode="economic", check_finite=False
+        )
+        seen = self._root @ upper.T
+        information, axes = np.linalg.eigh(seen.T @ seen)
+
+        strengths, priors = np.nonzero(average.weights > _NEGLIGIBLE)
+        owners = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        estimates = self._variances[strengths] * (owners == priors[:, None]) - mean_variances
+        estimates = (estimates * average.projections)[:, used] / roots
+        spread = np.sqrt(average.weights[strengths, priors])[:, None] * estimates @ mixing @ axes
+        penalty = np.clip(1 - information, _LEAST_PENALTY, 1)
+        return Penalty(upper.T @ axes, penalty, spread.T)
+
+
+def _normalised(log_weights: Array) -> Array:
+    weights = np.exp(np.maximum(log_weights - log_weights.max(), _LEAST_LOG_WEIGHT))
+    return weights / weights.sum()

@@ -1,0 +1,93 @@
+"""Knots along a grid, and the Gaussian-process priors for the values of β(t) at them."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from fregre.numerics.arrays import Array
+from fregre.numerics.quadrature import grid_segments
+
+# Length scales, as shares of the grid's range, with their prior odds. The Matérn 3/2 kernel allows
+# peaks and corners; the Gaussian one gives away less where β(t) has none.
+_MATERN = {0.01: 0.6, 0.03: 1.0, 0.08: 1.0, 0.2: 1.0}
+_GAUSSIAN = {0.08: 1.0, 0.16: 1.0, 0.32: 1.0, 0.64: 1.0, 1.28: 1.0}
+# Frequencies, in units of one over the length scale, beyond which a kernel has no variance to
+# speak of. What a high signal-to-noise ratio finds beyond them, a shorter length scale supplies.
+_MATERN_BANDWIDTH = 10.0
+_GAUSSIAN_BANDWIDTH = 7.0
+# The cosines are flat at the ends of their interval, so it reaches this many length scales further.
+_MARGIN = 1.5
+# A gap counts for at most this share of the length that is covered, or it would set the scale.
+_WIDEST_GAP = 0.1
+
+
+@dataclass(frozen=True)
+class Prior:
+    """β at the knots is a multiple of ``factor @ u``, for standard normal u."""
+
+    factor: Array  # (K, k)
+    odds: float
+
+
+@dataclass(frozen=True)
+class Knots:
+    """β(t) runs straight between K knots. With as many knots as grid points, it is free."""
+
+    hats: Array  # (m, K), which takes values at the knots to values on the grid
+    priors: tuple[Prior, ...]
+    # A factor of middling smoothness. Its leading directions are those that a test looks along.
+    reference: Array
+
+
+def place_knots(grid: Array, count: int) -> Knots:
+    """Up to `count` knots, with equally many grid points between them. Arrays are shared."""
+    return _knots(np.asarray(grid, dtype=np.float64).tobytes(), min(count, len(grid)))
+
+
+@lru_cache(maxsize=8)
+def _knots(grid_bytes: bytes, count: int) -> Knots:
+    places = _places(np.frombuffer(grid_bytes))
+    ranks = np.arange(len(places))
+    knots = np.interp(np.linspace(0, ranks[-1], count), ranks, np.sort(places))
+    between = np.interp(places, knots, np.arange(count))
+    hats = np.maximum(1 - np.abs(between[:, None] - np.arange(count)), 0)
+    hats.flags.writeable = False
+    priors = [Prior(_matern(knots, length), odds) for length, odds in _MATERN.items()]
+    priors += [Prior(_gaussian(knots, length), odds) for length, odds in _GAUSSIAN.items()]
+    return Knots(hats, tuple(priors), _matern(knots, 0.08))
+
+
+def _places(grid: Array) -> Array:
+    """The grid mapped onto 0 to 1, with wide gaps narrowed."""
+    if len(grid) == 1:
+        return np.zeros(1)
+    segments = grid_segments(grid)
+    order = np.concatenate(segments)
+    steps = np.diff(grid[order])
+    gaps = np.cumsum([len(segment) for segment in segments])[:-1] - 1
+    steps[gaps] = np.minimum(steps[gaps], _WIDEST_GAP * np.delete(steps, gaps).sum())
+    places = np.zeros(len(grid))
+    places[order[1:]] = np.cumsum(steps) / steps.sum()
+    return places
+
+
+def _matern(knots: Array, length: float) -> Array:
+    cosines, frequencies = _cosines(knots, length, _MATERN_BANDWIDTH)
+    return cosines / (3 + frequencies**2)
+
+
+def _gaussian(knots: Array, length: float) -> Array:
+    cosines, frequencies = _cosines(knots, length, _GAUSSIAN_BANDWIDTH)
+    return cosines * np.exp(-(frequencies**2) / 4)
+
+
+def _cosines(knots: Array, length: float, bandwidth: float) -> tuple[Array, Array]:
+    """A stationary kernel is a sum of these, weighted by its spectral density at each frequency."""
+    span = 1 + 2 * _MARGIN * length
+    count = math.ceil(span * min(bandwidth / (np.pi * length), len(knots)))
+    frequencies = np.pi * np.arange(count) / span
+    cosines = np.cos(np.outer(knots + _MARGIN * length, frequencies))
+    cosines[:, 0] = math.sqrt(0.5)
+    return cosines, frequencies * length

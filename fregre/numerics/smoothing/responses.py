@@ -1,0 +1,96 @@
+"""The response as a least-squares smoother must see it, under a robust loss and with groups.
+
+A robust loss replaces y by the pseudo-response f + sψ(r / s) / mean ψ′ about the fit f. Least
+squares on that has the robust fit as its fixed point, and the errors that a penalty is weighed
+against are then those of the robust estimate. Groups lower the number of rows that count.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.scales import mad_about_zero
+
+_MAX_PASSES = 2000
+# Of the root mean square change of the fitted values, over the scale.
+_TOLERANCE = 1e-8
+# ψ′ is taken over this many scales to either side. Huber's own jumps, and the passes would circle.
+_SLOPE_REACH = 0.25
+_LEAST_SLOPE = 0.05
+_LEAST_SHARE_LEFT = 0.02
+
+# From a response and the design effect to its fitted values and their degrees of freedom.
+Smoother = Callable[[Array, float], tuple[Array, float]]
+
+
+@dataclass
+class Response:
+    """The state of the passes, which carries over from one smoother to the next."""
+
+    y: Array
+    floor: float
+    groups: Rows | None
+    fixed_scale: float | None = None
+
+    def __post_init__(self) -> None:
+        self.pseudo = self.y
+        self.fitted: Array | None = None
+        self.scale, self.passes, self.converged = 0.0, 0, True
+        # How many rows are worth one independent row. The first fit assumes the worst.
+        self.design_effect = self._group_size = 1.0
+        if self.groups is not None:
+            self._sizes = np.bincount(self.groups)
+            self.design_effect = self._group_size = float(self._sizes @ self._sizes) / len(self.y)
+
+    def settle(self, smoother: Smoother, norm: Any) -> None:
+        """Pass until the fit stands still. `norm` is a statsmodels norm; None is least squares."""
+        step, n = 1.0, len(self.y)
+        for _ in range(_MAX_PASSES):
+            self.passes += 1
+            target, edf = smoother(self.pseudo, self.design_effect)
+            if norm is None and self._group_size == 1:
+                self.fitted = target
+                return
+            if self.fitted is None:
+                self.fitted = target
+            else:
+                change = target - self.fitted
+                if np.sqrt(change @ change / n) <= _TOLERANCE * self.scale + self.floor:
+                    self.fitted = target
+                    return
+                self.fitted = self.fitted + step * change
+            residuals = self.y - self.fitted
+            # A flexible fit shrinks its residuals, and a scale that followed would end at zero.
+            left = max(1 - edf * self.design_effect / n, _LEAST_SHARE_LEFT)
+            if norm is None:
+                self.scale = float(np.sqrt(residuals @ residuals / (n * left)))
+            else:
+                self.scale = self.fixed_scale or float(mad_about_zero(residuals) / np.sqrt(left))
+                residuals, step = _pseudo_residuals(residuals, norm, max(self.scale, self.floor))
+                self.pseudo = self.fitted + residuals
+            if self._group_size > 1:
+                self.design_effect = (self.design_effect + self._design_effect(residuals, left)) / 2
+        self.converged = False
+
+    def _design_effect(self, residuals: Array, left: float) -> float:
+        """1 + (size − 1) × the correlation within groups, by an analysis of variance."""
+        assert self.groups is not None
+        n, size = len(residuals), self._group_size
+        sums = np.bincount(self.groups, residuals)
+        departures = residuals - sums[self.groups] / self._sizes[self.groups]
+        within = departures @ departures / (n - np.count_nonzero(self._sizes))
+        between = sums @ sums / (n * left)
+        return max(float(size * between / (between + (size - 1) * within)), 1) if between else 1.0
+
+
+def _pseudo_residuals(residuals: Array, norm: Any, scale: float) -> tuple[Array, float]:
+    """Also the share of a least-squares step on them that is sure not to overshoot."""
+    points = residuals / scale + np.array([[0], [_SLOPE_REACH], [-_SLOPE_REACH]])
+    weights = np.asarray(norm.weights(points.ravel()), dtype=np.float64).reshape(points.shape)
+    psi, steepest = weights * points, max(float(weights.max()), 1e-300)
+    slope = float(np.mean(psi[1] - psi[2])) / (2 * _SLOPE_REACH)
+    slope = max(slope, _LEAST_SLOPE * steepest)
+    return psi[0] * (scale / slope), slope / steepest

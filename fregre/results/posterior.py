@@ -1,0 +1,143 @@
+"""What the rows say about the true β(t), whichever basis estimated it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fregre.design.columns import Effect
+from fregre.design.data import Data
+from fregre.design.layout import Layout, Term
+from fregre.learners.linear_model import LinearModel
+from fregre.learners.replicates import find_replicates
+from fregre.learners.smooth import LearnedSmooth, SmoothLinear, smooth_positions
+from fregre.numerics.arrays import Array, Rows, spread_positions
+from fregre.numerics.bases.smooth import Smooth
+from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.losses.loss import Loss
+from fregre.numerics.losses.m_estimator import MEstimator, huber
+from fregre.numerics.losses.mm import Redescending
+from fregre.numerics.losses.quantile import Quantile
+from fregre.numerics.sandwich import Equations, Sandwich
+from fregre.numerics.smoothing.priors import place_knots
+from fregre.results.trained import Trained
+
+# Of more rows, so many are taken evenly over the fitted values. The band is then a little wide.
+_MOST_ROWS = 50_000
+# Huber's constant of the smooth loss that stands in for the check loss.
+_CHECK_K = 0.5
+# A redescending loss has rejected a row with less weight than this.
+_REJECTED = 0.05
+
+
+@dataclass(frozen=True)
+class BetaPosterior:
+    """Of one term, with a row for each of its curves."""
+
+    mean: Array  # (curves, m)
+    std_errors: Array  # (curves, m)
+    knot_covariances: Array  # (curves, K, K)
+    df: float
+
+    def errors_of(self, beta: Array) -> Array:
+        """The root mean square distance of the true curve from any estimate of it."""
+        return np.hypot(self.std_errors, beta - self.mean)
+
+    def draw(self, grid: Array, count: int, rng: np.random.Generator) -> Array:
+        """(count, curves, m): curves that could be the true ones."""
+        values, axes = np.linalg.eigh(self.knot_covariances)
+        # Unlike the axes, the symmetric root has no arbitrary signs.
+        roots = axes * np.sqrt(np.maximum(values, 0))[:, None] @ axes.mT
+        at_knots = rng.standard_normal((len(roots), count, roots.shape[1])) @ roots
+        return self.mean + (at_knots @ place_knots(grid, roots.shape[1]).hats.T).swapaxes(0, 1)
+
+
+def posterior_covariance(learned: LearnedSmooth, vcov: str, groups: Rows | None) -> Array:
+    """In the problem's coordinates: the sampling error, the penalty's bias, and doubt about it.
+
+    `groups` are those of the rows learned from.
+    """
+    q, penalty_root = learned.problem.factored.q, learned.penalty_root
+    spread = learned.spread_root.T @ learned.spread_root
+    if vcov == "classical":
+        return learned.variance * np.eye(q.shape[1]) + spread
+    # The penalty enters as rows without error. Each is split in two, so that none fits alone.
+    rows = np.vstack([q, *[penalty_root / np.sqrt(2)] * 2])
+    extra, ones = len(rows) - len(q), np.ones(len(rows))
+    units = None
+    if vcov == "cluster" and groups is not None:
+        units = np.append(groups, groups.max() + 1 + np.arange(extra))
+    equations = Equations(np.append(learned.pseudo_residuals, np.zeros(extra)), ones, ones)
+    bias = learned.variance * penalty_root.T @ penalty_root
+    return Sandwich(rows, equations, units).covariance + bias + spread
+
+
+def posterior_df(learned: LearnedSmooth, vcov: str, groups: Rows | None) -> float:
+    """The degrees of freedom of that covariance."""
+    free = learned.problem.factored.q.shape[1] - len(learned.penalty_root)
+    df = len(learned.problem.y) / learned.design_effect - free
+    if vcov == "cluster" and groups is not None:
+        df = min(df, len(np.unique(groups)) - 1)
+    return max(df, 1.0)
+
+
+def beta_posteriors(fit: Trained, vcov: str) -> dict[str, BetaPosterior]:
+    """By the name of each term with a β(t), from a fit in which all of them are smooth."""
+    learned, loss = fit.learned, fit.learner.loss
+    with one_thread:
+        if len(smooth_positions(fit.layout)) == len(fit.layout.functionals):
+            groups = None if fit.groups is None else fit.groups[~fit.set_aside]
+        else:
+            layout, data = _all_smooth(fit)
+            if data.groups is None and (copies := find_replicates(data)) is not None:
+                # Copies would pass for rows without error, which R's own fits do not mind.
+                data, vcov = replace(data, groups=copies), "cluster"
+            learned, groups = SmoothLinear(layout, _smooth_loss(loss)).fit(data), data.groups
+        assert isinstance(learned, LearnedSmooth)
+        covariance = posterior_covariance(learned, vcov, groups)
+        df = posterior_df(learned, vcov, groups)
+        effects = learned.model.design.columns.effects
+        return {effect.name: _of_term(learned, effect, covariance, df) for effect in effects}
+
+
+def _of_term(learned: LearnedSmooth, effect: Effect, covariance: Array, df: float) -> BetaPosterior:
+    factored, hats = learned.problem.factored, learned.model.projection(effect.functional).rotation
+    to_knots = factored.inverse[np.searchsorted(factored.columns, effect.columns)]
+    of_knots = to_knots @ covariance @ to_knots.mT
+    errors = np.sqrt(np.maximum(np.vecdot(hats @ of_knots, hats), 0))
+    return BetaPosterior(learned.model.beta(effect), errors, of_knots, df)
+
+
+def _all_smooth(fit: Trained) -> tuple[Layout, Data]:
+    """The trusted rows, with every β(t) smooth and the fit's other columns as covariates."""
+    assert isinstance(fit.model, LinearModel)
+    design, data, rejects = fit.model.design, fit.samples.data, fit.learner.loss.rejects_outliers
+    rows = np.flatnonzero(fit.unit_weights > _REJECTED if rejects else ~fit.set_aside)
+    if len(rows) > _MOST_ROWS:
+        by_fit = rows[np.argsort(fit.fitted_values[rows], kind="stable")]
+        rows = np.sort(by_fit[spread_positions(len(rows), _MOST_ROWS)])
+    data = data if len(rows) == len(data) else data.take(rows)
+
+    slopes = np.concatenate([effect.columns.ravel() for effect in design.columns.effects])
+    others = np.delete(design.expand(fit.features[rows]), slopes, axis=1)
+    others = others[:, int(fit.layout.intercept) :]
+    products = tuple((data.scalars.shape[1] + c,) for c in range(others.shape[1]))
+    terms = [term for term in fit.layout.terms if len(term.functionals) == 1]
+    terms.append(Term("others", (), products, ("",) * len(products)))
+    functionals = tuple(
+        replace(each, basis=Smooth(), ncomp=0, degree=1, steps=None)
+        for each in fit.layout.functionals
+    )
+    curves = tuple(design.curves(data, j) for j in range(len(functionals)))
+    return (
+        Layout(functionals, (), tuple(terms), fit.layout.intercept),
+        replace(data, curves=curves, scalars=np.hstack([data.scalars, others])),
+    )
+
+
+def _smooth_loss(loss: Loss) -> Loss:
+    """The nearest loss that takes a penalty."""
+    if isinstance(loss, Quantile):
+        from statsmodels.robust.norms import MQuantileNorm
+
+        return MEstimator(MQuantileNorm(loss.tau, huber(_CHECK_K).norm))
+    return Redescending(loss.norm) if isinstance(loss, Redescending) else loss
