@@ -27,7 +27,7 @@ def orthonormalise(design: Array) -> Orthonormal:
     gram = design.T @ design
     lengths = np.sqrt(gram.diagonal())
     factor, failed = scipy.linalg.lapack.dpotrf(gram)
-    if not failed:
+    if len(gram) and not failed:
         inverse = scipy.linalg.lapack.dtrtri(factor)[0]
         unit_free = inverse * lengths[:, None]
         if np.vdot(unit_free, unit_free) < _CHOLESKY_LIMIT:
