@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from fregre.curves.column import CurveArray
 from fregre.curves.container import FData
@@ -14,7 +15,9 @@ from fregre.curves.storage import in_memory
 from fregre.numerics.linalg.blocks import is_dask
 
 # Kinds that need no conversion, so that they do not wait for narwhals to be imported.
-_AT_HOME = (np.ndarray, FData, pd.DataFrame, pd.Series, list, tuple, dict, str, type(None))
+_AT_HOME = (
+    np.ndarray | FData | pd.DataFrame | pd.Series | ExtensionArray | list | tuple | dict | str
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def as_pandas(value: Any) -> Any:
 
     Those libraries label no rows, so the index of the result only counts them.
     """
-    if isinstance(value, _AT_HOME):
+    if value is None or isinstance(value, _AT_HOME):
         return value
     import narwhals.stable.v1 as narwhals
 

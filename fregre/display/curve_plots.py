@@ -44,6 +44,7 @@ def draw_curves(
     quantile = NormalDist().inv_cdf(0.5 + fraction("ci_level", ci_level) / 2)
     ax = style.styled_axes(ax, main, xlab, ylab)
     from matplotlib.collections import LineCollection
+    from matplotlib.patheffects import withStroke
 
     from fregre.display.crowd import Crowd
 
@@ -72,7 +73,8 @@ def draw_curves(
             if show_ci:
                 _fill(ax, grid, mean - margin, mean + margin, stretches, colour, 0.35)
             if show_mean:
-                _line(ax, grid, mean, stretches, color=colour, linewidth=2.2, zorder=4)
+                line = _line(ax, grid, mean, stretches, color=colour, linewidth=2.2, zorder=4)
+                line.set_path_effects([withStroke(linewidth=3.8, foreground="white")])
     _follow_grid(ax, grid)
     return ax
 
@@ -88,12 +90,13 @@ def draw_bands(
     shaded: Sequence[tuple[float, float]] = (),
     inner: Mapping[str, tuple[Array, Array]] | None = None,
     band_names: Sequence[str] = (),
+    name_single: bool = False,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw named (centre, lower, upper) curves about a zero line, and shade ranges of the grid.
 
     `inner` has a second, darker band for some of the curves. `band_names` says in the legend
-    what the outer and the inner bands are.
+    what the outer and the inner bands are. A lone curve is named there only with `name_single`.
     """
     grid = np.asarray(grid, dtype=float)
     ax = style.styled_axes(ax, main, xlab, ylab)
@@ -114,7 +117,7 @@ def draw_bands(
 
     shade = colours[0] if len(curves) == 1 else style.GREY
     patches = [Patch(color=shade, alpha=alpha, linewidth=0) for alpha in (0.2, 0.44)]
-    names = list(curves) if len(curves) > 1 else []
+    names = list(curves) if len(curves) > 1 or name_single else []
     if names or band_names:
         entries = [*handles[: len(names)], *patches[: len(band_names)]]
         style.add_legend(ax, entries, [*names, *band_names])
@@ -175,7 +178,10 @@ def _colour_curves(
             f"color must be one colour, or one value for each of the {count} curves; got {got}."
         )
     column = pd.Series(color).infer_objects()
-    if column.dtype.kind in "iuf":
+    is_indicator = column.dtype.kind in "iuf" and column.dropna().isin([0, 1]).all()
+    if is_indicator:
+        column = column.astype("Int64")
+    if column.dtype.kind in "iuf" and not is_indicator:
         numbers = np.ma.masked_invalid(column.to_numpy(dtype=float, na_value=np.nan))
         scale = ScalarMappable(cmap=_colormap(palette).with_extremes(bad=style.GREY))
         colours = scale.to_rgba(numbers)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fregre.display import style
-from fregre.display.sample_plots import label_points
 from fregre.numerics.arrays import Array, Rows
 
 if TYPE_CHECKING:
@@ -124,6 +123,8 @@ def draw_highlights(
         for rows, colour, marker in zip(picked.values(), style.PALETTE, "os^D", strict=False)
     ]
     style.add_legend(ax, handles, list(picked))
+    from fregre.display.labels import label_points
+
     rows = np.concatenate(list(picked.values()))
     label_points(ax, x[rows], y[rows], labels[rows])
     return ax

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from fregre.display import style
-from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.arrays import Array, Mask, spread_positions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_LABELS = 12
-_LABEL_POINTS = 8
+_MOST_CANDIDATES = 36
+# An axis that reaches this many times beyond its limit is logarithmic out there.
+_FAR = 8
 _MARKERS = "os^DvPX*"
 
 
@@ -22,6 +23,7 @@ def draw_samples(
     y: Array,
     *,
     flagged: Mask | None = None,
+    flagged_as: str = "Flagged",
     labels: Any = None,
     groups: Any = None,
     diagonal: bool = False,
@@ -35,36 +37,74 @@ def draw_samples(
     """Scatter the samples, ring the flagged ones and label the most extreme of those.
 
     `labels` has an entry for every sample and defaults to the row number. `groups` has a category
-    for every sample; a `pd.Categorical` fixes each one's colour, whether it occurs or not.
+    for every sample; a `pd.Categorical` fixes each one's colour, whether it occurs or not. An `x`
+    of 0, 1, 2, ... stands for the samples themselves, so that axis shows their labels.
     """
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     marked = np.zeros(len(x), bool) if flagged is None else np.asarray(flagged, dtype=bool)
+    names = np.arange(len(x)) if labels is None else np.asarray(labels, dtype=object)
     ax = style.styled_axes(ax, main, xlab, ylab)
-    look = style.marker_look(len(x))
+    if labels is not None and not diagonal and np.array_equal(x, np.arange(len(x))):
+        x = _sample_axis(ax, names)
+    elif np.array_equal(x, np.round(x)):
+        style.whole_ticks(ax.xaxis)
+    look, entries = style.marker_look(len(x)), dict[str, Any]()
     if groups is None:
         ax.scatter(x, y, color=np.where(marked, style.VERMILION, style.BLUE), **look)
     else:
-        _scatter_groups(ax, x, y, pd.Categorical(groups), look)
+        entries = _scatter_groups(ax, x, y, pd.Categorical(groups), look)
     if marked.any():
         ring: dict[str, Any] = look | {"s": 2.2 * look["s"], "linewidths": 0.6}
-        ax.scatter(x[marked], y[marked], facecolors="none", edgecolors=style.INK, **ring)
+        rings = ax.scatter(x[marked], y[marked], facecolors="none", edgecolors=style.INK, **ring)
+        entries[f"{flagged_as} ({marked.sum()})"] = rings
     shown = np.isfinite(x) & np.isfinite(y)
     if diagonal and shown.any():
         middle = float(np.median(x[shown]))
-        ax.axline((middle, middle), slope=1, **style.GUIDE)
-    for draw, positions in ((ax.axhline, hlines), (ax.axvline, vlines)):
-        for position in filter(np.isfinite, positions):
-            draw(position, **style.GUIDE)
-    if np.array_equal(x, np.round(x)):
-        style.whole_ticks(ax.xaxis)
+        entries["Equality"] = ax.axline((middle, middle), slope=1, **style.GUIDE)
+    for values, limits, axis in ((y, hlines, "y"), (x, vlines, "x")):
+        if line := _draw_limits(ax, axis, values[shown], limits, can_bend=not diagonal):
+            entries["Limit"] = line
+    if marked.any() or groups is not None:
+        style.add_legend(ax, list(entries.values()), list(entries))
     if (marked & shown).any():
-        names = np.arange(len(x)) if labels is None else np.asarray(labels, dtype=object)
+        from fregre.display.labels import label_points
+
         departures = [y - x] if diagonal else [x, y]
         extremity = np.max([_extremity(values[shown]) for values in departures], axis=0)
         rows = np.flatnonzero(shown)[np.argsort(-extremity, kind="stable")]
-        rows = rows[marked[rows]][: 4 * _MOST_LABELS]
-        label_points(ax, x[rows], y[rows], names[rows])
+        rows = rows[marked[rows]][:_MOST_CANDIDATES]
+        label_points(ax, x[rows], y[rows], names[rows], np.column_stack([x, y])[shown])
     return ax
+
+
+def _sample_axis(ax: "Axes", names: Array) -> Array:
+    """Where each sample goes: at its own number, or in turn under a few of the names."""
+    ax.set_xlabel("Sample", fontsize=10, color=style.INK)
+    texts = pd.Series(names).astype(str).str.removeprefix("obs_")
+    if texts.str.fullmatch(r"\d{1,9}").all():
+        numbers = texts.astype(np.float64).to_numpy()
+        if np.ptp(numbers) < 10 * len(numbers):
+            style.whole_ticks(ax.xaxis)
+            return numbers
+    letters = max(len(style.shortened(name)) for name in names[spread_positions(len(names), 50)])
+    places = spread_positions(len(names), int(np.clip(40 // (letters + 2), 2, 8)))
+    ax.set_xticks(places, [style.shortened(name) for name in names[places]], parse_math=False)
+    return np.arange(len(names), dtype=np.float64)
+
+
+def _draw_limits(ax: Any, axis: str, values: Array, limits: Sequence[float], can_bend: bool) -> Any:
+    """Lines across one axis, and one of them if it is a limit. Gross values flatten no others."""
+    finite = list(filter(np.isfinite, limits))
+    lines = [(ax.axhline if axis == "y" else ax.axvline)(at, **style.GUIDE) for at in finite]
+    limit = max(map(abs, finite), default=0.0)
+    if can_bend and 0 < _FAR * limit < np.abs(values).max(initial=0):
+        set_scale = getattr(ax, f"set_{axis}scale")
+        if min(*finite, values.min()) > 1e-6 * limit:
+            set_scale("log")
+        else:
+            set_scale("symlog", linthresh=10 ** np.floor(np.log10(limit)), linscale=0.5)
+        style.plain_log_ticks(getattr(ax, f"{axis}axis"))
+    return lines[0] if limit else None
 
 
 def draw_intervals(
@@ -128,47 +168,18 @@ def draw_intervals(
 
 def _scatter_groups(
     ax: "Axes", x: Array, y: Array, groups: pd.Categorical, look: dict[str, Any]
-) -> None:
+) -> dict[str, Any]:
     colours = [*style.distinct_colours(len(groups.categories)), style.GREY]
     names = [*groups.categories, "missing"]
-    present = sorted(np.unique(groups.codes), key=lambda code: code % len(names))
-    handles = []
-    for code in present:
+    entries = {}
+    for code in sorted(np.unique(groups.codes), key=lambda code: code % len(names)):
         rows, marker = groups.codes == code, _MARKERS[code % len(_MARKERS)]
-        handles.append(ax.scatter(x[rows], y[rows], color=colours[code], marker=marker, **look))
-    if handles:
-        style.add_legend(ax, handles, [names[code] for code in present])
+        entries[names[code]] = ax.scatter(
+            x[rows], y[rows], color=colours[code], marker=marker, **look
+        )
+    return entries
 
 
 def _extremity(values: Array) -> Array:
     distance = np.abs(values - np.median(values))
     return distance / (np.median(distance) or distance.mean() or 1.0)
-
-
-def label_points(ax: "Axes", x: Array, y: Array, names: Any) -> None:
-    """Label points in the order given, skipping any whose label would run into an earlier one."""
-    from matplotlib.transforms import Bbox
-
-    ax.margins(y=0.08)
-    ax.autoscale_view()
-    pixels = ax.transData.transform(np.column_stack([x, y]))
-    # A layout engine may yet shrink the axes, so each label is given room to spare.
-    height = 1.4 * _LABEL_POINTS * ax.figure.dpi / 72
-    taken: list[Bbox] = []
-    for point, (left, bottom), name in zip(zip(x, y, strict=True), pixels, names, strict=True):
-        width = height * (0.6 * len(str(name)) + 0.4)
-        leftwards = left + width > ax.bbox.x1
-        box = Bbox.from_bounds(left - width * leftwards, bottom, width, height)
-        if len(taken) == _MOST_LABELS or box.count_overlaps(taken):
-            continue
-        taken.append(box)
-        ax.annotate(
-            str(name),
-            point,
-            xytext=(-4 if leftwards else 4, 3),
-            textcoords="offset points",
-            ha="right" if leftwards else "left",
-            fontsize=_LABEL_POINTS,
-            color=style.INK,
-            parse_math=False,
-        )

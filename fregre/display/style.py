@@ -22,6 +22,8 @@ GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zo
 RASTER_FROM = 2000
 
 _MOST_LEGEND_ROWS = 12
+_MOST_LETTERS = 24
+_TITLE: dict[str, Any] = {"fontsize": 11, "color": INK, "parse_math": False}
 
 
 def new_panels(rows: int, columns: int, axes: Any = None) -> tuple[Any, list["Axes"]]:
@@ -49,13 +51,11 @@ def styled_axes(ax: "Axes | None", main: str, xlab: str, ylab: str) -> "Axes":
     panel.tick_params(color=GREY, labelcolor=INK, labelsize=9)
     panel.grid(color="#ECECEC", linewidth=0.6)
     panel.set_axisbelow(True)
-    for write, text, size in (
-        (panel.set_title, main, 11),
-        (panel.set_xlabel, xlab, 10),
-        (panel.set_ylabel, ylab, 10),
-    ):
+    if main:
+        panel.set_title(str(main), **_TITLE)
+    for write, text in ((panel.set_xlabel, xlab), (panel.set_ylabel, ylab)):
         if text:
-            write(str(text), fontsize=size, color=INK, parse_math=False)
+            write(str(text), fontsize=10, color=INK, parse_math=False)
     return panel
 
 
@@ -68,23 +68,41 @@ def distinct_colours(count: int) -> list[Any]:
 
 
 def add_legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any], title: str = "") -> None:
-    """A legend beside the axes, where it hides no data and costs no search for a free corner."""
+    """A legend where it hides no data: under the title if it fits there, else beside the axes."""
+    # The legend may reach a little beyond the axes, which a layout is also yet to widen.
+    rows = _rows_to_fit(labels, 88 * ax.bbox.width / ax.figure.dpi)
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    place["ncols"] = -(-len(handles) // _MOST_LEGEND_ROWS)
+    if rows and not title:
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+        place |= {"columnspacing": 1, "handletextpad": 0.4, "labelspacing": 0.3}
+        place["ncols"] = -(-len(handles) // rows)
+        ax.set_title(ax.get_title(), pad=9 + 12 * rows, **_TITLE)
     # Labels are filled in afterwards, because matplotlib drops those that start with "_".
     legend = ax.legend(
         handles,
         ["label"] * len(handles),
         title=str(title),
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        ncols=-(-len(handles) // _MOST_LEGEND_ROWS),
         alignment="left",
+        handlelength=1.5,
         frameon=False,
         fontsize=9,
         title_fontsize=9,
+        **place,
     )
     legend.get_title().set_parse_math(False)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=str(label), parse_math=False, color=INK)
+
+
+def _rows_to_fit(labels: Sequence[Any], room: float) -> int:
+    """The fewest rows, up to 4, in which a legend is narrower than `room` points; else 0."""
+    # An entry takes about 4.7 points for a letter and 26 for its sign.
+    widths = np.array([26 + 4.7 * len(str(label)) for label in labels])
+    for rows in range(1, 5) if len(labels) else ():
+        if sum(map(max, np.array_split(widths, -(-len(labels) // rows)))) <= room:
+            return rows
+    return 0
 
 
 def add_colour_bar(ax: "Axes", mappable: Any, label: str) -> None:
@@ -99,6 +117,18 @@ def name_ticks(axis: Any, labels: Sequence[Any]) -> None:
     """Put one label at each of 0, 1, 2, … on an axis."""
     axis.set_ticks(range(len(labels)), [str(label) for label in labels], parse_math=False)
     axis.grid(False)
+
+
+def shortened(name: Any) -> str:
+    """A name on one line, without its middle if it is long."""
+    text, half = " ".join(str(name).split()), _MOST_LETTERS // 2
+    return text if len(text) <= _MOST_LETTERS else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def plain_log_ticks(axis: Any) -> None:
+    """Write 0.1, 1, 10 on a logarithmic axis."""
+    axis.set_major_formatter(lambda value, _: f"{value:g}".replace("-", "−"))
+    axis.set_minor_formatter(lambda value, _: "")
 
 
 def whole_ticks(axis: Any) -> None:

@@ -44,6 +44,10 @@ def draw_error_curve(
             ax.fill_between(x, lower, values + half_width, color=colour, alpha=0.18, linewidth=0)
     if logarithmic:
         ax.set_yscale("log")
+        if finite.max() < 1000 * finite.min():
+            locator: Any = ax.yaxis.get_major_locator()
+            locator.set_params(subs=(1, 2, 5))
+        style.plain_log_ticks(ax.yaxis)
     if best is not None:
         ax.axvline(best, **style.GUIDE)
     style.whole_ticks(ax.xaxis)

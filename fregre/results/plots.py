@@ -1,33 +1,62 @@
 """The figures of a fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
+from fregre.design.columns import Effect
 from fregre.display.curve_plots import draw_bands
 from fregre.display.sample_plots import draw_samples
 from fregre.display.style import new_panels
 from fregre.display.summary_plots import draw_error_curve
+from fregre.numerics.bases.basis import Basis
 from fregre.numerics.quadrature import grid_segments
 from fregre.results.bands import BetaAxis, draw_beta
+from fregre.results.curve_limits import DISTANCES
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import KINDS, RESIDUAL_CUTOFF, training_outliers
+from fregre.results.trained import Trained
 
-_OVERVIEW = ("beta", "fitted", "residuals", "weights")
 _MOST_COMPONENTS = 5
+_RESIDUAL_LIMITS = (-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF)
+_RESIDUAL = "Standardised residual"
+
+# Draws on the axes that it is given as ax=, or on new ones for None, and returns them.
+Panel = Callable[..., Any]
 
 
 def plot_fit(
-    fit: TrainedLinear, which: str | Sequence[str] | None, term: str | None, level: float, ax: Any
+    fit: TrainedLinear,
+    which: str | Sequence[str] | None,
+    term: str | None,
+    level: float,
+    ax: Any,
+    **band: Any,
 ) -> Any:
+    """The figures of a linear model. `band` has further settings of `draw_beta`."""
+    panels: dict[str, Panel] = {
+        "beta": partial(draw_beta, fit, term, level, **band),
+        **SamplePanels(fit).by_name(),
+        "scores": partial(_scores, fit, term),
+        "loadings": partial(_loadings, fit, term),
+        "components": partial(_loadings, fit, term),
+        "cv": partial(_cv, fit),
+    }
+    last = "weights" if fit.is_robust and np.ptp(fit.unit_weights) > 0 else "qq"
+    first = "beta" if fit.columns.effects else "outliers"
+    return plot_panels(panels, which or (first, "fitted", "residuals", last), ax)
+
+
+def plot_panels(offered: Mapping[str, Panel], which: str | Sequence[str], ax: Any) -> Any:
     """One panel's axes, or the figure of several."""
-    names = [which] if isinstance(which, str) else list(which or _OVERVIEW)
-    panels = [_PANELS[one_of("which", name, list(_PANELS))] for name in names]
+    names = [which] if isinstance(which, str) else list(which)
+    panels = [offered[one_of("which", name, list(offered))] for name in names]
     if isinstance(which, str):
-        return panels[0](fit, term, level, ax)
+        return panels[0](ax=ax)
     if ax is not None and np.size(ax) != len(panels):
         raise ValueError(
             f"ax holds {np.size(ax)} axes, but there are {len(panels)} panels. Pass as many, or "
@@ -36,76 +65,102 @@ def plot_fit(
     columns = min(len(panels), 2)
     figure, axes = new_panels(-(-len(panels) // columns), columns, ax)
     for panel, panel_axes in zip(panels, axes, strict=False):
-        panel(fit, term, level, panel_axes)
+        panel(ax=panel_axes)
     for unused in axes[len(panels) :]:
         unused.set_visible(False)
     return figure
 
 
-def _components(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
+class SamplePanels:
+    """The panels with a mark for each training sample, which any kind of fit can draw."""
+
+    def __init__(self, fit: Trained) -> None:
+        self._fit = fit
+
+    def by_name(self) -> dict[str, Panel]:
+        panels = (self.fitted, self.residuals, self.weights, self.qq, self.outliers, self.distances)
+        return {panel.__name__: panel for panel in panels}
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return training_outliers(self._fit)
+
+    def draw(self, x: Any, y: Any, main: str, xlab: str, ylab: str, ax: Any, **more: Any) -> Any:
+        """Any two values of each sample, with the flagged ones marked."""
+        more |= {"flagged": self._table["flagged"].to_numpy(), "labels": self._fit.ids}
+        return draw_samples(x, y, main=main, xlab=xlab, ylab=ylab, ax=ax, **more)
+
+    def fitted(self, ax: Any) -> Any:
+        fit = self._fit
+        names = ("Observed against fitted", f"Fitted {fit.response}", f"Observed {fit.response}")
+        return self.draw(fit.fitted_values, fit.y, *names, ax, diagonal=True)
+
+    def residuals(self, ax: Any) -> Any:
+        fit = self._fit
+        x, y, xlab = fit.fitted_values, fit.standardised_residuals, f"Fitted {fit.response}"
+        return self.draw(x, y, "Residuals", xlab, _RESIDUAL, ax, hlines=_RESIDUAL_LIMITS)
+
+    def weights(self, ax: Any) -> Any:
+        fit = self._fit
+        rows, names = np.arange(fit.nobs), ("Weights", "Sample", "Weight")
+        return self.draw(rows, fit.unit_weights, *names, ax, hlines=(0.0,))
+
+    def qq(self, ax: Any) -> Any:
+        from scipy.special import ndtri
+
+        residuals = self._fit.standardised_residuals
+        ranks, count = residuals.argsort(kind="stable").argsort() + 1, len(residuals)
+        margin = 3 / 8 if count <= 10 else 1 / 2  # as R's ppoints
+        quantiles = ndtri((ranks - margin) / (count + 1 - 2 * margin))
+        names = ("Normal Q-Q plot", "Normal quantile", _RESIDUAL)
+        return self.draw(quantiles, residuals, *names, ax, diagonal=True)
+
+    def outliers(self, ax: Any) -> Any:
+        table = self._table
+        remoteness = np.maximum(*(table[n] / table.attrs["cutoffs"][n] for n in DISTANCES))
+        names = ("Outlier map", "Distance of the curve, as a multiple of its limit", _RESIDUAL)
+        lines: dict[str, Any] = {"hlines": _RESIDUAL_LIMITS, "vlines": (1.0,)}
+        kinds = pd.Categorical(table["kind"], KINDS)
+        return self.draw(remoteness, table["std_residual"], *names, ax, groups=kinds, **lines)
+
+    def distances(self, ax: Any) -> Any:
+        table, inputs = self._table, len(self._fit.layout.functionals)
+        if not inputs:
+            raise ValueError("This fit has no curves, and so no distances of curves to draw.")
+        t2, q = (table[name] ** 2 for name in DISTANCES)
+        t2_limit, q_limit = (table.attrs["cutoffs"][name] ** 2 for name in DISTANCES)
+        unit = ", as a multiple of its limit" if inputs > 1 else ""
+        names = ("Distances of the curves", f"Hotelling's T²{unit}", f"Q residual{unit}")
+        return self.draw(t2, q, *names, ax, vlines=(t2_limit,), hlines=(q_limit,))
+
+
+def _with_components(fit: TrainedLinear, term: str | None) -> tuple[Effect, Basis]:
     effect = fit.effect(term)
-    basis, axis = fit.layout.functionals[effect.functional].basis, BetaAxis.of(fit, effect)
+    basis = fit.layout.functionals[effect.functional].basis
+    if not basis.has_components:
+        raise ValueError(f'{effect.name} has no components to draw. Use fit.plot("beta").')
+    return effect, basis
+
+
+def _loadings(fit: TrainedLinear, term: str | None, ax: Any) -> Any:
+    effect, basis = _with_components(fit, term)
+    axis = BetaAxis.of(fit, effect)
     loadings = fit.model.projection(effect.functional).loadings.T[:_MOST_COMPONENTS]
     curves = {basis.score_name(k): (each, None, None) for k, each in enumerate(loadings)}
     names: dict[str, Any] = {"main": "Leading components", "xlab": axis.xlab, "ylab": "Loading"}
     return draw_bands(axis.grid, curves, segments=grid_segments(axis.grid), ax=ax, **names)
 
 
-def _samples(fit: TrainedLinear, x: Any, y: Any, ax: Any, **options: Any) -> Any:
-    flagged = training_outliers(fit)["flagged"].to_numpy()
-    return draw_samples(
-        np.asarray(x), np.asarray(y), flagged=flagged, labels=fit.ids, ax=ax, **options
-    )
-
-
-def _scores(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
-    position = fit.effect(term).functional
-    scores = fit.features[:, fit.columns.scores_of(position)].T
-    axes = {fit.layout.functionals[position].basis.score_name(k): s for k, s in enumerate(scores)}
+def _scores(fit: TrainedLinear, term: str | None, ax: Any) -> Any:
+    effect, basis = _with_components(fit, term)
+    scores = fit.features[:, fit.columns.scores_of(effect.functional)].T
+    axes = [(basis.score_name(k), each) for k, each in enumerate(scores)]
     # A single score is drawn against the response.
-    (xlab, x), (ylab, y) = [*axes.items(), (fit.response, fit.y)][:2]
-    return _samples(fit, x, y, ax, main="Scores", xlab=xlab, ylab=ylab)
+    (xlab, x), (ylab, y) = [*axes, (fit.response, fit.y)][:2]
+    return SamplePanels(fit).draw(x, y, "Scores", xlab, ylab, ax)
 
 
-def _fitted(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
-    names = {"xlab": f"Fitted {fit.response}", "ylab": f"Observed {fit.response}"}
-    return _samples(
-        fit, fit.fitted_values, fit.y, ax, diagonal=True, main="Observed against fitted", **names
-    )
-
-
-def _residuals(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
-    names = {"main": "Residuals", "xlab": f"Fitted {fit.response}", "ylab": "Standardised residual"}
-    limits = (-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF)
-    return _samples(fit, fit.fitted_values, fit.standardised_residuals, ax, hlines=limits, **names)
-
-
-def _weights(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
-    names = {"main": "Weights", "xlab": "Row", "ylab": "Weight"}
-    return _samples(fit, np.arange(fit.nobs), fit.unit_weights, ax, **names)
-
-
-def _outliers(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
-    table = training_outliers(fit)
-    cutoffs = table.attrs["cutoffs"]
-    remoteness = np.maximum(
-        *(table[n] / cutoffs[n] for n in ("score_distance", "orthogonal_distance"))
-    )
-    return _samples(
-        fit,
-        remoteness,
-        table["std_residual"],
-        ax,
-        groups=pd.Categorical(table["kind"], KINDS),
-        hlines=(-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF),
-        vlines=(1.0,),
-        main="Outlier map",
-        xlab="Distance of the curve, as a multiple of its cutoff",
-        ylab="Standardised residual",
-    )
-
-
-def _cv(fit: TrainedLinear, term: str | None, level: float, ax: Any) -> Any:
+def _cv(fit: TrainedLinear, ax: Any) -> Any:
     if fit.cv is None:
         raise ValueError("This fit has no cross-validation curve. Fit it with ncomp='cv'.")
     return draw_error_curve(
@@ -123,16 +178,3 @@ def error_name(fit: TrainedLinear) -> str:
     """What cross-validation scores this kind of fit by."""
     loss = "squared error" if fit.loss.is_central else "check loss"
     return f"mean {loss} without gross errors" if fit.is_robust else f"mean {loss}"
-
-
-_PANELS: dict[str, Callable[[TrainedLinear, str | None, float, Any], Any]] = {
-    "beta": draw_beta,
-    "fitted": _fitted,
-    "residuals": _residuals,
-    "weights": _weights,
-    "outliers": _outliers,
-    "scores": _scores,
-    "loadings": _components,
-    "components": _components,
-    "cv": _cv,
-}
