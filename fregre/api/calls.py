@@ -98,6 +98,12 @@ def read_call(
         )
 
     check_size(call)
+    sized = [each.basis.has_components for each in call.layout.functionals]
+    if count != "cv" and sized and not any(sized):
+        raise ValueError(
+            f"ncomp={ncomp!r} has no meaning for a smooth term, which has no components and "
+            "settles its own smoothness. Leave ncomp out."
+        )
     if count is None:
         raise _unusable_ncomp(ncomp, call, 0)
     for position, functional in enumerate(call.layout.functionals):

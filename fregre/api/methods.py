@@ -13,6 +13,7 @@ from fregre.learners.linear import Linear
 from fregre.learners.partial_least_squares import PlsLinear, pls_positions
 from fregre.learners.screen import final_loss, screen
 from fregre.learners.screened import Screened
+from fregre.learners.smooth import SmoothLinear, smooth_positions, without_components
 from fregre.learners.tuned import Tuned
 from fregre.learners.weighted import PositiveWeights
 from fregre.numerics.bases import BASES
@@ -26,6 +27,7 @@ from fregre.numerics.losses.norms import norm_estimator
 from fregre.numerics.losses.quantile import Quantile
 from fregre.results.linear import TrainedLinear
 from fregre.results.partial_least_squares import TrainedPls
+from fregre.results.smooth import TrainedSmooth
 from fregre.results.trained import Trained
 
 # The options that each method takes, besides `fpca`, `basis` and `vcov`.
@@ -87,7 +89,7 @@ class Method:
             layout = layout.with_bases(
                 lambda basis: replace(basis, method=fpca) if isinstance(basis, Fpc) else basis
             )
-        linear = _linear_kinds(layout)[0](layout, self.loss)
+        linear = _linear_kinds(layout)[0](without_components(layout), self.loss)
         tuned = Tuned(Screened(linear, screen) if self.name == "robust" else linear, **search)
         return (
             tuned
@@ -105,6 +107,8 @@ class Method:
 
 
 def _linear_kinds(layout: Layout) -> tuple[type[Linear], type[TrainedLinear]]:
+    if smooth_positions(layout):
+        return SmoothLinear, TrainedSmooth
     return (PlsLinear, TrainedPls) if pls_positions(layout) else (Linear, TrainedLinear)
 
 
