@@ -132,8 +132,7 @@ def read_matrices(
     given = {"y": y, covariates_name: scalar_covariates, "groups": groups, "weights": weights}
     paired, labels = _pair(labels_of(fd), given)
     y, covariates, groups, weights = paired.values()
-    has_ids = labels_of(fd).ids is not None
-    y, covariates = (_without_ids(table, has_ids) for table in (y, covariates))
+    y, covariates = _without_ids(y, None), _without_ids(covariates, labels_of(fd))
 
     response, scalars = as_vector("y", y, len(fd)), np.empty((len(fd), 0))
     if covariates is not None:
@@ -185,11 +184,19 @@ def _pair(curves: RowLabels, given: Mapping[str, Any]) -> tuple[dict[str, Any], 
     return {name: paired[name] for name in given}, labels
 
 
-def _without_ids(table: Any, has_ids: bool) -> Any:
-    """A column that holds text ids, or that has paired the rows with the curves, is no variable."""
+def _without_ids(table: Any, curves: RowLabels | None) -> Any:
+    """A table without its id column, unless that may be a number to fit beside these curves."""
     header = id_column(table) if isinstance(table, pd.DataFrame) and table.shape[1] > 1 else None
-    if header is None or not (has_ids or table[header].dtype.kind == "O"):
+    if header is None:
         return table
+    if curves is not None and curves.ids is None and table[header].dtype.kind != "O":
+        index = curves.index
+        if (
+            index is None
+            or isinstance(index, pd.RangeIndex)
+            or not np.array_equal(table[header], index)
+        ):
+            return table
     return table.drop(columns=header)
 
 

@@ -49,6 +49,9 @@ def test_two_tables_pair_by_their_ids(ids, header):
         fregre_lm(curves, values[[header, "y"]], values.drop(columns="y"), 3),
         fregre_lm(curves, indexed.y, shuffled(indexed[["a", "b"]]), 3),
         fregre_lm(curves.set_index(header), values[[header, "y"]], indexed[["a", "b"]], 3),
+        fregre_lm(
+            curves.set_index(header).rename_axis(None), indexed.y, values.drop(columns="y"), 3
+        ),
         fregre_lm(FORMULA.replace("spectra", "curves"), values),
         fregre_lm(FORMULA, {**indexed, "spectra": curves}),
         fregre_lm(FORMULA, {"spectra": fdata(curves, metadata=values)}),
