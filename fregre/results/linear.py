@@ -267,11 +267,10 @@ class TrainedLinear(Trained):
         return LinearUncertainty(to_orthonormal, covariance, self.df_test, law, of_new)
 
     def forecast(self, data: Data | None) -> Forecast:
-        matrix = self.model.design.expand(self.features if data is None else self.features_of(data))
-        return self.uncertainty.forecast(matrix, self.coefficients, self.error_scales(data))
-
-    def critical(self, interval: str, level: float) -> float:
-        return self.uncertainty.critical(interval, level)
+        if data is not None or not isinstance(self.uncertainty, LinearUncertainty):
+            return super().forecast(data)
+        matrix = self.model.design.expand(self.features)
+        return self.uncertainty.of_design(matrix, self.coefficients, self.error_scales(None))
 
     # The fit as a whole.
 
