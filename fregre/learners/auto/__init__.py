@@ -1,0 +1,1 @@
+"""The learners of `fregre_auto`: kernel models, their average, and the screen before it."""

@@ -1,0 +1,169 @@
+"""The learner that averages a bank of kernel models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fregre.design.data import Data
+from fregre.design.layout import Layout
+from fregre.display.progress import with_progress
+from fregre.errors import RankError
+from fregre.learners.auto.bank import LOCAL, bank
+from fregre.learners.auto.kernel import LINEAR, KernelLearner, Trial
+from fregre.learners.auto.model import AverageModel, Uncertainty, disagreement
+from fregre.learners.auto.table import Features, Table, in_standard_order
+from fregre.learners.learner import Learned, Learner
+from fregre.numerics.arrays import Array, Rows, spread_positions
+from fregre.numerics.kernels.stacking import stack
+from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.losses.least_squares import LeastSquares
+from fregre.numerics.losses.loss import Loss
+
+# Independent samples: rows, or groups.
+FEWEST_SAMPLES = 5
+# With more rows than this, the bank is tried on this many, and only its best see them all.
+PILOT_ROWS = 700
+# The rank of a Matérn kernel on more rows than this.
+LANDMARKS = 1200
+_MOST_MEMBERS = 24
+# How many go on from the pilot, and how many of those get a more local twin.
+_FINALISTS, _TWINS = 12, 3
+_LEAST_WEIGHT = 0.002
+# The landmarks that the members which supply variances may have in all, and the most members.
+_DOUBT_LANDMARKS, _MOST_DOUBTS = 1500, 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnedAverage(Learned):
+    model: AverageModel
+    uncertainty: Uncertainty
+    # For each row, NaN where it was not learned from: its error in models that did not see it,
+    # and that error's standard deviation.
+    errors: Array
+    spreads: Array
+    emphasis: tuple[Array, ...]  # on each grid point of each input; all sum to 1
+    tried: int  # models
+
+
+@dataclass(frozen=True)
+class Average(Learner):
+    layout: Layout
+    progress: bool = False
+    loss: Loss = LeastSquares()  # noqa: RUF009
+
+    def fit(self, data: Data, kept: Rows | None = None) -> LearnedAverage:
+        rows = in_standard_order(data, np.arange(len(data)) if kept is None else kept)
+        require_samples(data, rows)
+        y = data.y[rows]
+        centre = float(y.mean())
+        scale = float(np.abs(y - centre).mean()) if np.ptp(y) else 0.0
+        with one_thread:
+            features = Features.learn(self.layout, data.lend(np.sort(rows), self.layout))
+            table = Table.of(features, data, rows, (y - centre) / (scale or np.inf))
+            trials, tried = self._trials(table)
+            all_errors = np.array([trial.errors for trial in trials])
+            weights, apart = stack(all_errors, table.sampling)
+            best = _heaviest(weights, _MOST_MEMBERS)
+            chosen, weights = [trials[j] for j in best], weights[best] / weights[best].sum()
+            errors = (apart * all_errors).sum(axis=0)
+            uncertainty, variances = _uncertainty(chosen, weights, errors, table)
+
+        members = tuple(
+            replace(t.member, about=t.member.about | {"rmse": scale * _rms(t.errors, table)})
+            for t in chosen
+        )
+        landmarks = features.prepared(data, rows[spread_positions(len(rows), LANDMARKS)])
+        held_out = np.full((2, len(data)), np.nan)
+        held_out[:, rows] = scale * errors, scale * np.sqrt(variances)
+        mean_weight = 1.0 if data.weights is None else float(data.weights[rows].mean())
+        return LearnedAverage(
+            model=AverageModel(features, landmarks, members, weights, centre, scale),
+            learner=self,
+            kept=kept,
+            uncertainty=replace(
+                uncertainty, factor=scale**2 * uncertainty.factor, mean_weight=mean_weight
+            ),
+            errors=held_out[0],
+            spreads=held_out[1],
+            emphasis=_emphasis(chosen, weights, features, self.layout),
+            tried=tried,
+        )
+
+    def _trials(self, table: Table) -> tuple[list[Trial], int]:
+        """The models to weigh, and how many were tried."""
+        pilot = table.take(spread_positions(len(table), PILOT_ROWS))
+        if pilot.sampling.count < FEWEST_SAMPLES:
+            pilot = table
+        trials = self._fit(bank(table), pilot, "Trying models")
+        if pilot is table:
+            return trials, len(trials)
+        weights = stack(np.array([trial.errors for trial in trials]), pilot.sampling)[0]
+        finalists = [trials[j].learner for j in _heaviest(weights, _FINALISTS, least=0)]
+        # More rows can carry more detail than the pilot's.
+        twins = dict.fromkeys(replace(learner, reaches=(LOCAL,)) for learner in finalists)
+        finalists += sorted(twins, key=lambda twin: twin.covariates == "curved")[:_TWINS]
+        return self._fit(finalists, table, "Fitting the best"), len(trials) + _TWINS
+
+    def _fit(self, learners: Sequence[KernelLearner], table: Table, label: str) -> list[Trial]:
+        shown = with_progress(learners, label, show=self.progress)
+        return [trial for learner in shown for trial in learner.fit(table, LANDMARKS)]
+
+
+def require_samples(data: Data, rows: Rows) -> None:
+    count = len(rows if data.groups is None else np.unique(data.groups[rows]))
+    if count < FEWEST_SAMPLES:
+        what = "rows" if data.groups is None else "groups, since it holds out whole groups"
+        raise RankError(f"fregre_auto needs at least {FEWEST_SAMPLES} {what}; got {count}.")
+
+
+def _heaviest(weights: Array, most: int, least: float = _LEAST_WEIGHT) -> Rows:
+    order = np.argsort(-weights.round(9), kind="stable")[:most]
+    return order[weights[order] >= least]
+
+
+def _rms(errors: Array, table: Table) -> float:
+    return float(np.sqrt(table.sampling.shares @ errors**2))
+
+
+def _uncertainty(
+    chosen: list[Trial], weights: Array, errors: Array, table: Table
+) -> tuple[Uncertainty, Array]:
+    """Also the variances of the held-out `errors`."""
+    count = min(len(chosen), _MOST_DOUBTS, _DOUBT_LANDMARKS // min(len(table), LANDMARKS))
+    few = [next(t.learner.fit(table, LANDMARKS, with_doubt=True)) for t in chosen[:count]]
+    shares = weights[:count] / weights[:count].sum()
+    variances = shares @ [trial.variances for trial in few]
+    variances += disagreement(np.array([trial.errors for trial in chosen]), weights)
+    factor = float(np.mean(errors**2 / variances))
+    doubts = tuple(trial.doubt for trial in few if trial.doubt is not None)
+    noises = np.array([trial.noise for trial in few])
+    df = table.sampling.count - 1
+    return Uncertainty(
+        tuple(range(count)), shares, doubts, noises, factor, df, 1.0
+    ), factor * variances
+
+
+def _emphasis(
+    chosen: list[Trial], weights: Array, features: Features, layout: Layout
+) -> tuple[Array, ...]:
+    """Each member's weight, spread over the grid points as its prior is."""
+    totals = [np.zeros(len(functional.grid)) for functional in layout.functionals]
+    for trial, weight in zip(chosen, weights, strict=True):
+        profiles = [np.zeros(len(total)) for total in totals]
+        for j, (views, functional) in enumerate(
+            zip(features.views, layout.functionals, strict=True)
+        ):
+            own = (features.offsets[j] <= trial.columns) & (trial.columns < features.offsets[j + 1])
+            if own.any():
+                places = views.places[
+                    (trial.columns[own] - features.offsets[j]) % len(views.orders)
+                ]
+                whole = trial.learner.quarters
+                ends = (None if whole[0] == 0 else 0, None if whole[1] == 4 else 0)
+                profiles[j] = np.interp(functional.grid, places, trial.emphasis[own], *ends)
+        size = sum(profile.mean() for profile in profiles) or np.inf
+        for total, profile in zip(totals, profiles, strict=True):
+            total += weight * profile / (size * len(profile))
+    whole_weight = sum(total.sum() for total in totals) or 1.0
+    return tuple(total / whole_weight for total in totals)

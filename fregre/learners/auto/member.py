@@ -1,0 +1,60 @@
+"""One fitted kernel model, as plain arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fregre.numerics.arrays import Array
+from fregre.numerics.kernels.kernel import Expansion
+
+
+@dataclass(frozen=True)
+class Root:
+    """A skewed response on the scale √(sign × y − origin)."""
+
+    sign: float
+    origin: float
+    bias: float = 0.0  # the variance on that scale, by which a mean exceeds its root's square
+
+    def forward(self, y: Array) -> Array:
+        return np.sqrt(self.sign * y - self.origin)
+
+    def back(self, roots: Array) -> Array:
+        return self.sign * (np.maximum(roots, 0) ** 2 + self.bias + self.origin)
+
+    def slope(self, roots: Array) -> Array:
+        return 2 * self.sign * np.maximum(roots, 0)
+
+    def stretch(self, roots: Array) -> Array:
+        """The factor by which `back` multiplies a variance."""
+        return 4 * np.maximum(roots, 0) ** 2 + 2 * self.bias
+
+
+@dataclass(frozen=True)
+class Member:
+    """`intercept + basis @ coefficients`, which is the response or its `root`."""
+
+    expansion: Expansion
+    coefficients: Array
+    intercept: float
+    root: Root | None
+    about: dict[str, Any]  # its row of `FregreAuto.members`
+
+    def latent(self, basis: Array) -> Array:
+        return basis @ self.coefficients + self.intercept
+
+    def predict(self, table: Array) -> Array:
+        values = self.latent(self.expansion.basis(table))
+        return values if self.root is None else self.root.back(values)
+
+    def stretch(self, basis: Array) -> Array:
+        """What turns a variance of `latent` into one of the response."""
+        return np.ones(len(basis)) if self.root is None else self.root.stretch(self.latent(basis))
+
+    def slopes(self, table: Array) -> Array:
+        """The derivatives of the prediction along each column of the table."""
+        slopes = self.expansion.slopes(table, self.coefficients)
+        if self.root is not None:
+            slopes *= self.root.slope(self.latent(self.expansion.basis(table)))[:, None]
+        return slopes

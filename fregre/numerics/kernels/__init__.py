@@ -1,0 +1,1 @@
+"""Kernel ridge regression on views of curves, and averages of such models."""
