@@ -1,6 +1,6 @@
 """The screen of `fregre_auto`: rows are judged by flexible models that did not see them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,20 +18,28 @@ from fregre.numerics.kernels.ridge import Sampling, decompose
 from fregre.numerics.kernels.stacking import merit_weights, tempered
 from fregre.numerics.scales import mad_about_zero, median
 
-# With fewer independent samples than this, none can be told to be bad.
-FEWEST_TO_JUDGE = 12
+# With fewer rows than this, none can be told to be bad.
+_FEWEST_ROWS = 12
+# With fewer groups than this, no whole group can, and rows are held out one by one.
+_FEWEST_GROUPS = 20
 _LANDMARKS = 400
 # The shares of rows that the cautious start leaves out, in turn.
 _TRIMS = (0.1, 0.2)
 _ROUNDS = 5
 _MOST_SET_ASIDE = 0.4
+# A response within this many standard deviations of its prediction is never blamed.
+_LEAST_MISFIT = 3.0
 # Rows this many times as far from the median as nine in ten, or the upper quartile of y, are wild.
 _WILD_CURVE, _WILD_RESPONSE = 100.0, 30.0
 # A curve's distance counts this many directions in full, or a quarter as many as there are rows.
 _DIRECTIONS = 20
-# Far curves stay if they are at most this share of the rows, within this many median distances,
-# and raise the others' squared error by less than this factor.
-_RARE, _RARE_DISTANCE, _HARMLESS = 0.01, 20.0, 1.1
+# Far curves are rare if they are at most this many samples, or this share of them.
+_RARE_COUNT, _RARE_SHARE = 3, 0.01
+# As multiples of the median: the distance beyond which a curve never stays, and the standard
+# error from which its prediction is an extrapolation.
+_RARE_DISTANCE, _EXTRAPOLATED = 20.0, 2.0
+# Rows are harmless if they raise the others' squared error by less than this factor.
+_HARMLESS = 1.1
 # Errors below this share of the response's spread are not told apart.
 _FLOOR = 1e-4
 
@@ -46,8 +54,10 @@ class KernelScreen:
         rows = in_standard_order(data, np.arange(len(data)))
         require_samples(data, rows)
         passed = np.ones(len(data), dtype=bool)
-        if _samples(data.groups, rows) < FEWEST_TO_JUDGE and len(rows) < 4 * FEWEST_TO_JUDGE:
+        if len(rows) < _FEWEST_ROWS:
             return passed
+        if _samples(data.groups, rows) < _FEWEST_GROUPS:
+            data = replace(data, groups=None)
         passed[rows] = False
         for curves in data.curves:
             rows = rows[_outlyingness(np.asarray(curves[rows], float), 0.9) < _WILD_CURVE]
@@ -86,7 +96,7 @@ class _Court:
                 kept = self._trimmed(kept, share)
             outcomes.append(self._settled(kept))
         kept, verdict = max(outcomes, key=lambda outcome: outcome[1].log_likelihood)
-        return self._with_rare_curves(kept, verdict)
+        return self._with_rare_kinds(kept, verdict)
 
     def _allowed(self, kept: Mask) -> bool:
         """Whether the models can be fitted to these rows, and some of them held out."""
@@ -101,25 +111,33 @@ class _Court:
         return fewer if self._allowed(fewer) else kept
 
     def _settled(self, kept: Mask) -> tuple[Mask, Verdict]:
-        for _ in range(_ROUNDS):
+        """Refit to the rows that are more likely sound than not, until they recur."""
+        seen: dict[bytes, tuple[Mask, Verdict]] = {}
+        while len(seen) < _ROUNDS and kept.tobytes() not in seen:
             verdict = weigh(self._evidence(kept), self.table.y, kept, _FLOOR)
-            least = min(0.5, np.quantile(verdict.sound, _MOST_SET_ASIDE, method="lower"))
-            sound = verdict.sound >= least
-            if (sound == kept).all() or not self._allowed(sound):
-                break
-            kept = sound
-        return kept, verdict
+            sound = verdict.sound >= min(0.5, np.quantile(verdict.sound, _MOST_SET_ASIDE))
+            sound |= ~verdict.far & (verdict.misfits < _LEAST_MISFIT)
+            after = sound if self._allowed(sound) else kept
+            seen[kept.tobytes()], kept = (after, verdict), after
+        return max(seen.values(), key=lambda outcome: outcome[1].log_likelihood)
 
-    def _with_rare_curves(self, kept: Mask, verdict: Verdict) -> Mask:
-        """A few far curves may be a kind of sample that will come again."""
-        far = verdict.far & ~kept
-        if not 0 < far.sum() <= _RARE * len(kept):
+    def _with_rare_kinds(self, kept: Mask, verdict: Verdict) -> Mask:
+        """A few far curves may be of a kind that will come again, and that nothing else teaches.
+
+        They stay if replicates confirm them, or if they do the other rows no harm.
+        """
+        if kept.all():
             return kept
-        before = self._evidence(kept)
-        more = kept | (far & (before.remoteness < np.log(_RARE_DISTANCE)))
-        errors = np.array([before.errors, self._evidence(more).errors])[:, kept]
-        losses = errors**2 @ self.table.sampling.weights[kept]
-        return more if losses[1] < _HARMLESS * losses[0] else kept
+        before, sampling = self._evidence(kept), self.table.sampling
+        far = ~kept & (verdict.far | (before.spreads > _EXTRAPOLATED))
+        far &= before.remoteness < np.log(_RARE_DISTANCE)
+        sizes, counts = np.bincount(sampling.units), np.bincount(sampling.units, far)
+        if not 0 < np.count_nonzero(counts) <= max(_RARE_COUNT, _RARE_SHARE * sampling.count):
+            return kept
+        errors = np.array([before.errors, self._evidence(kept | far).errors])[:, kept]
+        losses = errors**2 @ sampling.weights[kept]
+        confirmed = ((counts == sizes) & (sizes > 1))[sampling.units]
+        return kept | (far if losses[1] < _HARMLESS * losses[0] else confirmed)
 
     def _evidence(self, kept: Mask) -> Evidence:
         key = kept.tobytes()

@@ -34,6 +34,7 @@ class Evidence:
 class Verdict:
     sound: Array  # (n,) the chance that each row is sound
     far: Mask  # (n,) where a bad curve is likelier than a bad response
+    misfits: Array  # (n,) absolute errors in robust standard deviations
     log_likelihood: float
 
 
@@ -52,15 +53,17 @@ def weigh(evidence: Evidence, y: Array, kept: Mask, floor: float) -> Verdict:
     y_spread, squares = max(float(y[kept].std()), floor), (errors / spreads) ** 2
     least = floor / float(np.median(spreads))
     scale = max(float(mad_about_zero(errors / spreads)), least)
+    misfits = np.sqrt(squares) / scale
 
     usual = _log_t(np.maximum(remoteness, 0), max(mad_about_zero(remoteness), _LEAST_SPREAD), _DF)
     far = -np.logaddexp(0, 10 * (log(_FAR) - remoteness)) - log(2)
     far -= 2 * np.log1p(np.maximum(remoteness - 2, 0))
     unrelated = _log_t(y - y[kept].mean(), y_spread, 2 * _DF)
     gross = _log_t(errors, np.hypot(_GROSS_SPREAD * y_spread, scale * spreads), 4)
-    densities = np.array([usual, unrelated + usual, gross + usual, unrelated + far])
+    high, low = (np.where(side, gross + log(2), -np.inf) for side in (errors > 0, errors <= 0))
+    densities = np.array([usual, unrelated + far, unrelated + usual, high + usual, low + usual])
 
-    shares = np.array([0.85, 0.05, 0.05, 0.05])
+    shares = np.array([0.85, 0.05, 0.05, 0.025, 0.025])
     for _ in range(_PASSES):
         # That the model cannot foresee a row, as of a rare level, is no evidence against it.
         unforeseen = np.log(np.maximum(spreads * min(scale / y_spread, 1 / np.median(spreads)), 1))
@@ -73,4 +76,4 @@ def weigh(evidence: Evidence, y: Array, kept: Mask, floor: float) -> Verdict:
         shares[0] = 1 - shares[1:].sum()
         pulls = squares * (_DF + 1) / (_DF + squares / scale**2)
         scale = max(float(np.sqrt(np.average(pulls, weights=chances[0] + 1e-300))), least)
-    return Verdict(chances[0], chances[3] > chances[1] + chances[2], float(totals.sum()))
+    return Verdict(chances[0], chances[1] > chances[2:].sum(axis=0), misfits, float(totals.sum()))
