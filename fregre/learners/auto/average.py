@@ -10,7 +10,7 @@ from fregre.design.layout import Layout
 from fregre.display.progress import with_progress
 from fregre.errors import RankError
 from fregre.learners.auto.bank import LOCAL, bank
-from fregre.learners.auto.kernel import LINEAR, KernelLearner, Trial
+from fregre.learners.auto.kernel import KernelLearner, Trial
 from fregre.learners.auto.model import AverageModel, Uncertainty, disagreement
 from fregre.learners.auto.table import Features, Table, in_standard_order
 from fregre.learners.learner import Learned, Learner
@@ -19,6 +19,7 @@ from fregre.numerics.kernels.stacking import stack
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.loss import Loss
+from fregre.numerics.scales import clean_spread, rounding_floor
 
 # Independent samples: rows, or groups.
 FEWEST_SAMPLES = 5
@@ -32,16 +33,16 @@ _FINALISTS, _TWINS = 12, 3
 _LEAST_WEIGHT = 0.002
 # The landmarks that the members which supply variances may have in all, and the most members.
 _DOUBT_LANDMARKS, _MOST_DOUBTS = 1500, 3
+# A row set aside within this many standard deviations still counts in the width of intervals.
+_DOUBTFUL = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class LearnedAverage(Learned):
     model: AverageModel
     uncertainty: Uncertainty
-    # For each row, NaN where it was not learned from: its error in models that did not see it,
-    # and that error's standard deviation.
-    errors: Array
-    spreads: Array
+    errors: Array  # (n,) of each row, in models that did not see it
+    spreads: Array  # (n,) the standard deviations of those errors
     emphasis: tuple[Array, ...]  # on each grid point of each input; all sum to 1
     tried: int  # models
 
@@ -67,25 +68,24 @@ class Average(Learner):
             best = _heaviest(weights, _MOST_MEMBERS)
             chosen, weights = [trials[j] for j in best], weights[best] / weights[best].sum()
             errors = (apart * all_errors).sum(axis=0)
-            uncertainty, variances = _uncertainty(chosen, weights, errors, table)
+            uncertainty, variances = _uncertainty(chosen, weights, table)
 
         members = tuple(
             replace(t.member, about=t.member.about | {"rmse": scale * _rms(t.errors, table)})
             for t in chosen
         )
         landmarks = features.prepared(data, rows[spread_positions(len(rows), LANDMARKS)])
-        held_out = np.full((2, len(data)), np.nan)
-        held_out[:, rows] = scale * errors, scale * np.sqrt(variances)
-        mean_weight = 1.0 if data.weights is None else float(data.weights[rows].mean())
+        model = AverageModel(features, landmarks, members, weights, centre, scale)
+        uncertainty, errors, spreads = _calibrate(
+            uncertainty, model, data, rows, scale * errors, variances
+        )
         return LearnedAverage(
-            model=AverageModel(features, landmarks, members, weights, centre, scale),
+            model=model,
             learner=self,
-            kept=kept,
-            uncertainty=replace(
-                uncertainty, factor=scale**2 * uncertainty.factor, mean_weight=mean_weight
-            ),
-            errors=held_out[0],
-            spreads=held_out[1],
+            kept=np.sort(rows),
+            uncertainty=uncertainty,
+            errors=errors,
+            spreads=spreads,
             emphasis=_emphasis(chosen, weights, features, self.layout),
             tried=tried,
         )
@@ -126,22 +126,46 @@ def _rms(errors: Array, table: Table) -> float:
     return float(np.sqrt(table.sampling.shares @ errors**2))
 
 
-def _uncertainty(
-    chosen: list[Trial], weights: Array, errors: Array, table: Table
-) -> tuple[Uncertainty, Array]:
-    """Also the variances of the held-out `errors`."""
+def _uncertainty(chosen: list[Trial], weights: Array, table: Table) -> tuple[Uncertainty, Array]:
+    """As the models see it, and the variances that they expect of the held-out errors."""
     count = min(len(chosen), _MOST_DOUBTS, _DOUBT_LANDMARKS // min(len(table), LANDMARKS))
     few = [next(t.learner.fit(table, LANDMARKS, with_doubt=True)) for t in chosen[:count]]
     shares = weights[:count] / weights[:count].sum()
     variances = shares @ [trial.variances for trial in few]
     variances += disagreement(np.array([trial.errors for trial in chosen]), weights)
-    factor = float(np.mean(errors**2 / variances))
     doubts = tuple(trial.doubt for trial in few if trial.doubt is not None)
-    noises = np.array([trial.noise for trial in few])
-    df = table.sampling.count - 1
-    return Uncertainty(
-        tuple(range(count)), shares, doubts, noises, factor, df, 1.0
-    ), factor * variances
+    noises, df = np.array([trial.noise for trial in few]), table.sampling.count - 1
+    return Uncertainty(shares, doubts, noises, 1.0, df, np.zeros(1), 1.0), variances
+
+
+def _calibrate(
+    given: Uncertainty, model: AverageModel, data: Data, rows: Rows, own: Array, expected: Array
+) -> tuple[Uncertainty, Array, Array]:
+    """The uncertainty scaled to the held-out errors; every row's error, and its spread.
+
+    The `rows` that were learned from have the errors `own` and the variances `expected`.
+    """
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    mean_weight = float(weights[rows].mean())
+    errors, variances = np.empty((2, len(data)))
+    errors[rows], variances[rows] = own, expected
+    aside = np.setdiff1d(np.arange(len(data)), rows)
+    others, relative = data.take(aside), weights[aside] / mean_weight
+    errors[aside] = others.y - model.predict(others)
+    of_fit, of_response = given.variances(model, others)
+    # A bad curve must not be excused by the wide interval that it gets.
+    variances[aside] = np.fmin(of_fit, np.quantile(expected, 0.9))
+    variances[aside] += np.fmin(of_response, expected.max()) / np.where(relative > 0, relative, 1)
+
+    ratios = errors / np.sqrt(variances)
+    floor = rounding_floor(data.y[rows]) / float(np.sqrt(expected.mean()))
+    size = max(float(np.hypot(*clean_spread(ratios[rows], 0, floor)[:2])), floor)
+    misfits = np.abs(ratios) / size
+    # New samples have the tails that the screen cut off.
+    doubtful = aside[(misfits[aside] < _DOUBTFUL) & (relative > 0)]
+    misfits = np.sort(np.append(misfits[rows], misfits[doubtful]))
+    scaled = replace(given, factor=size**2, misfits=misfits, mean_weight=mean_weight)
+    return scaled, errors, size * np.sqrt(variances)
 
 
 def _emphasis(

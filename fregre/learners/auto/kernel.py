@@ -134,7 +134,7 @@ class KernelLearner:
 
     def _about(self, table: Table, columns: Rows, kernel: Kernel) -> dict[str, Any]:
         features, steps = table.features, ["SNV"] if self.view.snv else []
-        start = end = float("nan")
+        start = end = None
         if len(columns):
             first = int(np.searchsorted(features.offsets, columns[0], side="right")) - 1
             views, offset = features.views[first], features.offsets[first]

@@ -23,9 +23,6 @@ class Root:
     def back(self, roots: Array) -> Array:
         return self.sign * (np.maximum(roots, 0) ** 2 + self.bias + self.origin)
 
-    def slope(self, roots: Array) -> Array:
-        return 2 * self.sign * np.maximum(roots, 0)
-
     def stretch(self, roots: Array) -> Array:
         """The factor by which `back` multiplies a variance."""
         return 4 * np.maximum(roots, 0) ** 2 + 2 * self.bias
@@ -52,9 +49,3 @@ class Member:
         """What turns a variance of `latent` into one of the response."""
         return np.ones(len(basis)) if self.root is None else self.root.stretch(self.latent(basis))
 
-    def slopes(self, table: Array) -> Array:
-        """The derivatives of the prediction along each column of the table."""
-        slopes = self.expansion.slopes(table, self.coefficients)
-        if self.root is not None:
-            slopes *= self.root.slope(self.latent(self.expansion.basis(table)))[:, None]
-        return slopes

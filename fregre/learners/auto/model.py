@@ -12,6 +12,7 @@ from fregre.learners.learner import Model
 from fregre.numerics.arrays import Array
 from fregre.numerics.kernels.ridge import Doubt
 from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.tails import t_critical
 
 
 @dataclass(frozen=True)
@@ -25,55 +26,52 @@ class AverageModel(Model):
     centre: float
     scale: float
 
-    def tables(self, data: Data) -> Iterator[tuple[slice, Data, Array]]:
-        """For each run of rows: where it lies, its prepared rows and their table."""
+    def tables(self, data: Data) -> Iterator[tuple[slice, Array]]:
+        """Each run of rows, with its table."""
         for block in blocks(len(data)):
-            prepared = self.features.prepared(data, block)
-            yield block, prepared, self.features.table(prepared)
+            yield block, self.features.table(self.features.prepared(data, block))
 
     def predict(self, data: Data) -> Array:
         values = np.empty(len(data))
         with np.errstate(invalid="ignore", over="ignore"):
-            for block, _, table in self.tables(data):
+            for block, table in self.tables(data):
                 values[block] = self.weights @ [member.predict(table) for member in self.members]
-                values[block][~np.isfinite(table[:, self.features.offsets[:-1]].sum(axis=1))] = (
-                    np.nan
-                )
+                # Any bad point spoils the first column of its curve's views, through their mean.
+                values[block] += 0 * table[:, self.features.offsets[:-1]].sum(axis=1)
             return self.centre + self.scale * values
-
-    def gradient(self, data: Data, position: int) -> Array:
-        """(n, m): the derivative of each prediction by each point of one input's prepared curve."""
-        views, (start, end) = self.features.views[position], self.features.offsets[position:][:2]
-        gradient = np.empty((len(data), views.points))
-        for block, prepared, table in self.tables(data):
-            pairs = zip(self.weights, self.members, strict=True)
-            slopes = sum(weight * member.slopes(table)[:, start:end] for weight, member in pairs)
-            gradient[block] = views.pull_back(prepared.curves[position], self.scale * slopes)
-        return gradient
 
 
 @dataclass(frozen=True)
 class Uncertainty:
     """The variances of a few members, and the members' disagreement, scaled to held-out errors."""
 
-    positions: tuple[int, ...]  # of those few among the members
-    shares: Array
+    shares: Array  # of the first few members
     doubts: tuple[Doubt, ...]
     noises: Array
-    factor: float  # the mean of squared held-out error over variance, in the response's units
+    factor: float  # by which these variances match the held-out errors of sound rows
     df: int
+    misfits: Array  # those errors over their standard deviations, absolute and ascending
     mean_weight: float  # of the prior weights
+
+    def critical(self, interval: str, level: float) -> float:
+        """Student's t, or for a new response the held-out errors' own quantile if that is more."""
+        usual, count = t_critical(level, self.df), len(self.misfits)
+        if interval == "confidence":
+            return usual
+        own = np.interp(level * (count + 1), np.arange(1, count + 1), self.misfits)
+        # Past the largest error, the tail keeps its proportion to Student's.
+        reached = t_critical(min(level, count / (count + 1)), self.df)
+        return usual * max(float(own) / reached, 1.0)
 
     def variances(self, model: AverageModel, data: Data) -> tuple[Array, Array]:
         """Of each fitted value, and of a response of average weight about the true one."""
         of_fit, of_response = np.zeros((2, len(data)))
         with one_thread, np.errstate(invalid="ignore", over="ignore"):
-            for block, _, table in model.tables(data):
+            for block, table in model.tables(data):
                 values = np.array([member.predict(table) for member in model.members])
                 of_fit[block] = disagreement(values, model.weights)
-                parts = zip(self.positions, self.shares, self.doubts, self.noises, strict=True)
-                for position, share, doubt, noise in parts:
-                    member = model.members[position]
+                parts = zip(model.members, self.shares, self.doubts, self.noises, strict=False)
+                for member, share, doubt, noise in parts:
                     basis = member.expansion.basis(table)
                     stretch = share * member.stretch(basis)
                     of_fit[block] += stretch * doubt.at(member.expansion, basis)

@@ -94,18 +94,6 @@ class Expansion:
         linear = basis[:, len(self.anchors) :]
         return self.kernel.amplitude + np.vecdot(linear, linear)
 
-    def slopes(self, table: Array, coefficients: Array) -> Array:
-        """The derivatives of `basis(table) @ coefficients` along each column of the table."""
-        linear, curved, count = self.kernel.linear, self.kernel.curved, len(self.anchors)
-        slopes, points = np.zeros(table.shape), curved.of(table)
-        distances = self._distances(points)
-        pulls = (1 + distances) * np.exp(-distances) * coefficients[:count]
-        pulls = pulls @ self.anchors - pulls.sum(axis=1, keepdims=True) * points
-        slopes[:, curved.columns] = self.kernel.amplitude / 3 * pulls * curved.scales
-        slopes[:, linear.columns] += coefficients[count:] * linear.scales
-        return slopes
-
-
 def matern_kernel(curved: Selection, reach: float, linear: Selection = NOTHING) -> Kernel:
     """The kernel whose r is `reach` at a distance of 1, where it has then fallen by 1."""
     fall = 1 - (1 + reach + reach**2 / 3) * np.exp(-reach)

@@ -39,7 +39,7 @@ class Views:
         return 2 * len(self.orders)
 
     @cached_property
-    def _matrix(self) -> Any:
+    def matrix(self) -> Any:
         from scipy.sparse import csr_array
 
         shape = len(self.orders), self.points
@@ -53,19 +53,10 @@ class Views:
         """(n, 2F): every filter of the curves, then of the curves after SNV."""
         level, centred, gain = _standardise(curves)
         half, table = len(self.orders), np.empty((len(curves), len(self)))
-        table[:, :half] = (self._matrix @ centred.T).T
+        table[:, :half] = (self.matrix @ centred.T).T
         np.multiply(table[:, :half], gain, out=table[:, half:])
         table[:, self._values] += level
         return table
-
-    def pull_back(self, curves: Array, slopes: Array) -> Array:
-        """Slopes (n, 2F) along the columns of `apply`, as slopes (n, m) along the grid."""
-        _, centred, gain = _standardise(curves)
-        plain, scaled = (part @ self._matrix for part in np.split(slopes, 2, axis=1))
-        snv = centred * gain
-        scaled -= scaled.mean(axis=1, keepdims=True)
-        scaled -= snv * (scaled * snv).mean(axis=1, keepdims=True)
-        return plain + gain * scaled
 
     def sizes(self, curves: Array) -> Array:
         """(2F,): the size of the numbers that each column of `apply` is made from."""

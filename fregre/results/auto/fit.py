@@ -1,0 +1,134 @@
+"""What users get from `fregre_auto`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from fregre.display.curve_plots import draw_bands
+from fregre.display.sample_plots import draw_samples
+from fregre.display.summary_plots import draw_bars
+from fregre.numerics.quadrature import grid_segments
+from fregre.results.auto import printouts
+from fregre.results.auto.trained import TrainedAuto
+from fregre.results.fit import Fit
+from fregre.results.outliers import training_outliers
+from fregre.results.plots import SAMPLE_PANELS, plot_panels
+
+_OVERVIEW = ("held_out", "outliers", "range", "members")
+_MEMBERS_DRAWN = 8
+
+
+class FregreAuto(Fit[TrainedAuto]):
+    """An average of linear and kernel models of a number on curves.
+
+    Values for each sample are arrays, or Series if the fit was given pandas objects.
+
+    Attributes
+    ----------
+    members : DataFrame
+        A row for each model, heaviest first: its ``weight``; the ``curves`` it uses, if there
+        are several; their ``preprocessing``; the ``start`` and ``end`` of its range; the
+        ``scaling`` of its points; its ``kernel``; how it takes ``covariates``, if there are any,
+        and the ``response``; and its ``rmse`` on held-out rows that were not set aside.
+    fitted_values, residuals, y : shape (n,)
+        A kernel model can follow its own rows closely, so these residuals understate the error.
+        `summary`, `outliers` and `validate` use rows that the models did not see.
+    set_aside : ndarray of bool, shape (n,)
+        The rows that the fit did not learn from. `outliers` says what is wrong with them.
+    groups, prior_weights : shape (n,), or None
+    r_squared : float
+    nobs, n_dropped : int
+    method, call : str
+    formula : str or None
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_auto
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_auto(nir, nir.metadata["y_contam"])
+    >>> round(float(fit.members["weight"].sum()), 6)
+    1.0
+    """
+
+    _printer = printouts
+
+    @property
+    def members(self) -> pd.DataFrame:
+        return self._trained.members
+
+    @property
+    def call(self) -> str:
+        return printouts.call_text(self._trained)
+
+    def plot(
+        self, which: str | Sequence[str] | None = None, *, term: str | None = None, ax: Any = None
+    ) -> Any:
+        """Draw the fit. Needs the ``plot`` extra.
+
+        Parameters
+        ----------
+        which : str or list of str, optional
+            Any of "held_out", "outliers", "range", "members", "fitted", "residuals" and
+            "weights". By default the first four.
+        term : str, optional
+            The curves of "range"; by default the first.
+        ax : matplotlib Axes, optional
+            Where to draw; an array of them for several panels.
+
+        Returns
+        -------
+        Axes or Figure
+            The axes if `which` is one name, else the figure.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_auto
+        >>> nir = datasets.load_nir()[:60]
+        >>> len(fregre_auto(nir, nir.metadata["y_contam"]).plot().axes)
+        4
+        """
+        return plot_panels(self._trained, which or _OVERVIEW, _PANELS, term, 0.95, ax)
+
+
+def _held_out(fit: TrainedAuto, term: str | None, level: float, ax: Any) -> Any:
+    return draw_samples(
+        fit.y - fit.learned.errors,
+        fit.y,
+        flagged=training_outliers(fit)["flagged"].to_numpy(),
+        labels=fit.ids,
+        diagonal=True,
+        main="Observed against held-out",
+        xlab=f"{fit.response} predicted without the sample",
+        ylab=f"Observed {fit.response}",
+        ax=ax,
+    )
+
+
+def _range(fit: TrainedAuto, term: str | None, level: float, ax: Any) -> Any:
+    inputs = fit.layout.functionals
+    found = [j for j, each in enumerate(inputs) if term in (None, each.name, *each.aliases)]
+    if not found:
+        raise ValueError(f"term must be one of {[each.name for each in inputs]}; got {term!r}.")
+    functional, emphasis = inputs[found[0]], fit.learned.emphasis[found[0]]
+    return draw_bands(
+        functional.grid,
+        {functional.name: (emphasis * len(emphasis) * len(inputs), None, None)},
+        segments=grid_segments(functional.grid),
+        shaded=[each[:2] for each in printouts.standing_out(functional.grid, emphasis)],
+        main="Where the members look",
+        xlab=functional.axis_names.get("xlab", ""),
+        ylab="Weight, as a multiple of an even share",
+        ax=ax,
+    )
+
+
+def _members(fit: TrainedAuto, term: str | None, level: float, ax: Any) -> Any:
+    members = fit.members.iloc[:_MEMBERS_DRAWN]
+    steps = members["preprocessing"].str.replace(r"derivative (\d).*", r"D\1", regex=True)
+    labels = [f"{j}: {steps[j]}, {kernel}" for j, kernel in members["kernel"].items()]
+    weights = {"Weight": members["weight"].to_numpy()}
+    return draw_bars(labels, weights, main="Heaviest members", xlab="Weight", ax=ax)
+
+
+_PANELS = {"held_out": _held_out, "range": _range, "members": _members, **SAMPLE_PANELS}

@@ -1,0 +1,69 @@
+"""What an automatic calibration knows."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fregre.design.data import Data
+from fregre.design.learned import Design
+from fregre.learners.auto.average import LearnedAverage
+from fregre.learners.auto.model import AverageModel
+from fregre.learners.learner import out_of_fold
+from fregre.learners.splits import balanced_folds
+from fregre.numerics.arrays import Array
+from fregre.results.curve_limits import principal_design
+from fregre.results.trained import Trained
+from fregre.results.uncertainty import Forecast
+
+# Up to this many rows, the screen and the weights can fit chance, so whole refits give the error.
+REFITTED_ROWS = 300
+FOLDS = 10
+
+
+class TrainedAuto(Trained):
+    learned: LearnedAverage
+    model: AverageModel
+
+    def forecast(self, data: Data | None) -> Forecast:
+        uncertainty, scales = self.learned.uncertainty, self.error_scales(data)
+        data = self.samples.data if data is None else data
+        of_fit, of_response = uncertainty.variances(self.model, data)
+        of_response = of_response * uncertainty.mean_weight * scales**2
+        return Forecast(self.model.predict(data), np.sqrt(of_fit), np.sqrt(of_fit + of_response))
+
+    def critical(self, interval: str, level: float) -> float:
+        return self.learned.uncertainty.critical(interval, level)
+
+    @property
+    def standardised_residuals(self) -> Array:
+        return self.standardise(self.learned.errors, self.learned.spreads)
+
+    @property
+    def is_refitted(self) -> bool:
+        """Whether `held_out` comes from refits, and not from each member's closed form."""
+        return self.nobs <= REFITTED_ROWS and self.n_groups >= FOLDS
+
+    @cached_property
+    def held_out(self) -> Array:
+        if not self.is_refitted:
+            return self.y - self.learned.errors
+        data = self.samples.data
+        folds = balanced_folds(data, FOLDS)
+        return out_of_fold(self.learner, data, folds, progress=True, quiet=True)
+
+    def principal_design(self) -> Design:
+        open_sizes = dict.fromkeys(range(len(self.layout.functionals)), "cv")
+        layout = self.layout.with_ncomp(open_sizes)  # type: ignore[arg-type]
+        return principal_design(layout, self.call.data, ~self.set_aside)
+
+    @property
+    def members(self) -> pd.DataFrame:
+        table = pd.DataFrame([member.about for member in self.model.members])
+        table.insert(0, "weight", self.model.weights)
+        names = [functional.name for functional in self.layout.functionals]
+        positions = [member.about["position"] for member in self.model.members]
+        table.insert(1, "curves", [", ".join(names) if j is None else names[j] for j in positions])
+        unused = ["curves"] * (len(names) == 1) + ["covariates"] * (not self.layout.covariates)
+        table = table.astype({"start": float, "end": float})
+        return table.drop(columns=["position", *unused]).rename_axis("member")
