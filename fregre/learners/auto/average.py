@@ -11,7 +11,7 @@ from fregre.display.progress import with_progress
 from fregre.errors import RankError
 from fregre.learners.auto.bank import LOCAL, bank
 from fregre.learners.auto.kernel import KernelLearner, Trial
-from fregre.learners.auto.model import AverageModel, Uncertainty, disagreement
+from fregre.learners.auto.model import AverageModel, ErrorModel, disagreement
 from fregre.learners.auto.table import Features, Table, in_standard_order
 from fregre.learners.learner import Learned, Learner
 from fregre.numerics.arrays import Array, Rows, spread_positions
@@ -40,7 +40,7 @@ _DOUBTFUL = 5.0
 @dataclass(frozen=True, kw_only=True)
 class LearnedAverage(Learned):
     model: AverageModel
-    uncertainty: Uncertainty
+    error_model: ErrorModel
     errors: Array  # (n,) of each row, in models that did not see it
     spreads: Array  # (n,) the standard deviations of those errors
     emphasis: tuple[Array, ...]  # on each grid point of each input; all sum to 1
@@ -68,7 +68,7 @@ class Average(Learner):
             best = _heaviest(weights, _MOST_MEMBERS)
             chosen, weights = [trials[j] for j in best], weights[best] / weights[best].sum()
             errors = (apart * all_errors).sum(axis=0)
-            uncertainty, variances = _uncertainty(chosen, weights, table)
+            error_model, variances = _error_model(chosen, weights, table)
 
         members = tuple(
             replace(t.member, about=t.member.about | {"rmse": scale * _rms(t.errors, table)})
@@ -76,14 +76,14 @@ class Average(Learner):
         )
         landmarks = features.prepared(data, rows[spread_positions(len(rows), LANDMARKS)])
         model = AverageModel(features, landmarks, members, weights, centre, scale)
-        uncertainty, errors, spreads = _calibrate(
-            uncertainty, model, data, rows, scale * errors, variances
+        error_model, errors, spreads = _calibrate(
+            error_model, model, data, rows, scale * errors, variances
         )
         return LearnedAverage(
             model=model,
             learner=self,
             kept=np.sort(rows),
-            uncertainty=uncertainty,
+            error_model=error_model,
             errors=errors,
             spreads=spreads,
             emphasis=_emphasis(chosen, weights, features, self.layout),
@@ -126,7 +126,7 @@ def _rms(errors: Array, table: Table) -> float:
     return float(np.sqrt(table.sampling.shares @ errors**2))
 
 
-def _uncertainty(chosen: list[Trial], weights: Array, table: Table) -> tuple[Uncertainty, Array]:
+def _error_model(chosen: list[Trial], weights: Array, table: Table) -> tuple[ErrorModel, Array]:
     """As the models see it, and the variances that they expect of the held-out errors."""
     count = min(len(chosen), _MOST_DOUBTS, _DOUBT_LANDMARKS // min(len(table), LANDMARKS))
     few = [next(t.learner.fit(table, LANDMARKS, with_doubt=True)) for t in chosen[:count]]
@@ -135,13 +135,13 @@ def _uncertainty(chosen: list[Trial], weights: Array, table: Table) -> tuple[Unc
     variances += disagreement(np.array([trial.errors for trial in chosen]), weights)
     doubts = tuple(trial.doubt for trial in few if trial.doubt is not None)
     noises, df = np.array([trial.noise for trial in few]), table.sampling.count - 1
-    return Uncertainty(shares, doubts, noises, 1.0, df, np.zeros(1), 1.0), variances
+    return ErrorModel(shares, doubts, noises, 1.0, df, np.zeros(1), 1.0), variances
 
 
 def _calibrate(
-    given: Uncertainty, model: AverageModel, data: Data, rows: Rows, own: Array, expected: Array
-) -> tuple[Uncertainty, Array, Array]:
-    """The uncertainty scaled to the held-out errors; every row's error, and its spread.
+    given: ErrorModel, model: AverageModel, data: Data, rows: Rows, own: Array, expected: Array
+) -> tuple[ErrorModel, Array, Array]:
+    """The error model scaled to the held-out errors; every row's error, and its spread.
 
     The `rows` that were learned from have the errors `own` and the variances `expected`.
     """

@@ -42,7 +42,7 @@ class AverageModel(Model):
 
 
 @dataclass(frozen=True)
-class Uncertainty:
+class ErrorModel:
     """The variances of a few members, and the members' disagreement, scaled to held-out errors."""
 
     shares: Array  # of the first few members

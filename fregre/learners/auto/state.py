@@ -9,7 +9,7 @@ import numpy as np
 from fregre.design.data import Data
 from fregre.design.layout import Steps
 from fregre.learners.auto.member import Member, Root
-from fregre.learners.auto.model import AverageModel, Uncertainty
+from fregre.learners.auto.model import AverageModel, ErrorModel
 from fregre.learners.auto.table import Features
 from fregre.numerics.arrays import Array
 from fregre.numerics.kernels.kernel import Kernel, Selection
@@ -98,10 +98,10 @@ def _restore_member(state: State, landmarks: Array) -> Member:
     return Member(expansion, state["coefficients"], state["intercept"], root, dict(state["about"]))
 
 
-def uncertainty_state(uncertainty: Uncertainty) -> dict[str, Any]:
-    return _plain(uncertainty) | {"doubts": [_plain(doubt) for doubt in uncertainty.doubts]}
+def error_model_state(error_model: ErrorModel) -> dict[str, Any]:
+    return _plain(error_model) | {"doubts": [_plain(doubt) for doubt in error_model.doubts]}
 
 
-def restore_uncertainty(state: State) -> Uncertainty:
+def restore_error_model(state: State) -> ErrorModel:
     doubts = tuple(_record(Doubt, doubt) for doubt in state["doubts"])
-    return _record(Uncertainty, {**state, "doubts": doubts})
+    return _record(ErrorModel, {**state, "doubts": doubts})

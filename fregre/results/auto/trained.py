@@ -1,5 +1,6 @@
 """What an automatic calibration knows."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from fregre.design.data import Data
 from fregre.design.learned import Design
 from fregre.learners.auto.average import LearnedAverage
-from fregre.learners.auto.model import AverageModel
+from fregre.learners.auto.model import AverageModel, ErrorModel
 from fregre.learners.learner import out_of_fold
 from fregre.learners.splits import balanced_folds
 from fregre.numerics.arrays import Array
@@ -21,19 +22,35 @@ REFITTED_ROWS = 300
 FOLDS = 10
 
 
+@dataclass(frozen=True)
+class AutoUncertainty:
+    """All that intervals need besides the model."""
+
+    error_model: ErrorModel
+
+    def forecast(self, model: AverageModel, data: Data, error_scales: Array | float) -> Forecast:
+        of_fit, of_response = self.error_model.variances(model, data)
+        of_response = of_response * self.error_model.mean_weight * error_scales**2
+        return Forecast(model.predict(data), np.sqrt(of_fit), np.sqrt(of_fit + of_response))
+
+    def critical(self, interval: str, level: float) -> float:
+        return self.error_model.critical(interval, level)
+
+
 class TrainedAuto(Trained):
     learned: LearnedAverage
     model: AverageModel
 
+    @cached_property
+    def uncertainty(self) -> AutoUncertainty:
+        return AutoUncertainty(self.learned.error_model)
+
     def forecast(self, data: Data | None) -> Forecast:
-        uncertainty, scales = self.learned.uncertainty, self.error_scales(data)
-        data = self.samples.data if data is None else data
-        of_fit, of_response = uncertainty.variances(self.model, data)
-        of_response = of_response * uncertainty.mean_weight * scales**2
-        return Forecast(self.model.predict(data), np.sqrt(of_fit), np.sqrt(of_fit + of_response))
+        rows = self.samples.data if data is None else data
+        return self.uncertainty.forecast(self.model, rows, self.error_scales(data))
 
     def critical(self, interval: str, level: float) -> float:
-        return self.learned.uncertainty.critical(interval, level)
+        return self.uncertainty.critical(interval, level)
 
     @property
     def standardised_residuals(self) -> Array:
