@@ -30,9 +30,9 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
+    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust", "auto"}
         A response with two values has no outliers, so the methods that reject rows fit it by
-        least squares.
+        least squares. "auto" uses none of the other parameters but `argvals`.
     ncomp : int or "cv"
         The number of components. A number is cut to what the data allow, so that one grid of
         parameters serves folds of any size.
@@ -50,9 +50,10 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    fit_ : FregreRobust
+    fit_ : FregreRobust or FregreAuto
         The fit, with its summary, intervals and outliers.
     ncomp_ : int
+        This and the next two exist for every method but "auto", which is not linear.
     coef_ : ndarray, shape (m,)
         β(t) times the quadrature weights, so that ŷ = `intercept_` + X · `coef_`.
     intercept_ : float
@@ -108,9 +109,12 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         self.fit_ = fit_read_call(method, call, cut_to_fit=True)
         self._columns = None if own is None else own.argvals
         self._has_grid = grid is not None
-        self.ncomp_ = self.fit_.ncomp
-        constant, (vector,), _ = unwrap_linear(self.fit_).model.linear_form
-        self.coef_, self.intercept_ = vector[:, 0].copy(), float(constant)
+        for name in ("ncomp_", "coef_", "intercept_"):
+            self.__dict__.pop(name, None)
+        if method.has_components:
+            self.ncomp_ = self.fit_.ncomp
+            constant, (vector,), _ = unwrap_linear(self.fit_).model.linear_form
+            self.coef_, self.intercept_ = vector[:, 0].copy(), float(constant)
         return self
 
     def predict(self, X: Any) -> Array:

@@ -18,6 +18,8 @@ from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, calle
 from fregre.learners.identifiability import aliased_error, usable_components
 from fregre.learners.replicates import find_replicates
 from fregre.numerics.arrays import Array
+from fregre.results.auto.fit import FregreAuto
+from fregre.results.auto.trained import TrainedAuto
 from fregre.results.fit import Fit, unwrap
 from fregre.results.linear import TrainedLinear
 from fregre.results.regression import FregreRobust
@@ -161,7 +163,8 @@ def fit_read_call(method: Method, call: Call, *, cut_to_fit: bool = False, **sea
     try:
         fit = method.train(call, **search)
     except RankError:
-        if not cut_to_fit or call.formula is not None or call.layout.open_positions:
+        has_size = method.has_components and not call.layout.open_positions
+        if not cut_to_fit or call.formula is not None or not has_size:
             raise
         usable = usable_components(method.learner(call).layout, call.data, 0, call.layout.ncomp)
         if not 0 < usable < call.layout.ncomp:
@@ -174,6 +177,8 @@ def fit_read_call(method: Method, call: Call, *, cut_to_fit: bool = False, **sea
 
 def public_fit(fit: Trained) -> Fit:
     """What users get."""
+    if isinstance(fit, TrainedAuto):
+        return FregreAuto(fit)
     assert isinstance(fit, TrainedLinear)
     return FregreRobust(fit)
 

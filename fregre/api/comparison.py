@@ -17,8 +17,7 @@ from fregre.learners.learner import out_of_fold
 from fregre.learners.splits import balanced_folds
 from fregre.learners.tuned import TRIMMED_SHARE, trimmed_mean
 from fregre.numerics.arrays import Array
-from fregre.results.fit import unwrap
-from fregre.results.regression import FregreRobust
+from fregre.results.fit import Fit, unwrap
 
 # The folds that score the methods are not those that chose their components.
 _SCORING_SEED = 1
@@ -34,13 +33,13 @@ class Comparison(Printable):
         A row for each method: ``ncomp``, ``rmse``, ``trimmed_rmse``, ``mae`` and ``n_failed``.
     predictions : DataFrame
         The out-of-fold predictions, a column for each method.
-    fits : dict of FregreRobust
+    fits : dict of Fit
         Each method's fit to all rows.
     """
 
     table: pd.DataFrame
     predictions: pd.DataFrame
-    fits: dict[str, FregreRobust]
+    fits: dict[str, Fit]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each method."""
@@ -92,7 +91,7 @@ def fregre_compare(
     fdataobj, y, scalar_covariates, ncomp, data, basis, fpca, groups, weights, progress
         As for `fregre_lm`.
     methods : sequence of str, or dict
-        Names as for `fregre_cv`, or labelled settings such as
+        Names as for `fregre_cv`, and "auto", or labelled settings such as
         ``{"tight": {"method": "huber", "k": 0.5}, "mm": {"fpca": "spherical"}}``.
     nfold : int
 
@@ -122,7 +121,7 @@ def fregre_compare(
         failed = np.isnan(predictions[name])
         scores = _scores((fit.y - predictions[name])[~failed])
         rows[name] = {
-            "ncomp": sum(fit.layout.ncomps),
+            "ncomp": sum(fit.layout.ncomps) if method.has_components else np.nan,
             **scores,
             "n_failed": len(set(folds[failed])),
         }

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from fregre.arguments import fraction, one_of, positive_number
 from fregre.design.data import Call
 from fregre.design.layout import Layout, Ncomp
+from fregre.learners.auto.procedure import auto_learner
 from fregre.learners.learner import Learned, Learner
 from fregre.learners.linear import Linear
 from fregre.learners.partial_least_squares import PlsLinear, pls_positions
@@ -25,6 +26,7 @@ from fregre.numerics.losses.m_estimator import huber
 from fregre.numerics.losses.mm import MM
 from fregre.numerics.losses.norms import norm_estimator
 from fregre.numerics.losses.quantile import Quantile
+from fregre.results.auto.trained import TrainedAuto
 from fregre.results.linear import TrainedLinear
 from fregre.results.partial_least_squares import TrainedPls
 from fregre.results.smooth import TrainedSmooth
@@ -39,6 +41,7 @@ _OPTIONS = {
     "m": ("norm",),
     "mm": (),
     "robust": (),
+    "auto": (),
 }
 # R's defaults, so that ported scripts give the same model.
 _R_NCOMP = {"lm": 15, "l1": 3, "huber": 3}
@@ -62,6 +65,8 @@ class Method:
     name: str
     loss: Loss
     settings: Mapping[str, Any]  # such that ``make_method(name, **settings)`` is this method
+
+    has_components: ClassVar[bool] = True
 
     @property
     def basis(self) -> Basis:
@@ -106,6 +111,27 @@ class Method:
         return self.trained(call, procedure, procedure.fit(call.data))
 
 
+class AutoMethod(Method):
+    """The automatic calibration. A shared `ncomp`, `basis` or `fpca` means nothing to it."""
+
+    has_components = False
+
+    @property
+    def rejects_rows(self) -> bool:
+        return True
+
+    def learner(self, call: Call, **search: Any) -> Learner:
+        return auto_learner(call)
+
+    def trained(self, call: Call, procedure: Learner, learned: Learned) -> Trained:
+        return TrainedAuto(call, self, procedure, learned)
+
+    def train(self, call: Call, **search: Any) -> Trained:
+        # Refits have a progress bar of their own, so only this fit shows one.
+        procedure, shown = self.learner(call), auto_learner(call, search.get("progress", False))
+        return self.trained(call, procedure, replace(shown.fit(call.data), learner=procedure))
+
+
 def _linear_kinds(layout: Layout) -> tuple[type[Linear], type[TrainedLinear]]:
     if smooth_positions(layout):
         return SmoothLinear, TrainedSmooth
@@ -137,6 +163,10 @@ def make_method(
         if option not in _OPTIONS[name]:
             known = ", ".join([*_OPTIONS[name], *settings])
             raise TypeError(f"method={name!r} has no option {option!r}; it takes {known}.")
+    if name == "auto":
+        if vcov is not None:
+            raise TypeError("method='auto' has no coefficients, and so no vcov.")
+        return AutoMethod(name, LeastSquares(), settings | {"fpca": "classical", "basis": "fpc"})
     loss = final_loss() if name == "robust" else _loss(name, **options)
     return Method(name, loss, settings | options)
 

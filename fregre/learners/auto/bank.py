@@ -22,7 +22,7 @@ def _roots(table: Table) -> tuple[bool, ...]:
 
 
 def bank(table: Table) -> list[KernelLearner]:
-    """The learners that are averaged: 94 models, and more for skew, covariates or several curves."""
+    """What is averaged: 94 models, and more for skew, covariates or several curves."""
     roots, inputs = _roots(table), len(table.features.views)
     learners = [KernelLearner(view, (LINEAR, BENT), roots=roots) for view in _ALL_VIEWS]
     learners += [KernelLearner(view, (LINEAR, GENTLE), "band weights") for view in _SHARP_VIEWS]

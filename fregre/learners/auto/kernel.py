@@ -63,7 +63,8 @@ class KernelLearner:
         """With more rows than `landmarks`, the Matérn kernels have that rank."""
         curves, bands = self._curves(table)
         covariates = NOTHING if self.covariates == "none" else _covariates(table)
-        emphasis, freedom = np.ones(len(curves)), 0.0
+        emphasis: Array = np.ones(len(curves))
+        freedom = 0.0
         if self.scaling == "band weights" and len(curves):
             added = covariates * _NEARLY_FREE
             factors, freedom = band_weights(

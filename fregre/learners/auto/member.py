@@ -48,4 +48,3 @@ class Member:
     def stretch(self, basis: Array) -> Array:
         """What turns a variance of `latent` into one of the response."""
         return np.ones(len(basis)) if self.root is None else self.root.stretch(self.latent(basis))
-

@@ -78,7 +78,7 @@ def restore_model(state: State) -> AverageModel:
 
 
 def _check_filters(features: Features) -> None:
-    """SciPy trusts the positions in a sparse matrix, so those of a damaged file must not reach it."""
+    """SciPy reads wherever a sparse matrix points, even if that comes from a damaged file."""
     for views in features.views:
         views.matrix.check_format(full_check=True)
 

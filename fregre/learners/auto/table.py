@@ -37,9 +37,9 @@ class Features:
         steps = tuple(None if f.steps is None else f.steps.learn(curves) for f, curves in pairs)
         levels = [(c,) for x in layout.covariates for c in x.columns[: len(x.levels or ())]]
         numbers = [(c,) for x in layout.covariates if x.levels is None for c in x.columns]
-        numbers += dict.fromkeys(p for term in layout.terms for p in term.products if len(p) > 1)
+        crossed = dict.fromkeys(p for term in layout.terms for p in term.products if len(p) > 1)
         views = tuple(views_of(functional.grid) for functional in layout.functionals)
-        return cls(steps, views, (*levels, *numbers), len(levels))
+        return cls(steps, views, (*levels, *numbers, *crossed), len(levels))
 
     @cached_property
     def offsets(self) -> tuple[int, ...]:

@@ -94,6 +94,7 @@ class Expansion:
         linear = basis[:, len(self.anchors) :]
         return self.kernel.amplitude + np.vecdot(linear, linear)
 
+
 def matern_kernel(curved: Selection, reach: float, linear: Selection = NOTHING) -> Kernel:
     """The kernel whose r is `reach` at a distance of 1, where it has then fallen by 1."""
     fall = 1 - (1 + reach + reach**2 / 3) * np.exp(-reach)

@@ -55,7 +55,8 @@ def weigh(evidence: Evidence, y: Array, kept: Mask, floor: float) -> Verdict:
     scale = max(float(mad_about_zero(errors / spreads)), least)
     misfits = np.sqrt(squares) / scale
 
-    usual = _log_t(np.maximum(remoteness, 0), max(mad_about_zero(remoteness), _LEAST_SPREAD), _DF)
+    scatter = max(float(mad_about_zero(remoteness)), _LEAST_SPREAD)
+    usual = _log_t(np.maximum(remoteness, 0), scatter, _DF)
     far = -np.logaddexp(0, 10 * (log(_FAR) - remoteness)) - log(2)
     far -= 2 * np.log1p(np.maximum(remoteness - 2, 0))
     unrelated = _log_t(y - y[kept].mean(), y_spread, 2 * _DF)

@@ -14,8 +14,8 @@ from fregre.results.printouts import data_facts, held_out_facts, held_out_figure
 
 _TITLE = "Automatic Calibration"
 _MEMBERS_SHOWN, _NAMES_SHOWN, _RANGES_SHOWN = 5, 12, 3
-# A range stands out where it has this many times its even share of the weight.
-_STANDS_OUT = 1.5
+# A range stands out with this many times its even share of the weight, and this much in all.
+_STANDS_OUT, _LEAST_SHARE = 1.5, 0.05
 # Without a gain of this share over the mean, the curves are said not to predict.
 _LEAST_GAIN = 0.02
 
@@ -114,13 +114,14 @@ def _preprocessing(members: pd.DataFrame) -> str:
 
 
 def standing_out(grid: Array, emphasis: Array) -> list[tuple[float, float, float]]:
-    """The ranges with well over an even share of `emphasis`: start, end and share, largest first."""
+    """Start, end and share of the ranges with well over an even share, largest first."""
     ranges = []
     for stretch in grid_segments(grid):
         high = emphasis[stretch] > _STANDS_OUT * emphasis.mean()
         edges = np.flatnonzero(np.diff(high, prepend=False, append=False)).reshape(-1, 2)
         for run in (stretch[start:end] for start, end in edges):
             ranges.append((float(grid[run[0]]), float(grid[run[-1]]), float(emphasis[run].sum())))
+    ranges = [each for each in ranges if each[2] >= _LEAST_SHARE]
     return sorted(ranges, key=lambda each: -each[2])[:_RANGES_SHOWN]
 
 
