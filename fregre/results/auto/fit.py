@@ -1,19 +1,18 @@
 """What users get from `fregre_auto`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from fregre.display.curve_plots import draw_bands
-from fregre.display.sample_plots import draw_samples
 from fregre.display.summary_plots import draw_bars
 from fregre.numerics.quadrature import grid_segments
 from fregre.results.auto import printouts
 from fregre.results.auto.trained import TrainedAuto
 from fregre.results.fit import Fit
-from fregre.results.outliers import training_outliers
-from fregre.results.plots import SAMPLE_PANELS, plot_panels
+from fregre.results.plots import SamplePanels, plot_panels
 
 _OVERVIEW = ("held_out", "outliers", "range", "members")
 _MEMBERS_DRAWN = 8
@@ -69,8 +68,8 @@ class FregreAuto(Fit[TrainedAuto]):
         Parameters
         ----------
         which : str or list of str, optional
-            Any of "held_out", "outliers", "range", "members", "fitted", "residuals" and
-            "weights". By default the first four.
+            Any of "held_out", "outliers", "range", "members", "fitted", "residuals", "qq",
+            "distances" and "weights". By default the first four.
         term : str, optional
             The curves of "range"; by default the first.
         ax : matplotlib Axes, optional
@@ -88,24 +87,21 @@ class FregreAuto(Fit[TrainedAuto]):
         >>> len(fregre_auto(nir, nir.metadata["y_contam"]).plot().axes)
         4
         """
-        return plot_panels(self._trained, which or _OVERVIEW, _PANELS, term, 0.95, ax)
+        fit, samples = self._trained, SamplePanels(self._trained)
+        panels = {
+            "held_out": partial(_held_out, fit, samples),
+            "range": partial(_range, fit, term),
+            "members": partial(_members, fit),
+        }
+        return plot_panels({**panels, **samples.by_name()}, which or _OVERVIEW, ax)
 
 
-def _held_out(fit: TrainedAuto, term: str | None, level: float, ax: Any) -> Any:
-    return draw_samples(
-        fit.y - fit.learned.errors,
-        fit.y,
-        flagged=training_outliers(fit)["flagged"].to_numpy(),
-        labels=fit.ids,
-        diagonal=True,
-        main="Observed against held-out",
-        xlab=f"{fit.response} predicted without the sample",
-        ylab=f"Observed {fit.response}",
-        ax=ax,
-    )
+def _held_out(fit: TrainedAuto, samples: SamplePanels, ax: Any) -> Any:
+    names = ("Observed against held-out", f"Held-out {fit.response}", f"Observed {fit.response}")
+    return samples.draw(fit.y - fit.learned.errors, fit.y, *names, ax, diagonal=True)
 
 
-def _range(fit: TrainedAuto, term: str | None, level: float, ax: Any) -> Any:
+def _range(fit: TrainedAuto, term: str | None, ax: Any) -> Any:
     inputs = fit.layout.functionals
     found = [j for j, each in enumerate(inputs) if term in (None, each.name, *each.aliases)]
     if not found:
@@ -123,12 +119,9 @@ def _range(fit: TrainedAuto, term: str | None, level: float, ax: Any) -> Any:
     )
 
 
-def _members(fit: TrainedAuto, term: str | None, level: float, ax: Any) -> Any:
+def _members(fit: TrainedAuto, ax: Any) -> Any:
     members = fit.members.iloc[:_MEMBERS_DRAWN]
     steps = members["preprocessing"].str.replace(r"derivative (\d).*", r"D\1", regex=True)
     labels = [f"{j}: {steps[j]}, {kernel}" for j, kernel in members["kernel"].items()]
     weights = {"Weight": members["weight"].to_numpy()}
     return draw_bars(labels, weights, main="Heaviest members", xlab="Weight", ax=ax)
-
-
-_PANELS = {"held_out": _held_out, "range": _range, "members": _members, **SAMPLE_PANELS}
