@@ -29,9 +29,7 @@ def _check(call: Call) -> None:
     if not data.curves:
         raise ValueError("fregre_auto needs curves. For covariates alone, use fregre_robust.")
     if not call.layout.intercept:
-        raise ValueError(
-            "fregre_auto always has an intercept. Take - 1 or + 0 from the formula."
-        )
+        raise ValueError("fregre_auto always has an intercept. Take - 1 or + 0 from the formula.")
     if (count := len(data) * len(data.curves)) > MOST_CURVES:
         raise ValueError(
             f"fregre_auto learns from at most {MOST_CURVES:,} curves; got {count:,}. Fit to a "
