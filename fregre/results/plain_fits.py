@@ -7,7 +7,7 @@ from fregre.display.report import Facts, Note, Printable, Report
 from fregre.numerics.arrays import Array
 from fregre.results.fit import Field, Fit, Kind
 from fregre.results.plain import TrainedNeighbours, TrainedPlain, TrainedRidge
-from fregre.results.plots import SAMPLE_PANELS, plot_panels
+from fregre.results.plots import SamplePanels, plot_panels
 from fregre.results.printouts import data_facts, held_out_facts, held_out_figures
 
 
@@ -42,12 +42,12 @@ class _PlainFit(Fit[Kind]):
     sr2 = Field()
 
     def plot(self, which: str | Sequence[str] | None = None, *, ax: Any = None) -> Any:
-        """Draw "fitted", "residuals" or "outliers"; by default the first two.
+        """Draw "fitted", "residuals", "qq", "outliers" or "distances"; by default the first two.
 
         Returns the axes if `which` is one name, else the figure. Needs the ``plot`` extra.
         """
-        which = which or ("fitted", "residuals")
-        return plot_panels(self._trained, which, SAMPLE_PANELS, None, 0.95, ax)
+        panels = SamplePanels(self._trained).by_name()
+        return plot_panels(panels, which or ("fitted", "residuals"), ax)
 
 
 class FregreBasis(_PlainFit[TrainedRidge]):

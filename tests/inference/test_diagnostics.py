@@ -105,3 +105,28 @@ def test_significant_regions_are_where_the_band_excludes_zero():
         assert not region.start < 1200 < region.end
     assert_allclose(signs, (band.lower > 0) * 1 - (band.upper < 0))
     assert set(signs) == {-1, 0, 1}
+
+
+def test_prior_weights_count_as_in_weighted_least_squares():
+    from statsmodels.api import OLS
+
+    data, weights = bands(), np.resize([0.5, 1.0, 4.0], 60)
+    fit = fregre.fregre_lm(data.fd, data.y, data.z, 3, weights=weights)
+    design = np.column_stack([np.ones(60), fit.scores, data.z]) * np.sqrt(weights)[:, None]
+    expected = OLS(data.y * np.sqrt(weights), design).fit().get_influence()
+    assert_allclose(fregre.fregre_influence(fit).cooks_distance, expected.cooks_distance[0])
+    assert_allclose(fregre.fregre_dfbetas(fit).dfbetas, expected.dfbetas, atol=1e-10)
+    assert_allclose(fregre.fregre_loo(fit).loo_residuals * np.sqrt(weights), expected.resid_press)
+    moments = np.cov(np.column_stack([fit.scores, data.z]).T, aweights=weights)
+    assert_allclose(fregre.fregre_vif(fit).vif, np.linalg.inv(moments).diagonal() * moments.diagonal())
+
+
+def test_leave_one_out_leaves_out_whole_groups():
+    data, groups, weights = bands(), np.arange(60) % 13, np.resize([0.5, 1.0, 4.0], 60)
+    fit = fregre.fregre_lm(data.fd, data.y, data.z, 3, groups=groups, weights=weights)
+    design, root = np.column_stack([np.ones(60), fit.scores, data.z]), np.sqrt(weights)
+    for group in range(13):
+        out = groups == group
+        solved = np.linalg.lstsq((design * root[:, None])[~out], (data.y * root)[~out])[0]
+        expected = data.y[out] - design[out] @ solved
+        assert_allclose(fregre.fregre_loo(fit).loo_residuals[out], expected)

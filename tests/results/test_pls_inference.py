@@ -1,0 +1,85 @@
+"""What holds scores fixed elsewhere comes from refits for PLS."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fregre
+from tests.samples import FITS, bands
+
+DATA, NEW = bands(n=30), bands(seed=1, n=4)
+FIT = fregre.fregre_pls(DATA.fd, DATA.y, DATA.z, ncomp=3)
+
+
+@pytest.fixture(scope="module")
+def refits():
+    others = ~np.eye(30, dtype=bool)
+    return [fregre.fregre_pls(DATA.fd[r], DATA.y[r], DATA.z[r], ncomp=3) for r in others]
+
+
+def tukey(values):
+    return np.std(values, axis=0) * np.sqrt(len(values) - 1)
+
+
+def test_standard_errors_are_tukeys_jackknife(refits):
+    from scipy.stats import t
+
+    assert_allclose(FIT.beta_se, tukey([refit.beta_t.data[0] for refit in refits]))
+    limits = FIT.predict(NEW.fd, NEW.z, interval="confidence")
+    errors = tukey([refit.predict(NEW.fd, NEW.z) for refit in refits])
+    assert_allclose(limits["upr"] - limits["fit"], t.ppf(0.975, 24) * errors)
+    ratios = FIT.std_errors[-2:] / tukey([refit.gamma for refit in refits])
+    assert ((ratios > 0.99) & (ratios < 1.5)).all()
+
+
+def test_influence_is_what_leaving_each_row_out_does(refits):
+    changes = FIT.fitted_values - [refit.predict(DATA.fd, DATA.z) for refit in refits]
+    assert_allclose(fregre.fregre_loo(FIT).loo_residuals, FIT.residuals + changes.diagonal())
+    influence, result = fregre.fregre_influence(FIT), fregre.fregre_dfbetas(FIT)
+    assert_allclose(influence.cooks_distance, (changes**2).sum(axis=1) / (6 * influence.mse))
+    assert_allclose(result.dffits, changes.diagonal() / np.sqrt(influence.mse * influence.leverage))
+    design = np.column_stack([np.ones(30), FIT.scores, DATA.z])
+    errors = np.sqrt(influence.mse * np.linalg.inv(design.T @ design).diagonal())
+    assert_allclose(result.dfbetas, np.linalg.lstsq(design, changes.T)[0].T / errors, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["lm", "huber"])
+def test_pure_noise_stays_noise(name):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(25):
+        curves, y = rng.standard_normal((140, 80)), rng.standard_normal(140)
+        z = rng.standard_normal(140)
+        fit = FITS[name](curves[:40], y[:40], z[:40], 3, basis="pls")
+        mean, new = (
+            fit.predict(curves[40:], z[40:], interval=kind) for kind in ("confidence", "prediction")
+        )
+        found.append(
+            [
+                np.mean(fit.tidy()["p_value"] < 0.05),
+                np.mean(fregre.anova(fit)["p_value"] < 0.05),
+                np.mean(mean["lwr"] * mean["upr"] > 0),
+                np.mean((y[40:] < new["lwr"]) | (y[40:] > new["upr"])),
+            ]
+        )
+    assert (np.mean(found, axis=0) < [0.07, 0.12, 0.07, 0.08]).all()
+    assert fit.r_squared > 0.8
+    assert max(fregre.fregre_loo(fit).loo_r_squared, fit.r_squared_adj) < 0.2
+
+
+def test_a_real_signal_is_significant():
+    assert FIT.tidy()["p_value"].iloc[1] < 1e-6
+    assert fregre.anova(FIT)["p_value"].iloc[0] < 1e-6
+    assert "jackknife" in str(FIT.summary())
+
+
+def test_copies_of_the_rows_add_no_certainty():
+    rows = np.repeat(np.arange(30), 3)
+    fit = fregre.fregre_pls(DATA.fd[rows], DATA.y[rows], DATA.z[rows], ncomp=3)
+    assert_allclose(fit.beta_se, FIT.beta_se)
+    once = fregre.fregre_loo(FIT).loo_residuals
+    assert_allclose(fregre.fregre_loo(fit).loo_residuals, once[rows])
+
+
+def test_the_classical_covariance_is_refused():
+    with pytest.raises(ValueError, match="jackknife"):
+        fregre.fregre_lm(DATA.fd, DATA.y, basis="pls", vcov="classical")
