@@ -25,6 +25,11 @@ _R_QUANTILES = np.linspace(0.05, 0.95, 20)
 
 @dataclass(frozen=True)
 class NeighboursMethod(Method):
+    @property
+    def default_ncomp(self) -> int:
+        """There are no components, and so none to choose."""
+        return 1
+
     def learner(self, call: Call, **search: Any) -> Neighbours:
         settings, grid = self.settings, call.layout.functionals[0].grid
         return Neighbours(

@@ -8,9 +8,11 @@ import pandas as pd
 
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_bars
+from fregre.inference.deletion import Deletion
 from fregre.numerics.arrays import Array
 from fregre.results.fit import unwrap_linear
 from fregre.results.given import is_training_data
+from fregre.results.linear import TrainedLinear
 
 _MODERATE, _SEVERE = 5, 10
 # Below this share of its length, what is left of a column is rounding error.
@@ -84,7 +86,10 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
     array([1., 1., 1.])
     """
     fit = unwrap_linear(model)
-    if is_training_data(fit, data, scalar_covariates):
+    is_training = is_training_data(fit, data, scalar_covariates)
+    if not fit.shown_columns.all():
+        return _beside_smooth_terms(fit, is_training)
+    if is_training:
         features, weights = fit.features, fit.unit_weights / fit.error_scales(None) ** 2
     else:
         features = fit.features_of(fit.read(data, scalar_covariates, "data").data)
@@ -96,9 +101,29 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
         )
     first = int(fit.layout.intercept)
     vif = _inflation(fit.model.design.expand(features)[:, first:], weights, fit.layout.intercept)
+    return _result(vif, fit.columns.names[first:])
+
+
+def _beside_smooth_terms(fit: TrainedLinear, is_training: bool) -> VarianceInflation:
+    """Each other coefficient's variance, over what it would be with its column alone."""
+    columns = np.flatnonzero(fit.shown_columns)[int(fit.layout.intercept) :]
+    if not (is_training and len(columns)):
+        raise ValueError(
+            "The knots of a smooth term are collinear by design, and its penalty allows for that. "
+            "Such a fit has factors only for its other terms, on its training data. For those of "
+            "component scores, fit with fpc() or pls()."
+        )
+    matrix = fit.model.design.expand(fit.features)[:, columns]
+    weights, root = fit.unit_weights / fit.error_scales(None) ** 2, Deletion(fit).root[columns]
+    matrix -= fit.layout.intercept * np.average(matrix, axis=0, weights=weights)
+    vif = np.maximum(np.vecdot(root, root) * (weights @ matrix**2), 1)
+    return _result(vif, [fit.columns.names[column] for column in columns])
+
+
+def _result(vif: Array, labels: list[str]) -> VarianceInflation:
     return VarianceInflation(
         vif=vif,
-        labels=fit.columns.names[first:],
+        labels=labels,
         mean_vif=float(vif.mean()),
         n_moderate=int((vif > _MODERATE).sum()),
         n_severe=int((vif > _SEVERE).sum()),

@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fregre.learners.smooth import LearnedSmooth
 from fregre.numerics.arrays import EPSILON, Array, Rows
 from fregre.numerics.leverage import whitener
-from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.results.linear import TrainedLinear
 from fregre.results.partial_least_squares import TrainedPls
@@ -26,12 +26,17 @@ class Deletion:
     """The single-row diagnostics of a fit, as arrays."""
 
     def __init__(self, fit: TrainedLinear) -> None:
-        self.fit, self.p = fit, len(fit.columns)
+        self.fit, self.p = fit, fit.edf
         self._weights, self._spreads = fit.unit_weights, fit.error_scales(None)
-        factored = orthonormalise((fit.model.design.expand(fit.features).T / self._spreads).T)
-        whiten = whitener(factored.q, self._weights)
+        problem = fit.learned.problem
+        q = problem.coordinates(fit.features) / np.reshape(self._spreads, (-1, 1))
+        # A penalty counts as further rows, which have no error.
+        penalty = fit.learned.penalty_root if isinstance(fit.learned, LearnedSmooth) else q[:0]
+        unit = np.mean(q**2) * len(q) if not len(penalty) else 1.0
+        weights = np.append(self._weights, np.ones(len(penalty)))
+        whiten = whitener(np.vstack([q, penalty]), weights / unit) / np.sqrt(unit)
         # With G the inverse weighted Gram matrix of the design D: G = root rootᵀ, rows = D root.
-        self._rows, self._root = factored.q @ whiten, factored.inverse @ whiten
+        self._rows, self.root = q @ whiten, problem.factored.inverse @ whiten
         variance = np.vecdot(self._rows, self._rows)
         from_others = 1 - self._weights * variance
         self.alone = from_others < _ALONE
@@ -61,10 +66,12 @@ class Deletion:
     def _errors(self) -> Array:
         """Each response less the weighted least-squares prediction of the other rows.
 
-        An M-estimator is that weighted fit. L1 is not: it forces p residuals to zero.
+        An M-estimator is that weighted fit. L1 is not: it forces p residuals to zero. Penalised
+        fits are M-estimators.
         """
         residuals = self.fit.pearson_residuals
-        residuals = residuals - self._rows @ ((self._weights * residuals) @ self._rows)
+        if self.fit.shown_columns.all():
+            residuals = residuals - self._rows @ ((self._weights * residuals) @ self._rows)
         return (
             np.where(np.abs(residuals) > EXACT_FLOORS * self.fit.floor, residuals, 0)
             / self._from_others
@@ -83,7 +90,7 @@ class Deletion:
     def _in_scales_without(self) -> Array:
         """The errors over the scale without their own row, which hardly moves a robust one."""
         errors, df = self._errors / self._scale, self.fit.df_residual
-        if self.fit.is_robust or df == 1:
+        if self.fit.is_robust or df <= 1:
             return errors
         left = np.maximum(df - errors**2 * (1 - self.leverage), EPSILON * df)
         return errors / np.sqrt(left / (df - 1))
@@ -102,8 +109,9 @@ class Deletion:
 
     @property
     def _directions(self) -> Array:
-        """(p, p): from a change of the coordinates to that of each coefficient, in its errors."""
-        return self._root / np.linalg.norm(self._root, axis=1, keepdims=True)
+        """From a change of the coordinates to that of each coefficient shown, in its errors."""
+        root = self.root[self.fit.shown_columns]
+        return root / np.linalg.norm(root, axis=1, keepdims=True)
 
     @property
     def dfbetas(self) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -53,15 +54,15 @@ class Influence(_RowDiagnostics):
     Attributes
     ----------
     leverage, cooks_distance : shape (n,)
-    p : int
-        The number of coefficients.
+    p : int or float
+        The number of coefficients, or the degrees of freedom of a smooth fit.
     mse : float
         The variance of a clean sample's error, as the residuals show it.
     """
 
     leverage: Any
     cooks_distance: Any
-    p: int
+    p: float
     mse: float
 
     def to_frame(self) -> pd.DataFrame:
@@ -102,6 +103,7 @@ class Dfbetas(_RowDiagnostics):
     ----------
     dfbetas : ndarray or DataFrame, shape (n, p)
         How far each row moves each coefficient, in standard errors. The intercept comes first.
+        The knots of a smooth term are left out.
     labels : list of str
         The names of the coefficients.
     dffits, studentized_residuals : shape (n,)
@@ -114,7 +116,7 @@ class Dfbetas(_RowDiagnostics):
     labels: list[str]
     dffits: Any
     studentized_residuals: Any
-    p: int
+    p: float
     dfbetas_cutoff: float
     dffits_cutoff: float
 
@@ -270,7 +272,11 @@ def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
     30
     """
     fit, deletion, rows = _deletion(model, data)
-    labels, dfbetas, dffits = list(fit.columns.names), deletion.dfbetas, deletion.dffits
+    labels, dfbetas, dffits = (
+        [*compress(fit.columns.names, fit.shown_columns)],
+        deletion.dfbetas,
+        deletion.dffits,
+    )
     return Dfbetas(
         *rows,
         dfbetas=dfbetas if fit.index is None else pd.DataFrame(dfbetas, fit.index, labels),

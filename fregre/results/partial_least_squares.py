@@ -76,15 +76,15 @@ class TrainedPls(TrainedLinear):
     @cached_property
     def jackknife(self) -> Jackknife:
         data, kept = self.kept_data, np.flatnonzero(~self.set_aside)
-        root = np.ones(len(data)) if data.weights is None else np.sqrt(data.weights)
+        root, free = self._own_design[3], self.shown_columns
         models, rows, held_out, errors = [], [], [], []
         with one_thread:
             for test, model in self.refits_without(balanced_folds(data, _JACKKNIFE_FOLDS)):
                 features = model.design.features(data)
                 matrix, learned_from = model.design.expand(features), root.copy()
                 learned_from[test] = 0
-                factored = _weighted(matrix, learned_from)
-                coordinates = matrix[test][:, factored.columns] @ factored.inverse
+                factored = _weighted(matrix[:, free], learned_from)
+                coordinates = matrix[test][:, free][:, factored.columns] @ factored.inverse
                 spreads = np.sqrt(root[test] ** -2 + np.vecdot(coordinates, coordinates))
                 models.append(model)
                 rows.append(kept[test])
@@ -103,15 +103,18 @@ class TrainedPls(TrainedLinear):
 
     @cached_property
     def covariance(self) -> Array:
+        return self.jackknife_covariance()
+
+    def jackknife_covariance(self) -> Array:
         """The jackknife's, widened for each PLS score by what choosing its direction gained."""
         replicates = np.array([self._in_own_scores(model) for model in self.jackknife.models])
         deviations = jackknife_deviations(replicates)
         covariance = deviations.T @ deviations
-        held_out, variances = self._held_out_regression()
+        changes, variances = self._held_out_regression()
         # The jackknife alone knows little of a coefficient that rests on a few rows.
         excess = np.maximum(variances - covariance.diagonal(), 0)
         chosen = self.columns.components_needed[:, pls_positions(self.layout)].any(axis=1)
-        return covariance + np.diag(excess + chosen * (self.coefficients - held_out) ** 2)
+        return covariance + np.diag(excess + chosen * changes**2)
 
     @cached_property
     def joint_covariance(self) -> Array:
@@ -124,32 +127,47 @@ class TrainedPls(TrainedLinear):
 
     def _in_own_scores(self, refit: LinearModel) -> Array:
         """How a refit's coefficients differ, on curves that this fit's scores stand for."""
-        problem, features = self.learned.problem, self.features[~self.set_aside]
-        mapped = features.copy()
+        features, matrix, factored, root = self._own_design
+        mapped, free = features.copy(), self.shown_columns
         for position, theirs in enumerate(refit.design.projections):
             ours, span = self.model.projection(position), self.columns.scores_of(position)
             mapped[:, span] = features[:, span] @ (ours.loadings.T @ theirs.projector)
             mapped[:, span] += (ours.mean - theirs.mean) @ theirs.projector
-        change = refit.predict_features(mapped) - self.fitted_values[~self.set_aside]
-        return problem.factored.inverse @ (
-            problem.scaled(change[:, None])[:, 0] @ problem.factored.q
+        # Penalised coefficients mean the same in every refit.
+        change = np.where(free, 0, refit.coefficients - self.coefficients)
+        rest = refit.predict_features(mapped) - matrix @ (self.coefficients + change)
+        change[np.flatnonzero(free)[factored.columns]] = factored.inverse @ (
+            rest * root @ factored.q
         )
+        return change
+
+    @cached_property
+    def _own_design(self) -> tuple[Array, Array, Orthonormal, Array]:
+        """Of the kept rows: features, design, its unpenalised part factored, and the row scales."""
+        features, weights = self.features[~self.set_aside], self.kept_data.weights
+        matrix = self.model.design.expand(features)
+        root = np.ones(len(matrix)) if weights is None else np.sqrt(weights)
+        return features, matrix, _weighted(matrix[:, self.shown_columns], root), root
 
     def _held_out_regression(self) -> tuple[Array, Array]:
-        """Coefficients and their variances when each row has the PLS scores of its own refit."""
+        """How the coefficients change, and their variances, on the PLS scores of held-out rows."""
         rows, features = self.jackknife.rows, self.features[self.jackknife.rows]
         for position in pls_positions(self.layout):
             span = self.columns.scores_of(position)
             features[:, span] = self.jackknife.features[:, span]
+        matrix, free = self.model.design.expand(features), self.shown_columns
         root = (np.sqrt(self.unit_weights) / self.error_scales(None))[rows]
-        factored = _weighted(self.model.design.expand(features), root)
-        y = (self.y[rows] - self.learned.problem.centre) * root
-        solved = y @ factored.q
-        variance = np.sum((y - factored.q @ solved) ** 2) / max(len(rows) - len(solved), 1)
-        coefficients, variances = np.zeros((2, len(self.columns)))
-        coefficients[factored.columns] = factored.inverse @ solved
-        variances[factored.columns] = variance * np.vecdot(factored.inverse, factored.inverse)
-        return coefficients, variances
+        factored, errors = (
+            _weighted(matrix[:, free], root),
+            self.y[rows] - matrix @ self.coefficients,
+        )
+        solved = (errors * root) @ factored.q
+        variance = np.sum((errors * root - factored.q @ solved) ** 2) / max(len(rows) - self.edf, 1)
+        changes, variances = np.zeros((2, len(self.columns)))
+        solved_columns = np.flatnonzero(free)[factored.columns]
+        changes[solved_columns] = factored.inverse @ solved
+        variances[solved_columns] = variance * np.vecdot(factored.inverse, factored.inverse)
+        return changes, variances
 
     def beta_std_errors(self, effect: Effect) -> Array:
         """Pointwise standard errors of one term's β(t), with `ncomp` held fixed."""

@@ -10,7 +10,7 @@ from tests.explain.test_identities import EXPLAINERS, rich_table
 from tests.samples import bands
 
 DATA, STEP = bands(), 20
-BASES = ["pls"]
+BASES = ["pls", "smooth"]
 
 
 def draws(n, count, seed=42):
@@ -50,7 +50,8 @@ def test_saliency_spreads_shap_values_along_the_loadings():
     shapes = loadings / np.sqrt(STEP * np.sum(loadings**2, axis=0))
     expected = fregre.fregre_shap(fit).values @ shapes.T
     assert_allclose(fregre.fregre_saliency(fit).saliency_map, expected, atol=1e-12)
-    assert fregre.fregre_pdp(fit, component="PLS2").component == 2
+    by_name, by_number = (fregre.fregre_pdp(fit, component=each) for each in ("PLS2", 2))
+    assert_allclose(by_name.pdp_curve, by_number.pdp_curve)
     with pytest.raises(ValueError, match="not an input"):
         fregre.fregre_pdp(fit, component="PC2")
 
@@ -65,7 +66,10 @@ def test_vip_has_mean_square_one_and_needs_pls():
 
 def test_saliency_of_any_model_is_that_of_the_linear_model_that_it_equals():
     data = bands(grid=np.linspace(900, 1700, 11))
-    ridge, linear = fregre.fregre_basis(data.fd, data.y), fregre.fregre_lm(data.fd, data.y, ncomp=11)
+    ridge, linear = (
+        fregre.fregre_basis(data.fd, data.y),
+        fregre.fregre_lm(data.fd, data.y, ncomp=11),
+    )
     for arguments in ({}, {"data": data.fd[:5]}, {"data": data.fd[:5], "background": "training"}):
         ours, expected = (fregre.fregre_saliency(fit, **arguments) for fit in (ridge, linear))
         assert_allclose(ours.saliency_map, expected.saliency_map, atol=1e-9)
@@ -78,7 +82,9 @@ def test_saliency_of_any_model_is_that_of_the_linear_model_that_it_equals():
 def test_stability_and_depth_are_those_of_a_bootstrap_by_hand(basis, copies):
     rows = np.repeat(np.arange(60), copies)
     options = {"ncomp": 3, "basis": basis}
-    fit = fregre.fregre_lm(DATA.fd[rows], DATA.y[rows], groups=rows if copies > 1 else False, **options)
+    fit = fregre.fregre_lm(
+        DATA.fd[rows], DATA.y[rows], groups=rows if copies > 1 else False, **options
+    )
     refits = [
         fregre.fregre_lm(DATA.fd[some], DATA.y[some], groups=False, **options)
         for some in draws(60, 12)
