@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import fregre
 from fregre import anova, fregre_dfbetas, fregre_influence, fregre_lm, fregre_loo, fregre_vif
+from fregre.results.fit import unwrap
 from tests.samples import FITS, bands, meat_table, reference, table
 
 FROM_R = reference("formulas")["diagnostics"]
@@ -98,7 +99,8 @@ def test_significant_regions_are_where_the_band_excludes_zero():
     grid = np.r_[np.linspace(900, 1190, 30), np.linspace(1260, 1700, 45)]
     data = bands(grid=grid)
     fit = fregre.fregre_huber(data.fd, data.bad, ncomp=3)
-    regions, band = fregre.fregre_significant_regions(fit, 0.01), fit.beta_table(level=0.99)
+    regions = fregre.fregre_significant_regions(fit, 0.01, conditional=True)
+    band = fit.beta_table(level=0.99, conditional=True)
     signs = np.zeros(len(grid))
     for region in regions.to_frame().itertuples():
         signs[region.start_idx : region.end_idx + 1] = 1 if region.direction == "positive" else -1
@@ -118,7 +120,9 @@ def test_prior_weights_count_as_in_weighted_least_squares():
     assert_allclose(fregre.fregre_dfbetas(fit).dfbetas, expected.dfbetas, atol=1e-10)
     assert_allclose(fregre.fregre_loo(fit).loo_residuals * np.sqrt(weights), expected.resid_press)
     moments = np.cov(np.column_stack([fit.scores, data.z]).T, aweights=weights)
-    assert_allclose(fregre.fregre_vif(fit).vif, np.linalg.inv(moments).diagonal() * moments.diagonal())
+    assert_allclose(
+        fregre.fregre_vif(fit).vif, np.linalg.inv(moments).diagonal() * moments.diagonal()
+    )
 
 
 def test_leave_one_out_leaves_out_whole_groups():
@@ -130,3 +134,18 @@ def test_leave_one_out_leaves_out_whole_groups():
         solved = np.linalg.lstsq((design * root[:, None])[~out], (data.y * root)[~out])[0]
         expected = data.y[out] - design[out] @ solved
         assert_allclose(fregre.fregre_loo(fit).loo_residuals[out], expected)
+
+
+def test_a_smooth_fit_is_judged_with_its_penalty_held():
+    data = bands()
+    fit = fregre.fregre_lm(data.fd, data.y, data.z, basis="smooth")
+    trained = unwrap(fit)
+    design = trained.learned.problem.coordinates(trained.features)
+    stacked = np.vstack([design, trained.learned.penalty_root])
+    y = np.append(data.y, np.zeros(len(stacked) - 60))
+    for row in range(3):
+        solved = np.linalg.lstsq(np.delete(stacked, row, 0), np.delete(y, row))[0]
+        assert fregre_loo(fit).loo_residuals[row] == pytest.approx(y[row] - design[row] @ solved)
+    assert fregre_influence(fit).leverage.sum() == pytest.approx(60 - fit.df_residual)
+    assert fregre_dfbetas(fit).dfbetas.shape == (60, 3)
+    assert_allclose(fregre_vif(fit).vif, fregre_vif(fregre_lm(data.fd, data.y, data.z, 3)).vif[3:], 0.1)

@@ -83,3 +83,17 @@ def test_copies_of_the_rows_add_no_certainty():
 def test_the_classical_covariance_is_refused():
     with pytest.raises(ValueError, match="jackknife"):
         fregre.fregre_lm(DATA.fd, DATA.y, basis="pls", vcov="classical")
+
+
+@pytest.mark.parametrize("name", ["lm", "robust"])
+def test_pls_beside_a_smooth_term(name):
+    data, noise = bands(n=50), np.random.default_rng(3).standard_normal((50, 60))
+    variables = {"y": data.y + data.z[:, 0], "x": data.fd, "w": noise, "z": data.z[:, 0]}
+    fit = FITS[name]("y ~ smooth(x) + pls(w, 1) + z", variables)
+    p_values = fregre.anova(fit)["p_value"].to_numpy()
+    assert p_values[[0, 2]].max() < 1e-4 < 0.01 < p_values[1]
+    assert fit.tidy()["p_value"].iloc[-2] > 0.05
+    assert abs(fit.gamma[0] - 1) < 3 * fit.std_errors[-1]
+    assert "jackknife" in str(fit.summary())
+    assert np.isfinite(fit.beta_table("x")["std_error"]).all()
+    assert np.isfinite(fit.predict(interval="confidence")).all(axis=None)
