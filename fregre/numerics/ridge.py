@@ -37,7 +37,7 @@ class RidgePath:
         root = np.sqrt(weights)
         centred = (curves - self.mean) * root[:, None]
         span = None if basis is None else _decompose(basis, 0.0)[0]
-        rounding = np.linalg.norm(self.mean) * np.linalg.norm(root)
+        rounding = float(np.linalg.norm(self.mean) * np.linalg.norm(root))
         left, self.singular, axes = _decompose(
             centred if span is None else centred @ span, rounding
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fregre.design.columns import Effect
+from fregre.design.columns import Columns, Effect
 from fregre.design.data import Data
 from fregre.learners.learner import Wrapper
 from fregre.learners.linear_model import LinearModel
@@ -15,11 +15,12 @@ from fregre.learners.partial_least_squares import pls_positions
 from fregre.learners.refits import successes
 from fregre.learners.splits import balanced_folds, splits
 from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.bases.basis import Projection
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.scales import clean_spread
 from fregre.results.linear import TrainedLinear
-from fregre.results.uncertainty import ErrorLaw, Forecast, held_out_law
+from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty, held_out_law
 
 # A standard error from so many refits is itself good to about a tenth.
 _JACKKNIFE_FOLDS = 40
@@ -38,6 +39,27 @@ class Jackknife:
     rows: Rows  # of the training data, each left out once
     features: Array  # (len(rows), F)
     errors: Array  # (len(rows),), as they would be at prior weight 1 and no leverage
+
+
+@dataclass(frozen=True)
+class JackknifeUncertainty:
+    """A fitted value has the spread of the refits' predictions."""
+
+    linear: LinearUncertainty  # for the error of a new response
+    refits: tuple[LinearModel, ...]
+
+    @property
+    def law(self) -> ErrorLaw:
+        return self.linear.law
+
+    def forecast(self, model: LinearModel, data: Data, error_scales: Array | float) -> Forecast:
+        with one_thread:
+            predictions = np.array([refit.predict(data) for refit in self.refits])
+        errors = np.linalg.norm(jackknife_deviations(predictions), axis=0)
+        return replace(self.linear.forecast(model, data, error_scales), fit_se=errors)
+
+    def critical(self, interval: str, level: float) -> float:
+        return self.linear.critical(interval, level)
 
 
 class TrainedPls(TrainedLinear):
@@ -190,12 +212,10 @@ class TrainedPls(TrainedLinear):
         centre, spread, _ = clean_spread(self.jackknife.errors, 0, self.floor)
         return self.standardise(errors - centre, spread)
 
-    def forecast(self, data: Data | None) -> Forecast:
-        rows = self.samples.data if data is None else data
-        with one_thread:
-            predictions = np.array([model.predict(rows) for model in self.jackknife.models])
-        errors = np.linalg.norm(jackknife_deviations(predictions), axis=0)
-        return replace(super().forecast(data), fit_se=errors)
+    @cached_property
+    def uncertainty(self) -> JackknifeUncertainty:  # type: ignore[override]
+        refits = tuple(_as_one_component(model) for model in self.jackknife.models)
+        return JackknifeUncertainty(super().uncertainty, refits)
 
     # The fit as a whole.
 
@@ -211,3 +231,22 @@ class TrainedPls(TrainedLinear):
 
 def _weighted(matrix: Array, root: Array) -> Orthonormal:
     return orthonormalise((matrix.T * root).T)
+
+
+def _as_one_component(model: LinearModel) -> LinearModel:
+    """The same predictions from β(t) alone, if no score is multiplied by anything."""
+    design, old = model.design, model.design.columns
+    if not old.is_linear or len(old.effects) != len(design.projections):
+        return model
+    projections = list(design.projections)
+    for effect in old.effects:
+        each = projections[effect.functional]
+        projections[effect.functional] = Projection(
+            each.mean, model.beta(effect).T, each.quadrature
+        )
+    new = Columns(design.layout.with_ncomp(dict.fromkeys(range(len(projections)), 1)))
+    coefficients = np.ones(len(new))
+    coefficients[~new.components_needed.any(axis=1)] = model.coefficients[
+        ~old.components_needed.any(axis=1)
+    ]
+    return LinearModel(replace(design, columns=new, projections=tuple(projections)), coefficients)

@@ -46,13 +46,6 @@ class TrainedPlain(Trained):
             raise RankError("No fold could be fitted, so the error of a new sample is unknown.")
         return HeldOutUncertainty(held_out_law(errors, self.n_groups, self.floor, False, True))
 
-    def forecast(self, data: Data | None) -> Forecast:
-        rows = self.samples.data if data is None else data
-        return self.uncertainty.forecast(self.model, rows, self.error_scales(data))
-
-    def critical(self, interval: str, level: float) -> float:
-        return self.uncertainty.critical(interval, level)
-
     @property
     def standardised_residuals(self) -> Array:
         errors = np.where(np.isnan(self.held_out), self.residuals, self.y - self.held_out)

@@ -89,7 +89,7 @@ class Net:
         # The second pass takes out what rounding left of a large mean.
         for _ in range(2):
             if self.basis.shape[1] == 1:
-                values -= np.vecdot(self._shares, values, keepdims=True)
+                values -= np.vecdot(self._shares, values)[:, None]
             else:
                 values -= (values[:, None] @ self.weighted_basis.mT @ self.basis)[:, 0]
         return values
@@ -256,7 +256,7 @@ def _recur(
         raise NonFiniteError
     count, m = gradients.shape
     units, vectors, loadings = np.empty((3, ncomp, count, m))
-    lengths, squares = np.empty((2, ncomp, count, 1))
+    lengths, squares = np.empty((2, ncomp, count))
     earlier = units.transpose(1, 0, 2)
     rest = gradients if root is None else gradients * root
     # A problem that has converged runs on as noise or NaN, which is cut off afterwards.
@@ -266,21 +266,21 @@ def _recur(
                 rest = units[k - 1] - loadings[k - 1]
                 known = earlier[:, :k]
                 rest -= ((known @ rest[:, :, None]).mT @ known)[:, 0]
-            length = np.sqrt(np.vecdot(rest, rest, keepdims=True), out=lengths[k])
+            length = np.sqrt(np.vecdot(rest, rest), out=lengths[k])[:, None]
             unit = np.divide(rest, length, out=units[k])
             vector = np.add(unit, length * vectors[k - 1] if k else 0.0, out=vectors[k])
             product = times_gram(vector) if root is None else times_gram(vector * root) * root
-            square = np.vecdot(vector, product, keepdims=True, out=squares[k])
+            square = np.vecdot(vector, product, out=squares[k])[:, None]
             np.divide(product, square, out=loadings[k])
 
-        sizes = lengths[:, :, 0].cumprod(axis=0)
-        variances = squares[:, :, 0] / np.vecdot(vectors, vectors)
+        sizes = lengths.cumprod(axis=0)
+        variances = squares / np.vecdot(vectors, vectors)
         if np.isinf(variances[0]).any():
             raise NonFiniteError
         strongest = np.fmax.accumulate(variances)
         unsolved = sizes > _CONVERGED * np.sqrt(strongest * y_squares)
         alive = np.logical_and.accumulate(unsolved & (np.abs(variances) > _NEGLIGIBLE * strongest))
-        slopes = np.where(alive, sizes / squares[:, :, 0], 0)
+        slopes = np.where(alive, sizes / squares, 0)
     if not alive[-1].all():
         vectors[~alive] = loadings[~alive] = 0
     if root is not None:
