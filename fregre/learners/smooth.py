@@ -194,8 +194,10 @@ class SmoothLinear(Linear):
         """The fit of the problem's response to orthonormal `free` columns and to curves."""
         response = Response(problem.y, problem.floor, groups, getattr(self.loss, "scale", None))
         if self.penalties is None:
-            return Penalised(free, curves).fit(response, norms_of(self.loss))
-        return Penalised(free, curves).fit_with(self.penalties, response, norms_of(self.loss))
+            return Penalised(free, curves, groups).fit(response, norms_of(self.loss))
+        return Penalised(free, curves, groups).fit_with(
+            self.penalties, response, norms_of(self.loss)
+        )
 
     def _with_knots(self, free: Design, data: Data) -> tuple[Design, Array]:
         """The whole design, and its features."""
@@ -226,8 +228,7 @@ class SmoothLinear(Linear):
         residuals = response.y - ridge.q @ ridge.solved
         scale, weights = response.scale, np.ones(len(residuals))
         if norm is None:
-            left = len(residuals) - ridge.edf * response.design_effect
-            scale = float(np.sqrt(residuals @ residuals / max(left, 1)))
+            scale = float(np.sqrt(np.mean(residuals**2) / response.share_left))
         elif scale > response.floor:
             weights[:] = norm.weights(residuals / scale)
         else:

@@ -50,11 +50,17 @@ class Average:
 class Averager:
     """What does not depend on t: one eigendecomposition for each prior."""
 
-    def __init__(self, root: Array, priors: Sequence[Prior], unexplained: Array) -> None:
-        """`root` (r, K) is R. `unexplained` is R before other curves took their share of it."""
+    def __init__(
+        self, root: Array, priors: Sequence[Prior], unexplained: Array, within: Array | None
+    ) -> None:
+        """`root` (r, K) is R, and `unexplained` is R before other curves took their share of it.
+
+        `within` is the R of the contrasts within groups, if there are groups.
+        """
+        self._within_determinants = np.zeros((len(_STRENGTHS), len(priors)))
         self._root = root
         directions, values, shares = [], [], []
-        for prior in priors:
+        for number, prior in enumerate(priors):
             seen = root @ prior.factor
             whole = seen if unexplained is root else unexplained @ prior.factor
             total = float(np.vdot(seen, seen))
@@ -63,6 +69,10 @@ class Averager:
             directions.append(prior.factor @ (axes * np.sqrt(unit)))
             values.append(np.maximum(spectrum, 0))
             shares.append(total / np.vdot(whole, whole) if total else 1.0)
+            if within is not None:
+                seen = within @ prior.factor
+                spectrum = np.maximum(np.linalg.eigvalsh(seen.T @ seen * unit), 0)
+                self._within_determinants[:, number] = np.log1p(spectrum * _STRENGTHS).sum(axis=1)
         self._sizes = [len(each) for each in values]
         self._starts = np.cumsum([0, *self._sizes[:-1]])
         self._directions, spectrum = np.hstack(directions), np.concatenate(values)
@@ -73,14 +83,21 @@ class Averager:
         self._log_odds = np.log([prior.odds for prior in priors]) - determinants / 2
         self._log_odds[np.maximum(_STRONGEST * np.array(shares), 1) < _STRENGTHS] = -np.inf
 
-    def average(self, t: Array, beyond: float, rows: float, freedom: float) -> Average:
-        """`beyond` is the sum of squares outside t; `rows` and `freedom` count independent rows."""
+    def average(
+        self, t: Array, beyond: float, rows: float, freedom: float, discount: float
+    ) -> Average:
+        """`beyond` is the sum of squares outside t; `rows` and `freedom` count independent rows.
+
+        Scans of one sample share their y, and that is no evidence for a weak signal. So the
+        share `discount` of what the contrasts within groups add to the determinant is taken off.
+        """
         projections, total = t @ self.images, float(t @ t) + beyond
         explained = np.add.reduceat(self._variances * projections**2, self._starts, axis=1)
         misfit = np.maximum(total - explained, max(EPSILON * total, 1e-300))
         # Below a signal-to-noise ratio of 1 the prior is flat in the signal's standard deviation.
         log_odds = self._log_odds + np.log(np.minimum(_STRENGTHS / rows, 1)) / 2
-        # Flat in that of the errors too, or fits through every row would count without limit.
+        log_odds += discount / 2 * self._within_determinants
+        # It is flat in that of the errors too, or fits through every row would count without limit.
         freedom = max(freedom, _LEAST_FREEDOM)
         weights = _normalised(log_odds - (freedom - 1) / 2 * np.log(misfit))
         variance = float(np.vdot(weights, misfit)) / freedom

@@ -22,8 +22,8 @@ _SLOPE_REACH = 0.25
 _LEAST_SLOPE = 0.05
 _LEAST_SHARE_LEFT = 0.02
 
-# From a response and the design effect to its fitted values and their degrees of freedom.
-Smoother = Callable[[Array, float], tuple[Array, float]]
+# From a response to its fitted values, and the two `Response.squares` of a root of the hat matrix.
+Smoother = Callable[[Array], tuple[Array, Array]]
 
 
 @dataclass
@@ -39,18 +39,41 @@ class Response:
         self.pseudo = self.y
         self.fitted: Array | None = None
         self.scale, self.passes, self.converged = 0.0, 0, True
+        # The share of the errors' sum of squares that the residuals keep.
+        self.share_left = 1.0
         # How many rows are worth one independent row. The first fit assumes the worst.
         self.design_effect = self._group_size = 1.0
         if self.groups is not None:
             self._sizes = np.bincount(self.groups)
             self.design_effect = self._group_size = float(self._sizes @ self._sizes) / len(self.y)
 
+    @property
+    def mix(self) -> Array:
+        """Times the `squares` of a unit vector: the variance along it of errors of variance 1."""
+        correlation = (self.design_effect - 1) / max(self._group_size - 1, 1e-300)
+        return np.array([1 - correlation, correlation])
+
+    def squares(self, axes: Array, vectors: Array | None = None) -> Array:
+        """(2, k): the sum of squares of each column of ``axes @ vectors``, and of its group sums.
+
+        With `vectors`, the (n, r) `axes` are orthonormal.
+        """
+        columns = axes if vectors is None else vectors
+        squares = np.zeros((2, columns.shape[1]))
+        squares[0] = np.vecdot(columns.T, columns.T)
+        if self.groups is not None:
+            sums = group_sums(axes, self.groups)
+            sums = sums if vectors is None else sums @ vectors
+            squares[1] = np.vecdot(sums.T, sums.T)
+        return squares
+
     def settle(self, smoother: Smoother, norm: Any) -> None:
         """Pass until the fit stands still. `norm` is a statsmodels norm; None is least squares."""
         step, n = 1.0, len(self.y)
         for _ in range(_MAX_PASSES):
             self.passes += 1
-            target, edf = smoother(self.pseudo, self.design_effect)
+            target, traces = smoother(self.pseudo)
+            left = self.share_left = max(1 - float(self.mix @ traces) / n, _LEAST_SHARE_LEFT)
             if norm is None and self._group_size == 1:
                 self.fitted = target
                 return
@@ -64,7 +87,6 @@ class Response:
                 self.fitted = self.fitted + step * change
             residuals = self.y - self.fitted
             # A flexible fit shrinks its residuals, and a scale that followed would end at zero.
-            left = max(1 - edf * self.design_effect / n, _LEAST_SHARE_LEFT)
             if norm is None:
                 self.scale = float(np.sqrt(residuals @ residuals / (n * left)))
             else:
@@ -84,6 +106,12 @@ class Response:
         within = departures @ departures / (n - np.count_nonzero(self._sizes))
         between = sums @ sums / (n * left)
         return max(float(size * between / (between + (size - 1) * within)), 1) if between else 1.0
+
+
+def group_sums(rows: Array, groups: Rows) -> Array:
+    """The sum of the rows of each group that has any."""
+    order = np.argsort(groups, kind="stable")
+    return np.add.reduceat(rows[order], np.flatnonzero(np.diff(groups[order], prepend=-1)))
 
 
 def _pseudo_residuals(residuals: Array, norm: Any, scale: float) -> tuple[Array, float]:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import scipy
 
-from fregre.numerics.arrays import EPSILON, Array
+from fregre.numerics.arrays import EPSILON, Array, Rows
 from fregre.numerics.smoothing.averaging import Average, Averager, Penalty
 from fregre.numerics.smoothing.priors import Knots
-from fregre.numerics.smoothing.responses import Response
+from fregre.numerics.smoothing.responses import Response, group_sums
 
 _MAX_SWEEPS = 25
 # Sweeps over several curves end when none moves its fitted values by this many standard errors.
@@ -40,7 +40,7 @@ class Ridge:
     problem: "Penalised"
     response: Response
     penalties: tuple[Penalty, ...]
-    variance: float  # of a pseudo-error, times the design effect; NaN if the penalties were given
+    variance: float  # of a pseudo-error, times the design effect; NaN unless it settled penalties
 
     @cached_property
     def _factors(self) -> tuple[Array, Array]:
@@ -97,10 +97,6 @@ class Ridge:
         parts = zip(self.penalties, self._of_each_curve, strict=True)
         return np.array([np.sum(1 - each.penalty * np.vecdot(u, u)) for each, u in parts])
 
-    @property
-    def edf(self) -> float:
-        return self.problem.free.shape[1] + float(self.edfs.sum())
-
     def solve(self, y: Array) -> Array:
         return np.concatenate([y @ self.problem.free, y @ self.problem.axes @ self._factors[0]])
 
@@ -112,9 +108,9 @@ class Ridge:
 class Penalised:
     """The columns of a regression, with the curves' made orthogonal to the free ones."""
 
-    def __init__(self, free: Array, curves: Sequence[Curve]) -> None:
+    def __init__(self, free: Array, curves: Sequence[Curve], groups: Rows | None) -> None:
         """`free` (n, p) has orthonormal columns."""
-        self.free, self.curves = free, curves
+        self.free, self.curves, self._groups = free, curves, groups
         columns = _side_by_side([curve.columns for curve in curves], len(free))
         self.overlap = free.T @ columns
         columns -= free @ self.overlap
@@ -132,12 +128,21 @@ class Penalised:
             for curve, (start, end) in zip(curves, pairwise(ends), strict=True)
         ]
 
+    @cached_property
+    def contrasts(self) -> Array | None:
+        """Takes a vector along the axes to one as long as its departures from the group means."""
+        if self._groups is None:
+            return None
+        sizes = group_sums(np.ones((len(self.axes), 1)), self._groups)
+        means = group_sums(self.axes, self._groups) / np.sqrt(sizes)
+        between, directions = np.linalg.eigh(means.T @ means)
+        varies = between < 1 - _ALIASED
+        return np.sqrt(1 - between[varies, None]) * directions.T[varies] if varies.any() else None
+
     def fit(self, response: Response, norms: Sequence[Any]) -> Ridge:
         """Settle the penalties under each of `norms` in turn, a curve at a time."""
         if not self.curves:
-            ridge = self.fit_with((), response, norms)
-            left = response.pseudo - self.free @ ridge.solved
-            return Ridge(self, response, (), left @ left / self.freedom(response.design_effect))
+            return self.fit_with((), response, norms)
         count = len(self.curves)
         penalties: dict[int, Penalty] = {}
         kernels: dict[int, Array] = {}
@@ -146,7 +151,8 @@ class Penalised:
             for _ in range(_MAX_SWEEPS if count > 1 else 1):
                 before = parts.copy()
                 for j in range(count):
-                    turn = _Turn(self, j, [kernel for k, kernel in kernels.items() if k != j])
+                    others = [kernel for k, kernel in kernels.items() if k != j]
+                    turn = _Turn(self, response, j, others)
                     response.settle(turn.smooth, norm)
                     penalties[j], parts[j] = turn.averager.penalty(turn.last), turn.own_part
                     if count > 1:
@@ -162,56 +168,70 @@ class Penalised:
     ) -> Ridge:
         """The fit under penalties that other rows settled."""
         ridge = Ridge(self, response, tuple(penalties), np.nan)
-        q, edf = ridge.q, ridge.edf
+        q = ridge.q
+        traces = response.squares(q).sum(axis=1)
         for norm in norms:
-            response.settle(lambda y, _: (q @ (y @ q), edf), norm)
+            response.settle(lambda y: (q @ (y @ q), traces), norm)
         return ridge
-
-    def freedom(self, design_effect: float) -> float:
-        """How many independent rows the free columns leave."""
-        return max(len(self.free) / design_effect - self.free.shape[1], 1.0)
 
 
 class _Turn:
     """One curve's turn. The others keep their penalties, which makes them part of the errors."""
 
-    def __init__(self, problem: Penalised, position: int, kernels: list[Array]) -> None:
-        self._problem = problem
-        root = whitened = problem.roots[position]
-        self._whitener, self._others_edf = None, float(problem.free.shape[1])
+    def __init__(
+        self, problem: Penalised, response: Response, position: int, kernels: list[Array]
+    ) -> None:
+        self._problem, self._response = problem, response
+        root, priors = problem.roots[position], problem.curves[position].knots.priors
+        contrasts = problem.contrasts
+        within = None if contrasts is None else contrasts @ root
+        self._free_traces = self._held_traces = response.squares(problem.free).sum(axis=1)
+        self._whitener: Array | None = None
         if kernels:
             covariance = np.sum(kernels, axis=0)
-            covariance[np.diag_indices(len(root))] += 1 + 10 * EPSILON * covariance.trace()
-            self._lower = np.linalg.cholesky(covariance)
-            self._whitener = scipy.linalg.lapack.dtrtri(self._lower, lower=1)[0]
-            self._others_edf += len(root) - float(np.vdot(self._whitener, self._whitener))
-            whitened = self._whitener @ root
-        self.averager = Averager(whitened, problem.curves[position].knots.priors, root)
-        images = (
-            self.averager.images
-            if self._whitener is None
-            else self._whitener.T @ self.averager.images
-        )
-        # What a unit of posterior variance along each direction adds to the hat matrix's trace.
-        self._traces = np.vecdot(images.T, images.T)
+            if contrasts is not None:
+                within = _whitener(contrasts @ covariance @ contrasts.T) @ within
+            self._whitener = whitener = _whitener(covariance)
+            taken = response.squares(problem.axes) - response.squares(problem.axes, whitener.T)
+            self._held_traces = self._free_traces + taken.sum(axis=1)
+            self.averager = Averager(whitener @ root, priors, root, within)
+            images = whitener.T @ self.averager.images
+        else:
+            self.averager = Averager(root, priors, root, within)
+            images = self.averager.images
+        # What a unit of posterior variance along each direction adds to the traces.
+        self._squares = response.squares(problem.axes, images)
         self.last: Average
 
     @property
     def own_part(self) -> Array:
         """The curve's fitted values, along the problem's axes."""
-        return self.last.fitted if self._whitener is None else self._lower @ self.last.fitted
+        if self._whitener is None:
+            return self.last.fitted
+        return scipy.linalg.solve_triangular(self._whitener, self.last.fitted, lower=True)
 
-    def smooth(self, y: Array, design_effect: float) -> tuple[Array, float]:
-        problem, whitener = self._problem, self._whitener
+    def smooth(self, y: Array) -> tuple[Array, Array]:
+        problem, whitener, response = self._problem, self._whitener, self._response
         left = y - problem.free @ (y @ problem.free)
         along = left @ problem.axes
         left -= problem.axes @ along
         t = along if whitener is None else whitener @ along
-        counts = len(y) / design_effect, problem.freedom(design_effect)
-        self.last = self.averager.average(t, float(left @ left), *counts)
+
+        # With groups, the model takes every error to be as large as those between groups.
+        rows, shares = len(y) / response.design_effect, response.mix / response.design_effect
+        freedom = rows - float(shares @ self._free_traces)
+        self.last = self.averager.average(t, float(left @ left), rows, freedom, 1 - shares[0])
+
         unfitted = t - self.last.fitted
         left += problem.axes @ (unfitted if whitener is None else unfitted @ whitener)
-        return y - left, self._others_edf + float(self.last.mean_variances @ self._traces)
+        return y - left, self._held_traces + self._squares @ self.last.mean_variances
+
+
+def _whitener(signal: Array) -> Array:
+    """Lower triangular W with WᵀW = (I + signal)⁻¹."""
+    diagonal = 1 + 10 * EPSILON * signal.trace()
+    lower = np.linalg.cholesky(signal + diagonal * np.eye(len(signal)))
+    return scipy.linalg.lapack.dtrtri(lower, lower=1)[0]
 
 
 def _side_by_side(blocks: list[Array], rows: int) -> Array:

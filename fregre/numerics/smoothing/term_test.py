@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.smoothing.responses import group_sums
 from fregre.numerics.smoothing.solver import Curve, Ridge
 
 _SIZES = (1, 2, 4, 8, 16)
@@ -49,10 +50,10 @@ def score_test(
     if units is None:
         count, covariance = freedom, np.eye(directions.shape[1]) * (errors @ errors) / freedom
     else:
-        sums = np.zeros((units.max() + 1, directions.shape[1]))
-        np.add.at(sums, units, directions[:n] * errors[:n, None])
-        left = max(1 - without.edf * response.design_effect / n, 0.1)
-        covariance = sums.T @ sums / left + without.variance * directions[n:].T @ directions[n:]
+        sums, left = group_sums(directions[:n] * errors[:n, None], units), response.share_left
+        covariance = sums.T @ sums / left
+        if without.penalties:
+            covariance += without.variance * directions[n:].T @ directions[n:]
         count = len(sums) * left
     most = min(smooth.shape[1], max(int(count // _UNITS_PER_DIRECTION) - fixed.shape[1], 1))
     sizes, scores = fixed.shape[1] + np.unique(np.minimum(_SIZES, most)), errors @ directions
