@@ -193,11 +193,10 @@ class SmoothLinear(Linear):
     ) -> Ridge:
         """The fit of the problem's response to orthonormal `free` columns and to curves."""
         response = Response(problem.y, problem.floor, groups, getattr(self.loss, "scale", None))
+        penalised, norms = Penalised(free, curves, groups), norms_of(self.loss)
         if self.penalties is None:
-            return Penalised(free, curves, groups).fit(response, norms_of(self.loss))
-        return Penalised(free, curves, groups).fit_with(
-            self.penalties, response, norms_of(self.loss)
-        )
+            return penalised.fit(response, norms)
+        return penalised.fit_with(self.penalties, response, norms)
 
     def _with_knots(self, free: Design, data: Data) -> tuple[Design, Array]:
         """The whole design, and its features."""

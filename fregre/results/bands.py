@@ -67,6 +67,7 @@ class BetaAxis:
             xlab=self.xlab,
             ylab=f"β(t) of {self.term}",
             segments=grid_segments(self.grid),
+            name_single=self.is_labelled,
             ax=ax,
             **look,
         )
@@ -116,8 +117,11 @@ def draw_beta(
     if held and not conditional:
         names, inner = [*names, held], pointwise_band(fit, effect, level, True).limits
     subject = "β(t)" if len(fit.columns.effects) == 1 else effect.name
-    main = f"{subject} with its {percent(1 - level)} pointwise band"
     axis = BetaAxis.of(fit, effect)
+    slopes = sum(each.functional == effect.functional for each in fit.columns.effects)
+    if slopes > 1 and not axis.is_labelled:
+        subject += " at the reference level,"
+    main = f"{subject} with its {percent(1 - level)} pointwise band"
     return axis.draw((band.beta, *band.limits), main, ax, inner, band_names=names)
 
 

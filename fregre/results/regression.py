@@ -213,10 +213,11 @@ class FregreRobust(Fit[TrainedLinear]):
         Parameters
         ----------
         which : str or list of str, optional
-            Any of "beta", "fitted", "residuals", "weights", "outliers", "components" and "cv".
-            By default the first four.
+            Any of "beta", "fitted", "residuals", "weights", "qq", "outliers", "distances",
+            "scores", "loadings" (or "components") and "cv". By default the first four, with "qq"
+            in place of weights that are all equal.
         term : str, optional
-            The functional term of "beta" and "components".
+            The functional term of "beta", "scores" and "loadings".
         level : float
             The coverage of the band around β(t).
         conditional : bool
@@ -236,4 +237,4 @@ class FregreRobust(Fit[TrainedLinear]):
         >>> len(fregre_huber(nir, nir.metadata["y_contam"]).plot().axes)
         4
         """
-        return plot_fit(self._trained, which, term, level, ax)
+        return plot_fit(self._trained, which, term, level, ax, conditional=conditional)
