@@ -1,5 +1,6 @@
 """The public fits, cross-validation, metrics and R's generics."""
 
+from fregre.api.auto import fregre_auto
 from fregre.api.comparison import fregre_compare
 from fregre.api.cross_validation import cv_fdata
 from fregre.api.generics import augment, coef, plot, predict, summary, update, vcov
@@ -16,18 +17,21 @@ from fregre.api.regressions import (
     fregre_quantile,
     fregre_robust,
 )
+from fregre.results.auto.fit import FregreAuto
 from fregre.results.fit import Fit
 from fregre.results.regression import FregreRobust
 from fregre.results.validation import Validation
 
 __all__ = [
     "Fit",
+    "FregreAuto",
     "FregreRobust",
     "Validation",
     "augment",
     "coef",
     "cv_fdata",
     "fdata2pc",
+    "fregre_auto",
     "fregre_compare",
     "fregre_cv",
     "fregre_huber",

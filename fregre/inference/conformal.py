@@ -64,7 +64,7 @@ def conformal_fregre_lm(
         One less the coverage.
     seed : int, optional
         None is a fixed seed too.
-    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
+    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust", "auto"}
         The fit. R's "fregre.lm" and the fit functions themselves will do.
     data : DataFrame, dict or FData, optional
         The variables of a formula.
