@@ -6,6 +6,8 @@ from fregre.api.cross_validation import cv_fdata
 from fregre.api.generics import augment, coef, plot, predict, summary, update, vcov
 from fregre.api.metrics import pred_mae, pred_mse, pred_r2, pred_rmse
 from fregre.api.ncomp_selection import fregre_cv, fregre_lm_cv, model_selection_ncomp
+from fregre.api.neighbours import fregre_np, fregre_np_cv
+from fregre.api.partial_least_squares import fdata2pls, fregre_pls
 from fregre.api.pca import fdata2pc
 from fregre.api.pcr import fregre_pc, fregre_pc_cv
 from fregre.api.regressions import (
@@ -17,6 +19,7 @@ from fregre.api.regressions import (
     fregre_quantile,
     fregre_robust,
 )
+from fregre.api.ridge import fregre_basis, fregre_basis_cv
 from fregre.results.auto.fit import FregreAuto
 from fregre.results.fit import Fit
 from fregre.results.regression import FregreRobust
@@ -31,7 +34,10 @@ __all__ = [
     "coef",
     "cv_fdata",
     "fdata2pc",
+    "fdata2pls",
     "fregre_auto",
+    "fregre_basis",
+    "fregre_basis_cv",
     "fregre_compare",
     "fregre_cv",
     "fregre_huber",
@@ -40,8 +46,11 @@ __all__ = [
     "fregre_lm_cv",
     "fregre_m",
     "fregre_mm",
+    "fregre_np",
+    "fregre_np_cv",
     "fregre_pc",
     "fregre_pc_cv",
+    "fregre_pls",
     "fregre_quantile",
     "fregre_robust",
     "model_selection_ncomp",

@@ -6,6 +6,7 @@ import numpy as np
 
 from fregre.api.calls import read_call
 from fregre.api.methods import Method, make_method
+from fregre.api.neighbours import neighbours_method
 from fregre.arguments import fraction, whole_number
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
@@ -132,8 +133,9 @@ def cv_conformal_regression(
     ncomp : int or "cv", optional
         By default 3 for the fits that R has; else, and in a formula, "cv".
         "cv" is settled anew within each fold.
-    h_func, h_scalar : 0
-        The bandwidths of R's kernel regression, which fregre lacks.
+    h_func, h_scalar : float
+        For ``method="fregre.np"``, the bandwidths of the curves and of the covariates. At 0 each
+        is the median distance, for covariates after scaling them to unit spread.
     n_folds : int
     data, groups, weights, progress, **options
         As for `conformal_fregre_lm`.
@@ -219,16 +221,13 @@ def jackknife_plus(
 def conformal_method(
     method: Any, options: dict[str, Any], h_func: Any = 0, h_scalar: Any = 0
 ) -> Method:
-    """The method of a conformal call, which must not be R's kernel regression."""
-    if method in ("fregre.np", "fregre_np", "np"):
-        raise ValueError(
-            f"method={method!r} is kernel regression, which fregre does not have. Use a linear "
-            "fit, such as method='lm' or 'huber'; a formula with fpc(curves, degree=2) can bend."
-        )
+    """The method of a conformal call. A bandwidth of 0 is chosen from the rows, as in R."""
+    if getattr(method, "__name__", method) in ("fregre.np", "fregre_np", "np"):
+        return neighbours_method(h_func or None, h_scalar=h_scalar or None, **options)
     if h_func or h_scalar:
         raise ValueError(
-            f"h_func={h_func!r} and h_scalar={h_scalar!r} are bandwidths of kernel regression, "
-            "which fregre does not have. Leave them at 0."
+            f"h_func={h_func!r} and h_scalar={h_scalar!r} are bandwidths of kernel regression. "
+            'Leave them at 0, or pass method="fregre.np".'
         )
     return make_method(method, **options)
 

@@ -99,6 +99,6 @@ def test_formulas_keep_the_index_and_incomplete_rows():
     assert (result.upper - result.lower).max() < 1
 
 
-def test_kernel_regression_is_refused():
+def test_a_bandwidth_needs_kernel_regression():
     with pytest.raises(ValueError, match="kernel regression"):
-        jackknife_plus(DATA.fd, DATA.y, NEW.fd, "fregre.np")
+        jackknife_plus(DATA.fd, DATA.y, NEW.fd, "fregre.lm", h_func=1)
