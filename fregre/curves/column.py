@@ -14,7 +14,7 @@ from pandas.api.types import is_integer, is_scalar, pandas_dtype
 
 from fregre.curves.grids import as_grid, column_order, describe_grid
 from fregre.curves.pairing import RowLabels, pair
-from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.arrays import Array, Mask, Rows
 
 _TEXT_PREFIX = "curve "
 _FIELD = re.compile(r"-?\d[\d.]*(e[+-]\d+)?")
@@ -155,6 +155,7 @@ class CurveArray(ExtensionArray):
     """A matrix that pandas sees as a vector of curves. A row of only NaN is a missing curve."""
 
     _readonly = False  # pandas sets it on what Series.values returns
+    is_unlabelled = False  # its rows are still in the order of curves that had no labels
 
     def __init__(self, matrix: Array, dtype: CurveDtype, names: dict[str, str] | None) -> None:
         self.matrix, self._dtype, self.names = matrix, dtype, names
@@ -218,6 +219,9 @@ class CurveArray(ExtensionArray):
         if not is_integer(key):
             part = self._like(self.matrix[check_array_indexer(self, key)])
             part._readonly = self._readonly and isinstance(key, slice)
+            part.is_unlabelled = (
+                self.is_unlabelled and isinstance(key, slice) and key == slice(None)
+            )
             return part
         row = self.matrix[key]
         return np.nan if np.isnan(row).all() else Curve(row.copy(), self._dtype.grid)
@@ -263,17 +267,25 @@ class CurveArray(ExtensionArray):
         rows = take(np.arange(len(self)), indices, allow_fill=allow_fill, fill_value=-1)
         if (rows >= 0).all():
             return self._like(self.matrix[rows])
+        if self.is_unlabelled and _slips(rows, len(self)):
+            raise _only_numbered(len(self))
         matrix = np.repeat(self._rows_of(fill_value), len(rows), axis=0)
         matrix[rows >= 0] = self.matrix[rows[rows >= 0]]
         return self._like(matrix)
 
     def copy(self) -> "CurveArray":
-        return self._like(self.matrix.copy())
+        twin = self._like(self.matrix.copy())
+        twin.is_unlabelled = self.is_unlabelled
+        return twin
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         if pandas_dtype(dtype) == np.dtype(str):
             return np.array([str(cell) for cell in self])
         return super().astype(dtype, copy)
+
+    def value_counts(self, dropna: bool = True) -> pd.Series:
+        counts = pd.Series(np.asarray(self)).value_counts(sort=False, dropna=dropna)
+        return counts.set_axis(pd.Index(self._like(self._rows_of(counts.index))))
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
         return repr
@@ -283,6 +295,7 @@ def as_series(array: CurveArray, rows: RowLabels, name: Any) -> pd.Series:
     """The column of some curves, under their index."""
     if rows.index is not None and not rows.index.equals(pd.RangeIndex(len(array))):
         return pd.Series(array, rows.index, name=name, copy=False)
+    array.is_unlabelled = rows.index is None
     series = NumberedCurves(array, rows.index, name=name, copy=False)
     series.rows = rows
     return series
@@ -314,9 +327,23 @@ class NumberedCurves(pd.Series):
             except ValueError as error:  # pandas would hide the message of a ValueError
                 raise TypeError(str(error)) from None
             return pd.Series(self.array.take(np.argsort(places)), index, name=self.name)
-        raise TypeError(
-            f"These {len(self)} curves are only numbered from 0, so they cannot be paired with "
-            f"rows labelled {', '.join(map(repr, index[:3].tolist()))}, ... If they are in the "
-            "order of the table, use fd.to_series(index=table.index). If those labels are the "
-            "numbers of the curves, use fd.to_series(index=range(len(fd)))."
-        )
+        raise _only_numbered(len(self))
+
+
+def _slips(rows: Rows, count: int) -> bool:
+    """Whether a join takes curves by the labels of a filtered table of as many rows.
+
+    It then skips some of the curves, and has none for as many rows at the end.
+    """
+    found = rows[:count][rows[:count] >= 0]
+    in_turn = len(found) > 1 and (np.diff(found) > 0).all() and (rows[: len(found)] >= 0).all()
+    skips = in_turn and len(found) <= found[-1] and len(found) < count <= len(rows)
+    return bool(skips and (rows[count:] >= 0).all())
+
+
+def _only_numbered(count: int) -> TypeError:
+    return TypeError(
+        f"These {count} curves are only numbered from 0, so they cannot be paired with the index "
+        "of the table. If they are in its order, use fd.to_series(index=table.index). If its "
+        "labels are the numbers of the curves, use fd.to_series(index=range(len(fd)))."
+    )

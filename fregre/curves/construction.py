@@ -1,6 +1,7 @@
 """Making an FData from whatever holds the curves."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,7 @@ def _as_table(mdata: Any) -> Any:
     if isinstance(mdata, np.ndarray | pd.DataFrame):
         return mdata
     if isinstance(mdata, pd.Series):
-        if holds_curves(mdata) or (len(mdata) and np.ndim(mdata.iloc[0]) == 1):
+        if holds_curves(mdata) or (len(mdata) and np.ndim(mdata.iloc[0]) >= 1):
             return mdata
         return mdata.to_frame().T.infer_objects()
     if isinstance(mdata, Mapping):
@@ -139,13 +140,15 @@ def _take_apart(mdata: Any) -> Parts:
     if isinstance(mdata, pd.Series):
         if holds_curves(mdata):
             return sources.from_column(mdata.array, mdata.index)
+        if _are_sets_of_curves(mdata):
+            return replace(sources.from_several(list(mdata)), index=mdata.index)
         return Parts(mdata.to_numpy(), index=mdata.index)
     if isinstance(mdata, Curve):
         return Parts(mdata.data, mdata.argvals)
     if isinstance(mdata, CurveArray) or is_list_of_cells(mdata):
         return sources.from_column(mdata, None)
-    if isinstance(mdata, list | tuple) and mdata and all(isinstance(m, FData) for m in mdata):
-        return sources.from_several(mdata)
+    if _are_sets_of_curves(mdata):
+        return sources.from_several(list(mdata))
     if isinstance(mdata, Mapping):
         return sources.from_r(mdata)
     if hasattr(mdata, "data_matrix"):
@@ -153,6 +156,13 @@ def _take_apart(mdata: Any) -> Parts:
     if hasattr(mdata, "coords") and hasattr(mdata, "dims"):
         return sources.from_xarray(mdata)
     return Parts(mdata)
+
+
+def _are_sets_of_curves(cells: Any) -> bool:
+    if not isinstance(cells, list | tuple | np.ndarray | pd.Series) or not len(cells):
+        return False
+    one_row_each = isinstance(cells, pd.Series)
+    return all(isinstance(c, FData) and (len(c) == 1 or not one_row_each) for c in cells)
 
 
 def _checked_grid(argvals: Any, shape: tuple[int, int]) -> Array:

@@ -24,6 +24,7 @@ SAY_WHICH = "Name the curve columns with columns=."
 Family = dict[int, str]
 
 
+@lru_cache(maxsize=1 << 14, typed=True)
 def is_unnamed(label: Any) -> bool:
     """Whether a header is blank, or the name that a reader gives to a blank one."""
     if isinstance(label, str):
@@ -65,7 +66,10 @@ def _divided(prefix: str, family: Family) -> Iterator[Family]:
         return
     heads, tails = zip(*(match.groups() for match in matches if match), strict=True)
     as_decimals = np.sort([number(digits) for digits in family.values()])
-    long_tails = min(map(len, tails)) > 2 and set(heads) != {"0."} and prefix != "x"
+    fewest_digits = 4 if set(heads) == {"0."} else 3  # t0.125 is a plain decimal
+    long_tails = (
+        min(map(len, tails)) > 2 and max(map(len, tails)) >= fewest_digits and prefix != "x"
+    )
     few_heads, few_tails = (2 * len(set(part)) <= len(family) for part in (heads, tails))
     if few_heads and (long_tails or not np.diff(as_decimals).all()):
         keys, numbers = heads, tails

@@ -55,6 +55,7 @@ def check_not_shifted(table: pd.DataFrame) -> None:
             )
 
 
+@np.errstate(all="ignore")
 def check_header_is_not_data(labels: list[Any], grid: Array, values: Array) -> None:
     """Refuse a file without a header, whose first curve pandas took for one."""
     known = np.isfinite(grid)

@@ -1,11 +1,13 @@
 """Telling by a table's numbers that its rows are not all curves."""
 
+import re
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.curves.headers import SAY_WHICH, is_unnamed, splits
+from fregre.curves.headers import SAY_WHICH, is_unnamed, number, splits
 from fregre.curves.pairing import id_column
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.quadrature import is_even, is_regular
@@ -14,44 +16,57 @@ from fregre.numerics.quadrature import is_even, is_regular
 _FEWEST = 5
 # Roughness is 1 for unrelated values. A measured curve has a tenth of that.
 _ROUGH = 0.4
+_DECIMAL = re.compile(r"-?\d+\.\d+(e.*)?|\de-\d+")
 
 
-def check_orientation(scalars: pd.DataFrame, block: pd.DataFrame, grid: Array) -> None:
-    """Refuse a table whose grid runs down the rows. `block` has the headers that gave `grid`."""
+class _Axis(IntEnum):
+    """How much a column looks like a grid."""
+
+    NONE = 0
+    SORTED = 1  # numbers in order, at irregular steps
+    LABELS = 2  # row numbers, ids, or text with a number in it
+    GRID = 3
+
+
+@np.errstate(all="ignore")
+def check_orientation(scalars: pd.DataFrame, block: pd.DataFrame, grid: Array | None) -> None:
+    """Refuse a table whose grid runs down the rows. The headers of `block` gave `grid`, if any."""
     first = block.iloc[:, :1] if _starts_with_axis(block) else block.iloc[:, :0]
-    ids = id_column(scalars)
-    columns = [*first.items(), *(item for item in scalars.items() if item[0] != ids)]
-    axes = {name: _kind_of_axis(values) for name, values in [(None, scalars.index), *columns]}
-    if not any(axes.values()):
+    # Samples are counted in whole numbers, whereas to_frame() heads a grid with 1.0, 2.0, ...
+    is_written = grid is not None and first.empty and _DECIMAL.fullmatch(str(block.columns[-1]))
+    counted = grid is None or not first.empty or bool((np.diff(np.sort(grid)) == 1).all())
+    columns = [(None, scalars.index), *first.items(), *scalars.items()]
+    axes = {name: _kind_of_axis(values, counted) for name, values in columns}
+    if (ids := id_column(scalars)) is not None:
+        axes[ids] = min(axes[ids], _Axis.LABELS)
+    name = max(axes, key=lambda label: (axes[label], not is_unnamed(label)))
+    if not axes[name] or not (counted or axes[name] == _Axis.GRID):
         return
-    name = max(axes, key=axes.__getitem__)
-    is_grid, alone = axes[name] == 3, all(axes.get(label) for label in scalars)
-    is_turned = is_grid
-    if block.shape[1]:
-        values = block.to_numpy()[:, np.argsort(grid) if first.empty else slice(1, None)]
-        # Samples are counted in whole numbers, whereas to_frame() heads a grid with 1.0, 2.0, ...
-        counted = (np.diff(np.sort(grid)) == 1).all() and "." not in str(block.columns[-1])
-        is_turned = _runs_down(values, is_grid, alone, counted or not first.empty)
+    order = slice(first.shape[1], None) if grid is None or not first.empty else np.argsort(grid)
+    values = block.to_numpy(dtype=np.float64)[:, order]
+    (rows, width), down, across = values.shape, _roughness(values), _roughness(values.T)
+    alone = all(axes[label] >= _Axis.LABELS for label in scalars)
+
+    # The less the rest of the table says that it is turned, the more clearly its values must.
+    if is_written or not (counted and alone):
+        is_long = alone and rows >= max(3 * width, 4 * _FEWEST)
+        is_turned = 3 * down < across and (is_long or (across > _ROUGH and not is_written))
+    elif axes[name] == _Axis.GRID:
+        is_turned = 2 * down < across or (rows > width and (down < _ROUGH or across > _ROUGH))
+    else:
+        is_turned = 2 * down < across and (across > _ROUGH or rows > width)
     if is_turned:
-        unwanted = [c for c, v in scalars.items() if axes.get(c, 0) > 1 or v.dtype.kind == "O"]
+        unwanted = [c for c, v in scalars.items() if axes[c] > _Axis.SORTED or v.dtype.kind == "O"]
         _refuse_orientation(name, [label for label in unwanted if label != name], first)
 
 
-def _runs_down(values: Array, is_grid: bool, alone: bool, counted: bool) -> bool:
-    """Whether the columns of `values` are the curves, rather than the rows.
-
-    The less the rest of the table says so, the more clearly the values must: that a column
-    `is_grid`, that it is `alone` beside the values, and that their headers are `counted`.
-    """
-    if not (is_grid or counted):
-        return False
-    (rows, width), down, across = values.shape, _roughness(values), _roughness(values.T)
-    rough = across > _ROUGH
-    if counted and alone and is_grid:
-        return 2 * down < across or (rows > width and (down < _ROUGH or rough))
-    if counted and alone:
-        return 2 * down < across and (rough or rows > width)
-    return 3 * down < across and (rough or (alone and rows >= 3 * width))
+def check_orientation_without_grid(table: pd.DataFrame) -> None:
+    """The same where the headers hold no grid, and so may be the names of samples."""
+    measured = np.array(
+        [v.dtype.kind in "fiu" and _kind_of_axis(v) < _Axis.LABELS for _, v in table.items()]
+    )
+    if measured.any():
+        check_orientation(table.loc[:, ~measured], table.loc[:, measured], None)
 
 
 def _refuse_orientation(name: Any, unwanted: list[Any], first: pd.DataFrame) -> None:
@@ -67,32 +82,41 @@ def _refuse_orientation(name: Any, unwanted: list[Any], first: pd.DataFrame) -> 
     )
 
 
-def _kind_of_axis(column: pd.Series | pd.Index) -> int:
-    """3 for what may be a grid, 2 for row numbers, 1 for other numbers in order, else 0."""
-    if column.dtype.kind not in "fiu" or len(column) < _FEWEST or column.hasnans:
-        return 0
-    values = column.to_numpy(dtype=np.float64)
+def _kind_of_axis(column: pd.Series | pd.Index, read_text: bool = False) -> _Axis:
+    is_text = read_text and column.dtype.kind == "O" and not isinstance(column, pd.MultiIndex)
+    if is_text:  # Rows of scalars may come before the grid or after it.
+        cells = np.asarray(column)[spread_positions(len(column), 2 * _FEWEST)]
+        found = [splits(cell) if isinstance(cell, str) else () for cell in cells[1:-1]]
+        values = np.array([number(each[0][1]) if each else np.nan for each in found])
+    elif column.dtype.kind in "fiu":
+        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    else:
+        return _Axis.NONE
+    if len(values) < _FEWEST or not np.isfinite(values).all():
+        return _Axis.NONE
     steps = np.diff(values) * np.sign(values[-1] - values[0])
     is_index = isinstance(column, pd.Index) and column.name is None and column.dtype.kind != "f"
-    if not (steps > 0).all() or (is_index and values[0] == 0):
-        return 0
-    if is_index or (values[0] in (0, 1) and (steps == 1).all()):
-        return 2
-    return 3 if is_regular(steps, 1.5501) else 1
+    if not (steps > 0).all() or (is_index and not is_text and values[0] == 0):
+        return _Axis.NONE
+    if is_text or is_index or (values[0] in (0, 1) and (steps == 1).all()):
+        return _Axis.LABELS
+    return _Axis.GRID if is_regular(steps, 1.5501) else _Axis.SORTED
 
 
 def _starts_with_axis(block: pd.DataFrame) -> bool:
     """Whether the first of the numbered columns, and not the second, may be a grid."""
-    if block.shape[1] < 2 or _kind_of_axis(block.iloc[:, 0]) < 3 or len(block) < 2 * _FEWEST:
+    if block.shape[1] < 2 or len(block) < 2 * _FEWEST:
         return False
-    return not is_even(np.sort(block.iloc[:, 1].to_numpy()))
+    first, second = block.iloc[:, 0], block.iloc[:, 1]
+    return _kind_of_axis(first) == _Axis.GRID and not is_even(np.sort(second.to_numpy()))
 
 
 def _roughness(values: Array) -> float:
     """The size of second differences down the columns, against that of unrelated values."""
     values = values[:2000, :2000]
+    values = values[:, np.isfinite(values).any(axis=0)]
     values = values[np.isfinite(values).all(axis=1)]
-    if len(values) < 4:
+    if len(values) < 4 or not values.size:
         return 1.0
     values = values - values.mean(axis=0)
     if values.shape[1] > 2:  # What all columns share says nothing about their order.
@@ -101,9 +125,10 @@ def _roughness(values: Array) -> float:
     return float(np.abs(np.diff(values, 2, axis=0)).mean() / spread) if spread else 1.0
 
 
+@np.errstate(all="ignore")
 def check_no_axis_among_rows(values: Array, grid: Array, scalars: pd.DataFrame) -> None:
     """Refuse a row that spells out the grid, in any units, or counts the columns."""
-    if len(grid) < _FEWEST or len(values) < 3:
+    if len(grid) < _FEWEST or len(values) < (2 if len(grid) > 2 * _FEWEST else 3):
         return
     inner = np.argsort(grid)[1:-1] if len(grid) > 2 * _FEWEST else np.argsort(grid)
     places = spread_positions(len(inner), 16)
@@ -142,16 +167,17 @@ def _bend(rows: Array, rulers: list[Array]) -> Array:
     explained = np.max((centred @ shapes.T) ** 2 / np.vecdot(shapes, shapes), axis=1)
     total = np.vecdot(centred, centred)
     # Below a millionth the difference is rounding, and all straight rows are equally straight.
-    return np.sqrt(np.maximum(1 - explained / np.where(total > 0, total, 1), 1e-12))
+    return np.sqrt(np.fmax(1 - explained / np.where(total > 0, total, 1), 1e-12))
 
 
+@np.errstate(all="ignore")
 def check_no_summary_row(values: Array, grid: Array, index: pd.Index) -> None:
     """Refuse a row among the last few that is the sum or the mean of those above it."""
     columns = spread_positions(len(grid), 16)
     columns = columns[np.isfinite(values[:, columns]).all(axis=0)]
     sample = values[:, columns]
     for row in range(max(len(sample) - 4, 4), len(sample)) if len(columns) > 2 else ():
-        total, spread = sample[:row].sum(axis=0), sample[:row].std(axis=0)
+        total, spread = sample[:row].sum(axis=0), np.ptp(sample[:row], axis=0) / 4
         # A spreadsheet's automatic sum takes in the header too, if that is a number.
         sums = [("total", total), ("total", total + grid[columns]), ("mean", total / row)]
         for name, summary in sums:

@@ -167,9 +167,14 @@ def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> P
 def _guess_columns(table: pd.DataFrame, argvals: Any) -> list[int]:
     if argvals is not None and np.size(argvals) == table.shape[1]:
         return list(range(table.shape[1]))
-    if chosen := headers.find_curve_columns(table.columns.tolist()):
+    chosen = []
+    try:
+        chosen = headers.find_curve_columns(table.columns.tolist())
+    finally:
+        if not chosen:  # No grid in the headers, or two: they may be the names of samples.
+            shapes.check_orientation_without_grid(table)
+    if chosen:
         return chosen
-    shapes.check_orientation(table, table.iloc[:, :0], np.empty(0))
     raise ValueError(
         f"No grid could be read from the headers {listed(map(repr, table.columns))}. For a wide "
         "table, head the curve columns with their grid values, or pass columns= and argvals=. "

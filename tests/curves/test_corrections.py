@@ -107,7 +107,7 @@ def test_in_a_formula_one_bad_scan_spoils_only_its_row(term, bad):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: absorbance(fdata([[1, 2], [1, -1]], id=["a", "b"])), r"\(b\).*0 or less"),
+        (lambda: absorbance(fdata([[1, 2], [1, -1]], id=["a", "b"])), "id b: .*0 or less"),
         (lambda: detrend([[1, 2, np.inf, 4]]), "infinite"),
         (lambda: detrend([[1, 2, 3]]), "polyorder"),
         (lambda: emsc(FD, GRID**2), "Nothing is left"),

@@ -32,6 +32,11 @@ def test_a_column_gives_the_ids(header):
     assert_array_equal(fdata(fd.to_frame()).id, fd.id)
 
 
+def test_rows_may_have_several_levels_of_labels():
+    table = WIDE.set_axis(pd.MultiIndex.from_product([range(6), ["a", "b"]]))
+    assert fdata(table).index.equals(table.index)
+
+
 def test_blank_ids_are_not_one_sample():
     assert list(fdata(WIDE.assign(id=[None, " ", *IDS[2:]])).id[:3]) == ["obs_1", "obs_2", "t103"]
 
@@ -63,6 +68,8 @@ def test_curves_without_labels_go_into_a_filtered_table_by_position():
         assert_paired(LAB[KEEP].assign(x=fd.to_series()))
         assert_paired(LAB[KEEP].assign(x=fd.to_series().rename("x").copy()))
     assert_paired(LAB[KEEP].assign(x=fdata(X).to_series()))
+    scanned = pd.DataFrame({"id": IDS[2:], "x": fdata(X[2:]).to_series()})
+    assert_paired(LAB.assign(id=IDS).merge(scanned, how="left").dropna())
     assert_paired(LAB.set_axis(IDS).iloc[ORDER].assign(x=fdata(X, id=IDS).to_series()))
     assert_paired(LAB.iloc[ORDER].assign(x=fdata(X, metadata=LAB).to_series()))
 
@@ -71,6 +78,8 @@ def test_curves_without_labels_go_into_a_filtered_table_by_position():
     "call",
     [
         lambda: LAB.iloc[ORDER].assign(x=fdata(X[ORDER]).to_series()),
+        lambda: LAB[KEEP].join(fdata(X[KEEP]).to_series("x")),
+        lambda: pd.concat([LAB[KEEP], fdata(X[KEEP]).to_series("x")], axis=1),
         lambda: LAB.assign(x=fdata(X[KEEP]).to_series()),
         lambda: pd.DataFrame({"first": LAB["first"][KEEP], "x": fdata(X[KEEP]).to_series()}),
         lambda: LAB[KEEP].assign(x=fdata(pd.DataFrame(X[KEEP], columns=GRID)).to_series()),

@@ -60,6 +60,29 @@ def test_any_grid_down_the_rows(grid):
         assert_allclose(follow(form).argvals, grid)
 
 
+@pytest.mark.parametrize("pattern", ["{} nm", "X{}"])
+def test_a_grid_of_text_down_the_rows(pattern):
+    table = in_columns(X[:12], grid=[pattern.format(point) for point in GRID])
+    for form in (table, table.set_index("wl"), table.rename(columns={"wl": "id"})):
+        assert_array_equal(follow(form).argvals, GRID)
+
+
+def test_a_table_that_was_turned_with_its_response():
+    fd = follow(read(pd.DataFrame(X[:12], columns=GRID).assign(fat=Y[:12]).T, index=True))
+    assert_array_equal(fd.data, X[:12])
+    assert_array_equal(fd.metadata["fat"], Y[:12])
+
+
+def test_samples_in_columns_may_come_in_sets():
+    names = ["wl", *(f"{kind}_{k}" for kind in "AB" for k in range(6))]
+    assert_array_equal(follow(in_columns(X[:12]).set_axis(names, axis=1)).data, X[:12])
+    assert "two sets" in refusal(
+        pd.DataFrame(X, columns=[f"{kind}{k}" for kind in "AB" for k in GRID[:25]]).assign(
+            time=np.arange(60) * 5
+        )
+    )
+
+
 def test_samples_in_columns_need_not_be_smooth_or_numbered_in_turn():
     noise = RANDOM.normal(size=(12, 50))
     assert_array_equal(follow(in_columns(noise)).data, noise)
