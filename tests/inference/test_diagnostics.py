@@ -148,4 +148,6 @@ def test_a_smooth_fit_is_judged_with_its_penalty_held():
         assert fregre_loo(fit).loo_residuals[row] == pytest.approx(y[row] - design[row] @ solved)
     assert fregre_influence(fit).leverage.sum() == pytest.approx(60 - fit.df_residual)
     assert fregre_dfbetas(fit).dfbetas.shape == (60, 3)
-    assert_allclose(fregre_vif(fit).vif, fregre_vif(fregre_lm(data.fd, data.y, data.z, 3)).vif[3:], 0.1)
+    assert_allclose(
+        fregre_vif(fit).vif, fregre_vif(fregre_lm(data.fd, data.y, data.z, 3)).vif[3:], 0.1
+    )
