@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy.stats import spearmanr
 
 import fregre
-import fregre.api.auto
 from tests.explain.test_identities import EXPLAINERS, rich_table
 from tests.samples import bands
 
@@ -113,7 +112,7 @@ def test_stability_and_depth_are_those_of_a_bootstrap_by_hand(basis, copies):
 
 
 def test_saliency_of_an_automatic_fit_lies_where_the_signal_is():
-    fit = fregre.api.auto.fregre_auto(DATA.fd, DATA.y)
+    fit = fregre.fregre_auto(DATA.fd, DATA.y)
     linear = fregre.fregre_saliency(fregre.fregre_lm(DATA.fd, DATA.y, ncomp=3)).saliency_map
     ours = fregre.fregre_saliency(fit).saliency_map
     assert np.linalg.norm(ours - linear) < 0.3 * np.linalg.norm(linear)
