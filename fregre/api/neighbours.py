@@ -33,7 +33,7 @@ class NeighboursMethod(Method):
     def learner(self, call: Call, **search: Any) -> Neighbours:
         settings, grid = self.settings, call.layout.functionals[0].grid
         return Neighbours(
-            call.layout,
+            call.layout.with_ncomp({0: 0}),
             smoother=settings["type_s"],
             kernel=settings["ker"],
             bandwidth=settings["h"],
