@@ -15,6 +15,8 @@ from fregre.numerics.smoothing.solver import Curve, Ridge
 
 _SIZES = (1, 2, 4, 8, 16)
 _UNITS_PER_DIRECTION = 3
+# Simulated cases: so many levels of a test's statistic, with so many draws for each.
+_LEVELS, _DRAWS = 50, 80
 # A direction this much weaker than the columns that it comes from is rounding error.
 _NEGLIGIBLE = 1e-7
 
@@ -65,9 +67,29 @@ def score_test(
     statistics = shares / (1 - shares) * (count - sizes) / sizes
     p_values = fdtrc(sizes, count - sizes, statistics)
     best = int(p_values.argmin())
-    # Simes' rule, which holds its level for tests that depend on one another positively.
-    combined = (np.sort(p_values) * len(sizes) / np.arange(1, len(sizes) + 1)).min()
-    return TermTest(int(sizes[best]), count - sizes[best], statistics[best], float(combined))
+    combined = _chance_of_any(float(p_values[best]), sizes, count)
+    return TermTest(int(sizes[best]), count - sizes[best], statistics[best], combined)
+
+
+def _chance_of_any(least: float, sizes: Rows, count: float) -> float:
+    """The chance, with no effect, that the p-value at some size is `least` or below.
+
+    Each size adds its own chance, times the share of those cases in which no smaller size got
+    there first. The share is simulated, so the result keeps its precision however small it is.
+    """
+    from scipy.special import betainccinv
+
+    # The explained shares of the sum of squares follow beta laws, independently of their ratios.
+    a, b = sizes / 2, (count - sizes) / 2
+    limits = betainccinv(a, b, least)
+    beyond = betainccinv(a, b, least * (np.arange(_LEVELS)[:, None] + 0.5) / _LEVELS)
+    sums = np.random.default_rng(0).gamma(np.diff(a, prepend=0), size=(_DRAWS, _LEVELS, len(a)))
+    sums = sums.cumsum(axis=2)
+    firsts = [
+        np.mean((sums[..., :k] * (beyond / sums)[..., k, None] <= limits[:k]).all(axis=2))
+        for k in range(len(sizes))
+    ]
+    return min(least * float(np.sum(firsts)), 1.0)
 
 
 def _directions(parts: list[Array], others: Array) -> Array:
