@@ -12,7 +12,6 @@ import numpy as np
 import scipy
 
 from fregre.numerics.arrays import EPSILON, Array
-from fregre.numerics.smoothing.priors import Prior
 
 # The signal's sum of squares over all rows, in error variances. Beyond the last, a Gram matrix
 # cannot tell weak directions from rounding.
@@ -51,7 +50,7 @@ class Averager:
     """What does not depend on t: one eigendecomposition for each prior."""
 
     def __init__(
-        self, root: Array, priors: Sequence[Prior], unexplained: Array, within: Array | None
+        self, root: Array, priors: Sequence[Array], unexplained: Array, within: Array | None
     ) -> None:
         """`root` (r, K) is R, and `unexplained` is R before other curves took their share of it.
 
@@ -61,16 +60,16 @@ class Averager:
         self._root = root
         directions, values, shares = [], [], []
         for number, prior in enumerate(priors):
-            seen = root @ prior.factor
-            whole = seen if unexplained is root else unexplained @ prior.factor
+            seen = root @ prior
+            whole = seen if unexplained is root else unexplained @ prior
             total = float(np.vdot(seen, seen))
             unit = 1 / total if total else 0.0
             spectrum, axes = np.linalg.eigh(seen.T @ seen * unit)
-            directions.append(prior.factor @ (axes * np.sqrt(unit)))
+            directions.append(prior @ (axes * np.sqrt(unit)))
             values.append(np.maximum(spectrum, 0))
             shares.append(total / np.vdot(whole, whole) if total else 1.0)
             if within is not None:
-                seen = within @ prior.factor
+                seen = within @ prior
                 spectrum = np.maximum(np.linalg.eigvalsh(seen.T @ seen * unit), 0)
                 self._within_determinants[:, number] = np.log1p(spectrum * _STRENGTHS).sum(axis=1)
         self._sizes = [len(each) for each in values]
@@ -80,7 +79,7 @@ class Averager:
         # The posterior variance along each direction, at each strength, in error variances.
         self._variances = 1 / (spectrum + 1 / _STRENGTHS)
         determinants = np.add.reduceat(np.log1p(spectrum * _STRENGTHS), self._starts, axis=1)
-        self._log_odds = np.log([prior.odds for prior in priors]) - determinants / 2
+        self._log_odds = -determinants / 2
         self._log_odds[np.maximum(_STRONGEST * np.array(shares), 1) < _STRENGTHS] = -np.inf
 
     def average(

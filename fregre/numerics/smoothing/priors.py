@@ -9,10 +9,10 @@ import numpy as np
 from fregre.numerics.arrays import Array
 from fregre.numerics.quadrature import grid_segments
 
-# Length scales, as shares of the grid's range, with their prior odds. The Matérn 3/2 kernel allows
-# peaks and corners; the Gaussian one gives away less where β(t) has none.
-_MATERN = {0.01: 0.6, 0.03: 1.0, 0.08: 1.0, 0.2: 1.0}
-_GAUSSIAN = {0.08: 1.0, 0.16: 1.0, 0.32: 1.0, 0.64: 1.0, 1.28: 1.0}
+# Length scales, as shares of the grid's range. The Matérn 3/2 kernel allows peaks and corners;
+# the Gaussian one gives away less where β(t) has none.
+_MATERN = (0.01, 0.03, 0.08, 0.2)
+_GAUSSIAN = (0.16, 0.32, 0.64, 1.28)
 # Frequencies, in units of one over the length scale, beyond which a kernel has no variance to
 # speak of. What a high signal-to-noise ratio finds beyond them, a shorter length scale supplies.
 _MATERN_BANDWIDTH = 10.0
@@ -24,21 +24,17 @@ _WIDEST_GAP = 0.1
 
 
 @dataclass(frozen=True)
-class Prior:
-    """β at the knots is a multiple of ``factor @ u``, for standard normal u."""
-
-    factor: Array  # (K, k)
-    odds: float
-
-
-@dataclass(frozen=True)
 class Knots:
     """β(t) runs straight between K knots. With as many knots as grid points, it is free."""
 
     hats: Array  # (m, K), which takes values at the knots to values on the grid
-    priors: tuple[Prior, ...]
-    # A factor of middling smoothness. Its leading directions are those that a test looks along.
-    reference: Array
+    # Each is an F (K, k), the roughest first: β at the knots is a multiple of F u, for normal u.
+    priors: tuple[Array, ...]
+
+    @property
+    def reference(self) -> Array:
+        """The prior of middling smoothness, whose leading directions a test looks along."""
+        return self.priors[_MATERN.index(0.08)]
 
 
 def place_knots(grid: Array, count: int) -> Knots:
@@ -54,9 +50,9 @@ def _knots(grid_bytes: bytes, count: int) -> Knots:
     between = np.interp(places, knots, np.arange(count))
     hats = np.maximum(1 - np.abs(between[:, None] - np.arange(count)), 0)
     hats.flags.writeable = False
-    priors = [Prior(_matern(knots, length), odds) for length, odds in _MATERN.items()]
-    priors += [Prior(_gaussian(knots, length), odds) for length, odds in _GAUSSIAN.items()]
-    return Knots(hats, tuple(priors), _matern(knots, 0.08))
+    priors = [_matern(knots, length) for length in _MATERN]
+    priors += [_gaussian(knots, length) for length in _GAUSSIAN]
+    return Knots(hats, tuple(priors))
 
 
 def _places(grid: Array) -> Array:
