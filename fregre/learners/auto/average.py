@@ -9,7 +9,7 @@ from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.display.progress import with_progress
 from fregre.errors import RankError
-from fregre.learners.auto.bank import LOCAL, bank
+from fregre.learners.auto.bank import LOCAL, bank, prior
 from fregre.learners.auto.kernel import KernelLearner, Trial
 from fregre.learners.auto.model import AverageModel, ErrorModel, disagreement
 from fregre.learners.auto.table import Features, Table, in_standard_order
@@ -63,11 +63,9 @@ class Average(Learner):
             features = Features.learn(self.layout, data.lend(np.sort(rows), self.layout))
             table = Table.of(features, data, rows, (y - centre) / (scale or np.inf))
             trials, tried = self._trials(table)
-            all_errors = np.array([trial.errors for trial in trials])
-            weights, apart = stack(all_errors, table.sampling)
+            weights, errors = _weigh(trials, table)
             best = _heaviest(weights, _MOST_MEMBERS)
             chosen, weights = [trials[j] for j in best], weights[best] / weights[best].sum()
-            errors = (apart * all_errors).sum(axis=0)
             error_model, variances = _error_model(chosen, weights, table)
 
         members = tuple(
@@ -98,7 +96,7 @@ class Average(Learner):
         trials = self._fit(bank(table), pilot, "Trying models")
         if pilot is table:
             return trials, len(trials)
-        weights = stack(np.array([trial.errors for trial in trials]), pilot.sampling)[0]
+        weights = _weigh(trials, pilot)[0]
         finalists = [trials[j].learner for j in _heaviest(weights, _FINALISTS, least=0)]
         # More rows can carry more detail than the pilot's.
         twins = dict.fromkeys(replace(learner, reaches=(LOCAL,)) for learner in finalists)
@@ -115,6 +113,13 @@ def require_samples(data: Data, rows: Rows) -> None:
     if count < FEWEST_SAMPLES:
         what = "rows" if data.groups is None else "groups, since it holds out whole groups"
         raise RankError(f"fregre_auto needs at least {FEWEST_SAMPLES} {what}; got {count}.")
+
+
+def _weigh(trials: list[Trial], table: Table) -> tuple[Array, Array]:
+    """The weights, and each row's held-out error under weights that were found without it."""
+    errors = np.array([trial.errors for trial in trials])
+    weights, apart = stack(errors, table.sampling, np.array([prior(t.learner) for t in trials]))
+    return weights, (apart * errors).sum(axis=0)
 
 
 def _heaviest(weights: Array, most: int, least: float = _LEAST_WEIGHT) -> Rows:

@@ -9,6 +9,7 @@ from fregre.learners.auto.table import Table
 GENTLE, BENT, LOCAL = 0.5, 1.3, 3.0
 # From this skewness on, some models are also fitted to the response's square root.
 _SKEWED = 1.0
+_PLAIN_PRIOR = 5.0
 
 _SNV = (False, True)
 _ALL_VIEWS = [View(snv) for snv in _SNV] + [View(*v) for v in product(_SNV, (1, 2), range(3))]
@@ -36,6 +37,11 @@ def bank(table: Table) -> list[KernelLearner]:
             learners.append(KernelLearner(view, (BENT,), covariates="curved"))
             learners.append(KernelLearner(view, (LINEAR, BENT), covariates="none"))
     return learners
+
+
+def prior(learner: KernelLearner) -> float:
+    """Models of the plain curves are few in the bank, and so count for more."""
+    return _PLAIN_PRIOR if learner.view.order == 0 and learner.scaling == "none" else 1.0
 
 
 def jury(table: Table) -> list[KernelLearner]:

@@ -23,6 +23,8 @@ _NEARLY_FREE = 10.0
 _SCALING_FLOOR = 0.01
 # A root's origin lies this share of the range beyond the responses.
 _ROOT_MARGIN = 0.05
+# Held-out errors are raised by this much for each degree of freedom per sample in band weights.
+_OPTIMISM = 2.0
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class KernelLearner:
             curves = _unit_distance(curves * factors, table)
             variances = (curves.scales * table.spreads[curves.columns]) ** 2
             emphasis = np.bincount(bands, variances)[bands]
-        optimism = 1 + freedom / table.sampling.count
+        optimism = 1 + _OPTIMISM * freedom / table.sampling.count
         anchors = table.values
         if len(table) > landmarks:
             anchors = anchors[spread_positions(len(table), landmarks)]

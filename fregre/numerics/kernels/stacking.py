@@ -6,8 +6,10 @@ from fregre.numerics.arrays import Array
 from fregre.numerics.kernels.ridge import Sampling
 from fregre.numerics.scales import MAD_DIVISOR, median
 
-# A model's weight falls with this power of its mean squared error.
-_POWER = 5
+# A model's weight falls with this power of its mean squared error, or one for so many samples.
+_POWER, _SAMPLES_PER_POWER = 5, 8
+# With this many samples, least squares gets a quarter of the weight; with many, half.
+_FEW_SAMPLES = 20
 # A row on which most models err by more than this many standard deviations counts less (Huber).
 _HUBER = 2.0
 _HALVINGS = 5
@@ -22,10 +24,10 @@ def tempered(errors: Array, sampling: Sampling) -> Array:
     return errors * np.sqrt(limit / np.maximum(typical, limit))
 
 
-def merit_weights(errors: Array) -> Array:
-    """(least MSE / MSE)⁵, summing to 1."""
+def merit_weights(errors: Array, power: float = _POWER, priors: Array | float = 1.0) -> Array:
+    """Prior times a power of one over the squared error, summing to 1."""
     losses = np.vecdot(errors, errors) + _TINY
-    weights = (losses.min() / losses) ** _POWER
+    weights = priors * (losses.min() / losses) ** power
     return weights / weights.sum()
 
 
@@ -45,18 +47,21 @@ def _convex_weights(errors: Array) -> Array:
     return weights / weights.sum()
 
 
-def stack(errors: Array, sampling: Sampling) -> tuple[Array, Array]:
+def stack(errors: Array, sampling: Sampling, priors: Array) -> tuple[Array, Array]:
     """Weights (models,), and for each row the weights (models, n) that were found without it.
 
-    Half of the weight goes by merit. The other half minimises the error on random halves of the
-    rows, which rewards models that err differently.
+    Part of the weight goes by merit and `priors`. The rest minimises the error on random halves of
+    the rows, which rewards models that err differently. Few samples are less trusted with either.
     """
-    errors, generator = tempered(errors, sampling), np.random.default_rng(0)
-    convex, apart = np.zeros(len(errors)), np.zeros(errors.shape)
+    errors, generator, count = tempered(errors, sampling), np.random.default_rng(0), sampling.count
+    power, share = min(_POWER, count / _SAMPLES_PER_POWER), 0.5 * count / (count + _FEW_SAMPLES)
+    total = (1 - share) * merit_weights(errors, power, priors)
+    apart = np.zeros(errors.shape)
     for _ in range(_HALVINGS):
-        first = generator.permutation(sampling.count)[sampling.units] % 2 == 0
+        first = generator.permutation(count)[sampling.units] % 2 == 0
         for half in (first, ~first):
-            weights = _convex_weights(errors[:, half])
-            convex += weights / (2 * _HALVINGS)
-            apart += np.outer(weights + merit_weights(errors[:, half]), ~half) / (2 * _HALVINGS)
-    return (convex + merit_weights(errors)) / 2, apart
+            convex = share * _convex_weights(errors[:, half])
+            merit = (1 - share) * merit_weights(errors[:, half], power, priors)
+            total += convex / (2 * _HALVINGS)
+            apart += np.outer(convex + merit, ~half) / _HALVINGS
+    return total, apart

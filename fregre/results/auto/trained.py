@@ -1,6 +1,6 @@
 """What an automatic calibration knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from fregre.learners.auto.model import AverageModel, ErrorModel
 from fregre.learners.learner import out_of_fold
 from fregre.learners.splits import balanced_folds
 from fregre.numerics.arrays import Array
+from fregre.numerics.scales import tau_scale
 from fregre.results.curve_limits import principal_design
 from fregre.results.trained import Trained
 from fregre.results.uncertainty import Forecast
@@ -20,6 +21,8 @@ from fregre.results.uncertainty import Forecast
 # Up to this many rows, the screen and the weights can fit chance, so whole refits give the error.
 REFITTED_ROWS = 300
 FOLDS = 10
+# Up to this many independent samples, those refits also set the width of intervals.
+_FEW_SAMPLES = 100
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,15 @@ class TrainedAuto(Trained):
 
     @cached_property
     def uncertainty(self) -> AutoUncertainty:
-        return AutoUncertainty(self.learned.error_model)
+        """Among few samples some model fits chance, which only whole refits reveal."""
+        errors = self.learned.error_model
+        if not self.is_refitted or self.n_groups > _FEW_SAMPLES:
+            return AutoUncertainty(errors)
+        rows = ~self.set_aside & ~np.isnan(self.held_out)
+        both = np.array([self.y - self.held_out, self.learned.errors])[:, rows]
+        refitted, own = tau_scale(both / self.learned.spreads[rows]) if rows.any() else (1, 1)
+        widening = float(refitted / own) if refitted > own > 0 else 1.0
+        return AutoUncertainty(replace(errors, factor=errors.factor * widening**2))
 
     def forecast(self, data: Data | None) -> Forecast:
         rows = self.samples.data if data is None else data
