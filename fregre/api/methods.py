@@ -29,6 +29,7 @@ from fregre.numerics.losses.quantile import Quantile
 from fregre.results.auto.trained import TrainedAuto
 from fregre.results.linear import TrainedLinear
 from fregre.results.partial_least_squares import TrainedPls
+from fregre.results.pls_and_smooth import PlsSmoothLinear, TrainedPlsSmooth
 from fregre.results.smooth import TrainedSmooth
 from fregre.results.trained import Trained
 
@@ -133,6 +134,8 @@ class AutoMethod(Method):
 
 
 def _linear_kinds(layout: Layout) -> tuple[type[Linear], type[TrainedLinear]]:
+    if smooth_positions(layout) and pls_positions(layout):
+        return PlsSmoothLinear, TrainedPlsSmooth
     if smooth_positions(layout):
         return SmoothLinear, TrainedSmooth
     return (PlsLinear, TrainedPls) if pls_positions(layout) else (Linear, TrainedLinear)
