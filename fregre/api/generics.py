@@ -150,6 +150,8 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     ncomp = trained.procedure.layout.ncomp
     inputs: dict[str, Any] = dict.fromkeys(("y", "scalar_covariates", "data", "groups", "weights"))
     inputs |= {"fdataobj": trained.formula, "ncomp": ncomp if np.isscalar(ncomp) else None}
+    if trained.method in ("basis", "np"):
+        raise TypeError(f"update() cannot change this fit. Call fregre_{trained.method} again.")
     if trained.inputs is None and not {"data", "fdataobj"} & changes.keys():
         raise ValueError(
             "This fit was loaded or unpickled, and no longer knows the data that it was given. "

@@ -223,7 +223,7 @@ def conformal_method(
 ) -> Method:
     """The method of a conformal call. A bandwidth of 0 is chosen from the rows, as in R."""
     if getattr(method, "__name__", method) in ("fregre.np", "fregre_np", "np"):
-        return neighbours_method(h_func or None, h_scalar=h_scalar or None, **options)
+        return neighbours_method(**{"h": h_func or None, "h_scalar": h_scalar or None} | options)
     if h_func or h_scalar:
         raise ValueError(
             f"h_func={h_func!r} and h_scalar={h_scalar!r} are bandwidths of kernel regression. "

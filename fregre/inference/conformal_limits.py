@@ -62,8 +62,9 @@ class ConformalIntervals(Intervals):
     n_failed: int
 
     def _report(self) -> Report:
+        ncomp = "chosen in each fold" if isinstance(self.ncomp, list) else self.ncomp
         facts = {
-            "Components": "chosen in each fold" if isinstance(self.ncomp, list) else self.ncomp,
+            **({"Components": ncomp} if ncomp else {}),
             "Calibration rows": len(self.calibration_scores),
             "Residual quantile": self.residual_quantile,
         }
