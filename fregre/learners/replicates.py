@@ -12,8 +12,8 @@ from fregre.numerics.scales import median
 
 # Copies lie within this share of the distance between different samples of about the same mean.
 _ALIKE = 0.1
-# Where replicates are the rule, this share of the rows repeats a response, at under half the
-# distance of curves whose responses are merely adjacent.
+# Where replicates are the rule, this share of the rows repeats a response, and three in four of
+# them at under half the distance of curves whose responses are merely adjacent.
 _USUAL_SHARE = 1 / 3
 _USUALLY_NEARER = 0.5
 # Fewer groups are kinds of sample. So is a set, such as the blanks, that dwarfs the others.
@@ -70,7 +70,7 @@ def _same_response(data: Data) -> Rows:
     for curves in data.curves:
         steps = _steps(curves, shuffled)
         limit = median(steps[~tied])
-        if tied.mean() < _USUAL_SHARE or median(steps[tied]) > _USUALLY_NEARER * limit:
+        if tied.mean() < _USUAL_SHARE or np.quantile(steps[tied], 0.75) > _USUALLY_NEARER * limit:
             limit = _ALIKE * median(_steps(curves, by_mean)[np.diff(y[by_mean]) != 0])
         linked &= _steps(curves, order) <= limit
     return _neighbours(order, linked)

@@ -88,3 +88,11 @@ def test_groups_reach_the_search_inside_cv_fdata():
     assert [len(set(model.groups)) for model in result.fold_models] == [15] * 4
     found = fregre.cv_fdata("y ~ x", triplicates(), fregre_lm, kfold=4)
     assert (pd.Series(np.asarray(found.folds)).groupby(SAMPLES).nunique() == 1).all()
+
+
+def test_found_groups_of_real_spectra_agree_in_every_reference_value():
+    meat = fregre.datasets.load_tecator()
+    fit = fregre_lm(meat, meat.metadata["fat"], ncomp="cv")
+    others = meat.metadata[["moisture", "protein"]].groupby(np.asarray(fit.groups)).nunique()
+    assert len(others) <= 240 - 22
+    assert (others == 1).all(axis=None)
