@@ -8,14 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from fregre.design.data import Call, Data, Samples
+from fregre.design.data import Call, Data, Reader, Samples
 from fregre.design.layout import Layout
 from fregre.design.learned import Design
 from fregre.learners.learner import Learned, Learner, Model, out_of_fold
 from fregre.learners.refits import require_refittable
 from fregre.learners.splits import balanced_folds
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
-from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy
+from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy, sum_blocks
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.scales import EXACT_FLOORS, r_squared, rounding_floor
 from fregre.results.curve_limits import CurveLimits, learn_limits, principal_design
@@ -110,6 +110,10 @@ class Trained:
         return self.learner.layout
 
     @property
+    def reader(self) -> Reader:
+        return self.call.reader
+
+    @property
     def is_robust(self) -> bool:
         return self.learner.is_robust
 
@@ -146,7 +150,7 @@ class Trained:
     def read(self, newdata: Any, covariates: Any, name: str = "newdata", **how: Any) -> Any:
         """New rows as `Samples`, read as the training rows were; None if there are none."""
         if newdata is not None:
-            return self.call.reader.read(newdata, covariates, **how)
+            return self.reader.read(newdata, covariates, **how)
         if covariates is not None:
             raise ValueError(f"Covariates were given without {name}. Pass the curves too.")
         return None
@@ -177,6 +181,13 @@ class Trained:
     def set_aside(self) -> Mask:
         kept = self.learned.kept
         return self.of_all_rows(np.ones(self.nobs if kept is None else len(kept))) == 0
+
+    @cached_property
+    def mean_row(self) -> Data:
+        """The mean of the rows learned from."""
+        data = self.samples.data.lend(np.flatnonzero(~self.set_aside), self.layout)
+        sums = (sum_blocks(lambda block: block.sum(axis=0), curves) for curves in data.curves)
+        return Data(tuple(s[None] / len(data) for s in sums), data.scalars.mean(axis=0)[None])
 
     @cached_property
     def floor(self) -> float:

@@ -76,8 +76,6 @@ class LinearUncertainty:
     prediction_covariance: Array  # (r, r): the same for what the fit adds to a new sample's error
 
     def forecast(self, model: Any, data: Data, error_scales: Array | float) -> Forecast:
-        if isinstance(model, np.ndarray):
-            return self.of_design(model, data, error_scales)  # type: ignore[arg-type]
         matrix = model.design.expand(model.design.features(data))
         return self.of_design(matrix, model.coefficients, error_scales)
 

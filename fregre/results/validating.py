@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fregre.design.data import Samples
-from fregre.design.numbers import as_numbers
-from fregre.design.tables import column_named
 from fregre.learners.refits import attempts, require_refittable, successes
 from fregre.learners.splits import Split, balanced_folds, splits
 from fregre.numerics.arrays import Array
 from fregre.results.outliers import new_outliers, training_outliers
+from fregre.results.references import with_references
 from fregre.results.trained import Trained
+from fregre.results.transfer.transferred import Transferred
 from fregre.results.validation import LEVEL, Validation
 
 _FOLDS = 10
@@ -23,7 +22,7 @@ def validate(fit: Trained, newdata: Any, y: Any, covariates: Any) -> Validation:
     if newdata is None:
         if y is not None or covariates is not None:
             raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
-        return _in_outer_folds(fit)
+        return fit.validation() if isinstance(fit, Transferred) else _in_outer_folds(fit)
     new = with_references(fit.read(newdata, covariates, response=y is None), y, newdata)
     if new.data.y is None:
         wanted = "Pass y=" + (f", or newdata with {fit.response!r}" if fit.formula else "")
@@ -33,22 +32,6 @@ def validate(fit: Trained, newdata: Any, y: Any, covariates: Any) -> Validation:
     seen = _count_seen(fit, new.data.y, new.of_complete(limits)[:, 0])
     source = f"Test samples, of which {seen} were in the training set" if seen else "New samples"
     return Validation.score(new.restore(new.data.y), limits, flagged, new.ids, fit.response, source)
-
-
-def with_references(samples: Samples, y: Any, table: Any) -> Samples:
-    """The samples with a user's `y`, which may name a column of their `table` and may have gaps."""
-    if y is None:
-        return samples
-    if isinstance(y, str):
-        y = column_named([] if isinstance(table, np.ndarray | list | tuple) else [table], "y", y)
-    values, n = as_numbers("y", samples.select("y", y)), len(samples.data)
-    if values.shape not in ((n,), (n, 1)):
-        raise ValueError(
-            f"y must hold a number for each of the {len(samples)} rows; got shape {np.shape(y)}."
-        )
-    if np.isinf(values).any():
-        raise ValueError("y holds an infinite value. Correct it, or set it to NaN.")
-    return samples.with_data(y=values.reshape(n))
 
 
 def _count_seen(fit: Trained, y: Array, predictions: Array) -> int:

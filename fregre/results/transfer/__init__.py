@@ -1,0 +1,1 @@
+"""A fit for another instrument, from standards measured on it."""
