@@ -1,5 +1,6 @@
 """What users can do with any fit."""
 
+import os
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, Generic, Protocol, TypeVar
@@ -9,10 +10,13 @@ import pandas as pd
 
 from fregre.arguments import one_of
 from fregre.display.report import Printable, Report
+from fregre.results.archive.saving import save
 from fregre.results.given import read_weights
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.trained import Trained
+from fregre.results.transfer import transferred
+from fregre.results.transfer.procedure import transfer
 from fregre.results.validating import validate
 from fregre.results.validation import Validation
 
@@ -239,6 +243,80 @@ class Fit(Printable, Generic[Kind]):
         """
         return validate(self._trained, newdata, y, scalar_covariates)
 
+    def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
+        """Write the fit to a file that `load` opens, in this release and every later one.
+
+        The file is a zip of JSON and .npy, and holds no code: a formula that calls a function of
+        your own is refused. A save that fails leaves an earlier file whole.
+
+        Parameters
+        ----------
+        path : str or Path
+            Used as it is; ``.fregre`` is the usual ending.
+        data : bool
+            False leaves out the training rows. The loaded fit still predicts, gives intervals,
+            screens, validates new samples and prints. A kernel model keeps the curves that it
+            predicts from.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from fregre import datasets, fregre_lm, load
+        >>> fit = fregre_lm("fat ~ fpc(spectra, 15)", datasets.load_tecator())
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save(f"{folder}/fat.fregre", data=False)
+        ...     str(load(f"{folder}/fat.fregre")) == str(fit)
+        True
+        """
+        if not isinstance(data, bool | np.bool_):
+            raise TypeError(f"data must be True or False; got {type(data).__name__}.")
+        save(self, self._trained, path, data)
+
+    def transfer(
+        self,
+        new: Any,
+        old: Any = None,
+        *,
+        y: Any = None,
+        method: str = "offset",
+        scalar_covariates: Any = None,
+    ) -> "TransferredFit":
+        """Make a fit for another instrument, from about ten standards measured on it.
+
+        Parameters
+        ----------
+        new : FData, array_like, DataFrame or dict
+            The standards on the new instrument, as for `predict`. Labelled curves may have
+            another grid, which must cover that of the fit.
+        old : optional
+            The same standards on the fit's own instrument, paired by id or index, else by position.
+        y : array_like or str, optional
+            Their reference values, or the column that holds them. A formula finds them in `new`.
+        method : {"offset", "slope_bias", "pds", "refit"}
+            "offset" takes the mean difference off the curves or, without `old`, the mean error
+            off the predictions. "slope_bias" corrects the predictions by a straight line. "pds",
+            piecewise direct standardisation, also undoes a wavelength shift, and needs `old`.
+            "refit" adds the standards to the training rows, and needs `y`.
+        scalar_covariates : array_like, shape (n, q), optional
+            Those of the standards.
+
+        Returns
+        -------
+        TransferredFit
+            With intervals and outlier limits for the new instrument. This fit is not changed.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> meat = datasets.load_tecator()
+        >>> fit = fregre_lm("fat ~ fpc(spectra, 15)", meat[:172])
+        >>> other = meat + 0.02 * (meat.argvals > 930)
+        >>> moved = fit.transfer(other[:10], meat[:10])
+        >>> round(fit.validate(other[172:215]).rmse), round(moved.validate(other[172:215]).rmse)
+        (34, 3)
+        """
+        return TransferredFit(transfer(self._trained, new, old, y, scalar_covariates, method))
+
     @abstractmethod
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """Draw the fit. Needs the ``plot`` extra."""
@@ -251,6 +329,34 @@ class Fit(Printable, Generic[Kind]):
 
     def __str__(self) -> str:
         return repr(self._report())
+
+
+class TransferredFit(Fit[transferred.Transferred]):
+    """A fit for another instrument, as `Fit.transfer` makes it.
+
+    Its rows are the standards: `y`, `residuals`, `set_aside`, `outliers()` and `validate()` speak
+    of them. Without reference values, their `y` is what the first instrument predicted.
+
+    Attributes
+    ----------
+    method : str
+        That of the fit that it was made from.
+    transfer_method : str
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_lm
+    >>> meat = datasets.load_tecator()
+    >>> fregre_lm("fat ~ spectra", meat).transfer(1.02 * meat[:10], meat[:10], method="pds")
+    <TransferredFit lm: by pds, from 10 standards>
+    """
+
+    transfer_method = Field()
+    _printer = transferred
+
+    def plot(self, ax: Any = None) -> Any:
+        """The standards, each predicted by a transfer without it. Needs the ``plot`` extra."""
+        return self.validate().plot(ax)
 
 
 def unwrap(model: Any, name: str = "model") -> Trained:

@@ -1,0 +1,132 @@
+"""Every kind of model, intervals and limits that a file can hold, under its name there.
+
+A name, once released, keeps its keys and their meaning. A change of meaning takes a new name.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fregre.design.layout import Layout
+from fregre.design.states import State, known, shaped
+from fregre.learners.auto import state as average
+from fregre.learners.auto.model import AverageModel
+from fregre.learners.linear_model import LinearModel
+from fregre.learners.neighbours import NeighboursModel
+from fregre.learners.ridge import RidgeModel
+from fregre.results.archive import models, parts
+from fregre.results.auto.trained import AutoUncertainty
+from fregre.results.curve_limits import CurveLimits
+from fregre.results.partial_least_squares import JackknifeUncertainty
+from fregre.results.plain import HeldOutUncertainty
+from fregre.results.transfer.parts import (
+    AddedError,
+    TransferredLimits,
+    TransferredModel,
+    TransferredUncertainty,
+)
+from fregre.results.uncertainty import LinearUncertainty
+
+
+@dataclass(frozen=True)
+class Kind:
+    cls: type
+    state: Callable[[Any], State]
+    restore: Callable[[State, Layout], Any]
+
+
+def state_of(table: dict[str, Kind], value: Any) -> State:
+    (name,) = (name for name, kind in table.items() if type(value) is kind.cls)
+    return {"kind": name, **table[name].state(value)}
+
+
+def restore(table: dict[str, Kind], state: State, layout: Layout) -> Any:
+    return known(table, state["kind"], "kind").restore(state, layout)
+
+
+def _transferred_model_state(model: TransferredModel) -> State:
+    return {
+        "model": state_of(MODELS, model.inner),
+        "maps": parts.maps_state(model.maps),
+        "predicts_mapped": model.predicts_mapped,
+        "slope": model.slope,
+        "bias": model.bias,
+    }
+
+
+def _restore_transferred_model(state: State, layout: Layout) -> TransferredModel:
+    inner, maps = restore(MODELS, state["model"], layout), parts.restore_maps(state["maps"])
+    return TransferredModel(inner, maps, state["predicts_mapped"], state["slope"], state["bias"])
+
+
+def _jackknife_state(uncertainty: JackknifeUncertainty) -> State:
+    refits = [models.linear_state(refit) for refit in uncertainty.refits]
+    return {**parts.covariance_state(uncertainty.linear), "refits": refits}
+
+
+def _restore_jackknife(state: State, layout: Layout) -> JackknifeUncertainty:
+    refits = tuple(models.restore_linear(each, layout) for each in state["refits"])
+    return JackknifeUncertainty(parts.restore_covariance(state, layout), refits)
+
+
+def _transferred_intervals_state(uncertainty: TransferredUncertainty) -> State:
+    added = {"confidence": uncertainty.confidence, "prediction": uncertainty.prediction}
+    return {
+        "intervals": state_of(INTERVALS, uncertainty.inner),
+        **{name: {"sd": each.sd, "share": each.share} for name, each in added.items()},
+        "df": uncertainty.df,
+        "slope_se": uncertainty.slope_se,
+        "pivot": uncertainty.pivot,
+    }
+
+
+def _restore_transferred_intervals(state: State, layout: Layout) -> TransferredUncertainty:
+    inner = restore(INTERVALS, state["intervals"], layout)
+    of_fit, of_new = (
+        AddedError(state[name]["sd"], state[name]["share"]) for name in ("confidence", "prediction")
+    )
+    return TransferredUncertainty(
+        inner, of_fit, of_new, state["df"], state["slope_se"], state["pivot"]
+    )
+
+
+def _transferred_limits_state(limits: TransferredLimits) -> State:
+    inner, maps = state_of(LIMITS, limits.inner), parts.maps_state(limits.maps)
+    return {"limits": inner, "maps": maps, "cutoffs": limits.cutoffs}
+
+
+def _restore_transferred_limits(state: State, layout: Layout) -> TransferredLimits:
+    inner, maps = restore(LIMITS, state["limits"], layout), parts.restore_maps(state["maps"])
+    return TransferredLimits(inner, maps, shaped(state["cutoffs"], 2))
+
+
+MODELS: dict[str, Kind] = {
+    "linear": Kind(LinearModel, models.linear_state, models.restore_linear),
+    "kernel average": Kind(
+        AverageModel, average.model_state, lambda state, _: average.restore_model(state)
+    ),
+    "ridge": Kind(RidgeModel, models.ridge_state, models.restore_ridge),
+    "neighbours": Kind(NeighboursModel, models.neighbours_state, models.restore_neighbours),
+    "transferred": Kind(TransferredModel, _transferred_model_state, _restore_transferred_model),
+}
+INTERVALS: dict[str, Kind] = {
+    "covariance": Kind(LinearUncertainty, parts.covariance_state, parts.restore_covariance),
+    "jackknife": Kind(JackknifeUncertainty, _jackknife_state, _restore_jackknife),
+    "kernel variance": Kind(
+        AutoUncertainty,
+        lambda uncertainty: average.error_model_state(uncertainty.error_model),
+        lambda state, _: AutoUncertainty(average.restore_error_model(state)),
+    ),
+    "constant": Kind(
+        HeldOutUncertainty,
+        lambda uncertainty: {"error": parts.law_state(uncertainty.law)},
+        lambda state, _: HeldOutUncertainty(parts.restore_law(state["error"])),
+    ),
+    "transferred": Kind(
+        TransferredUncertainty, _transferred_intervals_state, _restore_transferred_intervals
+    ),
+}
+LIMITS: dict[str, Kind] = {
+    "components": Kind(CurveLimits, parts.limits_state, parts.restore_limits),
+    "transferred": Kind(TransferredLimits, _transferred_limits_state, _restore_transferred_limits),
+}

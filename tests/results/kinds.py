@@ -1,0 +1,112 @@
+"""One small fit of every kind, with the arguments that predict new samples from it."""
+
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from statsmodels.robust.norms import Hampel, HuberT, MQuantileNorm
+
+import fregre
+from tests.samples import bands, table
+
+GRID = np.linspace(900, 1700, 41)
+OTHER_GRID = np.linspace(1710, 890, 56)
+
+
+def on_other_instrument(data, seed=0):
+    """`bands` on another grid, a little brighter, shifted by 4 nm and on a curved baseline."""
+    rng = np.random.default_rng(seed)
+    pure = bands(*data, grid=OTHER_GRID + 4).pure
+    baseline = 0.2 + ((OTHER_GRID - 1250) / 900) ** 2
+    return fregre.fdata(1.03 * pure + baseline + 0.01 * rng.normal(size=pure.shape), OTHER_GRID)
+
+
+def labelled_table(seed=0, n=48):
+    """With ids, subjects, prior weights, two bad responses and a row that a formula drops."""
+    frame = table(seed, n).set_axis(pd.Index([f"s{seed}-{j}" for j in range(n)], name="name"))
+    frame["subject"], frame["w"] = np.arange(n) // 2 * 7, np.resize([1.0, 2.0, 0.5], n)
+    frame["v"] = bands(seed + 9, n).fd.to_series(index=frame.index)
+    frame.iloc[[5, 20], 0] += 6
+    frame.loc[frame.index[3], "weight"] = np.nan
+    return frame
+
+
+def new_table():
+    """Eight samples, of which one has a false peak, one a bad response and one a gap."""
+    frame = labelled_table(1, 24)[:8].copy()
+    curves = bands(1, 24).curves[:8]
+    curves[1, 30:33] += 0.6
+    return frame.assign(x=fregre.fdata(curves, GRID).to_series(index=frame.index))
+
+
+def _matrix(function, covariates=True, **options):
+    old, new = bands(0, 48), bands(1, 8)
+    new.curves[1, 30:33] += 0.6
+    y = old.y + 6 * np.isin(np.arange(48), [5, 20])
+    if not covariates:
+        return function(old.fd, y, **options), (new.curves,)
+    return function(old.fd, y, old.z, **options), (new.curves, new.z)
+
+
+def _formula(function, formula, **options):
+    return function(formula, labelled_table(), **options), (new_table(),)
+
+
+def _transferred(source, method, has_old=True):
+    fit, standards = fitted(source)[0], bands(2, 10)
+    new = on_other_instrument((1, 8), 1)
+    old = standards.fd if has_old else None
+    return fit.transfer(on_other_instrument((2, 10)), old, y=standards.y, method=method), (new,)
+
+
+def _twice():
+    first, standards = fitted("offset")[0], on_other_instrument((3, 8))
+    third = (1.1 * standards)[:, ::-1]
+    return first.transfer(third, standards, method="pds"), (1.1 * on_other_instrument((1, 8), 1),)
+
+
+_MAKERS = {
+    "lm": partial(_matrix, fregre.fregre_lm, ncomp=3),
+    "l1": partial(_matrix, fregre.fregre_l1),
+    "quantile": partial(_matrix, fregre.fregre_quantile, tau=0.3, ncomp=3),
+    "hampel": partial(_matrix, fregre.fregre_m, norm=Hampel(1.5, 3, 7), ncomp=3),
+    "expectile": partial(_matrix, fregre.fregre_m, norm=MQuantileNorm(0.7, HuberT()), ncomp=3),
+    "mm": partial(_matrix, fregre.fregre_mm, ncomp=3),
+    "spherical": partial(_matrix, fregre.fregre_huber, k=2, fpca="spherical", vcov="HC3"),
+    "zero_weights": partial(_matrix, fregre.fregre_lm, ncomp="cv", weights=np.arange(48) % 4),
+    "robust": partial(_matrix, fregre.fregre_robust, False),
+    "formula": partial(
+        _formula,
+        fregre.fregre_robust,
+        "y ~ fpc(savgol(msc(x + 1), 5), 2, degree=2) + C(batch, contr.sum) + bs(log(weight), df=4)",
+        groups="subject",
+    ),
+    "interaction": partial(
+        _formula,
+        fregre.fregre_lm,
+        "y ~ fpc(x, 2) * batch + fpc(snv(v)) + scale(weight)",
+        weights="w",
+    ),
+    "no_curves": partial(_formula, fregre.fregre_huber, "y ~ batch + poly(weight, 2)"),
+    "pls": partial(_matrix, fregre.fregre_pls, False),
+    "robust_pls": partial(_formula, fregre.fregre_huber, "y ~ pls(x, 2) + batch", weights="w"),
+    "smooth": partial(_formula, fregre.fregre_huber, "y ~ smooth(x) + batch", groups="subject"),
+    "robust_smooth": partial(_matrix, fregre.fregre_robust, False, basis="smooth"),
+    "auto": partial(_matrix, fregre.fregre_auto, False),
+    "auto_formula": partial(_formula, fregre.fregre_auto, "y ~ msc(x + 1) + batch + weight"),
+    "ridge": partial(_matrix, partial(fregre.fregre_basis, lambda_=0.1), False),
+    "neighbours": partial(_matrix, fregre.fregre_np, False, type_s="kNN.lCV"),
+    "bandwidth": partial(_matrix, fregre.fregre_np, False, h=3.0),
+    "offset": partial(_transferred, "robust", "offset"),
+    "slope_bias": partial(_transferred, "pls", "slope_bias", False),
+    "pds": partial(_transferred, "auto", "pds"),
+    "refit": partial(_transferred, "robust", "refit"),
+    "twice": _twice,
+}
+KINDS = list(_MAKERS)
+
+
+@cache
+def fitted(kind):
+    """The fit, and the arguments of its `predict`."""
+    return _MAKERS[kind]()
