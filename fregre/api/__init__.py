@@ -4,6 +4,7 @@ from fregre.api.auto import fregre_auto
 from fregre.api.comparison import fregre_compare
 from fregre.api.cross_validation import cv_fdata
 from fregre.api.generics import augment, coef, plot, predict, summary, update, vcov
+from fregre.api.loading import load
 from fregre.api.metrics import pred_mae, pred_mse, pred_r2, pred_rmse
 from fregre.api.ncomp_selection import fregre_cv, fregre_lm_cv, model_selection_ncomp
 from fregre.api.neighbours import fregre_np, fregre_np_cv
@@ -21,7 +22,7 @@ from fregre.api.regressions import (
 )
 from fregre.api.ridge import fregre_basis, fregre_basis_cv
 from fregre.results.auto.fit import FregreAuto
-from fregre.results.fit import Fit
+from fregre.results.fit import Fit, TransferredFit
 from fregre.results.regression import FregreRobust
 from fregre.results.validation import Validation
 
@@ -29,6 +30,7 @@ __all__ = [
     "Fit",
     "FregreAuto",
     "FregreRobust",
+    "TransferredFit",
     "Validation",
     "augment",
     "coef",
@@ -53,6 +55,7 @@ __all__ = [
     "fregre_pls",
     "fregre_quantile",
     "fregre_robust",
+    "load",
     "model_selection_ncomp",
     "plot",
     "pred_mae",
