@@ -88,6 +88,7 @@ def draw_bands(
     ylab: str = "",
     segments: Sequence[Rows] | None = None,
     shaded: Sequence[tuple[float, float]] = (),
+    shaded_as: str = "",
     inner: Mapping[str, tuple[Array, Array]] | None = None,
     band_names: Sequence[str] = (),
     name_single: bool = False,
@@ -95,8 +96,9 @@ def draw_bands(
 ) -> "Axes":
     """Draw named (centre, lower, upper) curves about a zero line, and shade ranges of the grid.
 
-    `inner` has a second, darker band for some of the curves. `band_names` says in the legend
-    what the outer and the inner bands are. A lone curve is named there only with `name_single`.
+    `inner` has a second, darker band for some of the curves. The legend calls the outer and the
+    inner bands by `band_names` and the ranges by `shaded_as`. It names a lone curve only with
+    `name_single`.
     """
     grid = np.asarray(grid, dtype=float)
     ax = style.styled_axes(ax, main, xlab, ylab)
@@ -110,17 +112,19 @@ def draw_bands(
             _fill(ax, grid, *inner[name], stretches, colour, 0.3)
         handles.append(_line(ax, grid, centre, stretches, color=colour, linewidth=1.6, zorder=3))
     ax.axhline(0, **style.GUIDE)
-    for start, end in shaded:
-        # The edge keeps a range of one point visible.
-        ax.axvspan(start, end, color=style.PALETTE[4], alpha=0.18, linewidth=1, zorder=0.8)
+    # The edge keeps a range of one point visible.
+    look: dict[str, Any] = {"color": style.PALETTE[4], "alpha": 0.18, "linewidth": 1, "zorder": 0.8}
+    spans = [ax.axvspan(start, end, **look) for start, end in shaded]
     from matplotlib.patches import Patch
 
     shade = colours[0] if len(curves) == 1 else style.GREY
     patches = [Patch(color=shade, alpha=alpha, linewidth=0) for alpha in (0.2, 0.44)]
-    names = list(curves) if len(curves) > 1 or name_single else []
-    if names or band_names:
-        entries = [*handles[: len(names)], *patches[: len(band_names)]]
-        style.add_legend(ax, entries, [*names, *band_names])
+    entries = dict(zip(curves, handles, strict=True)) if len(curves) > 1 or name_single else {}
+    entries |= dict(zip(band_names, patches, strict=False))
+    if spans and shaded_as:
+        entries[shaded_as] = spans[0]
+    if entries:
+        style.add_legend(ax, list(entries.values()), list(entries))
     _follow_grid(ax, grid)
     return ax
 

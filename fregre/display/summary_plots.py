@@ -48,11 +48,12 @@ def draw_error_curve(
             locator: Any = ax.yaxis.get_major_locator()
             locator.set_params(subs=(1, 2, 5))
         style.plain_log_ticks(ax.yaxis)
+    entries: dict[str, Any] = dict(zip(curves, handles, strict=True)) if len(curves) > 1 else {}
     if best is not None:
-        ax.axvline(best, **style.GUIDE)
+        entries[f"Chosen: {best:.3g}"] = ax.axvline(best, **style.GUIDE)
     style.whole_ticks(ax.xaxis)
-    if len(curves) > 1:
-        style.add_legend(ax, handles, list(curves))
+    if entries:
+        style.add_legend(ax, list(entries.values()), list(entries))
     return ax
 
 
