@@ -35,7 +35,7 @@ def is_unnamed(label: Any) -> bool:
 @lru_cache(maxsize=1 << 14, typed=True)
 def splits(label: Any) -> tuple[tuple[str, str, str], ...]:
     """A header split around each of its numbers: 'X900 nm' is ('x', '900', 'nm')."""
-    if isinstance(label, bool) or not isinstance(label, str | Real) or is_unnamed(label):
+    if isinstance(label, bool) or is_unnamed(label) or not isinstance(label, str | Real):
         return ()
     text = label if isinstance(label, str) else repr(float(label))
     text = text.replace("−", "-").strip("\"'+ \t\xa0").lower()

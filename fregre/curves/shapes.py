@@ -49,8 +49,11 @@ def check_orientation(scalars: pd.DataFrame, block: pd.DataFrame, grid: Array | 
 
     # The less the rest of the table says that it is turned, the more clearly its values must.
     if is_written or not (counted and alone):
-        is_long = alone and rows >= max(3 * width, 4 * _FEWEST)
-        is_turned = 3 * down < across and (is_long or (across > _ROUGH and not is_written))
+        is_turned = 3 * down < across and across > _ROUGH and not is_written
+        is_long = alone and rows >= max(3 * width, 4 * _FEWEST) and axes[name] == _Axis.GRID
+        # Where both ways are smooth: doses and times start near 0, and wavelengths do not.
+        if is_long and grid is not None and not _near_zero(dict(columns)[name]):
+            is_turned = 3 * down < across or (down < _ROUGH and _near_zero(grid))
     elif axes[name] == _Axis.GRID:
         is_turned = 2 * down < across or (rows > width and (down < _ROUGH or across > _ROUGH))
     else:
@@ -101,6 +104,11 @@ def _kind_of_axis(column: pd.Series | pd.Index, read_text: bool = False) -> _Axi
     if is_text or is_index or (values[0] in (0, 1) and (steps == 1).all()):
         return _Axis.LABELS
     return _Axis.GRID if is_regular(steps, 1.5501) else _Axis.SORTED
+
+
+def _near_zero(points: Any) -> bool:
+    """Whether the points start at most two of their steps above 0."""
+    return bool(np.min(points) <= 2.5 * np.median(np.diff(np.sort(points))))
 
 
 def _starts_with_axis(block: pd.DataFrame) -> bool:

@@ -164,3 +164,26 @@ def test_mean_replicates_agrees_with_pandas():
         assert list(means.id) == list(map(str, expected.index))
         assert means.metadata["day"].isna().tolist() == [False] * 9 + [True]
     assert fregre.fregre_lm("fat ~ fpc(x, 2)", means).nobs == 10
+
+
+CALLS = {
+    "cut_range": (1000, 1100),
+    "select_range": (1000, 1100),
+    "splice": (1090,),
+    "kennard_stone": (3,),
+}
+
+
+@pytest.mark.parametrize("name", sorted(set(fregre.curves.__all__) - {"FData"}))
+def test_no_call_changes_its_arguments(name):
+    table = pd.DataFrame(X[:10], columns=GRID).assign(sample=list("abcde") * 2, fat=AMOUNTS[:10, 0])
+    before, curves = table.copy(), fdata(table)
+    for given in (table, curves):
+        result = getattr(fregre, name)(given, *CALLS.get(name, ()))
+        if isinstance(result, fregre.FData):
+            result.data[:], result.argvals[:], result.names["xlab"] = 0, 0, "edited"
+            if result.metadata is not None:
+                result.metadata.loc[:, "fat"] = 0.0
+    assert table.equals(before)
+    assert curves.to_frame().equals(fdata(before).to_frame())
+    assert curves.names["xlab"] == "t"

@@ -73,6 +73,17 @@ def test_a_table_that_was_turned_with_its_response():
     assert_array_equal(fd.metadata["fat"], Y[:12])
 
 
+@pytest.mark.parametrize("pattern", ["{}", "{} min"])
+def test_a_table_that_is_smooth_both_ways(pattern):
+    times = np.arange(1, 9) / 2
+    values = np.outer(times, PEAKS[0]) + PEAKS[1]
+    table = in_columns(values).set_axis(["wl", *map(pattern.format, times)], axis=1)
+    assert_array_equal(follow(table).data, values)
+    drifting = np.outer(np.sqrt(np.arange(200)), PEAKS[0]) + RANDOM.normal(0, 1e-3, (200, 50))
+    stream = pd.DataFrame(drifting, columns=GRID).assign(time=np.arange(200) * 5)
+    assert_array_equal(fdata(stream).data, drifting)
+
+
 def test_samples_in_columns_may_come_in_sets():
     names = ["wl", *(f"{kind}_{k}" for kind in "AB" for k in range(6))]
     assert_array_equal(follow(in_columns(X[:12]).set_axis(names, axis=1)).data, X[:12])
@@ -172,6 +183,9 @@ def test_the_order_of_columns_changes_nothing(seed):
     assert theirs.metadata[list(ours.metadata)].equals(ours.metadata)
     assert_allclose(fregre.int_simpson(theirs), fregre.int_simpson(ours))
     assert table.equals(before)
+    if seed < 4:
+        fits = [fregre.fregre_lm("fat ~ fpc(savgol(x), 3) + time", fd) for fd in (ours, theirs)]
+        assert_allclose(*(fit.predict(theirs) for fit in fits))
 
 
 @pytest.mark.parametrize("way", [1, -1])
