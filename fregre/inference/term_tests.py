@@ -27,6 +27,10 @@ def anova(fit: Any, *larger: Any) -> pd.DataFrame:
     Curves whose `ncomp` or directions were chosen from y would look significant too often. They
     are tested on principal components instead: one for each ten samples, and at most ten.
 
+    A `smooth` term gets a score test along its 1, 2, 4, 8 or 16 leading directions. ``df`` and
+    ``statistic`` are of the size with the strongest evidence, and ``p_value`` allows for that
+    choice. Such a fit's table also has ``edf``, the effective degrees of freedom of each term.
+
     Parameters
     ----------
     fit : FregreRobust
@@ -59,7 +63,10 @@ def anova(fit: Any, *larger: Any) -> pd.DataFrame:
     ]
     rows = [(name, test.df, test.df_residual, test.statistic, test.p_value) for name, test in tests]
     columns = ["term", "df", "df_residual", "statistic", "p_value"]
-    return pd.DataFrame(rows, [name for name, _ in tests], columns)
+    table = pd.DataFrame(rows, [name for name, _ in tests], columns)
+    if not larger and not fits[0].shown_columns.all():
+        table.insert(1, "edf", fits[0].term_edfs)
+    return table
 
 
 def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]:
