@@ -14,6 +14,7 @@ from fregre.display.progress import with_progress
 from fregre.display.report import Note, Printable, Report, Table
 from fregre.display.summary_plots import draw_bars
 from fregre.learners.learner import out_of_fold
+from fregre.learners.smooth import smooth_positions
 from fregre.learners.splits import balanced_folds
 from fregre.learners.tuned import TRIMMED_SHARE, trimmed_mean
 from fregre.numerics.arrays import Array
@@ -21,6 +22,9 @@ from fregre.results.fit import Fit, unwrap
 
 # The folds that score the methods are not those that chose their components.
 _SCORING_SEED = 1
+_DEFAULT_METHODS = ("lm", "l1", "huber", "mm", "robust")
+# Their solvers take no penalty.
+_NEVER_SMOOTH = ("l1", "mm")
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,13 +70,7 @@ def fregre_compare(
     scalar_covariates: Any = None,
     ncomp: int | str = "cv",
     *,
-    methods: Sequence[str] | Mapping[str, Mapping[str, Any]] = (
-        "lm",
-        "l1",
-        "huber",
-        "mm",
-        "robust",
-    ),
+    methods: Sequence[str] | Mapping[str, Mapping[str, Any]] | None = None,
     nfold: int = 10,
     data: Any = None,
     basis: str = "fpc",
@@ -90,9 +88,10 @@ def fregre_compare(
     ----------
     fdataobj, y, scalar_covariates, ncomp, data, basis, fpca, groups, weights, progress
         As for `fregre_lm`.
-    methods : sequence of str, or dict
+    methods : sequence of str, or dict, optional
         Names as for `fregre_cv`, and "auto", or labelled settings such as
-        ``{"tight": {"method": "huber", "k": 0.5}, "mm": {"fpca": "spherical"}}``.
+        ``{"tight": {"method": "huber", "k": 0.5}, "mm": {"fpca": "spherical"}}``. By default
+        "lm", "l1", "huber", "mm" and "robust", less "l1" and "mm" with a smooth term.
     nfold : int
 
     Returns
@@ -107,6 +106,11 @@ def fregre_compare(
     >>> result.to_frame()["trimmed_rmse"].idxmin()
     'huber'
     """
+    if methods is None:
+        first = make_method("lm", basis=basis)
+        call = read_call(first, fdataobj, y, scalar_covariates, "cv", data, False)
+        unfit = _NEVER_SMOOTH if smooth_positions(call.layout) else ()
+        methods = [name for name in _DEFAULT_METHODS if name not in unfit]
     chosen = _methods(methods, {"basis": basis, "fpca": fpca})
     nfold = whole_number("nfold", nfold, 2)
     fits, predictions, rows = {}, {}, {}

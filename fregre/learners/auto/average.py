@@ -15,7 +15,7 @@ from fregre.learners.auto.model import AverageModel, ErrorModel, disagreement
 from fregre.learners.auto.table import Features, Table, in_standard_order
 from fregre.learners.learner import Learned, Learner
 from fregre.numerics.arrays import Array, Rows, spread_positions
-from fregre.numerics.kernels.stacking import stack
+from fregre.numerics.kernels.stacking import stack, tempered
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.loss import Loss
@@ -118,7 +118,8 @@ def require_samples(data: Data, rows: Rows) -> None:
 def _weigh(trials: list[Trial], table: Table) -> tuple[Array, Array]:
     """The weights, and each row's held-out error under weights that were found without it."""
     errors = np.array([trial.errors for trial in trials])
-    weights, apart = stack(errors, table.sampling, np.array([prior(t.learner) for t in trials]))
+    scores = tempered(errors, np.array([trial.variances for trial in trials]), table.sampling)
+    weights, apart = stack(scores, table.sampling, np.array([prior(t.learner) for t in trials]))
     return weights, (apart * errors).sum(axis=0)
 
 

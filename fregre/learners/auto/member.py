@@ -1,12 +1,26 @@
 """One fitted kernel model, as plain arrays."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from fregre.design.states import State, shaped
+from fregre.learners.auto.records import restore_selection, selection_state
 from fregre.numerics.arrays import Array
-from fregre.numerics.kernels.kernel import Expansion
+from fregre.numerics.kernels.kernel import Expansion, Kernel
+
+_ABOUT = (
+    "position",
+    "preprocessing",
+    "start",
+    "end",
+    "scaling",
+    "kernel",
+    "covariates",
+    "response",
+    "rmse",
+)
 
 
 @dataclass(frozen=True)
@@ -48,3 +62,27 @@ class Member:
     def stretch(self, basis: Array) -> Array:
         """What turns a variance of `latent` into one of the response."""
         return np.ones(len(basis)) if self.root is None else self.root.stretch(self.latent(basis))
+
+    def state(self) -> State:
+        kernel, root = self.expansion.kernel, self.root
+        return {
+            "linear": selection_state(kernel.linear),
+            "matern52": selection_state(kernel.curved),
+            "amplitude": kernel.amplitude,
+            "coefficients": self.coefficients,
+            "intercept": self.intercept,
+            "root": root and {"sign": root.sign, "origin": root.origin, "bias": root.bias},
+            "about": {name: self.about[name] for name in _ABOUT},
+        }
+
+    @classmethod
+    def restore(cls, state: State, landmarks: Array) -> Self:
+        linear, curved = (
+            restore_selection(state[k], landmarks.shape[1]) for k in ("linear", "matern52")
+        )
+        expansion = Kernel(linear, curved, float(state["amplitude"])).at(landmarks)
+        coefficients = shaped(state["coefficients"], len(expansion.anchors) + len(linear))
+        root: Any = state["root"]
+        root = root and Root(float(root["sign"]), float(root["origin"]), float(root["bias"]))
+        about = {name: state["about"][name] for name in _ABOUT}
+        return cls(expansion, coefficients, float(state["intercept"]), root, about)

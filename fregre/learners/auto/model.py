@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from fregre.design.data import Data
+from fregre.design.layout import Layout
+from fregre.design.states import State, shaped, steps_of, steps_state
 from fregre.learners.auto.member import Member
+from fregre.learners.auto.records import doubt_state, restore_doubt, restore_views, views_state
 from fregre.learners.auto.table import Features, blocks
 from fregre.learners.learner import Model
 from fregre.numerics.arrays import Array
+from fregre.numerics.kernels.kernel import Functions
 from fregre.numerics.kernels.ridge import Doubt
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.tails import t_critical
@@ -31,14 +37,67 @@ class AverageModel(Model):
         for block in blocks(len(data)):
             yield block, self.features.table(self.features.prepared(data, block))
 
+    @cached_property
+    def _functions(self) -> tuple[Functions, Array]:
+        pairs = [(member.expansion, member.coefficients) for member in self.members]
+        intercepts = np.array([[member.intercept] for member in self.members])
+        return Functions(pairs, self.features.width), intercepts
+
+    def of_members(self, table: Array) -> Array:
+        """(members, n). NaN for a curve with a point that is not finite."""
+        functions, intercepts = self._functions
+        values = functions(table) + intercepts
+        for j, member in enumerate(self.members):
+            if member.root is not None:
+                values[j] = member.root.back(values[j])
+        return values
+
     def predict(self, data: Data) -> Array:
         values = np.empty(len(data))
         with np.errstate(invalid="ignore", over="ignore"):
             for block, table in self.tables(data):
-                values[block] = self.weights @ [member.predict(table) for member in self.members]
-                # Any bad point spoils the first column of its curve's views, through their mean.
-                values[block] += 0 * table[:, self.features.offsets[:-1]].sum(axis=1)
+                values[block] = self.weights @ self.of_members(table)
             return self.centre + self.scale * values
+
+    def state(self) -> State:
+        features = self.features
+        inputs = zip(features.steps, features.views, self.landmarks.curves, strict=True)
+        return {
+            "inputs": [
+                {"steps": steps_state(steps), "filters": views_state(views), "landmarks": curves}
+                for steps, views, curves in inputs
+            ],
+            "products": [list(product) for product in features.products],
+            "indicators": features.indicators,
+            "landmark_scalars": self.landmarks.scalars,
+            "members": [member.state() for member in self.members],
+            "weights": self.weights,
+            "centre": self.centre,
+            "scale": self.scale,
+        }
+
+    @classmethod
+    def restore(cls, state: State, layout: Layout | None = None) -> Self:
+        inputs, scalars = state["inputs"], shaped(state["landmark_scalars"], None, None)
+        curves = tuple(shaped(each["landmarks"], len(scalars), None) for each in inputs)
+        features = Features(
+            tuple(steps_of(each["steps"]) for each in inputs),
+            tuple(
+                restore_views(each["filters"], c.shape[1])
+                for each, c in zip(inputs, curves, strict=True)
+            ),
+            tuple(map(tuple, state["products"])),
+            int(state["indicators"]),
+        )
+        landmarks = Data(curves, scalars)
+        table = features.table(landmarks)
+        members = tuple(Member.restore(member, table) for member in state["members"])
+        weights, centre, scale = (
+            shaped(state["weights"], len(members)),
+            state["centre"],
+            state["scale"],
+        )
+        return cls(features, landmarks, members, weights, float(centre), float(scale))
 
 
 @dataclass(frozen=True)
@@ -68,7 +127,7 @@ class ErrorModel:
         of_fit, of_response = np.zeros((2, len(data)))
         with one_thread, np.errstate(invalid="ignore", over="ignore"):
             for block, table in model.tables(data):
-                values = np.array([member.predict(table) for member in model.members])
+                values = model.of_members(table)
                 of_fit[block] = disagreement(values, model.weights)
                 parts = zip(model.members, self.shares, self.doubts, self.noises, strict=False)
                 for member, share, doubt, noise in parts:
@@ -77,6 +136,30 @@ class ErrorModel:
                     of_fit[block] += stretch * doubt.at(member.expansion, basis)
                     of_response[block] += stretch * noise
             return self.factor * of_fit, self.factor * of_response
+
+    def state(self) -> State:
+        return {
+            "shares": self.shares,
+            "doubts": [doubt_state(doubt) for doubt in self.doubts],
+            "noises": self.noises,
+            "factor": self.factor,
+            "df": self.df,
+            "misfits": self.misfits,
+            "mean_weight": self.mean_weight,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        doubts = tuple(map(restore_doubt, state["doubts"]))
+        return cls(
+            shaped(state["shares"], len(doubts)),
+            doubts,
+            shaped(state["noises"], len(doubts)),
+            float(state["factor"]),
+            int(state["df"]),
+            shaped(state["misfits"], None),
+            float(state["mean_weight"]),
+        )
 
 
 def disagreement(values: Array, weights: Array) -> Array:

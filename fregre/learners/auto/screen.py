@@ -35,11 +35,12 @@ _WILD_CURVE, _WILD_RESPONSE = 100.0, 30.0
 _DIRECTIONS = 20
 # Far curves are rare if they are at most this many samples, or this share of them.
 _RARE_COUNT, _RARE_SHARE = 3, 0.01
-# As multiples of the median: the distance beyond which a curve never stays, and the standard
-# error from which its prediction is an extrapolation.
-_RARE_DISTANCE, _EXTRAPOLATED = 20.0, 2.0
+# None stays whose distance, or whose error, is this many times the usual one.
+_ABSURD = 20.0
+# A prediction with this many times the median standard error is an extrapolation.
+_EXTRAPOLATED = 2.0
 # Rows are harmless if they raise the others' squared error by less than this factor.
-_HARMLESS = 1.1
+_HARMLESS = 1.25
 # Errors below this share of the response's spread are not told apart.
 _FLOOR = 1e-4
 
@@ -130,7 +131,7 @@ class _Court:
             return kept
         before, sampling = self._evidence(kept), self.table.sampling
         far = ~kept & (verdict.far | (before.spreads > _EXTRAPOLATED))
-        far &= before.remoteness < np.log(_RARE_DISTANCE)
+        far &= (before.remoteness < np.log(_ABSURD)) & (verdict.misfits < _ABSURD)
         sizes, counts = np.bincount(sampling.units), np.bincount(sampling.units, far)
         if not 0 < np.count_nonzero(counts) <= max(_RARE_COUNT, _RARE_SHARE * sampling.count):
             return kept
@@ -157,7 +158,7 @@ def _evidence(table: Table, kept: Mask) -> Evidence:
         for j, trial in enumerate(trials):
             errors[j, ~kept] = table.y[~kept] - trial.member.predict(others)
             variances[j, ~kept] = _variances(trial, others, weights)
-    shares = merit_weights(tempered(errors[:, kept], some.sampling))
+    shares = merit_weights(tempered(errors[:, kept], variances[:, kept], some.sampling))
     spreads = np.sqrt(shares @ variances)
     remoteness = [_remoteness(some, others, kept, j) for j in range(len(table.features.views))]
     return Evidence(shares @ errors, spreads / median(spreads), np.max(remoteness, axis=0))

@@ -1,5 +1,6 @@
 """A kernel on some columns of a table: linear, Matérn 5/2, or their sum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,6 +8,8 @@ from typing import Self
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
+
+_ROWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -61,24 +64,13 @@ class Expansion:
     anchors: Array  # (r, curved columns)
 
     @cached_property
-    def _squares(self) -> Array:
+    def squares(self) -> Array:
         return np.vecdot(self.anchors, self.anchors)
-
-    def _distances(self, points: Array) -> Array:
-        squares = points @ self.anchors.T
-        squares *= -2
-        squares += self._squares
-        squares += np.vecdot(points, points)[:, None]
-        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
     def matern(self, points: Array) -> Array:
         """(n, r), for n rows of curved columns."""
-        distances = self._distances(points)
-        values = distances * (self.kernel.amplitude / 3)
-        values += self.kernel.amplitude
-        values *= distances
-        values += self.kernel.amplitude
-        values *= np.exp(np.negative(distances, out=distances), out=distances)
+        values = _matern(points @ self.anchors.T, np.vecdot(points, points), self.squares)
+        values *= self.kernel.amplitude
         return values
 
     def basis(self, table: Array) -> Array:
@@ -93,6 +85,56 @@ class Expansion:
         """k(a, a) for each row of `basis`."""
         linear = basis[:, len(self.anchors) :]
         return self.kernel.amplitude + np.vecdot(linear, linear)
+
+
+def _matern(products: Array, of_points: Array, of_anchors: Array) -> Array:
+    """From inner products (..., n, r), which it overwrites, and squares (..., n) and (..., r)."""
+    products *= -2
+    products += of_anchors[..., None, :]
+    products += of_points[..., None]
+    distances = np.sqrt(np.maximum(products, 0, out=products), out=products)
+    values = distances / 3
+    values += 1
+    values *= distances
+    values += 1
+    values *= np.exp(np.negative(distances, out=distances), out=distances)
+    return values
+
+
+class Functions:
+    """Several `basis @ coefficients` at once, in so few NumPy calls that one row is quick.
+
+    All Matérn kernels among them have the same number of anchors.
+    """
+
+    def __init__(self, pairs: Sequence[tuple[Expansion, Array]], width: int) -> None:
+        self._slopes, self._constants = np.zeros((len(pairs), width)), np.zeros((len(pairs), 1))
+        for j, (expansion, coefficients) in enumerate(pairs):
+            linear = expansion.kernel.linear
+            slopes = coefficients[len(expansion.anchors) :] * linear.scales
+            self._slopes[j, linear.columns], self._constants[j] = slopes, -slopes @ linear.centre
+        self._bent = np.flatnonzero([len(expansion.anchors) for expansion, _ in pairs])
+        bent = [pairs[j] for j in self._bent.tolist()]
+        self._columns = sum((e.kernel.curved for e, _ in bent), NOTHING)
+        edges = np.cumsum([0, *(len(e.kernel.curved) for e, _ in bent)])
+        self._starts, self._spans = edges[:-1], list(map(slice, edges[:-1], edges[1:]))
+        self._anchors = [e.anchors.T for e, _ in bent]
+        self._squares = np.array([e.squares for e, _ in bent])
+        self._coefficients = np.array([e.kernel.amplitude * c[: len(e.anchors)] for e, c in bent])
+
+    def __call__(self, table: Array) -> Array:
+        """(functions, n)."""
+        values = self._slopes @ table.T + self._constants
+        for start in range(0, len(table) if self._spans else 0, _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            points = self._columns.of(table[rows])
+            products = np.empty((len(self._spans), len(points), self._squares.shape[1]))
+            for span, anchors, out in zip(self._spans, self._anchors, products, strict=True):
+                np.matmul(points[:, span], anchors, out=out)
+            squares = np.add.reduceat(points * points, self._starts, axis=1).T
+            kernels = _matern(products, squares, self._squares)
+            values[self._bent, rows] += np.vecdot(kernels, self._coefficients[:, None])
+        return values
 
 
 def matern_kernel(curved: Selection, reach: float, linear: Selection = NOTHING) -> Kernel:

@@ -12,13 +12,17 @@ _POWER, _SAMPLES_PER_POWER = 5, 8
 _FEW_SAMPLES = 20
 # A row on which most models err by more than this many standard deviations counts less (Huber).
 _HUBER = 2.0
+# So does one of which they expect more than this many times the usual variance.
+_UNFORESEEN = 25.0
 _HALVINGS = 5
 _TINY = 1e-24
 
 
-def tempered(errors: Array, sampling: Sampling) -> Array:
+def tempered(errors: Array, variances: Array, sampling: Sampling) -> Array:
     """Errors (models, n), weighted so that no few rows decide between the models."""
-    errors = errors * sampling.roots
+    expected = median(variances.T) * sampling.weights
+    foreseen = np.minimum(_UNFORESEEN * median(expected) / expected, 1)
+    errors = errors * np.sqrt(sampling.weights * foreseen)
     typical = median(np.abs(errors.T))
     limit = _HUBER * median(typical) / MAD_DIVISOR + _TINY
     return errors * np.sqrt(limit / np.maximum(typical, limit))
@@ -50,10 +54,11 @@ def _convex_weights(errors: Array) -> Array:
 def stack(errors: Array, sampling: Sampling, priors: Array) -> tuple[Array, Array]:
     """Weights (models,), and for each row the weights (models, n) that were found without it.
 
-    Part of the weight goes by merit and `priors`. The rest minimises the error on random halves of
-    the rows, which rewards models that err differently. Few samples are less trusted with either.
+    The `errors` are `tempered`. Part of the weight goes by merit and `priors`. The rest minimises
+    the error on random halves of the rows, which rewards models that err differently. Few samples
+    are less trusted with either.
     """
-    errors, generator, count = tempered(errors, sampling), np.random.default_rng(0), sampling.count
+    generator, count = np.random.default_rng(0), sampling.count
     power, share = min(_POWER, count / _SAMPLES_PER_POWER), 0.5 * count / (count + _FEW_SAMPLES)
     total = (1 - share) * merit_weights(errors, power, priors)
     apart = np.zeros(errors.shape)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fregre.display.curve_plots import draw_bands
+from fregre.display.report import format_value
 from fregre.display.summary_plots import draw_bars
 from fregre.numerics.quadrature import grid_segments
 from fregre.results.auto import printouts
@@ -50,7 +51,7 @@ class FregreAuto(Fit[TrainedAuto]):
     1.0
     """
 
-    _printer = printouts
+    _printer: Any = printouts
 
     @property
     def members(self) -> pd.DataFrame:
@@ -58,7 +59,7 @@ class FregreAuto(Fit[TrainedAuto]):
 
     @property
     def call(self) -> str:
-        return printouts.call_text(self._trained)
+        return self._printer.call_text(self._trained)
 
     def plot(
         self, which: str | Sequence[str] | None = None, *, term: str | None = None, ax: Any = None
@@ -112,6 +113,7 @@ def _range(fit: TrainedAuto, term: str | None, ax: Any) -> Any:
         {functional.name: (emphasis * len(emphasis) * len(inputs), None, None)},
         segments=grid_segments(functional.grid),
         shaded=[each[:2] for each in printouts.standing_out(functional.grid, emphasis)],
+        shaded_as="Stands out",
         main="Where the members look",
         xlab=functional.axis_names.get("xlab", ""),
         ylab="Weight, as a multiple of an even share",
@@ -121,7 +123,11 @@ def _range(fit: TrainedAuto, term: str | None, ax: Any) -> Any:
 
 def _members(fit: TrainedAuto, ax: Any) -> Any:
     members = fit.members.iloc[:_MEMBERS_DRAWN]
-    steps = members["preprocessing"].str.replace(r"derivative (\d).*", r"D\1", regex=True)
-    labels = [f"{j}: {steps[j]}, {kernel}" for j, kernel in members["kernel"].items()]
+    steps = members["preprocessing"].str.replace(
+        r"derivative (\d) over (\d+).*", r"D\1/\2", regex=True
+    )
+    ranges = members["start"].map(format_value) + "–" + members["end"].map(format_value)
+    ranges = ranges.mask(members["scaling"] == "band weights", "by bands")
+    labels = [f"{j}: {steps[j]}, {ranges[j]}, {kind}" for j, kind in members["kernel"].items()]
     weights = {"Weight": members["weight"].to_numpy()}
     return draw_bars(labels, weights, main="Heaviest members", xlab="Weight", ax=ax)

@@ -10,8 +10,9 @@ from fregre.design.data import Data
 from fregre.design.learned import Design
 from fregre.learners.auto.average import LearnedAverage
 from fregre.learners.auto.model import AverageModel, ErrorModel
+from fregre.learners.auto.table import in_standard_order
 from fregre.learners.learner import out_of_fold
-from fregre.learners.splits import balanced_folds
+from fregre.learners.splits import deal_folds, generator
 from fregre.numerics.arrays import Array
 from fregre.numerics.scales import tau_scale
 from fregre.results.curve_limits import principal_design
@@ -21,8 +22,8 @@ from fregre.results.uncertainty import Forecast
 # Up to this many rows, the screen and the weights can fit chance, so whole refits give the error.
 REFITTED_ROWS = 300
 FOLDS = 10
-# Up to this many independent samples, those refits also set the width of intervals.
-_FEW_SAMPLES = 100
+# Up to this many independent samples and rows, those refits also set the width of intervals.
+_FEW_SAMPLES, _FEW_ROWS = 50, 100
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class TrainedAuto(Trained):
     def uncertainty(self) -> AutoUncertainty:
         """Among few samples some model fits chance, which only whole refits reveal."""
         errors = self.learned.error_model
-        if not self.is_refitted or self.n_groups > _FEW_SAMPLES:
+        if not self.is_refitted or self.n_groups > _FEW_SAMPLES or self.nobs > _FEW_ROWS:
             return AutoUncertainty(errors)
         rows = ~self.set_aside & ~np.isnan(self.held_out)
         both = np.array([self.y - self.held_out, self.learned.errors])[:, rows]
@@ -77,7 +78,14 @@ class TrainedAuto(Trained):
         if not self.is_refitted:
             return self.y - self.learned.errors
         data = self.samples.data
-        folds = balanced_folds(data, FOLDS)
+        units = np.arange(self.nobs) if data.groups is None else data.groups
+        # Each sample is dealt by the place of its first row in the standard order.
+        order, places = (
+            in_standard_order(data, np.arange(self.nobs)),
+            np.full(self.n_groups, np.inf),
+        )
+        np.minimum.at(places, units[order], np.arange(len(order)))
+        folds = deal_folds(self.n_groups, FOLDS, generator(None), strata=places[None])[units]
         return out_of_fold(self.learner, data, folds, progress=True, quiet=True)
 
     def principal_design(self) -> Design:
