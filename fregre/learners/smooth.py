@@ -18,7 +18,7 @@ from fregre.learners.learner import Candidates, FoldPath, Learner, Model
 from fregre.learners.linear import LearnedLinear, Linear
 from fregre.learners.linear_model import Problem
 from fregre.learners.splits import Split
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.smooth import Smooth
 from fregre.numerics.linalg.blocks import format_bytes
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
@@ -38,6 +38,7 @@ _MOST_KNOTS, _FEWEST_KNOTS, _KNOTS_IN_ALL = 150, 12, 600
 MOST_CURVES = 100
 # Scores that vary by less than this share of their size differ by rounding alone.
 _ALL_THE_SAME = 1e-13
+_TOO_FAR = 1e5
 
 
 def smooth_positions(layout: Layout) -> list[int]:
@@ -166,6 +167,7 @@ class SmoothLinear(Linear):
             free, _, kept = self.pose(data, kept)
             design, features = self._with_knots(free.design, data)
             rows = slice(None) if kept is None else kept
+            _require_usable(design, features, np.arange(len(data))[rows])
             smooth = SmoothCurves(design.columns, features[rows], free.row_scale)
             groups = None if data.groups is None else data.groups[rows]
             ridge = self.penalise(free, free.factored.q, smooth.curves, groups)
@@ -214,13 +216,7 @@ class SmoothLinear(Linear):
                 "of the curves, or use fpc()."
             )
         design = Design(columns, free.steps, tuple(projections))
-        features = design.features(data)
-        for j in positions:
-            level = np.abs(projections[j].mean @ projections[j].projector).max()
-            if np.ptp(features[:, columns.scores_of(j)], axis=0).max() <= _ALL_THE_SAME * level:
-                name = layout.functionals[j].name
-                raise RankError(f"The curves {name!r} are all the same, so they have no β(t).")
-        return design, features
+        return design, design.features(data)
 
     def _solution(self, ridge: Ridge) -> Solution:
         response, norm = ridge.response, norms_of(self.loss)[-1]
@@ -284,6 +280,35 @@ class SmoothLinear(Linear):
             factored.columns, penalised + np.searchsorted(needed, k_values, "right")
         )
         return FoldPath(problem.centre + steps.cumsum(axis=1)[:, ends - 1].T, within_rank.ncomps)
+
+
+def _require_usable(design: Design, features: Array, rows: Rows) -> None:
+    """Refuse rows from which no β(t) can be had."""
+    if len(rows) < (needed := len(free_columns(design.columns)) + 2):
+        raise RankError(
+            f"{len(rows)} rows are too few: this model needs at least {needed}. Add samples or "
+            "remove covariates."
+        )
+    for j in smooth_positions(design.layout):
+        projection, name = design.projections[j], design.layout.functionals[j].name
+        scores = features[rows, design.columns.scores_of(j)]
+        level = np.abs(projection.mean @ projection.projector).max()
+        if np.ptp(scores, axis=0).max() <= _ALL_THE_SAME * level:
+            raise RankError(f"The curves {name!r} are all the same, so they have no β(t).")
+        if (dwarfing := dwarfs_the_rest(scores, _TOO_FAR)).any():
+            raise RankError(
+                f"Curve {rows[dwarfing.argmax()]} of {name!r} (counting complete rows from 0) lies "
+                f"over {_TOO_FAR:,.0f} times as far out as the others, which are lost in rounding "
+                "beside it. Correct or drop it, or use fregre_robust, which sets it aside."
+            )
+
+
+def dwarfs_the_rest(scores: Array, ratio: float) -> Mask:
+    """The rows that lie over `ratio` times as far from a middle row as most do."""
+    middle = scores[np.argsort(np.vecdot(scores, scores))[len(scores) // 2]]
+    distances = np.linalg.norm(scores - middle, axis=1)
+    usual = np.sort(distances)[int(0.9 * (len(scores) - 1))]
+    return distances > (ratio * usual or np.inf)
 
 
 def _whole_problem(free: Problem, design: Design, smooth: SmoothCurves, ridge: Ridge) -> Problem:

@@ -9,7 +9,7 @@ from fregre.design.data import Data
 from fregre.design.layout import Layout, Term
 from fregre.learners.linear_model import LinearModel
 from fregre.learners.replicates import find_replicates
-from fregre.learners.smooth import LearnedSmooth, SmoothLinear, smooth_positions
+from fregre.learners.smooth import LearnedSmooth, SmoothLinear, dwarfs_the_rest, smooth_positions
 from fregre.numerics.arrays import Array, Rows, spread_positions
 from fregre.numerics.bases.smooth import Smooth
 from fregre.numerics.linalg.threads import one_thread
@@ -23,10 +23,12 @@ from fregre.results.trained import Trained
 
 # Of more rows, so many are taken evenly over the fitted values. The band is then a little wide.
 _MOST_ROWS = 50_000
-# Huber's constant of the smooth loss that stands in for the check loss.
+# The least Huber constant. It stands in for the check loss, which has no slope to weigh.
 _CHECK_K = 0.5
 # A redescending loss has rejected a row with less weight than this.
 _REJECTED = 0.05
+# A curve so many times as far out as the others has a component to itself, and tells of no other.
+_FAR = 1e3
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,9 @@ def _all_smooth(fit: Trained) -> tuple[Layout, Data]:
     assert isinstance(fit.model, LinearModel)
     design, data, rejects = fit.model.design, fit.samples.data, fit.learner.loss.rejects_outliers
     rows = np.flatnonzero(fit.unit_weights > _REJECTED if rejects else ~fit.set_aside)
+    for j in range(len(design.projections)):
+        if (scores := fit.features[rows, design.columns.scores_of(j)]).size:
+            rows = rows[~dwarfs_the_rest(scores, _FAR)]
     if len(rows) > _MOST_ROWS:
         by_fit = rows[np.argsort(fit.fitted_values[rows], kind="stable")]
         rows = np.sort(by_fit[spread_positions(len(rows), _MOST_ROWS)])
@@ -140,4 +145,6 @@ def _smooth_loss(loss: Loss) -> Loss:
         from statsmodels.robust.norms import MQuantileNorm
 
         return MEstimator(MQuantileNorm(loss.tau, huber(_CHECK_K).norm))
+    if isinstance(loss, MEstimator):
+        return huber(max(loss.norm.t, _CHECK_K)) if loss.method == "huber" else loss
     return Redescending(loss.norm) if isinstance(loss, Redescending) else loss

@@ -70,7 +70,7 @@ class Response:
     def settle(self, smoother: Smoother, norm: Any) -> None:
         """Pass until the fit stands still. `norm` is a statsmodels norm; None is least squares."""
         step, n = 1.0, len(self.y)
-        for _ in range(_MAX_PASSES):
+        for done in range(_MAX_PASSES):
             self.passes += 1
             target, traces = smoother(self.pseudo)
             left = self.share_left = max(1 - float(self.mix @ traces) / n, _LEAST_SHARE_LEFT)
@@ -81,7 +81,8 @@ class Response:
                 self.fitted = target
             else:
                 change = target - self.fitted
-                if np.sqrt(change @ change / n) <= _TOLERANCE * self.scale + self.floor:
+                # The first pass still sees the pseudo-response of the norm before.
+                if done and np.sqrt(change @ change / n) <= _TOLERANCE * self.scale + self.floor:
                     self.fitted = target
                     return
                 self.fitted = self.fitted + step * change
