@@ -61,6 +61,11 @@ class TrainedLinear(Trained):
         return len(self.columns)
 
     @property
+    def term_edfs(self) -> Array:
+        """Those that each term spends."""
+        return np.array([len(span) for span in self.columns.spans], dtype=np.float64)
+
+    @property
     def shown_columns(self) -> Mask:
         """The coefficients that are worth printing."""
         return np.ones(len(self.columns), dtype=bool)

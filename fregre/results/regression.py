@@ -12,7 +12,6 @@ from fregre.results.coefficients import coefficient_table, confidence_limits
 from fregre.results.fit import Field, Fit
 from fregre.results.linear import TrainedLinear
 from fregre.results.plots import plot_fit
-from fregre.results.printouts import call_text
 
 
 class FregreRobust(Fit[TrainedLinear]):
@@ -90,7 +89,7 @@ class FregreRobust(Fit[TrainedLinear]):
     ncomp, scores, fpca_mean, fpca_rotation, fpca, k, tau, vcov = (Field() for _ in range(8))
     iterations, converged, is_exact, df_residual, scalar_covariates = (Field() for _ in range(5))
     edf, weights = Field(), Field("weight")
-    _printer = printouts
+    _printer: Any = printouts
 
     @property
     def fdataobj(self) -> FData:
@@ -102,7 +101,7 @@ class FregreRobust(Fit[TrainedLinear]):
 
     @property
     def call(self) -> str:
-        return call_text(self._trained)
+        return self._printer.call_text(self._trained)
 
     @property
     def beta_t(self) -> FData:

@@ -50,8 +50,7 @@ class TrainedSmooth(TrainedLinear):
 
     @property
     def term_edfs(self) -> Array:
-        """The degrees of freedom that each term spends."""
-        edfs = np.array([len(span) for span in self.columns.spans], dtype=np.float64)
+        edfs = super().term_edfs
         terms = [place.term for place in curve_columns(self.columns)]
         edfs[terms] = np.bincount(terms, self.learned.edfs)[terms]
         return edfs

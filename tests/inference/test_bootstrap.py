@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fregre import RefitWarning, fregre_bootstrap_ci, fregre_huber, fregre_lm
+from fregre import RefitWarning, fdata, fregre_bootstrap_ci, fregre_huber, fregre_lm
 from tests.samples import FITS, bands, table
 
 
@@ -31,6 +31,38 @@ def test_bands_are_repeatable_and_unmoved_by_bad_responses(method):
     clean = fregre_bootstrap_ci(fregre_lm(data.fd, data.y, ncomp=3), 30, conditional=True)
     widening = np.mean(result.upper - result.lower) / np.mean(clean.upper - clean.lower)
     assert widening > 10 if method == "lm" else widening < 2.2
+
+
+def test_the_simultaneous_band_holds_its_share_of_further_replicates():
+    data, rng = bands(n=200), np.random.default_rng(1)
+    fit = fregre_lm(data.fd, data.y, ncomp=3)
+    band = fregre_bootstrap_ci(fit, 400, 0.2, conditional=True)
+    draws = (rng.integers(200, size=200) for _ in range(300))
+    betas = np.array([fregre_lm(data.fd[r], data.y[r], ncomp=3).beta_t.data[0] for r in draws])
+    assert 0.75 < np.mean(((band.sim_lower <= betas) & (betas <= band.sim_upper)).all(axis=1)) < 0.9
+    assert np.mean(((band.lower <= betas) & (betas <= band.upper)).all(axis=1)) < 0.4
+
+
+@pytest.mark.parametrize("options", [{"ncomp": 2}, {"basis": "smooth"}])
+def test_bands_hold_a_curve_outside_the_span_of_the_components(options):
+    grid = np.linspace(0, 1, 20)
+    beta, whole, points = np.sin(3 * np.pi * grid), [], []
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        curves = rng.standard_normal((80, 20)).cumsum(axis=1)
+        y = curves @ beta / 19 + 0.1 * rng.standard_normal(80)
+        band = fregre_bootstrap_ci(fregre_lm(fdata(curves, grid), y, **options), 40)
+        whole.append(((band.sim_lower <= beta) & (beta <= band.sim_upper)).all())
+        points.append((band.lower <= beta) & (beta <= band.upper))
+    assert np.mean(whole) > 0.85
+    assert np.mean(points) > 0.9
+
+
+def test_repeated_rows_of_a_draw_do_not_roughen_a_smooth_curve():
+    data = bands(n=25)
+    fit = fregre_lm(data.fd, data.y, basis="smooth")
+    band, own = fregre_bootstrap_ci(fit, 50, conditional=True), fit.beta_table()
+    assert np.mean(band.upper - band.lower) < np.mean(own.upper - own.lower)
 
 
 def test_groups_are_drawn_whole():
