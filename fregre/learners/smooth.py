@@ -152,6 +152,10 @@ class LearnedSmooth(LearnedLinear):
     variance: float  # of a pseudo-error, times the design effect
     design_effect: float  # how many rows are worth one independent row
 
+    @property
+    def pseudo_response(self) -> Array:
+        return self.problem.y - self.solution.residuals + self.pseudo_residuals
+
 
 @dataclass(frozen=True)
 class SmoothLinear(Linear):
@@ -170,7 +174,7 @@ class SmoothLinear(Linear):
             _require_usable(design, features, np.arange(len(data))[rows])
             smooth = SmoothCurves(design.columns, features[rows], free.row_scale)
             groups = None if data.groups is None else data.groups[rows]
-            ridge = self.penalise(free, free.factored.q, smooth.curves, groups)
+            ridge = self._penalise(free, smooth.curves, groups)
             problem = _whole_problem(free, design, smooth, ridge)
             solution = self._solution(ridge)
             return LearnedSmooth(
@@ -190,12 +194,9 @@ class SmoothLinear(Linear):
                 design_effect=ridge.response.design_effect,
             )
 
-    def penalise(
-        self, problem: Problem, free: Array, curves: list[Curve], groups: Rows | None
-    ) -> Ridge:
-        """The fit of the problem's response to orthonormal `free` columns and to curves."""
-        response = Response(problem.y, problem.floor, groups, getattr(self.loss, "scale", None))
-        penalised, norms = Penalised(free, curves, groups), norms_of(self.loss)
+    def _penalise(self, free: Problem, curves: list[Curve], groups: Rows | None) -> Ridge:
+        response = Response(free.y, free.floor, groups, getattr(self.loss, "scale", None))
+        penalised, norms = Penalised(free.factored.q, curves, groups), norms_of(self.loss)
         if self.penalties is None:
             return penalised.fit(response, norms)
         return penalised.fit_with(self.penalties, response, norms)
@@ -273,7 +274,7 @@ class SmoothLinear(Linear):
         factored = orthonormalise(
             np.vstack([rows, np.eye(penalised, len(to_design)) * roots[:, None]])
         )
-        pseudo = problem.y - learned.solution.residuals + learned.pseudo_residuals
+        pseudo = learned.pseudo_response
         held_out = design.expand(design.features(data.take(test))) @ to_design[:, factored.columns]
         steps = (held_out @ factored.inverse) * (pseudo @ factored.q[: len(pseudo)])
         ends = np.searchsorted(

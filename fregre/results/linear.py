@@ -419,7 +419,7 @@ class TrainedLinear(Trained):
     @cached_property
     def beta_posteriors(self) -> dict[str, BetaPosterior]:
         """What the rows say about the true β(t) of each term, by its name."""
-        return beta_posteriors(self, self.vcov)
+        return beta_posteriors(self, self.vcov) if self.columns.effects else {}
 
     @property
     def beta_se(self) -> Array:

@@ -23,7 +23,9 @@ from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.sandwich import Equations, Sandwich
-from fregre.numerics.smoothing.term_test import score_test
+from fregre.numerics.smoothing.responses import Response
+from fregre.numerics.smoothing.solver import Penalised
+from fregre.numerics.smoothing.term_test import nested_test
 from fregre.results.linear import TrainedLinear, WaldTest
 from fregre.results.posterior import posterior_covariance, posterior_df
 
@@ -120,7 +122,7 @@ class TrainedSmooth(TrainedLinear):
         return np.array([min(self._cluster_degrees(unit) or most, most) for unit in units])
 
     def test_terms(self, terms: list[int]) -> WaldTest:
-        """Smooth terms are tested about the fit without them."""
+        """A smooth term is tested on the pseudo-response, with the other penalties held."""
         positions = set(smooth_positions(self.layout))
         tested = {j for term in terms for j in self.layout.terms[term].functionals}
         if tested.isdisjoint(positions):
@@ -136,21 +138,19 @@ class TrainedSmooth(TrainedLinear):
             np.arange(len(self.columns)), [c for term in terms for c in self.columns.spans[term]]
         )
         smooth = SmoothCurves(self.columns, features, problem.row_scale)
-        pairs = list(zip(smooth.places, smooth.curves, strict=True))
-        units = {"HC3": np.arange(len(matrix)), "cluster": self._kept_groups}.get(self.vcov)
+        rest = [j for j, place in enumerate(smooth.places) if place.term not in terms]
+        curves = [curve for j, curve in enumerate(smooth.curves) if j not in rest]
+        learned, groups = self.learned, self._kept_groups
+        units = {"HC3": np.arange(len(matrix)), "cluster": groups}.get(self.vcov)
         with one_thread:
-            without = SmoothLinear(self.layout, self.loss).penalise(
-                problem,
-                orthonormalise(matrix[:, self.shown_columns & ~is_tested]).q,
-                [curve for place, curve in pairs if place.term not in terms],
-                self._kept_groups,
+            free = orthonormalise(matrix[:, self.shown_columns & ~is_tested]).q
+            without = Penalised(free, [smooth.curves[j] for j in rest], groups).fit_with(
+                [learned.penalties[j] for j in rest],
+                Response(learned.pseudo_response, problem.floor, groups),
+                [None],
             )
-            test = score_test(
-                without,
-                [curve for place, curve in pairs if place.term in terms],
-                matrix[:, self.shown_columns & is_tested],
-                units,
-            )
+            columns = matrix[:, self.shown_columns & is_tested]
+            test = nested_test(without, curves, columns, units, learned.variance)
         return SearchedTest(test.df, test.df_residual, test.statistic, test.p_value)
 
     def refit_many(

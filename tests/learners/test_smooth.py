@@ -40,7 +40,7 @@ def test_it_is_the_average_of_gaussian_process_posteriors():
     curves, y = walks(n=50)
     x, centred, n = (curves - curves.mean(axis=0)) / 29, y - y.mean(), len(y)
     gaps = np.abs(GRID - GRID[:, None])
-    kernels = [(1 + s) * np.exp(-s) for s in (3**0.5 * gaps / w for w in (0.01, 0.03, 0.08, 0.2))]
+    kernels = [(1 + s) * np.exp(-s) for s in (3**0.5 * gaps / w for w in (0.01, 0.03, 0.08))]
     kernels += [np.exp(-0.5 * (gaps / w) ** 2) for w in (0.16, 0.32, 0.64, 1.28)]
     logs, means, squares = [], [], []
     for kernel in kernels:

@@ -11,7 +11,7 @@ from fregre.numerics.quadrature import grid_segments
 
 # Length scales, as shares of the grid's range. The Matérn 3/2 kernel allows peaks and corners;
 # the Gaussian one gives away less where β(t) has none.
-_MATERN = (0.01, 0.03, 0.08, 0.2)
+_MATERN = (0.01, 0.03, 0.08)
 _GAUSSIAN = (0.16, 0.32, 0.64, 1.28)
 # Frequencies, in units of one over the length scale, beyond which a kernel has no variance to
 # speak of. What a high signal-to-noise ratio finds beyond them, a shorter length scale supplies.

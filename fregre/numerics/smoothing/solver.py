@@ -141,8 +141,6 @@ class Penalised:
 
     def fit(self, response: Response, norms: Sequence[Any]) -> Ridge:
         """Settle the penalties under each of `norms` in turn, a curve at a time."""
-        if not self.curves:
-            return self.fit_with((), response, norms)
         count = len(self.curves)
         penalties: dict[int, Penalty] = {}
         kernels: dict[int, Array] = {}

@@ -1,6 +1,6 @@
 """A test that some curves have no effect, which owes nothing to the penalty chosen for them.
 
-It is a score test about the fit without them, along the smooth directions in which they vary most.
+It is an F test along the smooth directions in which the curves vary most, with no penalty on those.
 Several numbers of directions are tried, and the p-value allows for that.
 """
 
@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.smoothing.responses import group_sums
+from fregre.numerics.sandwich import Equations, Sandwich
 from fregre.numerics.smoothing.solver import Curve, Ridge
 
 _SIZES = (1, 2, 4, 8, 16)
 _UNITS_PER_DIRECTION = 3
+# From so many units on, the sandwich's own error is not worth the work of finding it.
+_AMPLE_UNITS = 5000
 # Simulated cases: so many levels of a test's statistic, with so many draws for each.
 _LEVELS, _DRAWS = 50, 80
 # A direction this much weaker than the columns that it comes from is rounding error.
@@ -31,11 +33,12 @@ class TermTest:
     p_value: float
 
 
-def score_test(
-    without: Ridge, curves: Sequence[Curve], columns: Array, units: Rows | None
+def nested_test(
+    without: Ridge, curves: Sequence[Curve], columns: Array, units: Rows | None, variance: float
 ) -> TermTest:
     """Test `curves` together with other (n, c) `columns`, which count in every size.
 
+    `without` is the least-squares fit of the rest, whose priors are in units of `variance`.
     `units` are codes of the independent sets of rows; None says that errors are all alike.
     """
     from scipy.special import fdtrc
@@ -43,32 +46,43 @@ def score_test(
     n, response = len(without.q), without.response
     # Rows for the other curves' penalties turn their ridge fit into a projection.
     others = np.vstack([without.q, without.penalty_root])
-    errors = np.append(response.pseudo, np.zeros(len(others) - n)) - others @ without.solved
+    errors = np.append(response.y, np.zeros(len(others) - n)) - others @ without.solved
     fixed = _directions([column[:, None] for column in columns.T], others)
     parts = [curve.columns @ curve.knots.reference for curve in curves]
-    smooth = _directions(parts, np.hstack([others, fixed]))[:, : _SIZES[-1]]
-    directions = np.hstack([fixed, smooth])
-    freedom: float = n - without.problem.free.shape[1]
-    if units is None:
-        count, covariance = freedom, np.eye(directions.shape[1]) * (errors @ errors) / freedom
-    else:
-        sums, left = group_sums(directions[:n] * errors[:n, None], units), response.share_left
-        covariance = sums.T @ sums / left
-        if without.penalties:
-            covariance += without.variance * directions[n:].T @ directions[n:]
-        count = len(sums) * left
-    most = min(smooth.shape[1], max(int(count // _UNITS_PER_DIRECTION) - fixed.shape[1], 1))
-    sizes, scores = fixed.shape[1] + np.unique(np.minimum(_SIZES, most)), errors @ directions
-    if not 0 < sizes[-1] < count or np.abs(errors).max() <= response.floor:
-        return TermTest(int(sizes[-1]), max(count - sizes[-1], 0), np.nan, np.nan)
+    directions = np.hstack([fixed, _directions(parts, np.hstack([others, fixed]))[:, : _SIZES[-1]]])
 
-    quadratics = [scores[:k] @ np.linalg.lstsq(covariance[:k, :k], scores[:k])[0] for k in sizes]
-    shares = np.minimum(np.array(quadratics) / count, 1 - 1e-15)
-    statistics = shares / (1 - shares) * (count - sizes) / sizes
-    p_values = fdtrc(sizes, count - sizes, statistics)
+    count: float = n - without.problem.free.shape[1]
+    if units is not None:
+        count = min(count, len(np.unique(units)) * response.share_left)
+        units = np.append(units, units.max() + 1 + np.arange(len(others) - n))
+    most = min(directions.shape[1], max(int(count // _UNITS_PER_DIRECTION), fixed.shape[1] + 1))
+    sizes = np.unique(np.minimum(fixed.shape[1] + np.array(_SIZES), most))
+    if not 0 < most < count or np.abs(errors).max() <= response.floor:
+        return TermTest(most, max(count - most, 0), np.nan, np.nan)
+
+    statistics, freedoms = np.zeros((2, len(sizes)))
+    for j, size in enumerate(sizes):
+        q = directions[:, :size]
+        estimates = errors @ q
+        left = errors - q @ estimates
+        if units is None:
+            freedoms[j] = count - size
+            spread = max(left @ left / freedoms[j], response.floor**2)
+            statistics[j] = estimates @ estimates / (size * spread)
+            continue
+        left[:n] /= np.sqrt(response.share_left)
+        left[n:] = np.sqrt(variance)
+        sandwich = Sandwich(q, Equations(left, *np.ones((2, len(left)))), units)
+        covariance = sandwich.covariance + response.floor**2 * np.eye(size)
+        # Hotelling's T², as for the other terms of a fit with groups.
+        eta = min(sandwich.degrees(np.eye(size)), count - 1) if count < _AMPLE_UNITS else count
+        freedoms[j] = max(eta - size + 1, 1e-3)
+        wald = estimates @ np.linalg.lstsq(covariance, estimates)[0]
+        statistics[j] = wald / size * freedoms[j] / eta
+    p_values = fdtrc(sizes, freedoms, statistics)
     best = int(p_values.argmin())
     combined = _chance_of_any(float(p_values[best]), sizes, count)
-    return TermTest(int(sizes[best]), count - sizes[best], statistics[best], combined)
+    return TermTest(int(sizes[best]), float(freedoms[best]), float(statistics[best]), combined)
 
 
 def _chance_of_any(least: float, sizes: Rows, count: float) -> float:
