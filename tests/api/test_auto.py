@@ -69,6 +69,21 @@ def test_each_fault_is_set_aside(damage):
     assert np.ptp(fit.predict(NEW.curves[:1], interval="prediction").to_numpy()) < 0.7
 
 
+def test_a_typo_in_a_covariate_is_set_aside():
+    z = TRAIN.z.copy()
+    z[3, 0] = 1e6
+    fit = fregre_auto(TRAIN.fd, TRAIN.y + TRAIN.z[:, 0], z)
+    assert list(np.flatnonzero(fit.set_aside)) == [3]
+    assert rmse(fit.predict(NEW.fd, NEW.z), NEW.truth + NEW.z[:, 0]) < 0.07
+
+
+def test_copies_of_a_row_do_not_vouch_for_each_other():
+    fit = fregre_auto(np.tile(TRAIN.curves, (2, 1)), np.tile(TRAIN.y, 2), groups=False)
+    limits = fit.predict(NEW.curves, interval="prediction")
+    assert rmse(limits["fit"], NEW.truth) < 0.06
+    assert limits.eval("upr - lwr").min() > 0.25
+
+
 def test_curvature_is_not_taken_for_bad_samples():
     fit = fregre_auto(TRAIN.fd, np.exp(TRAIN.truth / 1.5) + TRAIN.y - TRAIN.truth)
     assert not fit.set_aside.any()

@@ -12,7 +12,7 @@ from fregre.errors import RankError
 from fregre.learners.auto.bank import LOCAL, bank, prior
 from fregre.learners.auto.kernel import KernelLearner, Trial
 from fregre.learners.auto.model import AverageModel, ErrorModel, disagreement
-from fregre.learners.auto.table import Features, Table, in_standard_order
+from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_standard_order
 from fregre.learners.learner import Learned, Learner
 from fregre.numerics.arrays import Array, Rows, spread_positions
 from fregre.numerics.kernels.stacking import stack, tempered
@@ -21,8 +21,6 @@ from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.loss import Loss
 from fregre.numerics.scales import clean_spread, rounding_floor
 
-# Independent samples: rows, or groups.
-FEWEST_SAMPLES = 5
 # With more rows than this, the bank is tried on this many, and only its best see them all.
 PILOT_ROWS = 700
 # The rank of a Matérn kernel on more rows than this.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fregre.design.data import Call
-from fregre.learners.auto.average import Average
+from fregre.learners.auto.average import Average, require_samples
 from fregre.learners.auto.screen import KernelScreen
 from fregre.learners.screened import Screened
 from fregre.numerics.bases import BASES
@@ -40,5 +40,6 @@ def _check(call: Call) -> None:
             f"fregre_auto holds out groups of at most {LARGEST_GROUP:,} rows; one has {size:,}. "
             "Split it, or name it as a factor in the formula and pass groups=False."
         )
+    require_samples(data, np.arange(len(data)))
     for curves in data.curves:
         require_in_memory(curves, "fregre_auto")

@@ -10,7 +10,7 @@ from fregre.display.progress import with_progress
 from fregre.learners.auto.average import require_samples
 from fregre.learners.auto.bank import jury
 from fregre.learners.auto.kernel import Trial
-from fregre.learners.auto.table import Features, Table, in_standard_order
+from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_standard_order
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.kernels.kernel import Kernel, Selection
 from fregre.numerics.kernels.mixture import Evidence, Verdict, weigh
@@ -30,7 +30,7 @@ _MOST_SET_ASIDE = 0.4
 # A response within this many standard deviations of its prediction is never blamed.
 _LEAST_MISFIT = 3.0
 # Rows this many times as far from the median as nine in ten, or the upper quartile of y, are wild.
-_WILD_CURVE, _WILD_RESPONSE = 100.0, 30.0
+_WILD_CURVE, _WILD_NUMBER = 100.0, 30.0
 # A curve's distance counts this many directions in full, or a quarter as many as there are rows.
 _DIRECTIONS = 20
 # Far curves are rare if they are at most this many samples, or this share of them.
@@ -61,7 +61,7 @@ class KernelScreen:
             data = replace(data, groups=None)
         passed[rows] = False
         for curves in data.curves:
-            rows = rows[_outlyingness(np.asarray(curves[rows], float), 0.9) < _WILD_CURVE]
+            rows = rows[_outlyingness(np.asarray(curves[rows], float)) < _WILD_CURVE]
         y = data.y[rows] - median(data.y[rows])
         if y.any():
             y = np.clip(y / np.quantile(np.abs(y[y != 0]), 0.75, method="lower"), -1e9, 1e9)
@@ -75,10 +75,10 @@ def _samples(groups: Rows | None, rows: Rows) -> int:
     return len(rows if groups is None else np.unique(groups[rows]))
 
 
-def _outlyingness(values: Array, share: float) -> Array:
-    """Each row's distance from the median row, over that within which a `share` of them lie."""
+def _outlyingness(values: Array) -> Array:
+    """Each row's distance from the median row, over that within which nine in ten lie."""
     distances = np.abs(values - median(values.T)).mean(axis=1)
-    return distances / (np.quantile(distances, share, method="lower") or np.inf)
+    return distances / (np.quantile(distances, 0.9, method="lower") or np.inf)
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,7 @@ class _Court:
 
     def decide(self) -> Mask:
         """The rows to keep: the likelier outcome of a trusting start and a cautious one."""
-        tame = np.abs(self.table.y) < _WILD_RESPONSE
-        outcomes = []
+        tame, outcomes = self._tame(), []
         for trims in with_progress(((), _TRIMS), "Screening", show=self.progress):
             kept = tame
             for share in trims:
@@ -99,10 +98,20 @@ class _Court:
         kept, verdict = max(outcomes, key=lambda outcome: outcome[1].log_likelihood)
         return self._with_rare_kinds(kept, verdict)
 
+    def _tame(self) -> Mask:
+        """The rows to start from: one wild number would hide all the others."""
+        table, features = self.table, self.table.features
+        tame = np.abs(table.y) < _WILD_NUMBER
+        for column in table.values[:, features.offsets[-1] + features.indicators :].T:
+            tame &= _outlyingness(column[:, None]) < _WILD_NUMBER
+        return tame if self._allowed(tame) else np.ones(len(table), dtype=bool)
+
     def _allowed(self, kept: Mask) -> bool:
         """Whether the models can be fitted to these rows, and some of them held out."""
         sampling = self.table.sampling
-        return _samples(sampling.groups, np.flatnonzero(kept)) >= max(5, sampling.count / 2)
+        return _samples(sampling.groups, np.flatnonzero(kept)) >= max(
+            FEWEST_SAMPLES, sampling.count / 2
+        )
 
     def _trimmed(self, kept: Mask, share: float) -> Mask:
         evidence = self._evidence(kept)

@@ -14,6 +14,8 @@ from fregre.numerics.kernels.ridge import Sampling
 from fregre.numerics.kernels.views import ROUNDING, Views, views_of
 from fregre.numerics.scales import median
 
+# Independent samples: rows, or groups.
+FEWEST_SAMPLES = 5
 _BLOCK_ROWS = 1024
 
 
@@ -75,7 +77,7 @@ class Table:
 
     @classmethod
     def of(cls, features: Features, data: Data, rows: Rows, y: Array) -> "Table":
-        """The `rows` of `data`, whose responses are `y`."""
+        """The `rows` of `data` in standard order, whose responses are `y`."""
         values, sizes = np.empty((len(rows), features.width)), []
         for block in blocks(len(rows)):
             prepared = features.prepared(data, rows[block])
@@ -84,7 +86,7 @@ class Table:
             of_covariates = median(np.abs(values[block, features.offsets[-1] :].T))
             sizes.append(np.concatenate([*of_curves, of_covariates]))
         weights, groups = (v if v is None else v[rows] for v in (data.weights, data.groups))
-        sampling = Sampling.of(len(rows), weights, groups)
+        sampling = Sampling.of(len(rows), weights, _copies(values, y) if groups is None else groups)
         return cls(features, values, y, sampling, ROUNDING * median(np.transpose(sizes)))
 
     def __len__(self) -> int:
@@ -111,6 +113,15 @@ class Table:
     @cached_property
     def varies(self) -> Mask:
         return self.spreads > self.floors
+
+
+def _copies(values: Array, y: Array) -> Rows | None:
+    """Groups of neighbouring rows that are the same throughout, and would predict each other."""
+    same = y[1:] == y[:-1]
+    for row in np.flatnonzero(same):
+        same[row] = np.array_equal(values[row], values[row + 1])
+    groups = np.append(0, np.cumsum(~same))
+    return groups if groups[-1] + 1 >= FEWEST_SAMPLES else None
 
 
 def in_standard_order(data: Data, rows: Rows) -> Rows:
