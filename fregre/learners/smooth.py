@@ -107,9 +107,10 @@ def curve_columns(columns: Columns) -> list[CurveColumns]:
 
 def free_columns(columns: Columns) -> Rows:
     """The columns that pay no penalty."""
-    return np.flatnonzero(
-        ~columns.components_needed[:, smooth_positions(columns.layout)].any(axis=1)
-    )
+    is_free = np.ones(len(columns), dtype=bool)
+    for place in curve_columns(columns):
+        is_free[place.span] = False
+    return np.flatnonzero(is_free)
 
 
 class SmoothCurves:

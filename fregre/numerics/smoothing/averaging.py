@@ -122,11 +122,17 @@ class Averager:
         seen = self._root @ upper.T
         information, axes = np.linalg.eigh(seen.T @ seen)
 
-        strengths, priors = np.nonzero(average.weights > _NEGLIGIBLE)
-        owners = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        estimates = self._variances[strengths] * (owners == priors[:, None]) - mean_variances
-        estimates = (estimates * average.projections)[:, used] / roots
-        spread = np.sqrt(average.weights[strengths, priors])[:, None] * estimates @ mixing @ axes
+        # In terms of u: the estimate under each prior and strength, less the average.
+        scaled, mean = average.projections[used] / roots, average.projections[used] * roots @ mixing
+        departures, first = [], 0
+        for number in np.flatnonzero(counts):
+            start, size = self._starts[number], self._sizes[number]
+            weights, own = average.weights[:, number], slice(first, first + size)
+            variances = self._variances[weights > _NEGLIGIBLE, start : start + size]
+            estimates = variances * scaled[own] @ mixing[own]
+            departures.append((estimates - mean) * np.sqrt(weights[weights > _NEGLIGIBLE, None]))
+            first += size
+        spread = np.vstack(departures) @ axes
         penalty = np.clip(1 - information, _LEAST_PENALTY, 1)
         return Penalty(upper.T @ axes, penalty, spread.T)
 
