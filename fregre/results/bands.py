@@ -118,10 +118,10 @@ def draw_beta(
         names, inner = [*names, held], pointwise_band(fit, effect, level, True).limits
     subject = "β(t)" if len(fit.columns.effects) == 1 else effect.name
     axis = BetaAxis.of(fit, effect)
+    main = f"{subject} with its {percent(1 - level)} pointwise band"
     slopes = sum(each.functional == effect.functional for each in fit.columns.effects)
     if slopes > 1 and not axis.is_labelled:
-        subject += " at the reference level,"
-    main = f"{subject} with its {percent(1 - level)} pointwise band"
+        main = f"β(t) at the reference level, {percent(1 - level)} band"
     return axis.draw((band.beta, *band.limits), main, ax, inner, band_names=names)
 
 

@@ -9,7 +9,14 @@ from fregre.design.data import Data
 from fregre.design.layout import Layout, Term
 from fregre.learners.linear_model import LinearModel
 from fregre.learners.replicates import find_replicates
-from fregre.learners.smooth import LearnedSmooth, SmoothLinear, dwarfs_the_rest, smooth_positions
+from fregre.learners.smooth import (
+    MOST_CURVES,
+    LearnedSmooth,
+    SmoothLinear,
+    count_curves,
+    dwarfs_the_rest,
+    smooth_positions,
+)
 from fregre.numerics.arrays import Array, Rows, spread_positions
 from fregre.numerics.bases.smooth import Smooth
 from fregre.numerics.linalg.threads import one_thread
@@ -112,6 +119,11 @@ def _of_term(learned: LearnedSmooth, effect: Effect, covariance: Array, df: floa
 def _all_smooth(fit: Trained) -> tuple[Layout, Data]:
     """The trusted rows, with every β(t) smooth and the fit's other columns as covariates."""
     assert isinstance(fit.model, LinearModel)
+    if (count := count_curves(fit.layout, range(len(fit.layout.functionals)))) > MOST_CURVES:
+        raise ValueError(
+            f"A band for the true β(t) takes up to {MOST_CURVES} coefficient curves, and this "
+            f"model has {count}. Pass conditional=True to hold the components fixed."
+        )
     design, data, rejects = fit.model.design, fit.samples.data, fit.learner.loss.rejects_outliers
     rows = np.flatnonzero(fit.unit_weights > _REJECTED if rejects else ~fit.set_aside)
     for j in range(len(design.projections)):

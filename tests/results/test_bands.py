@@ -111,3 +111,12 @@ def test_the_plot_names_both_bands():
     assert legend(fit) == (["Band for the true curve", "Given 4 components"], 2)
     assert legend(fit, conditional=True) == (["Given 4 components"], 1)
     assert legend(BY_BASIS["smooth"](*draw(0))) == (["Band for the true curve"], 1)
+
+
+def test_too_many_curves_are_refused_with_the_alternative():
+    curves, y = draw(0, 303)
+    data = {"x": curves, "y": y, "level": np.arange(303) // 3}
+    fit = fregre.fregre_lm("y ~ fpc(x, 1):C(level)", data)
+    with pytest.raises(ValueError, match=r"has 101\. Pass conditional=True"):
+        fit.beta_table()
+    assert len(fit.beta_table(conditional=True)) == 101 * 30

@@ -14,7 +14,8 @@ from fregre.numerics.smoothing.averaging import Average, Averager, Penalty
 from fregre.numerics.smoothing.priors import Knots
 from fregre.numerics.smoothing.responses import Response, group_sums
 
-_MAX_SWEEPS = 25
+# Many curves get fewer sweeps. The fit is exact for the penalties that they end with.
+_MOST_TURNS, _FEWEST_SWEEPS = 100, 2
 # Sweeps over several curves end when none moves its fitted values by this many standard errors.
 _SWEEP_TOLERANCE = 1e-3
 # A curve is aliased when the free columns leave less than this share of its length.
@@ -146,7 +147,7 @@ class Penalised:
         kernels: dict[int, Array] = {}
         parts = np.zeros((count, self.axes.shape[1]))
         for norm in norms:
-            for _ in range(_MAX_SWEEPS if count > 1 else 1):
+            for _ in range(max(_MOST_TURNS // count, _FEWEST_SWEEPS) if count > 1 else 1):
                 before = parts.copy()
                 for j in range(count):
                     others = [kernel for k, kernel in kernels.items() if k != j]
@@ -186,7 +187,7 @@ class _Turn:
         self._free_traces = self._held_traces = response.squares(problem.free).sum(axis=1)
         self._whitener: Array | None = None
         if kernels:
-            covariance = np.sum(kernels, axis=0)
+            covariance = sum(kernels[1:], start=kernels[0])
             if contrasts is not None:
                 within = _whitener(contrasts @ covariance @ contrasts.T) @ within
             self._whitener = whitener = _whitener(covariance)
