@@ -8,6 +8,7 @@ import numpy as np
 from fregre.design.data import Data
 from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
+from fregre.design.states import State, data_state, positions, restore_data, shaped
 from fregre.errors import RankError
 from fregre.learners.learner import Learned, Learner, Model
 from fregre.numerics.arrays import Array, Rows
@@ -134,6 +135,39 @@ class NeighboursModel(Model):
             by_scalars = euclidean_distances(scalars / scales, self.rows.scalars / scales)
             distances = np.hypot(distances, self.bandwidth * by_scalars)
         return local_means(distances, self.bandwidth, y, self.weights, kernel)
+
+    def state(self) -> State:
+        if (metric := self.settings.metric) is not None:
+            function = getattr(metric, "function", metric)
+            raise ValueError(
+                f"The metric {getattr(function, '__name__', function)!r} is your own function, "
+                "and a saved fit holds no code. Transform the curves first, and leave metric out."
+            )
+        return {
+            "rows": data_state(replace(self.rows, weights=self.weights)),
+            "smoother": self.settings.smoother,
+            "kernel": self.settings.kernel,
+            "bandwidth": self.bandwidth,
+            "scalar_bandwidths": self.scalar_scales,
+            "counts": self.counts,
+        }
+
+    @classmethod
+    def restore(cls, state: State, layout: Layout) -> "NeighboursModel":
+        rows, scales, counts = (
+            restore_data(state["rows"]),
+            state["scalar_bandwidths"],
+            state["counts"],
+        )
+        smoother = {name: name for name in (FIXED, GLOBAL, LOCAL)}[state["smoother"]]
+        return cls(
+            Neighbours(layout, smoother, state["kernel"]),
+            rows,
+            shaped(rows.weights, len(rows)),
+            float(state["bandwidth"]),
+            None if scales is None else shaped(scales, rows.scalars.shape[1]),
+            None if counts is None else positions(counts, len(rows), len(rows)),
+        )
 
 
 def _median_distance(distances: Array) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from fregre.design.data import Data
 from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
+from fregre.design.states import State, shaped
 from fregre.errors import RankError
 from fregre.learners.learner import Learned, Learner, Model
 from fregre.numerics.arrays import Array, Rows
@@ -27,6 +28,16 @@ class RidgeModel(Model):
 
     def predict(self, data: Data) -> Array:
         return multiply(data.curves[0], self.coefficients[:, None])[:, 0] + self.intercept
+
+    def state(self) -> State:
+        parts = {"intercept": self.intercept, "coefficients": self.coefficients}
+        return parts | {"mean": self.mean, "df": self.freedom}
+
+    @classmethod
+    def restore(cls, state: State, layout: Layout) -> "RidgeModel":
+        m = len(layout.functionals[0].grid)
+        vectors = shaped(state["coefficients"], m), shaped(state["mean"], m)
+        return cls(float(state["intercept"]), *vectors, float(state["df"]))
 
 
 @dataclass(frozen=True)

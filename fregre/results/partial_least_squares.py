@@ -144,8 +144,9 @@ class TrainedPls(TrainedLinear):
 
     @cached_property
     def _orthonormal_covariance(self) -> Array:
-        triangle = np.linalg.inv(self.learned.problem.factored.inverse)
-        return triangle @ self.covariance @ triangle.T
+        factored = self.learned.problem.factored
+        triangle = np.linalg.inv(factored.inverse)
+        return triangle @ self.covariance[np.ix_(factored.columns, factored.columns)] @ triangle.T
 
     def _in_own_scores(self, refit: LinearModel) -> Array:
         """How a refit's coefficients differ, on curves that this fit's scores stand for."""
@@ -214,7 +215,9 @@ class TrainedPls(TrainedLinear):
 
     @cached_property
     def uncertainty(self) -> JackknifeUncertainty:  # type: ignore[override]
-        refits = tuple(_as_one_component(model) for model in self.jackknife.models)
+        refits = tuple(
+            _about(_as_one_component(each), self.model) for each in self.jackknife.models
+        )
         return JackknifeUncertainty(super().uncertainty, refits)
 
     # The fit as a whole.
@@ -250,3 +253,15 @@ def _as_one_component(model: LinearModel) -> LinearModel:
         ~old.components_needed.any(axis=1)
     ]
     return LinearModel(replace(design, columns=new, projections=tuple(projections)), coefficients)
+
+
+def _about(refit: LinearModel, model: LinearModel) -> LinearModel:
+    """The same predictions with the model's mean curves, moved only as far as the scores need.
+
+    The mean of a refit without one row would give that row's curve away in a saved file.
+    """
+    projections = []
+    for theirs, ours in zip(refit.design.projections, model.design.projections, strict=True):
+        shift = np.linalg.lstsq(theirs.projector.T, (theirs.mean - ours.mean) @ theirs.projector)[0]
+        projections.append(Projection(ours.mean + shift, theirs.rotation, theirs.quadrature))
+    return replace(refit, design=replace(refit.design, projections=tuple(projections)))

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fregre
-from tests.samples import FITS, bands
+from tests.samples import FITS, bands, table
 
 DATA, NEW = bands(n=30), bands(seed=1, n=4)
 FIT = fregre.fregre_pls(DATA.fd, DATA.y, DATA.z, ncomp=3)
@@ -97,3 +97,9 @@ def test_pls_beside_a_smooth_term(name):
     assert "jackknife" in str(fit.summary())
     assert np.isfinite(fit.beta_table("x")["std_error"]).all()
     assert np.isfinite(fit.predict(interval="confidence")).all(axis=None)
+
+
+def test_a_fold_that_lacks_a_level_is_validated():
+    frame = table()
+    frame.loc[0, "batch"] = "z"
+    assert fregre.fregre_lm("y ~ pls(x, 2) + batch", frame).validate().n == 60
