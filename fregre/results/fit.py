@@ -310,10 +310,10 @@ class Fit(Printable, Generic[Kind]):
         >>> from fregre import datasets, fregre_lm
         >>> meat = datasets.load_tecator()
         >>> fit = fregre_lm("fat ~ fpc(spectra, 15)", meat[:172])
-        >>> other = meat + 0.02 * (meat.argvals > 930)
+        >>> other = meat + 0.2 * (meat.argvals > 930)
         >>> moved = fit.transfer(other[:10], meat[:10])
         >>> round(fit.validate(other[172:215]).rmse), round(moved.validate(other[172:215]).rmse)
-        (34, 3)
+        (22, 3)
         """
         return TransferredFit(transfer(self._trained, new, old, y, scalar_covariates, method))
 

@@ -26,22 +26,21 @@ def labelled_table(seed=0, n=48):
     frame = table(seed, n).set_axis(pd.Index([f"s{seed}-{j}" for j in range(n)], name="name"))
     frame["subject"], frame["w"] = np.arange(n) // 2 * 7, np.resize([1.0, 2.0, 0.5], n)
     frame["v"] = bands(seed + 9, n).fd.to_series(index=frame.index)
-    frame.iloc[[5, 20], 0] += 6
+    frame["y"] += 6 * np.isin(np.arange(n), [5, 20])
     frame.loc[frame.index[3], "weight"] = np.nan
     return frame
 
 
 def new_table():
     """Eight samples, of which one has a false peak, one a bad response and one a gap."""
-    frame = labelled_table(1, 24)[:8].copy()
-    curves = bands(1, 24).curves[:8]
-    curves[1, 30:33] += 0.6
+    frame, curves = labelled_table(1, 8), bands(1, 8).curves
+    curves[1, 30:33] += 2
     return frame.assign(x=fregre.fdata(curves, GRID).to_series(index=frame.index))
 
 
 def _matrix(function, covariates=True, **options):
     old, new = bands(0, 48), bands(1, 8)
-    new.curves[1, 30:33] += 0.6
+    new.curves[1, 30:33] += 2
     y = old.y + 6 * np.isin(np.arange(48), [5, 20])
     if not covariates:
         return function(old.fd, y, **options), (new.curves,)

@@ -56,24 +56,18 @@ def transfer(fit: Trained, new: Any, old: Any, y: Any, covariates: Any, method: 
         sound = standards.take(kept)
         model, source = learn(fit, sound)
 
-        def judged(moved: tuple[TransferredModel, Trained], rows: Any) -> Array:
-            data = standards.new.take(rows)
-            distances = moved[1].curve_limits.distances(standardise(moved[0].maps, data))[0]
-            return np.column_stack([moved[0].predict(data), distances])
-
         def held_out(split: Split) -> Array:
-            return judged(learn(fit, sound.take(split[0])), kept[split[1]])
+            return _judged(*learn(fit, sound.take(split[0])), sound.take(split[1]))
 
-        found = judged((model, source), slice(None))
+        found = _judged(model, source, standards)
         folds = deal_folds(
             len(sound), _FOLDS, generator(None), strata=sound.targets[None], groups=sound.groups
         )
         count = int(folds.max()) + 1
         for fold, each in successes(attempts(held_out, splits(folds)), count, "folds", True, count):
             found[kept[folds == fold]] = each
-        errors, distances = found[kept, 0] - sound.targets, found[kept, 1:]
-        own = source.curve_limits.distances(source.mean_row)[1]
-        cutoffs = np.maximum(own, [_cutoff(each, sound.count) for each in distances.T])
+        errors = found[kept, 0] - sound.targets
+        cutoffs = _cutoffs(source, found[kept, 1:], sound.count)
         calibration = replace(
             Calibration.of(source),
             is_robust=fit.is_robust,
@@ -85,8 +79,27 @@ def transfer(fit: Trained, new: Any, old: Any, y: Any, covariates: Any, method: 
         )
     compared = standards.targets if np.isnan(standards.new.y).any() else standards.new.y
     has_references = compared is standards.new.y
-    outcome = Outcome(method, has_references, found[:, 0], found[:, 1:], gross)
+    outcome = Outcome(method, has_references, found[:, 0], found[:, 1:3], gross)
     return Transferred(calibration, samples.with_data(y=compared), outcome)
+
+
+def _judged(model: TransferredModel, source: Trained, standards: Standards) -> Array:
+    """Each standard's prediction and two distances; with `old`, also those of what sets it apart."""
+    mapped, limits = standardise(model.maps, standards.new), source.curve_limits
+    columns = [model.predict(standards.new), limits.distances(mapped)[0]]
+    if standards.old is not None:
+        inputs = zip(source.mean_row.curves, mapped.curves, standards.old.curves, strict=True)
+        apart = tuple(mean + new - old for mean, new, old in inputs)
+        columns.append(limits.distances(replace(mapped, curves=apart))[0])
+    return np.column_stack(columns)
+
+
+def _cutoffs(source: Trained, distances: Array, count: int) -> Array:
+    """Wide enough for curves like the standards, or for the first instrument's plus their noise."""
+    first = source.curve_limits.distances(source.mean_row)[1]
+    limits = np.array([_cutoff(each, count) for each in distances.T])
+    cutoffs = np.maximum(first, limits[:2])
+    return np.minimum(cutoffs, np.hypot(first, limits[2:])) if len(limits) > 2 else cutoffs
 
 
 def _inverse_shifts(model: TransferredModel, standards: Standards) -> tuple[CurveMap, ...]:

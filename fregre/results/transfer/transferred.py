@@ -8,6 +8,7 @@ import numpy as np
 from fregre.design.data import Call, Samples
 from fregre.display.report import Facts, Note, Report, format_value
 from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.scales import EXACT_FLOORS
 from fregre.results.outliers import training_outliers
 from fregre.results.printouts import held_out_facts, held_out_figures
 from fregre.results.serving import Calibration, Printout, Serving
@@ -80,8 +81,9 @@ def short_report(fit: Transferred) -> Report:
 def summarise(fit: Transferred) -> Printout:
     report, first = short_report(fit), fit.curve_limits.inner.distances(fit.mean_row)[1]
     widening = map(format_value, np.round(fit.curve_limits.cutoffs / first, 2))
+    added = fit.uncertainty.prediction.sd
     limits = {
-        "Error added to a new sample's": fit.uncertainty.prediction.sd,
+        "Error added to a new sample's": added * (added > EXACT_FLOORS * fit.floor),
         "Cutoffs over the first instrument's": "{} (score), {} (orthogonal)".format(*widening),
     }
     note = Note("Each standard was judged by a transfer that it had no part in.")
