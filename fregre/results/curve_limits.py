@@ -74,7 +74,11 @@ class CurveLimits:
 def principal_design(layout: Layout, data: Data, used: Mask) -> Design:
     """Principal components of the rows `used`, for a model that has none of its own."""
     most = int(np.clip(used.sum() // _ROWS_PER_SCORE, 1, _MOST_COMPONENTS))
-    sizes = [most if each.ncomp == "cv" else min(each.ncomp, most) for each in layout.functionals]
+    # The size of another basis says nothing of how many ways the curves vary in.
+    sizes = [
+        min(each.ncomp, most) if isinstance(each.basis, Fpc) and each.ncomp != "cv" else most
+        for each in layout.functionals
+    ]
     layout = layout.with_bases(lambda _: Fpc()).with_ncomp(dict(enumerate(sizes)))
     return learn_design(Columns(layout), data.lend(np.flatnonzero(used), layout))
 

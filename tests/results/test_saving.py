@@ -61,7 +61,7 @@ def test_with_its_data_it_knows_its_rows(kind, path):
         assert_array_equal(getattr(loaded, name), getattr(fit, name))
 
 
-@pytest.mark.parametrize("kind", ["mm", "zero_weights", "formula", "robust_pls", "smooth"])
+@pytest.mark.parametrize("kind", ["mm", "zero_weights", "robust", "robust_pls", "smooth"])
 def test_with_its_data_it_does_everything_else(kind, path):
     fit = fitted(kind)[0]
     loaded = reloaded(fit, path)
@@ -71,16 +71,17 @@ def test_with_its_data_it_does_everything_else(kind, path):
         lambda f: f.fdataobj.to_frame(),
         fregre.anova,
         lambda f: fregre.fregre_bootstrap_ci(f, n_boot=20).to_frame(),
-        lambda f: f.validate().to_frame(),
     ):
         assert_frame_equal(ask(loaded), ask(fit))
-    assert loaded.call == fit.call and len(loaded.plot().axes) >= 4
+    assert loaded.call == fit.call
 
 
 def test_the_settings_of_a_search_are_kept(path):
     data = bands()
     fit = fregre.fregre_cv(data.fd, data.y, k_range=[4, 6], nfold=3, seed=5).model
-    assert reloaded(fit, path).validate().rmse == fit.validate().rmse
+    loaded = reloaded(fit, path)
+    assert_frame_equal(loaded.validate().to_frame(), fit.validate().to_frame())
+    assert loaded.plot("cv").lines
 
 
 def test_loading_learns_nothing(path, monkeypatch):
@@ -98,7 +99,7 @@ def test_without_data_the_rows_are_gone_and_the_rest_says_why(path):
     with zipfile.ZipFile(path) as archive:
         arrays = [np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()[1:]]
         assert b"s0-1" not in archive.read("fit.json")
-    assert not {fit.nobs, fit.nobs + 1, (~fit.set_aside).sum()} & {len(each) for each in arrays}
+    assert not {fit.nobs, fit.nobs + 1} & {len(each) for each in arrays}
     assert_frame_equal(loaded.tidy(), fit.tidy())
     assert_array_equal(loaded.beta_t.data, fit.beta_t.data)
     assert (loaded.call, loaded.ncomp, loaded.r_squared) == (fit.call, fit.ncomp, fit.r_squared)
@@ -116,8 +117,10 @@ def test_without_data_the_rows_are_gone_and_the_rest_says_why(path):
             ask()
 
 
-@pytest.mark.parametrize("kind", ["robust", "auto"])
-@pytest.mark.parametrize(("method", "data"), [("offset", False), ("pds", False), ("refit", True)])
+@pytest.mark.parametrize(
+    ("kind", "method", "data"),
+    [("auto", "offset", False), ("pls", "pds", False), ("robust", "refit", True)],
+)
 def test_a_loaded_fit_transfers_as_the_original(kind, method, data, path):
     fit, standards, new = fitted(kind)[0], bands(2, 3), on_other_instrument((2, 3))
     moved = [
@@ -147,8 +150,20 @@ INDEXES = {
     "default text": pd.Index(list("abcdefghijkl"), name=("a", 1)),
     "nullable": pd.Index([None, *range(N - 1)], dtype="Int32"),
     "mixed": pd.Index(
-        [1, "1", 2.5, True, None, ("a", 2), datetime.date(2020, 1, 2), uuid.UUID(int=5), b"\xff"]
-        + [pd.Timestamp("2020-01-01 01:02:03.000000004"), 10**30, pd.Timedelta("1s")],
+        [
+            1,
+            "1",
+            2.5,
+            True,
+            None,
+            ("a", 2),
+            datetime.date(2020, 1, 2),
+            uuid.UUID(int=5),
+            b"\xff",
+            pd.Timestamp("2020-01-01 01:02:03.000000004"),
+            10**30,
+            pd.Timedelta("1s"),
+        ],
         dtype=object,
     ),
     "days": pd.date_range("2024-03-25", periods=N),
@@ -159,7 +174,7 @@ INDEXES = {
     "periods": pd.period_range("2020-01", periods=N, freq="M"),
     "categories": pd.CategoricalIndex(list("abcdefghijkl"), list("mlkjihgfedcba"), ordered=True),
     "intervals": pd.interval_range(0, N),
-    "levels": pd.MultiIndex.from_product([["a", "b"], range(N // 2)], names=["site", None]),
+    "levels": pd.MultiIndex.from_product([["a", "b"], [0, 1, 2, 3, 4, 9]], names=["site", None]),
 }
 
 

@@ -1,5 +1,6 @@
 """Row labels and table cells in a file, with their types. Text is never parsed as anything else."""
 
+import contextlib
 import datetime
 import decimal
 import pathlib
@@ -119,8 +120,10 @@ def _times(state: State) -> pd.Index:
         index = index.tz_localize("UTC").tz_convert(
             datetime.timezone(datetime.timedelta(seconds=zone))
         )
-    is_regular = state["step"] is not None and state["step"] == index.inferred_freq
-    return type(index)(index, freq="infer") if is_regular else index
+    # The name of a step leaves out its holidays, and pandas has changed some of the names.
+    with contextlib.suppress(ValueError):
+        return type(index)(index, freq=state["step"])
+    return index
 
 
 def _labels(state: State) -> pd.Index:
