@@ -371,6 +371,8 @@ def unwrap(model: Any, name: str = "model") -> Trained:
 def unwrap_linear(model: Any, name: str = "model") -> TrainedLinear:
     """The workings of what a user passed as a fit, where only a linear model will do."""
     fit = unwrap(model, name)
+    if isinstance(fit, transferred.Transferred):
+        raise TypeError("This needs a linear model. Use the fit that the transfer was made from.")
     if not isinstance(fit, TrainedLinear):
         raise TypeError(
             f"This needs a linear model, and fregre_{fit.method} gives none. Fit one with "

@@ -190,7 +190,8 @@ def test_bad_input():
         ((data.fd[:1], data.fd[:1]), {}, "at least 2 different"),
         ((data.fd[:2],), {"y": data.y[:2], "method": "slope_bias"}, "at least 3"),
         ((data.fd[:, :30], data.fd), {}, "does not cover"),
-        ((data.curves[:, ::2], data.fd), {}, "points per curve"),
+        ((data.curves[:, ::2], data.fd), {}, "new has 21 points per curve"),
+        ((data.fd, data.y), {}, "old has 10 points per curve"),
         ((named, named.rename({"a": "z"})), {}, "cannot be paired"),
         ((None, data.fd), {}, "new is missing"),
     ]:

@@ -48,7 +48,7 @@ def read_standards(
     if covariates is None and follows_old and fit.formula is None and fit.layout.covariates:
         # Any values will do where the two instruments are only compared with each other.
         covariates, y = fit.mean_row.scalars.repeat(_count_curves(new), axis=0), None
-    samples = with_references(reader.read(new, covariates, response=y is None), y, new)
+    samples = with_references(_read(reader, "new", new, covariates, y is None), y, new)
     references = np.full(len(samples.data), np.nan) if samples.data.y is None else samples.data.y
     has_references = not np.isnan(references).all()
     _require_enough(method, old is not None, has_references)
@@ -57,7 +57,7 @@ def read_standards(
     usable = ~np.isnan(references) if are_references else np.ones(len(references), dtype=bool)
     first = None
     if old is not None:
-        others = fit.read(old, covariates)
+        others = _read(fit.reader, "old", old, covariates, False)
         partners = _partners(samples, others)
         usable &= partners >= 0
         first = _in_memory(others.data.take(partners[usable]))
@@ -72,6 +72,13 @@ def read_standards(
         assert first is not None
         targets = fit.model.predict(first)
     return samples, Standards(data, first, targets, are_references)
+
+
+def _read(reader: Reader, name: str, rows: Any, covariates: Any, response: bool) -> Samples:
+    try:
+        return reader.read(rows, covariates, response)
+    except ValueError as error:
+        raise ValueError(str(error).replace("newdata", name)) from None
 
 
 def _count_curves(curves: Any) -> int:
