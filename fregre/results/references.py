@@ -7,6 +7,8 @@ import numpy as np
 from fregre.design.data import Samples
 from fregre.design.numbers import as_numbers
 from fregre.design.tables import column_named
+from fregre.numerics.arrays import Array
+from fregre.results.trained import Trained
 
 
 def with_references(samples: Samples, y: Any, table: Any) -> Samples:
@@ -23,3 +25,14 @@ def with_references(samples: Samples, y: Any, table: Any) -> Samples:
     if np.isinf(values).any():
         raise ValueError("y holds an infinite value. Correct it, or set it to NaN.")
     return samples.with_data(y=values.reshape(n))
+
+
+def count_seen(fit: Trained, y: Array, predictions: Array) -> int:
+    """How many rows have the very response and fitted value of a training row."""
+    if not hasattr(fit, "y") or not np.ptp(fit.fitted_values):
+        return 0
+    order = np.argsort(fit.fitted_values)
+    fitted, tolerance = fit.fitted_values[order], 1e-10 * np.ptp(fit.fitted_values)
+    nearest = np.searchsorted(fitted, predictions - tolerance).clip(max=len(order) - 1)
+    is_same = (np.abs(fitted[nearest] - predictions) <= tolerance) & (fit.y[order][nearest] == y)
+    return int(is_same.sum())

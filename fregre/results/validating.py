@@ -8,7 +8,7 @@ from fregre.learners.refits import attempts, require_refittable, successes
 from fregre.learners.splits import Split, balanced_folds, splits
 from fregre.numerics.arrays import Array
 from fregre.results.outliers import new_outliers, training_outliers
-from fregre.results.references import with_references
+from fregre.results.references import count_seen, with_references
 from fregre.results.trained import Trained
 from fregre.results.transfer.transferred import Transferred
 from fregre.results.validation import LEVEL, Validation
@@ -29,20 +29,9 @@ def validate(fit: Trained, newdata: Any, y: Any, covariates: Any) -> Validation:
         raise ValueError(f"A validation needs the reference values of the new samples. {wanted}.")
     limits = new.restore(fit.limits(fit.forecast(new.data), "prediction", LEVEL))
     flagged = new_outliers(fit, new)["flagged"].to_numpy()
-    seen = _count_seen(fit, new.data.y, new.of_complete(limits)[:, 0])
+    seen = count_seen(fit, new.data.y, new.of_complete(limits)[:, 0])
     source = f"Test samples, of which {seen} were in the training set" if seen else "New samples"
     return Validation.score(new.restore(new.data.y), limits, flagged, new.ids, fit.response, source)
-
-
-def _count_seen(fit: Trained, y: Array, predictions: Array) -> int:
-    """How many rows have the very response and fitted value of a training row."""
-    if not hasattr(fit, "y") or not np.ptp(fit.fitted_values):
-        return 0
-    order = np.argsort(fit.fitted_values)
-    fitted, tolerance = fit.fitted_values[order], 1e-10 * np.ptp(fit.fitted_values)
-    nearest = np.searchsorted(fitted, predictions - tolerance).clip(max=len(order) - 1)
-    is_same = (np.abs(fitted[nearest] - predictions) <= tolerance) & (fit.y[order][nearest] == y)
-    return int(is_same.sum())
 
 
 def _in_outer_folds(fit: Trained) -> Validation:

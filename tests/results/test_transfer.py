@@ -178,6 +178,15 @@ def test_a_transferred_fit_speaks_of_its_standards():
         moved.transfer(on_other_instrument((2, 10)), y=standards.y, method="refit")
 
 
+def test_standards_from_the_training_set_are_said_to_flatter():
+    data = bands(0)
+    fit = fregre.fregre_lm(data.fd[:40], data.y[:40], ncomp=3)
+    for old in (data.fd[36:46], None):
+        moved = fit.transfer(data.fd[36:46] + BASELINE, old, y=data.y[36:46])
+        assert "4 standards were in the training set" in str(moved)
+        assert "4 were in the training set" in moved.validate().source
+
+
 def test_bad_input():
     fit, data = plain_fit(), bands(2, 10)
     named = pd.DataFrame(data.curves, list("abcdefghij"), GRID)

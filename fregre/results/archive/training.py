@@ -239,6 +239,7 @@ def standards_state(fit: Transferred) -> State:
         "method": outcome.method,
         "rows": rows_state(fit),
         "y_is_reference": outcome.has_references,
+        "n_seen": outcome.n_seen,
         "held_out": outcome.held_out,
         "distances": outcome.distances,
         "set_aside": outcome.set_aside,
@@ -251,6 +252,7 @@ def restore_transferred(state: State, calibration: Calibration) -> Transferred:
     outcome = Outcome(
         str(state["method"]),
         bool(state["y_is_reference"]),
+        int(state["n_seen"]),
         shaped(state["held_out"], n),
         shaped(state["distances"], n, 2),
         shaped(state["set_aside"], n, kinds="b"),

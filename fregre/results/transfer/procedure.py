@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fregre.arguments import one_of
+from fregre.design.data import Samples
 from fregre.learners.refits import attempts, successes
 from fregre.learners.splits import Split, deal_folds, generator, splits
 from fregre.numerics.arrays import Array, Mask, spread_positions
@@ -13,6 +14,7 @@ from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.scales import GROSS_MADS, mad_about_zero, median, small_sample_slack
 from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import t_critical
+from fregre.results.references import count_seen
 from fregre.results.serving import Calibration
 from fregre.results.trained import Trained
 from fregre.results.transfer.methods import METHODS
@@ -79,8 +81,20 @@ def transfer(fit: Trained, new: Any, old: Any, y: Any, covariates: Any, method: 
         )
     compared = standards.targets if np.isnan(standards.new.y).any() else standards.new.y
     has_references = compared is standards.new.y
-    outcome = Outcome(method, has_references, found[:, 0], found[:, 1:3], gross)
+    seen = _count_trained_on(fit, samples, standards) if has_references else 0
+    outcome = Outcome(method, has_references, seen, found[:, 0], found[:, 1:3], gross)
     return Transferred(calibration, samples.with_data(y=compared), outcome)
+
+
+def _count_trained_on(fit: Trained, samples: Samples, standards: Standards) -> int:
+    """By their curves on the first instrument, else by id; always with the same response."""
+    if standards.old is not None:
+        return count_seen(fit, standards.new.y, fit.model.predict(standards.old))
+    if not hasattr(fit, "y"):
+        return 0
+    own = set(zip(fit.ids, fit.y, strict=True))
+    given = zip(samples.of_complete(samples.ids), standards.new.y, strict=True)
+    return sum(row in own for row in given)
 
 
 def _judged(model: TransferredModel, source: Trained, standards: Standards) -> Array:

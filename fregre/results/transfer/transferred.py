@@ -21,6 +21,7 @@ class Outcome:
 
     method: str
     has_references: bool  # else their y is the prediction on the first instrument
+    n_seen: int  # how many are known to be training samples, whose errors flatter the fit
     held_out: Array  # (n,) predictions
     distances: Array  # (n, 2)
     set_aside: Mask  # (n,)
@@ -51,6 +52,8 @@ class Transferred(Serving):
         source = "Held-out standards"
         if not self.outcome.has_references:
             source += ", against the first instrument's predictions"
+        elif self.outcome.n_seen:
+            source += f", of which {self.outcome.n_seen} were in the training set"
         flagged = training_outliers(self)["flagged"].to_numpy()
         return Validation.score(self.y, limits, flagged, self.ids, self.response, source)
 
@@ -71,7 +74,10 @@ def _facts(fit: Transferred) -> dict[str, Any]:
     if model.bias:
         facts["Added to predictions"] = model.bias
     against = "reference values" if fit.outcome.has_references else "first instrument"
-    return facts | {f"RMSECV against the {against}": held_out_facts(fit)["RMSECV"]}
+    error = held_out_facts(fit)["RMSECV"]
+    if fit.outcome.n_seen:
+        error += f" (flattered: {fit.outcome.n_seen} standards were in the training set)"
+    return facts | {f"RMSECV against the {against}": error}
 
 
 def short_report(fit: Transferred) -> Report:
