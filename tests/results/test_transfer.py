@@ -77,6 +77,7 @@ def test_pds_undoes_a_wavelength_shift_that_an_offset_cannot():
         fit.transfer(standards, bands(2, 15).curves, method=method).validate(new, test.y).rmse
         for method in ("offset", "pds")
     )
+    assert 'method="pds"' in str(fit.transfer(standards, bands(2, 15).curves).summary())
     assert pds < 1.15 * fit.validate(test.fd, test.y).rmse < offset
 
 

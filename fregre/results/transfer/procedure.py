@@ -75,7 +75,7 @@ def transfer(fit: Trained, new: Any, old: Any, y: Any, covariates: Any, method: 
             is_robust=fit.is_robust,
             reader=reader,
             model=model,
-            uncertainty=_uncertainty(source, model, sound, errors, method == "slope_bias"),
+            uncertainty=_uncertainty(fit, source, model, sound, errors, method == "slope_bias"),
             curve_limits=TransferredLimits(source.curve_limits, model.maps, cutoffs),
             mean_row=standardise(_inverse_shifts(model, sound), source.mean_row),
         )
@@ -98,7 +98,7 @@ def _count_trained_on(fit: Trained, samples: Samples, standards: Standards) -> i
 
 
 def _judged(model: TransferredModel, source: Trained, standards: Standards) -> Array:
-    """Each standard's prediction and two distances; with `old`, also those of what sets it apart."""
+    """Each standard's prediction and two distances; with `old`, also those of its difference."""
     mapped, limits = standardise(model.maps, standards.new), source.curve_limits
     columns = [model.predict(standards.new), limits.distances(mapped)[0]]
     if standards.old is not None:
@@ -152,7 +152,12 @@ def _cutoff(distances: Array, count: int) -> float:
 
 
 def _uncertainty(
-    source: Trained, model: TransferredModel, standards: Standards, errors: Array, has_slope: bool
+    fit: Trained,
+    source: Trained,
+    model: TransferredModel,
+    standards: Standards,
+    errors: Array,
+    has_slope: bool,
 ) -> TransferredUncertainty:
     """Against reference values the `errors` include the first instrument's; else they add to it."""
     df, variance = standards.count - 1 - has_slope, float(np.mean(errors**2))
@@ -161,6 +166,9 @@ def _uncertainty(
     of_mean = variance / standards.count
     if standards.are_references:
         known = of_new * (source.critical("prediction", LEVEL) / t_critical(LEVEL, df)) ** 2
+        if standards.old is not None:
+            # Training samples show less of the first instrument's error than new ones have.
+            known = min(known, np.mean((fit.model.predict(standards.old) - standards.targets) ** 2))
         added = max(variance - known, of_mean)
     else:
         added = variance

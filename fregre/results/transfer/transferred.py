@@ -14,6 +14,9 @@ from fregre.results.printouts import held_out_facts, held_out_figures
 from fregre.results.serving import Calibration, Printout, Serving
 from fregre.results.validation import LEVEL, Validation
 
+# Of a new sample's variance: a transfer that adds this much raises the error by a seventh.
+_LARGE_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -92,8 +95,10 @@ def summarise(fit: Transferred) -> Printout:
         "Error added to a new sample's": added * (added > EXACT_FLOORS * fit.floor),
         "Cutoffs over the first instrument's": "{} (score), {} (orthogonal)".format(*widening),
     }
-    note = Note("Each standard was judged by a transfer that it had no part in.")
-    return Printout(Report(report.title, [*report.sections, Facts(limits), note]))
+    notes = [Note("Each standard was judged by a transfer that it had no part in.")]
+    if fit.transfer_method == "offset" and fit.uncertainty.prediction.share > _LARGE_SHARE:
+        notes.append(Note('The instruments differ by more than an offset. Compare method="pds".'))
+    return Printout(Report(report.title, [*report.sections, Facts(limits), *notes]))
 
 
 def statistics(fit: Transferred) -> dict[str, Any]:
