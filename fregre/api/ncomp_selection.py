@@ -12,8 +12,9 @@ from fregre.arguments import one_of, whole_number
 from fregre.design.data import Call
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_error_curve
-from fregre.learners.learner import Candidates
+from fregre.learners.learner import Candidates, ErrorCurve, out_of_fold
 from fregre.learners.linear import Linear
+from fregre.learners.splits import balanced_folds
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import criteria
@@ -21,6 +22,7 @@ from fregre.results.fit import unwrap, unwrap_linear
 from fregre.results.plots import error_name
 from fregre.results.printouts import held_out_facts
 from fregre.results.regression import FregreRobust
+from fregre.results.trained import Trained
 
 # R searches this far by default.
 R_MAX_NCOMP = 15
@@ -97,7 +99,8 @@ def fregre_cv(
 
     Preprocessing and components are learned again in each fold. Least squares is scored by its
     mean squared error. A robust fit is meant to miss the bad samples, so it is scored without
-    those that the better models miss by over four robust standard deviations.
+    those that its screen sets aside, or that every good model misses by over four robust standard
+    deviations. A smooth term has no components, and gets a single plain error at k = 0.
 
     Parameters
     ----------
@@ -105,7 +108,7 @@ def fregre_cv(
         As for `fregre_lm`. In a formula, the terms without a number of components are searched.
     k_range : sequence of int, optional
         Every number from its least to its greatest is tried, as far as the data allow. By
-        default 1 to 20, and further while the best lies at the edge.
+        default 1 to 20, and further, up to 200, as long as a later component can help.
     nfold : int
         The number of folds; fewer if there are fewer rows or groups.
     method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
@@ -126,16 +129,32 @@ def fregre_cv(
     True
     """
     fitting = make_method(method, **options)
+    if not fitting.has_components:
+        raise ValueError(
+            f"method={fitting.name!r} has no number of components to choose. For its error out "
+            "of sample, call validate() on its fit, or name it in fregre_compare."
+        )
     call = read_call(fitting, fdataobj, y, scalar_covariates, "cv", data, groups, weights)
     _require_open_term(call)
     limits, nfold = range_limits("k_range", k_range), whole_number("nfold", nfold, 2)
     fit = fit_read_call(fitting, call, k_range=limits, nfold=nfold, seed=seed, progress=progress)
-    curve = unwrap(fit).cv
-    assert curve is not None
+    curve = unwrap(fit).cv or _single_point(unwrap(fit), nfold, seed)
     least = float(curve.errors[curve.k_values == curve.optimal_k][0])
     return FregreCV(
         curve.optimal_k, curve.errors, curve.k_values, least, fit, curve.folds + 1, curve.n_failed
     )
+
+
+def _single_point(fit: Trained, nfold: int, seed: int | None) -> ErrorCurve:
+    """The mean squared error of a fit without components, such as a smooth one."""
+    data = fit.call.data
+    folds = balanced_folds(data, nfold, seed)
+    predictions = out_of_fold(fit.learner, data, folds)
+    missing = np.isnan(predictions)
+    weights = None if data.weights is None else data.weights[~missing]
+    error = np.average((data.y - predictions)[~missing] ** 2, weights=weights)
+    failed = len(np.unique(folds[missing]))
+    return ErrorCurve(np.array([0]), np.array([error]), 0, predictions[None], folds, failed)
 
 
 def fregre_lm_cv(

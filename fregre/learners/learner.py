@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fregre.design.layout import Layout
 from fregre.errors import RankError
 from fregre.learners.refits import attempts, require_refittable, successes
 from fregre.learners.splits import Split, splits
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.losses.loss import Loss
 
 
@@ -22,6 +22,10 @@ class Model(ABC):
     @abstractmethod
     def predict(self, data: Data) -> Array:
         """Predictions (n,). A row whose curves are not finite gets NaN or inf."""
+
+    def state(self) -> dict[str, Any]:
+        """What the model is, as JSON values and arrays. The keys are part of the file format."""
+        raise ValueError(f"A {type(self).__name__} cannot be saved.")
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,10 @@ class Learner(ABC):
     def is_screened(self) -> bool:
         """Whether it may set rows aside."""
         return False
+
+    def sound_rows(self, data: Data) -> Mask:
+        """The rows that it does not set aside, even while settings are open."""
+        return np.ones(len(data), dtype=bool)
 
     def with_layout(self, layout: Layout) -> Self:
         return replace(self, layout=layout)  # type: ignore[type-var]

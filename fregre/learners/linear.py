@@ -15,6 +15,7 @@ from fregre.errors import RankError
 from fregre.learners.identifiability import aliased_error, most_components, too_many_components
 from fregre.learners.learner import Candidates, FoldPath, Learned, Learner, Model
 from fregre.learners.linear_model import LinearModel, Problem
+from fregre.learners.reduction import refuse_outsized, relative_norms
 from fregre.learners.refits import attempts
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
@@ -75,6 +76,7 @@ class Linear(Learner):
                 # The kept curves alone have fewer components than were asked for.
                 return self.pose(data, usable)
         if design.columns is not columns:
+            self._name_outsized_curve(data)
             raise too_many_components(columns, data)
         features = design.features(data)
         pose = partial(Problem.pose, design, features, data, weight_power=self.loss.weight_power)
@@ -86,8 +88,13 @@ class Linear(Learner):
         if len(problem.factored.columns) < len(columns):
             aliased = problem.aliased
             if columns.components_needed[aliased].any():
+                self._name_outsized_curve(data)
                 raise aliased_error(columns, features, int(aliased[0]))
         return problem, features, kept
+
+    def _name_outsized_curve(self, data: Data) -> None:
+        for functional, curves in zip(self.layout.functionals, data.curves, strict=True):
+            refuse_outsized(relative_norms(functional, curves))
 
     def pose_nested(self, candidates: Candidates, data: Data) -> tuple[Problem, Rows, Rows]:
         """One problem whose leading columns are the model of each candidate.

@@ -5,12 +5,24 @@ from functools import cached_property
 
 import numpy as np
 
-from fregre.design.columns import Effect, Monomial
+from fregre.design.columns import Columns, Effect, Monomial
 from fregre.design.data import Data
+from fregre.design.layout import Layout
 from fregre.design.learned import Design
+from fregre.design.states import (
+    State,
+    modest,
+    projection_parts,
+    projection_state,
+    shaped,
+    steps_of,
+    steps_state,
+)
 from fregre.learners.learner import Model
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.basis import Projection
+from fregre.numerics.bases.pls import PlsProjection
+from fregre.numerics.bases.smooth import KnotProjection
 from fregre.numerics.linalg.blocks import multiply
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.losses.loss import Loss, Solution
@@ -72,6 +84,30 @@ class LinearModel(Model):
             constant -= float(projection.mean @ vector)
             vectors.append(vector[:, None])
         return constant, vectors, scalar_terms
+
+    def state(self) -> State:
+        inputs = [
+            {"steps": steps_state(steps), "loadings": getattr(projection, "x_loadings", None)}
+            | projection_state(projection)
+            for steps, projection in zip(self.design.steps, self.design.projections, strict=True)
+        ]
+        return {"inputs": inputs, "coefficients": self.coefficients}
+
+    @classmethod
+    def restore(cls, state: State, layout: Layout) -> "LinearModel":
+        projections: list[Projection] = []
+        for each, functional in zip(state["inputs"], layout.functionals, strict=True):
+            parts = projection_parts(each, len(functional.grid))
+            if each["loadings"] is not None:
+                projections.append(PlsProjection(*parts, shaped(each["loadings"], *parts[1].shape)))
+            else:
+                kind = Projection if functional.basis.has_components else KnotProjection
+                projections.append(kind(*parts))
+        sizes = {j: projection.ncomp for j, projection in enumerate(projections)}
+        columns = Columns(modest(layout.with_ncomp(sizes)))
+        steps = tuple(steps_of(each["steps"]) for each in state["inputs"])
+        coefficients = shaped(state["coefficients"], len(columns))
+        return cls(Design(columns, steps, tuple(projections)), coefficients)
 
 
 @dataclass(frozen=True)

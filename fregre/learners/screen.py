@@ -1,56 +1,59 @@
-"""Which rows `fregre_robust` learns from. docs/methods/robust.md gives the reasons."""
+"""Which rows `fregre_robust` learns from. docs/methods/robust.md gives the steps and reasons."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout
-from fregre.learners.replicates import first_copies
-from fregre.learners.screen_statistics import Components, HeldOutErrors
-from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.distances import score_leverage
+from fregre.learners.learner import Candidates
+from fregre.learners.reduction import Coordinates
+from fregre.learners.screen_curves import (
+    DIRECTIONS,
+    UNUSUAL,
+    Cloud,
+    admissible_rows,
+    core_rows,
+    distances,
+    judge_covariates,
+    upper_limit,
+)
+from fregre.learners.screen_trials import Trial, Trials
+from fregre.learners.screened import Screen
+from fregre.learners.splits import deal_folds, generator, splits
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.bases.fpca import Fpc
+from fregre.numerics.linalg.blocks import require_in_memory
 from fregre.numerics.losses.loss import Loss
 from fregre.numerics.losses.m_estimator import huber
-from fregre.numerics.losses.mm import MM
-from fregre.numerics.scales import mad_about_zero, median, small_sample_slack, tau_scale
+from fregre.numerics.scales import median, small_sample_slack, tau_scale
+from fregre.numerics.ties import untied
 
 _FINAL_K = 1.75
-_ROWS_PER_COMPONENT = 4
-# The start also tries half as many components, unless they are this few or have this many rows.
-_FEW_COMPONENTS = 6
-_AMPLE_ROWS = 20
+# With fewer rows than this, none can be told to be bad.
+_FEWEST_ROWS = 6
+_FOLDS = 10
+# A group with more than this share of the rows is a kind of sample, such as a batch.
+_LARGEST_GROUP = 0.05
 
-# The most ordinary curves, whose components all curves are first judged by.
-_CORE_SHARE = 0.75
-# A curve is unusual beyond this many median distances, and this many spreads of their logarithms.
-_FAR_MEDIANS = 2.2
-_FAR_SPREADS = 3.5
-# One strong direction left over spreads the logarithms widely, so the limit needs a ceiling.
-_SURELY_FAR = 10.0
-# Within the span of the components, a curve is unusual beyond this many median distances.
-_FAR_SCORES = 3.5
-# Above this leverage among the scores, a curve has a component to itself.
-_OWNING_LEVERAGE = 0.9
-_PEELS = 12
-
-# In scales: errors that are surely sound, suspect and gross.
-_SOUND = 2.5
-_SUSPECT = 3.0
-_GROSS = 4.5
-# Between these shares of suspect rows, the limit falls from gross to suspect.
-_MANY_SUSPECTS = (0.15, 0.25)
-# How much wider the limit gets towards the ends of the range, where a linear model is at its worst.
+# The shares of the core that the start keeps, in turn.
+_TRIMS = (0.9, 0.8, 0.7, 0.6)
+# Least trimmed squares gives the start instead, if its errors are under this share of those.
+_FAR_BETTER = 0.6
+# In scales: a row enters with an error within the first, and leaves with one beyond the second.
+# The widest set has the third, since Huber's loss bears a few such errors.
+_ENTERS, _LEAVES, _LEAVES_WIDEST = 3.0, 4.5, 7.0
+# How much wider they get towards the ends of the range, where a linear model is at its worst.
 _LENIENCY = 2.5
-_ROUNDS = 6
+_ROUNDS = 12
 
-# A rejected row is offered again if its leverage is this many medians.
-_HIGH_LEVERAGE = 2.25
-# What readmitted rows may cost the sound ones: for nothing, and for a wider range of y.
-_FREE_COST = 1.15
-_HIGHEST_COST = 2.5
+# What a wider set may add to the mean squared error, in squared scales: while components are
+# scarce, and once they are not.
+_SCARCE_COST, _AMPLE_COST = 0.05, 0.5
+# What it may add to that of the strict set's rows, as a share of the variance of y.
+_HARM = 0.1
 
 
 def final_loss() -> Loss:
@@ -58,146 +61,212 @@ def final_loss() -> Loss:
     return huber(_FINAL_K)
 
 
-def screen(layout: Layout, data: Data) -> Mask:
-    """The rows without a gross fault in their curve or their response."""
-    rows, samples = np.unique(first_copies(data), return_inverse=True)
-    data, columns = data.take(rows) if len(rows) < len(data) else data, Columns(layout)
-    # With few rows for each component, sound rows cannot be predicted from the others.
-    most = len(data) // (_ROWS_PER_COMPONENT * len(columns.ncomps))
-    return _Screen(_at_most(columns, most), data, data.y, len(columns)).run()[samples]
+@dataclass(frozen=True)
+class Verdict:
+    """The rows to keep, for each number of components."""
 
+    row_sets: Array  # (sets, n) masks, from the strictest to the widest
+    choices: Rows  # (K,), the set for 1 to K components; the last serves for any more
+    best_ncomp: int = 1  # stands in for a size that is open, or not one of principal components
 
-def _at_most(columns: Columns, most: int) -> Columns:
-    ncomps = {j: max(min(ncomp, int(most)), 1) for j, ncomp in enumerate(columns.ncomps)}
-    return Columns(columns.layout.with_ncomp(ncomps))
+    def rows(self, layout: Layout) -> Mask:
+        sizes = [
+            each.ncomp if isinstance(each.basis, Fpc) and each.ncomp != "cv" else self.best_ncomp
+            for each in layout.functionals
+        ]
+        last = len(self.choices)
+        return self.row_sets[min(self.choices[min(size, last) - 1] for size in sizes or [last])]
 
 
 @dataclass(frozen=True)
-class _Screen:
-    columns: Columns
-    data: Data
-    y: Array
-    ncoefficients: int  # of the final fit
+class FpcaScreen(Screen):
+    """Judges the rows once, and from that tells which to keep at any size."""
 
-    def run(self) -> Mask:
-        everything = np.ones(len(self.y), dtype=bool)
-        if not self.suffices(everything):
-            return everything
-        usual = self.usual_curves()
-        sound = self.sound_responses(usual)
-        strict = self.settle(sound, usual)
+    def __call__(self, layout: Layout, data: Data) -> Mask:
+        verdict = judge(layout, _on_coordinates(layout, data))
+        return _enough(verdict.rows(layout), layout)
 
-        # Rows that the strict fit cannot judge fairly are offered again as a group.
-        remote = strict.leverage > _HIGH_LEVERAGE * median(strict.leverage)
-        best, least = strict, 1.0
-        for allowed in self.admissible_curves(usual):
-            offered = allowed & ~strict.used & (remote | ~usual)
-            if offered.any():
-                wide = self.settle(strict.used | offered, allowed)
-                ours, theirs = (np.linalg.norm(each.errors[wide.used]) for each in (wide, strict))
-                if ours < least * theirs and self.costs_little(wide, strict, sound):
-                    best, least = wide, float(ours / theirs)
-        return best.used
-
-    def costs_little(self, wide: HeldOutErrors, strict: HeldOutErrors, sound: Mask) -> bool:
-        """Whether the sound rows lose no more than the wider range of y is worth."""
-        cost = wide.scale(wide.errors, sound) / strict.scale(strict.errors, sound)
-        widening = self.y[wide.used].std() / max(self.y[strict.used].std(), 1e-300)
-        return bool(cost < min(_FREE_COST * max(widening, 1), _HIGHEST_COST))
-
-    def components(self, used: Mask) -> Components:
-        return Components(self.columns, self.data, used)
-
-    def suffices(self, used: Mask) -> bool:
-        """Whether these rows are most of the data, and leave the final fit an error to estimate."""
-        return bool(used.sum() > max(len(self.y) / 2, self.ncoefficients + 1))
-
-    def usual_curves(self) -> Mask:
-        """Those near the components of the core: the curves nearest to the spherical ones."""
-        everything = np.ones(len(self.y), dtype=bool)
-        spherical = Components(self.columns, self.data, everything, "spherical")
-        within = [distances for distances, _ in spherical.score_distances]
-        outlyingness = np.max([*within, *spherical.distances], axis=0)
-        limit = np.quantile(outlyingness, _CORE_SHARE, method="higher")
-        core = self.components(outlyingness <= limit * (1 + 1e-9))
-        usual = ~_are_far(core)
-        for distances, cutoff in core.score_distances:
-            usual &= distances <= max(_FAR_SCORES, cutoff)
-        return usual if self.suffices(usual) else everything
-
-    def admissible_curves(self, usual: Mask) -> Iterator[Mask]:
-        """All but the curves with a component to themselves; then those that others explain."""
-        used = np.ones(len(usual), dtype=bool)
-        if usual.all():
-            yield used
-            return
-        components, offered = self.components(used), None
-        for is_alone in (_own_a_component, _are_unexplained):
-            for _ in range(_PEELS):
-                if not (alone := used & ~usual & is_alone(components)).any():
-                    break
-                used = used & ~alone
-                components = self.components(used)
-            if offered is not used:
-                offered = used
-                yield used | ~_are_far(components)
-
-    def sound_responses(self, usual: Mask) -> Mask:
-        """The usual curves that a high-breakdown fit predicts well."""
-        # Idle components help a crowd of bad rows to pass for sound, so fewer are tried too.
-        widest, starts = max(self.columns.ncomps), [self.columns]
-        while widest >= _FEW_COMPONENTS and usual.sum() < _AMPLE_ROWS * widest:
-            widest //= 2
-            starts.append(_at_most(self.columns, widest))
-        found = min(
-            (HeldOutErrors(Components(c, self.data, usual), MM()) for c in starts),
-            key=lambda errors: float(median(np.abs(errors.errors[usual]))),
-        )
-        sizes = np.abs(found.studentised)
-        sound = usual & (sizes <= _SOUND * found.start_scale)
-        for _ in range(2):
-            sound = usual & (sizes <= _SOUND * found.scale(sizes, sound))
-        return sound if self.suffices(sound) else usual
-
-    def settle(self, used: Mask, allowed: Mask) -> HeldOutErrors:
-        """Learn from `used`, keep the `allowed` rows without gross errors, and repeat."""
-        tried = []
-        for _ in range(_ROUNDS):
-            found = HeldOutErrors(self.components(used), huber())
-            tried.append(used)
-            sizes = np.abs(found.studentised) / found.scale(found.studentised, used)
-            sizes /= self.leniency(found)
-            suspects = np.mean(sizes[allowed] > _SUSPECT)
-            limit = np.interp(suspects, _MANY_SUSPECTS, [_GROSS, _SUSPECT])
-            limit *= small_sample_slack(used.sum() - len(self.columns))
-            used = allowed & ((sizes <= limit) | found.unforeseen)
-            if not self.suffices(used) or any(np.array_equal(used, rows) for rows in tried):
-                break
-        return found
-
-    def leniency(self, found: HeldOutErrors) -> Array:
-        """How many spreads of y both the response and its prediction lie to one side, from 1."""
-        observed = self.y - median(self.y[found.used])
-        predicted = observed - found.errors
-        both = np.minimum(np.abs(observed), predicted * np.sign(observed))
-        spread = float(tau_scale(observed[found.used]))
-        return np.clip(both / spread, 1, _LENIENCY) if spread else np.ones(len(both))
+    def path(
+        self, candidates: Candidates, layout: Layout, data: Data, trains: Iterable[Rows]
+    ) -> Iterator[Array]:
+        data = _on_coordinates(layout, data)
+        layouts = [candidates.at(layout, k) for k in candidates.k_values]
+        for train in trains:
+            verdict = judge(layout, data.take(train))
+            yield np.array([verdict.rows(each) for each in layouts])
 
 
-def _are_far(components: Components) -> Mask:
-    """The lower half of the distances sets their spread, since no bad curve is there."""
-    logs = np.log(components.held_out_distances)
-    spreads = mad_about_zero(np.sort(logs)[:, : (logs.shape[1] + 1) // 2])
-    limits = np.clip(_FAR_SPREADS * spreads, np.log(_FAR_MEDIANS), np.log(_SURELY_FAR))
-    return np.asarray((logs > limits[:, None]).any(axis=0))
+screen = FpcaScreen()
 
 
-def _own_a_component(components: Components) -> Mask:
-    owners = np.zeros(len(components.used), dtype=bool)
-    for scores in components.scores:
-        owners[components.used] |= score_leverage(scores[components.used]) > _OWNING_LEVERAGE
-    return owners
+def _on_coordinates(layout: Layout, data: Data) -> Data:
+    for curves in data.curves:
+        require_in_memory(curves, "fregre_robust")
+    pairs = zip(layout.functionals, data.curves, strict=True)
+    found = (Coordinates.learn(functional, curves, DIRECTIONS) for functional, curves in pairs)
+    return replace(data, curves=tuple(each.at_least(DIRECTIONS) for each in found))
 
 
-def _are_unexplained(components: Components) -> Mask:
-    return np.asarray((components.held_out_distances > _FAR_MEDIANS).any(axis=0))
+def _enough(rows: Mask, layout: Layout) -> Mask:
+    """`rows`, or all rows if those would leave the fit no error to estimate."""
+    return rows | (not layout.open_positions and rows.sum() <= len(Columns(layout)) + 1)
+
+
+def judge(layout: Layout, data: Data) -> Verdict:
+    """The verdict on rows whose curves are orthonormal coordinates. Copies share theirs."""
+    marks = sum((np.vecdot(curves, curves) for curves in data.curves), np.zeros(len(data)))
+    marks += data.scalars @ np.sqrt(np.arange(2, data.scalars.shape[1] + 2))
+    _, rows, samples = np.unique(data.y + 1j * _rounded(marks), True, True)
+    if len(rows) < len(data):
+        verdict = judge(layout, data.take(rows))
+        return replace(verdict, row_sets=verdict.row_sets[:, samples])
+
+    far, coded = judge_covariates(layout, data.scalars)
+    judges = untied(data.y) & untied(_rounded(marks)) & ~coded
+    everything = np.ones(len(data), dtype=bool)
+    if judges.sum() < _FEWEST_ROWS or 2 * coded.sum() >= len(data):
+        return Verdict(everything[None], np.zeros(1, dtype=np.intp))
+    kinds = _kinds(data)
+    folds = _folds(data, kinds, marks)
+    clouds = [Cloud.learn(curves, judges, folds) for curves in data.curves]
+    trials = Trials(layout, data, clouds, judges, folds)
+
+    ordinary = judges & ~far if _is_most(~far & ~coded) else judges
+    core = core_rows(clouds, ordinary) & ~coded & (ordinary | ~far)
+    usual = (distances(clouds, core) <= UNUSUAL) & ~coded
+    usual = usual if _is_most(usual) else ~coded
+    start = _start(trials, core, usual & (ordinary | ~far))
+    strict, outside = _settle(trials, start, usual, _LEAVES)
+
+    # A rare kind of sample can be judged only by a fit that has seen others like it.
+    remote = ~usual | (strict.leverage > UNUSUAL * median(strict.leverage))
+    widest, explained = admissible_rows(clouds, usual, ~coded)
+    hearings = (
+        (explained & remote, explained, np.where(strict.used, _LEAVES, _ENTERS)),
+        (widest, widest, _LEAVES_WIDEST),
+    )
+    found, starts = [(strict, outside)], [strict.used]
+    for offered, allowed, leaves in hearings:
+        start = strict.used | (offered & ~far)
+        if not any(np.array_equal(start, rows) for rows in starts):
+            found.append(_settle(trials, start, allowed, leaves))
+            starts.append(start)
+    return _verdict(trials, found, usual, kinds)
+
+
+def _rounded(values: Array) -> Array:
+    """Without the last digits, in which products of equal rows can differ."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.round(fractions, 12), exponents)
+
+
+def _is_most(rows: Mask) -> bool:
+    return bool(2 * rows.sum() > len(rows))
+
+
+def _kinds(data: Data) -> Array:
+    """(groups, n) masks of the large groups whose rows have responses of their own."""
+    if data.groups is None:
+        return np.empty((0, len(data)), dtype=bool)
+    large = np.flatnonzero(np.bincount(data.groups) > _LARGEST_GROUP * len(data))
+    members = data.groups == large[:, None]
+    return members[[len(np.unique(data.y[rows])) >= _FEWEST_ROWS for rows in members]]
+
+
+def _folds(data: Data, kinds: Array, marks: Array) -> list[Rows] | None:
+    """The rows of each fold, which holds whole groups; None where each row stands alone."""
+    if data.groups is None:
+        return None
+    groups = np.unique(data.groups + 1j * data.y * kinds.any(axis=0), return_inverse=True)[1]
+    if groups.max() in (0, len(data) - 1):
+        return None
+    folds = deal_folds(
+        len(data), _FOLDS, generator(None), strata=np.array([marks, data.y]), groups=groups
+    )
+    return [rows for _, rows in splits(folds)]
+
+
+def _start(trials: Trials, core: Mask, pool: Mask) -> Mask:
+    """The core, trimmed a little at a time, unless another half of the `pool` fits far better."""
+    columns, used = trials.design(core)[0], core
+    for share in _TRIMS:
+        trial = trials.run(columns, used, is_start=True)
+        sizes = np.abs(trial.studentised - median(trial.studentised[trial.judges]))
+        used = core & (sizes <= max(upper_limit(sizes[core & trials.judges], share), trials.floor))
+    rival = trials.best_half(columns, pool)
+    ours, theirs = (
+        median(np.abs(trials.run(columns, rows, is_start=True).studentised[pool & trials.judges]))
+        for rows in (used, rival)
+    )
+    slack = small_sample_slack(int(rival.sum() / trials.replicates) // 2)
+    return rival if theirs * slack < _FAR_BETTER * ours else used
+
+
+def _settle(
+    trials: Trials, used: Mask, allowed: Mask, leaves: Array | float
+) -> tuple[Trial, Array]:
+    """Learn from `used`, let `allowed` rows enter and leave by their errors, and repeat.
+
+    Returns the last trial, and the orthogonal distances of its design.
+    """
+    for round_ in range(_ROUNDS):
+        if round_ < 2:  # later rounds move too few rows to turn the components
+            columns, outside = trials.design(used)
+        trial = trials.run(columns, used)
+        scale = trials.scale(trial.studentised, trial)
+        limits = np.where(used, leaves, _ENTERS) * scale * _leniency(trials.y, trial)
+        passed = np.abs(trial.studentised) <= limits
+        if np.array_equal(allowed & passed, used):
+            break
+        if _is_most(allowed & passed):
+            used = allowed & passed
+        else:
+            # The best half stays whatever its errors.
+            sizes = np.where(allowed, np.abs(trial.studentised) / limits, np.inf)
+            used = allowed & (sizes <= np.sort(sizes)[len(sizes) // 2])
+    return trial, outside
+
+
+def _leniency(y: Array, trial: Trial) -> Array:
+    """How many spreads of y both the response and its prediction lie to one side, from 1."""
+    observed = y - median(y[trial.judges])
+    predicted = observed - trial.errors[trial.best]
+    both = np.minimum(np.abs(observed), predicted * np.sign(observed))
+    spread = float(tau_scale(observed[trial.judges]))
+    return np.clip(both / spread, 1, _LENIENCY) if spread else np.ones(len(y))
+
+
+def _unexplained(y: Array, trial: Trial) -> Array:
+    """1 − R² of the held-out errors (K,), on the trial's own rows."""
+    return np.mean(trial.errors[:, trial.judges] ** 2, axis=1) / (y[trial.judges].var() + 1e-300)
+
+
+def _verdict(
+    trials: Trials, found: list[tuple[Trial, Array]], usual: Mask, kinds: Array
+) -> Verdict:
+    """At each size, the widest set that holds its unusual curves and predicts about as well."""
+    strict, row_sets = found[0][0], np.array([trial.used for trial, _ in found])
+    if len(found) == 1:
+        return Verdict(row_sets, np.zeros(1, dtype=np.intp))
+    scales = np.minimum.accumulate(trials.scale(strict.errors, strict))
+    errors = np.array([trial.errors for trial, _ in found])
+    squares = np.minimum(errors**2, (_LEAVES * scales[:, None]) ** 2)
+    anywhere = row_sets.any(axis=0)
+    losses = np.minimum.accumulate(squares @ anywhere / anywhere.sum(), axis=1)
+    harms = (squares @ strict.used).min(axis=1) / strict.used.sum()
+
+    eligible = np.tile((harms - harms[0] <= _HARM * trials.y[anywhere].var())[:, None], len(scales))
+    costs = np.full(losses.shape, _AMPLE_COST)
+    for row, cost, (trial, outside) in zip(eligible, costs, found, strict=True):
+        if (unusual := trial.used & ~usual).any():
+            cost[: min(strict.best + 1, len(cost) - 1)] = _SCARCE_COST
+            row &= np.logical_or.accumulate(median(outside[:, unusual]) <= UNUSUAL)
+    # A kind of sample that a wider fit can predict is never set aside for the others' sake.
+    covered = np.count_nonzero(2 * (row_sets @ kinds.T.astype(int)) > kinds.sum(axis=1), axis=1)
+    eligible[: covered.argmax()], eligible[covered.argmax()] = False, True
+    losses = np.where(eligible, losses, np.inf)
+    passes = losses <= losses.min(axis=0) + costs * scales**2
+    # Or it explains more of its responses' variance, as where most of them are near zero.
+    unexplained = np.array([_unexplained(trials.y, trial) for trial, _ in found])
+    passes |= eligible & (unexplained < unexplained[0].min())
+    return Verdict(row_sets, len(found) - 1 - passes[::-1].argmax(axis=0), strict.best + 2)

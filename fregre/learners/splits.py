@@ -56,7 +56,9 @@ def splits(folds: Rows) -> Iterator[Split]:
 
 def balanced_folds(data: Data, nfold: int, seed: int | None = None) -> Rows:
     """Folds that each span the range of y. The curves break its ties."""
-    strata = np.array([*(curves.mean(axis=1) for curves in data.curves[:1]), data.y])
+    has_ties = data.groups is not None or len(np.unique(data.y)) < len(data)
+    levels = (np.asarray(curves.mean(axis=1)) for curves in data.curves[: int(has_ties)])
+    strata = np.array([*levels, data.y])
     return deal_folds(len(data), nfold, generator(seed), strata=strata, groups=data.groups)
 
 

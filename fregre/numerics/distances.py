@@ -11,7 +11,6 @@ from fregre.numerics.scales import median, tau_scale
 # Each cutoff is passed by about one normal curve in a thousand.
 _TAIL = 1e-3
 _NORMAL_QUANTILE = 3.09
-_ROWS_PER_SCORE = 6
 
 
 @dataclass(frozen=True)
@@ -73,20 +72,6 @@ def _hotelling_limit(n: int, ncomp: int) -> float:
 
     df = max(n - ncomp, 1)
     return float(np.sqrt(ncomp * (n * n - 1) / (n * df) * fdtri(ncomp, df, 1 - _TAIL)))
-
-
-def score_distances(scores: Array, used: Mask, new: Array | None = None) -> tuple[Array, float]:
-    """Robust Mahalanobis distances of the training scores or of `new` ones, and their cutoff.
-
-    Many components dilute a fault in the leading ones, so those are also judged by themselves.
-    """
-    ncomp, found = scores.shape[1], []
-    for count in sorted({min(ncomp, max(used.sum() // _ROWS_PER_SCORE, 1)), ncomp}):
-        cloud = ScoreCloud.learn(scores[:, :count], used)
-        own = cloud.distances(scores[:, :count], are_own=True)
-        cutoff = max(cloud.cutoff, distance_cutoff(own[used]))
-        found.append((own if new is None else cloud.distances(new[:, :count]), cutoff))
-    return np.max([values * (cutoff / limit) for values, limit in found], axis=0), cutoff
 
 
 def distance_cutoff(distances: Array) -> float:

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
-from fregre import fdata, fregre_huber, fregre_lm
+from fregre import fdata, fregre_huber, fregre_lm, fregre_robust
 from tests.samples import bands
 
 DATA = bands(n=60_000, grid=np.linspace(900, 1700, 200))
@@ -21,6 +21,11 @@ def assert_same_fit(curves):
     assert_allclose(fit.fitted_values, EXPECTED.fitted_values, atol=1e-8)
     assert_allclose(fit.predict(fd), EXPECTED.fitted_values, atol=1e-8)
     assert_allclose(fit.outliers().iloc[:, :4], EXPECTED.outliers().iloc[:, :4], atol=1e-6)
+
+
+@pytest.fixture(autouse=True)
+def no_file_is_small(monkeypatch):
+    monkeypatch.setattr("fregre.numerics.linalg.blocks.LOADABLE_BYTES", 0)
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +57,32 @@ def test_the_curves_are_never_copied_whole(kind, on_disk):
     assert peak < 0.35 * curves.nbytes
 
 
-@pytest.mark.parametrize("options", [{"ncomp": "cv"}, {"fpca": "spherical"}])
-def test_what_needs_memory_says_so(options, on_disk):
+@pytest.mark.parametrize("function", [fregre_lm, fregre_huber])
+def test_the_search_gives_what_it_gives_in_memory(function, on_disk):
+    rows = slice(8000, 14_000)
+    weights = 1 + np.arange(6000) % 3 if function is fregre_lm else None
+    expected = function(DATA.curves[rows], DATA.bad[rows], ncomp="cv", weights=weights)
+    for curves in (on_disk[rows], da.from_array(DATA.curves[rows], (2500, 120))):
+        fit = function(curves, DATA.bad[rows], ncomp="cv", weights=weights)
+        assert fit.ncomp == expected.ncomp
+        assert_allclose(fit.fitted_values, expected.fitted_values, atol=1e-8)
+        assert_allclose(fit.glance()["rmsecv"], expected.glance()["rmsecv"])
+
+
+def test_the_search_holds_coordinates_and_not_curves(tmp_path):
+    data = bands(n=20_000, grid=np.linspace(900, 1700, 600))
+    np.save(tmp_path / "curves.npy", data.curves)
+    curves = np.load(tmp_path / "curves.npy", mmap_mode="r")
+    tracemalloc.start()
+    fregre_lm("y ~ x", {"y": data.y, "x": fdata(curves, data.grid)}, progress=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.5 * curves.nbytes
+
+
+def test_what_needs_memory_says_so(on_disk):
     for curves in (on_disk, da.from_array(on_disk)):
         with pytest.raises(ValueError, match=r"needs all curves in memory.* 96 MB"):
-            fregre_lm(curves, DATA.y, **options)
+            fregre_lm(curves, DATA.y, fpca="spherical")
+        with pytest.raises(ValueError, match=r"needs all curves in memory.* 96 MB"):
+            fregre_robust(curves, DATA.y, ncomp=3)

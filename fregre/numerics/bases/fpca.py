@@ -15,7 +15,7 @@ import scipy
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
 from fregre.numerics.bases.basis import Basis, NonFiniteError, Projection
 from fregre.numerics.bases.spatial_median import spatial_median
-from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy, sum_blocks
+from fregre.numerics.linalg.blocks import SMALL_BYTES, is_dask, is_lazy, map_dask_rows, sum_blocks
 from fregre.numerics.linalg.eigen import dominant_eigenpair, leading_eigenpairs
 from fregre.numerics.linalg.threads import all_threads
 
@@ -43,36 +43,89 @@ class Fpc(Basis):
     def learn(
         self, curves: CurveMatrix, grid: Array, ncomp: int, y: Array, weights: Array | None
     ) -> Projection:
-        return FPCA_METHODS[self.method](curves, self.quadrature(grid), ncomp)
+        return FPCA_METHODS[self.method](curves, self.quadrature(grid), ncomp, weights)
 
 
-def classical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Projection:
-    """The leading `ncomp` components about the mean; fewer if the curves' rank is lower."""
+def classical_fpca(
+    curves: CurveMatrix, quadrature: Array, ncomp: int, weights: Array | None = None
+) -> Projection:
+    """The leading `ncomp` components about the mean; fewer if the curves' rank is lower.
+
+    A curve of weight w counts as w copies of it.
+    """
+    total = len(curves) if weights is None else float(weights.sum())
     with np.errstate(invalid="ignore", over="ignore"):
-        mean = sum_blocks(_column_sums, curves) / len(curves)
-        mean_squares = len(curves) * float(mean**2 @ weights)
+        rows = curves if weights is None else _scaled_rows(curves, np.asarray, weights)
+        mean = sum_blocks(_column_sums, rows) / total
+        mean_squares = total * float(mean**2 @ quadrature)
     if not np.isfinite(mean_squares):
         raise NonFiniteError
     centre = partial(_centred, centre=mean)
-    return Projection(mean, _rotation(curves, weights, ncomp, centre, mean_squares, mean), weights)
+    if weights is None:
+        rotation = _rotation(curves, quadrature, ncomp, centre, mean_squares, mean)
+    else:
+        rows = _scaled_rows(curves, centre, np.sqrt(weights))
+        rotation = _rotation(rows, quadrature, ncomp, np.array, mean_squares)
+    return Projection(mean, rotation, quadrature)
 
 
-def spherical_fpca(curves: CurveMatrix, weights: Array, ncomp: int) -> Projection:
+def spherical_fpca(
+    curves: CurveMatrix, quadrature: Array, ncomp: int, weights: Array | None = None
+) -> Projection:
     """The components of the curves' directions from their spatial median (Locantore et al.).
 
-    Every curve counts the same, however far out it lies.
+    Every curve counts by its weight alone, however far out it lies.
     """
-    centre, typical_distance = spatial_median(curves, weights)
-    if not np.isfinite(typical_distance):
+    centre, typical = spatial_median(curves, quadrature, weights)
+    if not np.isfinite(typical):
         raise NonFiniteError
-    if typical_distance == 0:
-        return Projection(centre, np.empty((len(centre), 0)), weights)
-    directions = partial(_directions, centre=centre, weights=weights, near=1e-3 * typical_distance)
-    mean_squares = len(curves) * float(centre**2 @ weights) / typical_distance**2
-    return Projection(centre, _rotation(curves, weights, ncomp, directions, mean_squares), weights)
+    if typical == 0:
+        return Projection(centre, np.empty((len(centre), 0)), quadrature)
+    prepare: Callable[[Array], Array]
+    prepare = partial(_directions, centre=centre, quadrature=quadrature, near=1e-3 * typical)
+    total = len(curves) if weights is None else float(weights.sum())
+    mean_squares = total * float(centre**2 @ quadrature) / typical**2
+    if weights is not None:
+        curves, prepare = _scaled_rows(curves, prepare, np.sqrt(weights)), np.array
+    rotation = _rotation(curves, quadrature, ncomp, prepare, mean_squares)
+    return Projection(centre, rotation, quadrature)
 
 
 FPCA_METHODS = {"classical": classical_fpca, "spherical": spherical_fpca}
+
+
+@dataclass(frozen=True)
+class _ScaledRows:
+    """`prepare(curves)` times a factor for each row, computed a block at a time."""
+
+    curves: CurveMatrix
+    prepare: Callable[[Array], Array]
+    factors: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.curves.shape
+
+    @property
+    def size(self) -> int:
+        return self.curves.size
+
+    def __len__(self) -> int:
+        return len(self.factors)
+
+    def __getitem__(self, rows: slice) -> Array:
+        return self.prepare(np.asarray(self.curves[rows], np.float64)) * self.factors[rows, None]
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Array:
+        return self[:]
+
+
+def _scaled_rows(
+    curves: CurveMatrix, prepare: Callable[[Array], Array], factors: Array
+) -> CurveMatrix:
+    if is_dask(curves):
+        return map_dask_rows(prepare, curves, curves.shape[1]) * factors[:, None]
+    return _ScaledRows(curves, prepare, factors)
 
 
 def _column_sums(block: Array) -> Array:
@@ -83,16 +136,16 @@ def _centred(block: Array, centre: Array) -> Array:
     return block - centre
 
 
-def _directions(block: Array, centre: Array, weights: Array, near: float) -> Array:
+def _directions(block: Array, centre: Array, quadrature: Array, near: float) -> Array:
     # A curve at the centre has no direction, so within `near` of it a curve fades out.
     centred = block - centre
-    centred /= np.maximum(np.sqrt(centred**2 @ weights), near)[:, None]
+    centred /= np.maximum(np.sqrt(centred**2 @ quadrature), near)[:, None]
     return centred
 
 
 def _rotation(
     curves: CurveMatrix,
-    weights: Array,
+    quadrature: Array,
     ncomp: int,
     prepare: Callable[[Array], Array],
     mean_squares: float,
@@ -104,7 +157,7 @@ def _rotation(
     `mean` is given when `prepare` only subtracts it.
     """
     n, m = curves.shape
-    root = np.sqrt(weights)
+    root = np.sqrt(quadrature)
     wanted = min(ncomp, n - 1, m)
     found = np.empty((m, 0))
     wide = None

@@ -13,8 +13,10 @@ _TOLERANCE = 1e-10
 _START_ROWS = 2000
 
 
-def spatial_median(curves: CurveMatrix, weights: Array) -> tuple[Array, float]:
-    """The spatial median under the quadrature `weights`, and a typical distance from it.
+def spatial_median(
+    curves: CurveMatrix, quadrature: Array, weights: Array | None = None
+) -> tuple[Array, float]:
+    """The spatial median under the `quadrature`, and a typical distance from it.
 
     The distance is 0 when all curves are equal, and NaN when one of them is not finite.
     """
@@ -22,29 +24,29 @@ def spatial_median(curves: CurveMatrix, weights: Array) -> tuple[Array, float]:
     sample = np.asarray(curves[:: len(curves) // _START_ROWS + 1], dtype=np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
         origin = median(sample.T)
-        squares = map_rows(partial(_squared_distances, origin, weights), curves, 1)[:, 0]
+        squares = map_rows(partial(_squared_distances, origin, quadrature), curves, 1)[:, 0]
     if not np.isfinite(squares).all():
         return origin, np.nan
     if not squares.any():
         return origin, 0.0
     typical = float(np.sqrt(median(squares[squares > 0])))
-    tolerance = _TOLERANCE * typical + 8 * EPSILON * np.sqrt(origin**2 @ weights)
+    tolerance = _TOLERANCE * typical + 8 * EPSILON * np.sqrt(origin**2 @ quadrature)
 
     # Weiszfeld's iteration. Expanding the square about `origin` spares it a copy of the curves.
     shift = np.zeros_like(origin)
     for _ in range(_MAX_PASSES):
-        pull = shift * weights
+        pull = shift * quadrature
         products = multiply(curves, pull[:, None])[:, 0] - origin @ pull
         distances = np.sqrt(np.maximum(squares - 2 * products + shift @ pull, 1e-12 * typical**2))
-        shares = 1 / distances
+        shares = (1 if weights is None else weights) / distances
         shares /= shares.sum()
         step = sum(shares[rows] @ curves[rows] for rows in row_blocks(*curves.shape))
         step -= origin + shift
         shift += step
-        if step**2 @ weights <= tolerance**2:
+        if step**2 @ quadrature <= tolerance**2:
             break
     return origin + shift, typical
 
 
-def _squared_distances(origin: Array, weights: Array, block: Array) -> Array:
-    return ((block - origin) ** 2 @ weights)[:, None]
+def _squared_distances(origin: Array, quadrature: Array, block: Array) -> Array:
+    return ((block - origin) ** 2 @ quadrature)[:, None]

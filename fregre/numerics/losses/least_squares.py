@@ -35,8 +35,10 @@ class LeastSquares(Loss):
 
 def criteria(q: Array, residuals: Array, floor: float) -> dict[str, float]:
     """AIC, BIC and GCV as fdars defines them. Its GCV is the mean squared leave-one-out error."""
-    n, p = q.shape
+    leverage = np.vecdot(q, q)
+    # Their sum is the number of coefficients, or the effective number under a penalty.
+    n, p = len(q), leverage.sum()
     misfit = n * np.log(max(residuals @ residuals / n, floor**2))
-    unexplained = np.maximum(1 - np.vecdot(q, q), 1e-12)
+    unexplained = np.maximum(1 - leverage, 1e-12)
     gcv = np.mean((residuals / unexplained) ** 2)
     return {"aic": float(misfit + 2 * p), "bic": float(misfit + p * np.log(n)), "gcv": float(gcv)}

@@ -10,11 +10,14 @@ from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.losses.irls import reweight_many, solution_at
 from fregre.numerics.losses.line_search import LineSearch
 from fregre.numerics.losses.loss import BATCH_NUMBERS, Loss, Solution
-from fregre.numerics.scales import mad_about_zero
+from fregre.numerics.losses.m_path import descend_nested
+from fregre.numerics.scales import GROSS_MADS, mad_about_zero
 
 # Passes of the quick solver before the sure one takes over. Most problems need under ten.
 _PATIENCE = 24
 _EASY_ROWS = 3
+# A search solves fits with more columns than this by steps that need no Gram matrix.
+_FEW_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -48,10 +51,10 @@ class MEstimator(Loss):
     def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
         """Neighbouring sizes are solved together, as problems whose further columns are zero."""
         path = np.zeros((len(sizes), q.shape[1]))
+        solved = np.asarray(sizes) > _FEW_COLUMNS
         # With few rows for each column, fits need the care of `solve`.
-        easy = [size for size in sizes if _EASY_ROWS * size <= len(y)]
-        start, step = y @ q, 1 + BATCH_NUMBERS // q.size
-        solved = np.zeros(len(sizes), dtype=bool)
+        easy = [size for size in sizes if size <= min(len(y) / _EASY_ROWS, _FEW_COLUMNS)]
+        start, step = y @ q, 1 + BATCH_NUMBERS // (len(y) * max(easy, default=1))
         for first in range(0, len(easy), step):
             batch = np.array(easy[first : first + step])
             rows, width = slice(first, first + len(batch)), batch[-1]
@@ -66,6 +69,13 @@ class MEstimator(Loss):
             size = sizes[row]
             near = path[row - 1, :size] if row else None
             path[row, :size] = self.solve(q[:, :size], y, floor, near).coefficients
+        if (wide := np.asarray(sizes) > _FEW_COLUMNS).any():
+            # Clipping what the last fit misses keeps wild responses out of the start.
+            fitted = q @ path[~wide][-1] if not wide.all() else np.zeros(len(y))
+            cut = GROSS_MADS * max(float(mad_about_zero(y - fitted)), floor)
+            start = (fitted + np.clip(y - fitted, -cut, cut)) @ q
+            widths = np.asarray(sizes)[wide]
+            path[wide] = descend_nested(q, y, self.norm, floor, self.scale, widths, start)
         return path
 
     def solve_many(self, qs: Array, ys: Array, floor: float, starts: Array) -> Array:
