@@ -86,6 +86,14 @@ _MAKERS = {
         "y ~ fpc(x, 2) * batch + fpc(snv(v)) + scale(weight)",
         weights="w",
     ),
+    # Every step and transform, with the defaults that a file leaves unsaid.
+    "steps": partial(
+        _formula,
+        fregre.fregre_lm,
+        "y ~ fpc(fdata_cen(savgol(detrend(absorbance(fill_missing(x) + 1)))), 2)"
+        " + fpc(deriv(emsc(cut_range(select_range(v + 1, 920, 1680), 1290, 1310))), 1)"
+        " + fpc(splice(x, at=1300), 1) + ns(weight, 2) + center(w) + I(w > mean(w)) + int_simpson(v)",
+    ),
     "no_curves": partial(_formula, fregre.fregre_huber, "y ~ batch + poly(weight, 2)"),
     "pls": partial(_matrix, fregre.fregre_pls, False),
     "robust_pls": partial(_formula, fregre.fregre_huber, "y ~ pls(x, 2) + batch", weights="w"),
@@ -97,7 +105,7 @@ _MAKERS = {
     "neighbours": partial(_matrix, fregre.fregre_np, False, type_s="kNN.lCV"),
     "bandwidth": partial(_matrix, fregre.fregre_np, False, h=3.0),
     "offset": partial(_transferred, "robust", "offset"),
-    "slope_bias": partial(_transferred, "pls", "slope_bias", False),
+    "slope_bias": partial(_transferred, "robust", "slope_bias", False),
     "pds": partial(_transferred, "auto", "pds"),
     "refit": partial(_transferred, "robust", "refit"),
     "twice": _twice,

@@ -28,6 +28,7 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "path": (pathlib.PurePath, pathlib.PurePath.as_posix, pathlib.Path),
 }
 _NULLABLE = (
+    "string",
     "boolean",
     "Float32",
     "Float64",
@@ -84,7 +85,7 @@ def _values(index: Any) -> State:
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "biuf":
         return {"kind": "numbers", "values": index.to_numpy()}
     name = str(index.dtype)
-    dtype = name if name in (*_NULLABLE, "str", "string") else None
+    dtype = name if name in (*_NULLABLE, "str") else None
     return {"kind": "labels", "values": [store_label(label) for label in index], "dtype": dtype}
 
 
@@ -127,10 +128,10 @@ def _times(state: State) -> pd.Index:
 
 
 def _labels(state: State) -> pd.Index:
-    labels = pd.Index(map(restore_label, state["values"]), dtype=object, tupleize_cols=False)
-    return (
-        labels.astype(state["dtype"]) if state["dtype"] in (*_NULLABLE, "str", "string") else labels
-    )
+    labels, dtype = list(map(restore_label, state["values"])), state["dtype"]
+    # "str" is what pandas 3 makes of text by itself; pandas 2 would turn a missing label to "nan".
+    dtype = None if dtype == "str" else dtype if dtype in _NULLABLE else object
+    return pd.Index(labels, dtype=dtype, tupleize_cols=False)
 
 
 def _stored(state: State) -> pd.Index:
