@@ -92,7 +92,8 @@ _MAKERS = {
         fregre.fregre_lm,
         "y ~ fpc(fdata_cen(savgol(detrend(absorbance(fill_missing(x) + 1)))), 2)"
         " + fpc(deriv(emsc(cut_range(select_range(v + 1, 920, 1680), 1290, 1310))), 1)"
-        " + fpc(splice(x, at=1300), 1) + ns(weight, 2) + center(w) + I(w > mean(w)) + int_simpson(v)",
+        " + fpc(splice(x, at=1300), 1) + ns(weight, 2) + center(w) + I(w > mean(w))"
+        " + int_simpson(v)",
     ),
     "no_curves": partial(_formula, fregre.fregre_huber, "y ~ batch + poly(weight, 2)"),
     "pls": partial(_matrix, fregre.fregre_pls, False),

@@ -9,12 +9,11 @@ from typing import Any
 
 from fregre.design.layout import Layout
 from fregre.design.states import State, known, shaped
-from fregre.learners.auto import state as average
-from fregre.learners.auto.model import AverageModel
+from fregre.learners.auto.model import AverageModel, ErrorModel
 from fregre.learners.linear_model import LinearModel
 from fregre.learners.neighbours import NeighboursModel
 from fregre.learners.ridge import RidgeModel
-from fregre.results.archive import models, parts
+from fregre.results.archive import parts
 from fregre.results.auto.trained import AutoUncertainty
 from fregre.results.curve_limits import CurveLimits
 from fregre.results.partial_least_squares import JackknifeUncertainty
@@ -24,6 +23,8 @@ from fregre.results.transfer.parts import (
     TransferredLimits,
     TransferredModel,
     TransferredUncertainty,
+    maps_state,
+    restore_maps,
 )
 from fregre.results.uncertainty import LinearUncertainty
 
@@ -44,28 +45,26 @@ def restore(table: dict[str, Kind], state: State, layout: Layout) -> Any:
     return known(table, state["kind"], "kind").restore(state, layout)
 
 
+def _model(cls: Any) -> Kind:
+    return Kind(cls, cls.state, cls.restore)
+
+
 def _transferred_model_state(model: TransferredModel) -> State:
-    return {
-        "model": state_of(MODELS, model.inner),
-        "maps": parts.maps_state(model.maps),
-        "predicts_mapped": model.predicts_mapped,
-        "slope": model.slope,
-        "bias": model.bias,
-    }
+    return {**model.state(), "model": state_of(MODELS, model.inner)}
 
 
 def _restore_transferred_model(state: State, layout: Layout) -> TransferredModel:
-    inner, maps = restore(MODELS, state["model"], layout), parts.restore_maps(state["maps"])
+    inner, maps = restore(MODELS, state["model"], layout), restore_maps(state["maps"])
     return TransferredModel(inner, maps, state["predicts_mapped"], state["slope"], state["bias"])
 
 
 def _jackknife_state(uncertainty: JackknifeUncertainty) -> State:
-    refits = [models.linear_state(refit) for refit in uncertainty.refits]
+    refits = [refit.state() for refit in uncertainty.refits]
     return {**parts.covariance_state(uncertainty.linear), "refits": refits}
 
 
 def _restore_jackknife(state: State, layout: Layout) -> JackknifeUncertainty:
-    refits = tuple(models.restore_linear(each, layout) for each in state["refits"])
+    refits = tuple(LinearModel.restore(each, layout) for each in state["refits"])
     return JackknifeUncertainty(parts.restore_covariance(state, layout), refits)
 
 
@@ -91,22 +90,20 @@ def _restore_transferred_intervals(state: State, layout: Layout) -> TransferredU
 
 
 def _transferred_limits_state(limits: TransferredLimits) -> State:
-    inner, maps = state_of(LIMITS, limits.inner), parts.maps_state(limits.maps)
+    inner, maps = state_of(LIMITS, limits.inner), maps_state(limits.maps)
     return {"limits": inner, "maps": maps, "cutoffs": limits.cutoffs}
 
 
 def _restore_transferred_limits(state: State, layout: Layout) -> TransferredLimits:
-    inner, maps = restore(LIMITS, state["limits"], layout), parts.restore_maps(state["maps"])
+    inner, maps = restore(LIMITS, state["limits"], layout), restore_maps(state["maps"])
     return TransferredLimits(inner, maps, shaped(state["cutoffs"], 2))
 
 
 MODELS: dict[str, Kind] = {
-    "linear": Kind(LinearModel, models.linear_state, models.restore_linear),
-    "kernel average": Kind(
-        AverageModel, average.model_state, lambda state, _: average.restore_model(state)
-    ),
-    "ridge": Kind(RidgeModel, models.ridge_state, models.restore_ridge),
-    "neighbours": Kind(NeighboursModel, models.neighbours_state, models.restore_neighbours),
+    "linear": _model(LinearModel),
+    "kernel average": _model(AverageModel),
+    "ridge": _model(RidgeModel),
+    "neighbours": _model(NeighboursModel),
     "transferred": Kind(TransferredModel, _transferred_model_state, _restore_transferred_model),
 }
 INTERVALS: dict[str, Kind] = {
@@ -114,8 +111,8 @@ INTERVALS: dict[str, Kind] = {
     "jackknife": Kind(JackknifeUncertainty, _jackknife_state, _restore_jackknife),
     "kernel variance": Kind(
         AutoUncertainty,
-        lambda uncertainty: average.error_model_state(uncertainty.error_model),
-        lambda state, _: AutoUncertainty(average.restore_error_model(state)),
+        lambda uncertainty: uncertainty.error_model.state(),
+        lambda state, _: AutoUncertainty(ErrorModel.restore(state)),
     ),
     "constant": Kind(
         HeldOutUncertainty,

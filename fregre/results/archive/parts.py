@@ -5,7 +5,6 @@ import numpy as np
 from fregre.design.layout import Layout
 from fregre.design.states import (
     State,
-    positions,
     projection_parts,
     projection_state,
     shaped,
@@ -14,7 +13,6 @@ from fregre.design.states import (
 )
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.distances import ScoreCloud
-from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import Tails
 from fregre.results.curve_limits import CurveLimits, InputLimits
 from fregre.results.uncertainty import ErrorLaw, LinearUncertainty
@@ -91,16 +89,3 @@ def _restore_cloud(state: State) -> tuple[ScoreCloud, float]:
     members = np.broadcast_to(True, min(state["count"], _MOST_MEMBERS))
     whitening = shaped(state["whitening"], len(centre), len(centre))
     return ScoreCloud(members, centre, whitening, limit), limit
-
-
-def maps_state(maps: tuple[CurveMap, ...]) -> list[State]:
-    return [{"shift": m.shift, "neighbours": m.neighbours, "weights": m.weights} for m in maps]
-
-
-def restore_maps(states: list[State]) -> tuple[CurveMap, ...]:
-    maps = []
-    for state in states:
-        m = len(shift := shaped(state["shift"], None))
-        neighbours = positions(state["neighbours"], m, m, None)
-        maps.append(CurveMap(shift, neighbours, shaped(state["weights"], *neighbours.shape)))
-    return tuple(maps)

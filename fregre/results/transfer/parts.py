@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fregre.design.data import Data
+from fregre.design.states import State, positions, shaped
 from fregre.learners.learner import Model
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.standardisation import CurveMap
@@ -16,6 +17,19 @@ from fregre.results.uncertainty import Forecast, Uncertainty
 def standardise(maps: tuple[CurveMap, ...], data: Data) -> Data:
     """The rows as the first instrument would have measured them."""
     return replace(data, curves=tuple(m.apply(c) for m, c in zip(maps, data.curves, strict=True)))
+
+
+def maps_state(maps: tuple[CurveMap, ...]) -> list[State]:
+    return [{"shift": m.shift, "neighbours": m.neighbours, "weights": m.weights} for m in maps]
+
+
+def restore_maps(states: list[State]) -> tuple[CurveMap, ...]:
+    maps = []
+    for state in states:
+        m = len(shift := shaped(state["shift"], None))
+        neighbours = positions(state["neighbours"], m, m, None)
+        maps.append(CurveMap(shift, neighbours, shaped(state["weights"], *neighbours.shape)))
+    return tuple(maps)
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,15 @@ class TransferredModel(Model):
     def predict(self, data: Data) -> Array:
         seen = standardise(self.maps, data) if self.predicts_mapped else data
         return self.bias + self.slope * self.inner.predict(seen)
+
+    def state(self) -> State:
+        return {
+            "model": self.inner.state(),
+            "maps": maps_state(self.maps),
+            "predicts_mapped": self.predicts_mapped,
+            "slope": self.slope,
+            "bias": self.bias,
+        }
 
 
 @dataclass(frozen=True)
