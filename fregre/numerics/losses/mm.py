@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fregre.numerics.arrays import Array, Mask, spread_positions
+from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.leverage import weighted_gram, whitener
 from fregre.numerics.losses.irls import reweight
 from fregre.numerics.losses.loss import Loss, Solution
@@ -14,6 +14,7 @@ from fregre.numerics.losses.m_scale import BREAKDOWN, slack
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 from fregre.numerics.sandwich import Equations, bread
 from fregre.numerics.scales import mad_about_zero
+from fregre.numerics.ties import untied
 
 # The bisquare with 95% efficiency on normal errors. The digits are lmrob's.
 _EFFICIENT_CUTOFF = 4.685061
@@ -46,8 +47,8 @@ class Redescending(Loss):
 
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         tame = _tame(y, floor)
-        if (untied := _start_without_ties(q, tame, floor)) is not None:
-            first = untied
+        if (thinned := _start_without_ties(q, tame, floor)) is not None:
+            first = thinned
         elif start is None:
             first = s_estimate(q, tame, floor)
         else:
@@ -64,7 +65,7 @@ class Redescending(Loss):
         )
 
     def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
-        if _most_tied(y).mean() > _TIED_SHARE:
+        if not untied(y).all():
             return super().solve_nested(q, y, floor, sizes)
         y = _tame(y, floor)
         path = np.zeros((len(sizes), q.shape[1]))
@@ -133,22 +134,15 @@ def _tame(y: Array, floor: float) -> Array:
     return np.clip(y, -_WILDEST * floor, _WILDEST * floor)
 
 
-def _most_tied(y: Array) -> Mask:
-    """The rows with the most common response, if that holds a quarter of them."""
-    ordered = np.sort(y)
-    tied = y == ordered[len(y) * np.arange(1, 8) // 8, None]
-    return tied[tied.sum(axis=1).argmax()]
-
-
 def _start_without_ties(q: Array, y: Array, floor: float) -> SFit | None:
     """The S-estimate with a large tie thinned out; None if there is none.
 
     Blanks, or values under a limit of detection, lie on a flat line whatever their curves are.
     """
-    tied, (n, p) = _most_tied(y), q.shape
+    tied, (n, p) = ~untied(y), q.shape
     others = n - tied.sum()
     count = max(int(others * _TIED_SHARE / (1 - _TIED_SHARE)), 2 * p + 1 - others)
-    if not others or tied.sum() <= count:
+    if tied.sum() <= count:
         return None
     members = np.flatnonzero(tied)[np.argsort(np.vecdot(q, q)[tied], kind="stable")]
     used = ~tied
