@@ -90,6 +90,17 @@ def test_curvature_is_not_taken_for_bad_samples():
     assert "square root" in set(fit.members["response"])
 
 
+def test_the_long_tail_of_a_response_stays_and_gets_wide_intervals():
+    train = bands(2, 200)
+    fit = fregre_auto(train.fd, np.exp(train.y))
+    assert not fit.set_aside[train.y > np.quantile(train.y, 0.95)].any()
+    limits, y = fit.predict(NEW.fd, interval="prediction"), np.exp(NEW.y)
+    covered, high = (limits["lwr"] < y) & (y < limits["upr"]), NEW.truth > 2
+    assert covered[high].mean() > 0.8
+    widths = limits.eval("upr - lwr")
+    assert widths[high].median() > 4 * widths[NEW.truth < 0].median()
+
+
 def test_a_minority_that_agrees_with_itself_stays():
     curves, y = TRAIN.curves.copy(), TRAIN.y.copy()
     curves[:9] += np.exp(-0.5 * ((TRAIN.grid - 1000) / 40) ** 2)

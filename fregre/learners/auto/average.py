@@ -15,6 +15,7 @@ from fregre.learners.auto.model import AverageModel, ErrorModel, disagreement
 from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_standard_order
 from fregre.learners.learner import Learned, Learner
 from fregre.numerics.arrays import Array, Rows, spread_positions
+from fregre.numerics.kernels.growth import Growth
 from fregre.numerics.kernels.stacking import stack, tempered
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import LeastSquares
@@ -151,16 +152,19 @@ def _calibrate(
     """
     weights = np.ones(len(data)) if data.weights is None else data.weights
     mean_weight = float(weights[rows].mean())
-    errors, variances = np.empty((2, len(data)))
+    errors, variances, predictions = np.empty((3, len(data)))
     errors[rows], variances[rows] = own, expected
     aside = np.setdiff1d(np.arange(len(data)), rows)
     others, relative = data.take(aside), weights[aside] / mean_weight
-    errors[aside] = others.y - model.predict(others)
+    predictions[rows], predictions[aside] = data.y[rows] - own, model.predict(others)
+    errors[aside] = others.y - predictions[aside]
     of_fit, of_response = given.variances(model, others)
     # A bad curve must not be excused by the wide interval that it gets.
     variances[aside] = np.fmin(of_fit, np.quantile(expected, 0.9))
     variances[aside] += np.fmin(of_response, expected.max()) / np.where(relative > 0, relative, 1)
 
+    growth = Growth.learn(predictions[rows], own / np.sqrt(expected), given.df + 1)
+    variances *= growth.at(np.nan_to_num(predictions)) ** 2
     ratios = errors / np.sqrt(variances)
     floor = rounding_floor(data.y[rows]) / float(np.sqrt(expected.mean()))
     size = max(float(np.hypot(*clean_spread(ratios[rows], 0, floor)[:2])), floor)
@@ -168,7 +172,7 @@ def _calibrate(
     # New samples have the tails that the screen cut off.
     doubtful = aside[(misfits[aside] < _DOUBTFUL) & (relative > 0)]
     misfits = np.sort(np.append(misfits[rows], misfits[doubtful]))
-    scaled = replace(given, factor=size**2, misfits=misfits, mean_weight=mean_weight)
+    scaled = replace(given, factor=size**2, misfits=misfits, mean_weight=mean_weight, growth=growth)
     return scaled, errors, size * np.sqrt(variances)
 
 

@@ -15,6 +15,7 @@ from fregre.learners.auto.records import doubt_state, restore_doubt, restore_vie
 from fregre.learners.auto.table import Features, blocks
 from fregre.learners.learner import Model
 from fregre.numerics.arrays import Array
+from fregre.numerics.kernels.growth import NO_GROWTH, Growth
 from fregre.numerics.kernels.kernel import Functions
 from fregre.numerics.kernels.ridge import Doubt
 from fregre.numerics.linalg.threads import one_thread
@@ -111,6 +112,7 @@ class ErrorModel:
     df: int
     misfits: Array  # those errors over their standard deviations, absolute and ascending
     mean_weight: float  # of the prior weights
+    growth: Growth = NO_GROWTH  # along the predictions, in the response's units
 
     def critical(self, interval: str, level: float) -> float:
         """Student's t, or for a new response the held-out errors' own quantile if that is more."""
@@ -124,10 +126,11 @@ class ErrorModel:
 
     def variances(self, model: AverageModel, data: Data) -> tuple[Array, Array]:
         """Of each fitted value, and of a response of average weight about the true one."""
-        of_fit, of_response = np.zeros((2, len(data)))
+        of_fit, of_response, predictions = np.zeros((3, len(data)))
         with one_thread, np.errstate(invalid="ignore", over="ignore"):
             for block, table in model.tables(data):
                 values = model.of_members(table)
+                predictions[block] = model.centre + model.scale * (model.weights @ values)
                 of_fit[block] = disagreement(values, model.weights)
                 parts = zip(model.members, self.shares, self.doubts, self.noises, strict=False)
                 for member, share, doubt, noise in parts:
@@ -135,7 +138,8 @@ class ErrorModel:
                     stretch = share * member.stretch(basis)
                     of_fit[block] += stretch * doubt.at(member.expansion, basis)
                     of_response[block] += stretch * noise
-            return self.factor * of_fit, self.factor * of_response
+            factors = self.factor * self.growth.at(predictions) ** 2
+            return factors * of_fit, factors * of_response
 
     def state(self) -> State:
         return {
@@ -146,11 +150,13 @@ class ErrorModel:
             "df": self.df,
             "misfits": self.misfits,
             "mean_weight": self.mean_weight,
+            "growth": {"levels": self.growth.levels, "factors": self.growth.factors},
         }
 
     @classmethod
     def restore(cls, state: State) -> Self:
         doubts = tuple(map(restore_doubt, state["doubts"]))
+        levels = shaped(state["growth"]["levels"], None)
         return cls(
             shaped(state["shares"], len(doubts)),
             doubts,
@@ -159,6 +165,7 @@ class ErrorModel:
             int(state["df"]),
             shaped(state["misfits"], None),
             float(state["mean_weight"]),
+            Growth(levels, shaped(state["growth"]["factors"], len(levels))),
         )
 
 
