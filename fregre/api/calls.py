@@ -16,6 +16,7 @@ from fregre.design.limits import MAX_GRAM_ORDER, check_size
 from fregre.design.matrix import read_matrices
 from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, callers_frame, warn
 from fregre.learners.identifiability import aliased_error, usable_components
+from fregre.learners.reduction import OutsizedCurveError
 from fregre.learners.replicates import find_replicates
 from fregre.numerics.arrays import Array
 from fregre.results.auto.fit import FregreAuto
@@ -162,6 +163,12 @@ def fit_read_call(method: Method, call: Call, *, cut_to_fit: bool = False, **sea
         raise ValueError('vcov="cluster" needs groups=, which says what the clusters are.')
     try:
         fit = method.train(call, **search)
+    except OutsizedCurveError as error:
+        samples = call.samples
+        if samples.index is None and samples.complete is None:
+            raise
+        name = samples.of_complete(samples.ids).tolist()[error.row]
+        raise OutsizedCurveError(error.row, error.size, f"sample {name!r}") from None
     except RankError:
         has_size = method.has_components and not call.layout.open_positions
         if not cut_to_fit or call.formula is not None or not has_size:

@@ -11,6 +11,7 @@ from fregre.learners.auto.average import require_samples
 from fregre.learners.auto.bank import jury
 from fregre.learners.auto.kernel import Trial
 from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_standard_order
+from fregre.learners.screened import Screen
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.kernels.kernel import Kernel, Selection
 from fregre.numerics.kernels.mixture import Evidence, Verdict, weigh
@@ -46,9 +47,7 @@ _FLOOR = 1e-4
 
 
 @dataclass(frozen=True)
-class KernelScreen:
-    """For `Screened`."""
-
+class KernelScreen(Screen):
     progress: bool = False
 
     def __call__(self, layout: Layout, data: Data) -> Mask:
