@@ -155,7 +155,7 @@ def fregre_bootstrap_ci(
     n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_DRAWS), fraction("alpha", alpha)
     effect = fit.effect(term)
     if groups is not None:
-        fit = fit.recipe.trained(regrouped(fit.call, groups), fit.procedure, fit.learned)  # type: ignore[attr-defined]
+        fit = type(fit)(regrouped(fit.call, groups), fit.recipe, fit.procedure, fit.learned)
     rng = generator(seed)
     refits = fit.refit_many(resamples(fit.nobs, fit.groups, n_boot, rng), fit.fitted_values)
     fitted = successes(refits, n_boot, "bootstrap replicates", progress, _FEWEST_DRAWS)
