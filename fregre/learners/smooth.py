@@ -155,7 +155,7 @@ class LearnedSmooth(LearnedLinear):
 
     @property
     def pseudo_response(self) -> Array:
-        return self.problem.y - self.solution.residuals + self.pseudo_residuals
+        return self.problem.factored.q @ self.solution.coefficients + self.pseudo_residuals
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ class SmoothLinear(Linear):
                 edfs=ridge.edfs,
                 penalty_root=ridge.penalty_root,
                 spread_root=ridge.spread_root,
-                pseudo_residuals=ridge.response.pseudo - problem.y + solution.residuals,
+                pseudo_residuals=ridge.response.pseudo - ridge.q @ ridge.solved,
                 variance=ridge.variance,
                 design_effect=ridge.response.design_effect,
             )

@@ -15,10 +15,14 @@ from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import mad_about_zero
 
 _MAX_PASSES = 2000
+# The MAD and the penalty can chase each other, so late passes move the scale less and less.
+_FREE_PASSES, _COOLING = 100, 0.95
 # Of the root mean square change of the fitted values, over the scale.
 _TOLERANCE = 1e-8
 # ψ′ is taken over this many scales to either side. Huber's own jumps, and the passes would circle.
 _SLOPE_REACH = 0.25
+# In floors, a million spreads of y. From a wilder start the scale would take too long to fall.
+_WILDEST = 1e17
 _LEAST_SLOPE = 0.05
 _LEAST_SHARE_LEFT = 0.02
 
@@ -70,6 +74,8 @@ class Response:
     def settle(self, smoother: Smoother, norm: Any) -> None:
         """Pass until the fit stands still. `norm` is a statsmodels norm; None is least squares."""
         step, n = 1.0, len(self.y)
+        if norm is not None and self.fitted is None:
+            self.pseudo = np.clip(self.y, -_WILDEST * self.floor, _WILDEST * self.floor)
         for done in range(_MAX_PASSES):
             self.passes += 1
             target, traces = smoother(self.pseudo)
@@ -87,11 +93,13 @@ class Response:
                     return
                 self.fitted = self.fitted + step * change
             residuals = self.y - self.fitted
-            # A flexible fit shrinks its residuals, and a scale that followed would end at zero.
             if norm is None:
                 self.scale = float(np.sqrt(residuals @ residuals / (n * left)))
             else:
-                self.scale = self.fixed_scale or float(mad_about_zero(residuals) / np.sqrt(left))
+                # A flexible fit shrinks its residuals. A scale that followed would end at zero.
+                scale = self.fixed_scale or float(mad_about_zero(residuals) / np.sqrt(left))
+                gain = _COOLING ** max(done - _FREE_PASSES, 0)
+                self.scale = gain * scale + (1 - gain) * self.scale
                 residuals, step = _pseudo_residuals(residuals, norm, max(self.scale, self.floor))
                 self.pseudo = self.fitted + residuals
             if self._group_size > 1:
