@@ -13,7 +13,7 @@ from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
 from fregre.design.learned import Design
 from fregre.errors import RankError
-from fregre.learners.identifiability import most_components
+from fregre.learners.identifiability import most_components, too_many_components
 from fregre.learners.learner import Candidates, FoldPath, Model
 from fregre.learners.linear import Linear
 from fregre.learners.linear_model import Problem
@@ -101,24 +101,31 @@ class PlsLinear(Linear):
         if ncomp < k_values[0]:
             yield from super().path(candidates, data, splits)
             return
-        others, regression, weights = self._shared(data)
+        _, regression, weights = self._shared(data)
         is_plain = self.layout.intercept and self.layout.functionals[0].degree == 1
-        widest, sizes = Columns(candidates.at(self.layout, ncomp)), np.minimum(k_values, ncomp) - 1
+        sizes = np.minimum(k_values, ncomp) - 1
         for batch in _batches(splits, batch_size(regression, ncomp)):
             in_folds = weights * _counts([train for train, _ in batch], len(data))
             if is_plain and isinstance(self.loss, LeastSquares):
                 found = Weightings(regression, in_folds, ncomp).predict([test for _, test in batch])
                 yield from (FoldPath(predictions[sizes], (ncomp,)) for predictions in found)
                 continue
-            designs = (
-                _design(widest, others, [p]) for p in projections(regression, in_folds, ncomp)
-            )
             yield from attempts(
-                lambda pair: _OfDesign(self.layout, self.loss, pair[0]).fold_path(
-                    candidates, data, *pair[1]
-                ),
-                zip(designs, batch, strict=True),
+                lambda pair: self._path_on_scores(candidates, data, *pair),
+                zip(projections(regression, in_folds, ncomp), batch, strict=True),
             )
+
+    def _path_on_scores(
+        self, candidates: Candidates, data: Data, projection: Projection, split: Split
+    ) -> FoldPath:
+        """One fold's path, with its scores in place of the curves, which then need no copy."""
+        count = projection.ncomp
+        identity = Projection(np.zeros(count), np.eye(count), np.ones(count))
+        design = Design(Columns(candidates.at(self.layout, count)), (None,), (identity,))
+        if count < candidates.k_values[0]:
+            raise too_many_components(Columns(candidates.at(self.layout, count + 1)), data)
+        scores = replace(data, curves=(projection.scores(data.curves[0]),))
+        return _OfDesign(self.layout, self.loss, design).fold_path(candidates, scores, *split)
 
     def fit_many(
         self, data: Data, row_sets: Iterable[Rows], guess: Array | None = None

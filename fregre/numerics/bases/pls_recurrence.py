@@ -3,7 +3,7 @@
 The weight vectors span the Krylov space of XᵀWX and XᵀWy, where X and y are net of some fixed
 columns, the intercept among them. They come from Golub and Kahan's bidiagonalisation, with each
 weight vector orthogonalised against all earlier ones. The curves are only ever multiplied, never
-copied or deflated, so the folds of a cross-validation share each product.
+deflated, so the folds of a cross-validation share each product.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from fregre.numerics.arrays import Array, CurveMatrix, Rows
+from fregre.numerics.arrays import EPSILON, Array, CurveMatrix, Rows
 from fregre.numerics.bases.basis import NonFiniteError
 from fregre.numerics.linalg.blocks import is_dask, multiply
 from fregre.numerics.linalg.orthonormal import orthonormalise
@@ -38,6 +38,8 @@ _BATCH = 4_000_000
 # BLAS multiplies thin matrices quickest in pieces that it need not repack.
 _SMALL_PRODUCT = 600_000
 _FEWEST_SLAB_ROWS = 12
+# A lone problem of so few numbers is quicker on a copy of the curves, net of the fixed columns.
+_MOST_COPIED = 100_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Net:
                 basis[: len(factored.columns)] = factored.inverse.T @ fixed.T[factored.columns]
         self.weighted_basis = self.basis * weights[:, None]
         self._shares = self.weighted_basis[:, 0] * self.basis[:, 0]
-        self.y = self.remove(np.tile(regression.y, (len(weights), 1)))
+        self.y = self.remove(regression.y + np.zeros(weights.shape))
 
     def remove(self, values: Array) -> Array:
         """Take the fixed columns out of (B, n) values, in place."""
@@ -115,7 +117,13 @@ class Weightings:
         crossed = premultiply(self.net.factors.reshape(-1, len(curves)), curves)
         crossed = crossed.reshape(count, -1, curves.shape[1])
         self._fixed_part = crossed[:, 1:]
-        self.components = _by_products(regression, self.net, crossed[:, 0], ncomp)
+        with np.errstate(invalid="ignore", over="ignore"):
+            times_gram = _by_products(curves, self.net, self._fixed_part)
+            rounding = (100 * EPSILON) ** 2 * np.vecdot(crossed[:, 1], crossed[:, 1])
+        squares = np.vecdot(weights, self.net.y**2)
+        self.components = _recur(
+            times_gram, crossed[:, 0], squares, regression.root, ncomp, rounding
+        )
 
     @property
     def means(self) -> Array:
@@ -162,18 +170,27 @@ def _as_folds(weights: Array) -> Rows | None:
     return folds if len(weights) == 1 or np.array_equal(weights, as_folds) else None
 
 
-def _by_products(regression: Regression, net: Net, gradients: Array, ncomp: int) -> Components:
-    curves, weights = regression.curves, net.weights
-    height = _SMALL_PRODUCT // gradients.size
+def _by_products(curves: CurveMatrix, net: Net, fixed_part: Array) -> Callable[[Array], Array]:
+    """A function that multiplies (B, m) vectors by XᵀWX, by way of the scores."""
+    weights = net.weights
+    if not _is_plain(curves):
+        return lambda vectors: premultiply(
+            net.remove(multiply(curves, vectors.T).T) * weights, curves
+        )
+    if len(weights) == 1 and curves.size <= _MOST_COPIED:
+        rows = net.basis[0].T.dot(-fixed_part[0])
+        rows += curves
+        if (weights != 1).any():
+            rows *= np.sqrt(weights.T)
+        return lambda vectors: vectors.dot(rows.T).dot(rows)
+
+    height = _SMALL_PRODUCT // (len(weights) * curves.shape[1])
     if len(weights) == 1 or height < _FEWEST_SLAB_ROWS:
         height = len(curves)
     spans = [slice(first, first + height) for first in range(0, len(curves), height)]
-    slabs = [(span, curves[span]) for span in spans] if _is_plain(curves) else None
-    scores = np.empty(weights.shape)
+    slabs, scores = [(span, curves[span]) for span in spans], np.empty(weights.shape)
 
     def times_gram(vectors: Array) -> Array:
-        if slabs is None:
-            return premultiply(net.remove(multiply(curves, vectors.T).T) * weights, curves)
         for span, slab in slabs:
             np.matmul(vectors, slab.T, out=scores[:, span])
         np.multiply(net.remove(scores), weights, out=scores)
@@ -182,8 +199,7 @@ def _by_products(regression: Regression, net: Net, gradients: Array, ncomp: int)
             products += scores[:, span] @ slab
         return products
 
-    with all_threads(curves.size * (len(weights) + 24)):
-        return _recur(times_gram, gradients, np.vecdot(weights, net.y**2), regression.root, ncomp)
+    return times_gram
 
 
 class _Grams:
@@ -250,28 +266,37 @@ def _recur(
     y_squares: Array,
     root: Array | None,
     ncomp: int,
+    rounding: Array | float = 0.0,
 ) -> Components:
-    """From (B, m) XᵀWy and a function that multiplies (B, m) vectors by XᵀWX."""
+    """From (B, m) XᵀWy and a function that multiplies (B, m) vectors by XᵀWX.
+
+    `rounding` is the sum of squares that taking out the mean curve may leave in any direction.
+    """
     if not np.isfinite(gradients).all():
         raise NonFiniteError
     count, m = gradients.shape
     units, vectors, loadings = np.empty((3, ncomp, count, m))
     lengths, squares = np.empty((2, ncomp, count))
-    earlier = units.transpose(1, 0, 2)
-    rest = gradients if root is None else gradients * root
+    if root is not None:
+        gradients, plain = gradients * root, times_gram
+
+        def times_gram(vectors: Array) -> Array:
+            return plain(vectors * root) * root
+
     # A problem that has converged runs on as noise or NaN, which is cut off afterwards.
     with np.errstate(all="ignore"):
+        rest, vector, earlier = gradients, 0.0, units.transpose(1, 0, 2)
         for k in range(ncomp):
-            if k:
-                rest = units[k - 1] - loadings[k - 1]
-                known = earlier[:, :k]
-                rest -= ((known @ rest[:, :, None]).mT @ known)[:, 0]
-            length = np.sqrt(np.vecdot(rest, rest), out=lengths[k])[:, None]
-            unit = np.divide(rest, length, out=units[k])
-            vector = np.add(unit, length * vectors[k - 1] if k else 0.0, out=vectors[k])
-            product = times_gram(vector) if root is None else times_gram(vector * root) * root
-            square = np.vecdot(vector, product, out=squares[k])[:, None]
-            np.divide(product, square, out=loadings[k])
+            if k and count == 1:
+                rest -= rest.dot(units[:k, 0].T).dot(units[:k, 0])
+            elif k:
+                rest -= ((earlier[:, :k] @ rest[:, :, None]).mT @ earlier[:, :k])[:, 0]
+            length = np.sqrt(np.vecdot(rest, rest), lengths[k])[:, None]
+            unit = np.divide(rest, length, units[k])
+            vector = np.add(unit, length * vector, vectors[k])
+            product = times_gram(vector)
+            square = np.vecdot(vector, product, squares[k])[:, None]
+            rest = unit - np.divide(product, square, loadings[k])
 
         sizes = lengths.cumprod(axis=0)
         variances = squares / np.vecdot(vectors, vectors)
@@ -279,7 +304,8 @@ def _recur(
             raise NonFiniteError
         strongest = np.fmax.accumulate(variances)
         unsolved = sizes > _CONVERGED * np.sqrt(strongest * y_squares)
-        alive = np.logical_and.accumulate(unsolved & (np.abs(variances) > _NEGLIGIBLE * strongest))
+        varies = np.abs(variances) > _NEGLIGIBLE * strongest + rounding
+        alive = np.logical_and.accumulate(unsolved & varies)
         slopes = np.where(alive, sizes / squares, 0)
     if not alive[-1].all():
         vectors[~alive] = loadings[~alive] = 0
