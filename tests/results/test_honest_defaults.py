@@ -32,6 +32,14 @@ def test_values_under_a_limit_of_detection_do_not_flatten_the_fit(method):
     assert FITS[method](meat, y, ncomp=10).r_squared > 0.8
 
 
+@pytest.mark.parametrize("code", [-999, 9])
+@pytest.mark.parametrize("method", REJECTING)
+def test_a_code_for_missing_responses_is_rejected(method, code):
+    data, coded = bands(n=100), np.arange(100) < 35
+    fit = FITS[method](data.fd, np.where(coded, code, data.y), ncomp=3)
+    assert pred_rmse(data.truth, fit.fitted_values) < 0.06
+
+
 @pytest.mark.parametrize("method", REJECTING)
 def test_fits_that_reject_rows_refuse_two_classes(method):
     with pytest.raises(ValueError, match="only the values 0 and 1"):

@@ -13,7 +13,7 @@ from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.losses.m_scale import BREAKDOWN, slack
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 from fregre.numerics.sandwich import Equations, bread
-from fregre.numerics.scales import mad_about_zero
+from fregre.numerics.scales import mad_about_zero, median
 from fregre.numerics.ties import untied
 
 # The bisquare with 95% efficiency on normal errors. The digits are lmrob's.
@@ -153,6 +153,7 @@ def _start_without_ties(q: Array, y: Array, floor: float) -> SFit | None:
     whiten = whitener(q, used)
     found = s_estimate(q[used] @ whiten, y[used], floor)
     coefficients = whiten @ found.coefficients
-    # Tied rows that miss the line show an error too, as censored values do.
-    scale = max(found.scale, float(mad_about_zero((y - q @ coefficients)[tied])))
-    return SFit(coefficients, scale)
+    # Censored values miss the line by a real error. A minority far off it is a code, such as -999.
+    missed = float(mad_about_zero((y - q @ coefficients)[tied]))
+    is_code = others > n / 2 and missed > mad_about_zero(y[~tied] - median(y[~tied]))
+    return SFit(coefficients, found.scale if is_code else max(found.scale, missed))
