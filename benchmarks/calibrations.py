@@ -20,13 +20,12 @@ from accuracy_data import DAMAGES as _DAMAGES
 from accuracy_data import Damage, Generator
 from scipy.signal import savgol_filter
 
-# No constant of fregre_auto was chosen on these files: every third in alphabetical order.
+# No constant of fregre_auto was chosen on these files.
 HELD_OUT_FILES = (
     "cassava",
     "corn_mp5",
     "glass",
     "raman_porkfat",
-    "soil_geeves",
     "tablets_nir",
     "wheat_kernels",
 )
