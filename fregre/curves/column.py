@@ -13,8 +13,7 @@ from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_scalar, pandas_dtype
 
 from fregre.curves.grids import as_grid, column_order, describe_grid
-from fregre.curves.pairing import RowLabels, pair
-from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.arrays import Array, Mask
 
 _TEXT_PREFIX = "curve "
 _FIELD = re.compile(r"-?\d[\d.]*(e[+-]\d+)?")
@@ -155,7 +154,6 @@ class CurveArray(ExtensionArray):
     """A matrix that pandas sees as a vector of curves. A row of only NaN is a missing curve."""
 
     _readonly = False  # pandas sets it on what Series.values returns
-    is_unlabelled = False  # its rows are still in the order of curves that had no labels
 
     def __init__(self, matrix: Array, dtype: CurveDtype, names: dict[str, str] | None) -> None:
         self.matrix, self._dtype, self.names = matrix, dtype, names
@@ -219,9 +217,6 @@ class CurveArray(ExtensionArray):
         if not is_integer(key):
             part = self._like(self.matrix[check_array_indexer(self, key)])
             part._readonly = self._readonly and isinstance(key, slice)
-            part.is_unlabelled = (
-                self.is_unlabelled and isinstance(key, slice) and key == slice(None)
-            )
             return part
         row = self.matrix[key]
         return np.nan if np.isnan(row).all() else Curve(row.copy(), self._dtype.grid)
@@ -267,16 +262,12 @@ class CurveArray(ExtensionArray):
         rows = take(np.arange(len(self)), indices, allow_fill=allow_fill, fill_value=-1)
         if (rows >= 0).all():
             return self._like(self.matrix[rows])
-        if self.is_unlabelled and _slips(rows, len(self)):
-            raise _only_numbered(len(self))
         matrix = np.repeat(self._rows_of(fill_value), len(rows), axis=0)
         matrix[rows >= 0] = self.matrix[rows[rows >= 0]]
         return self._like(matrix)
 
     def copy(self) -> "CurveArray":
-        twin = self._like(self.matrix.copy())
-        twin.is_unlabelled = self.is_unlabelled
-        return twin
+        return self._like(self.matrix.copy())
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         if pandas_dtype(dtype) == np.dtype(str):
@@ -289,61 +280,3 @@ class CurveArray(ExtensionArray):
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
         return repr
-
-
-def as_series(array: CurveArray, rows: RowLabels, name: Any) -> pd.Series:
-    """The column of some curves, under their index."""
-    if rows.index is not None and not rows.index.equals(pd.RangeIndex(len(array))):
-        return pd.Series(array, rows.index, name=name, copy=False)
-    array.is_unlabelled = rows.index is None
-    series = NumberedCurves(array, rows.index, name=name, copy=False)
-    series.rows = rows
-    return series
-
-
-class NumberedCurves(pd.Series):
-    """Curves indexed 0, 1, 2, ..., which may be their labels or numbers that pandas made up."""
-
-    _metadata = [*pd.Series._metadata, "rows"]  # noqa: RUF012
-    rows = RowLabels(None)
-
-    @property
-    def _constructor(self) -> type:
-        return NumberedCurves
-
-    def reindex(self, index: Any = None, **options: Any) -> Any:
-        """What pandas calls to put a column into a table with another index."""
-        numbers = pd.RangeIndex(len(self))
-        is_numbered = isinstance(self.dtype, CurveDtype) and self.index.equals(numbers)
-        if not is_numbered or not isinstance(index, pd.Index) or index.equals(numbers):
-            return super().reindex(index, **options)
-        is_made_up, as_many = self.rows.index is None, len(index) == len(self)
-        all_found = index.nlevels == 1 and index.isin(numbers).all()
-        if (all_found and not as_many) or (not is_made_up and (all_found or not as_many)):
-            return super().reindex(index, **options)
-        if is_made_up and as_many and not all_found:
-            try:
-                places = pair("the table", pd.Series(numbers, index), self.rows).to_numpy()
-            except ValueError as error:  # pandas would hide the message of a ValueError
-                raise TypeError(str(error)) from None
-            return pd.Series(self.array.take(np.argsort(places)), index, name=self.name)
-        raise _only_numbered(len(self))
-
-
-def _slips(rows: Rows, count: int) -> bool:
-    """Whether a join takes curves by the labels of a filtered table of as many rows.
-
-    It then skips some of the curves, and has none for as many rows at the end.
-    """
-    found = rows[:count][rows[:count] >= 0]
-    in_turn = len(found) > 1 and (np.diff(found) > 0).all() and (rows[: len(found)] >= 0).all()
-    skips = in_turn and len(found) <= found[-1] and len(found) < count <= len(rows)
-    return bool(skips and (rows[count:] >= 0).all())
-
-
-def _only_numbered(count: int) -> TypeError:
-    return TypeError(
-        f"These {count} curves are only numbered from 0, so they cannot be paired with the index "
-        "of the table. If they are in its order, use fd.to_series(index=table.index). If its "
-        "labels are the numbers of the curves, use fd.to_series(index=range(len(fd)))."
-    )

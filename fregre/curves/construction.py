@@ -11,7 +11,8 @@ from fregre.curves import sources
 from fregre.curves.column import Curve, CurveArray, holds_curves, is_list_of_cells
 from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import as_grid, default_grid
-from fregre.curves.pairing import RowLabels, id_column, pair
+from fregre.curves.labels import RowLabels, as_text, id_column, take_rows
+from fregre.curves.pairing import pair, row_order
 from fregre.curves.selection import as_ids
 from fregre.curves.sources import Parts
 from fregre.curves.storage import as_matrix, hold
@@ -118,6 +119,15 @@ def as_fdata(curves: Any) -> FData:
     return curves if isinstance(curves, FData) else fdata(curves)
 
 
+def is_list_of_tables(value: Any) -> bool:
+    """Whether it lists sets of curves, tables or rows of tables, whose headers give their grids."""
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    if all(isinstance(part, pd.Series) for part in value):
+        return not all(part.index.equals(value[0].index) for part in value)
+    return all(isinstance(part, FData | pd.DataFrame) for part in value)
+
+
 def _as_table(mdata: Any) -> Any:
     """Other kinds of table as a DataFrame, so that their headers are read too."""
     if isinstance(mdata, np.ndarray | pd.DataFrame):
@@ -126,6 +136,8 @@ def _as_table(mdata: Any) -> Any:
         if holds_curves(mdata) or (len(mdata) and np.ndim(mdata.iloc[0]) >= 1):
             return mdata
         return mdata.to_frame().T.infer_objects()
+    if is_list_of_tables(mdata):
+        return [fdata(part) for part in mdata]
     if isinstance(mdata, Mapping):
         return mdata if {"data", "argvals"} <= mdata.keys() else pd.DataFrame(mdata)
     return mdata
@@ -237,14 +249,20 @@ def _paired(metadata: Any, rows: RowLabels) -> pd.DataFrame:
     pieces = metadata.values() if isinstance(metadata, Mapping) else [metadata]
     if rows.index is not None and not any(isinstance(p, pd.Series | pd.DataFrame) for p in pieces):
         frame = frame.set_axis(rows.index)
-    labels = pd.DataFrame({"row": range(len(frame))}, frame.index)
-    if (header := id_column(frame)) is not None and rows.ids is not None:
-        theirs, ours = (set(as_ids(ids, len(frame))) for ids in (frame[header], rows.ids))
-        # The curves may be named by scan, and a column of the metadata by sample.
-        if len(theirs & ours) > (0 if header == "id" else 0.75) * len(theirs | ours):
-            labels[header] = frame[header].array
-    frame = frame.iloc[pair("metadata", labels, rows)["row"]]
+    theirs = RowLabels(len(frame), frame.index, _same_kind_of_ids(frame, rows), columns=frame)
+    frame = take_rows(frame, row_order("metadata", theirs, "the curves", rows))
     return frame if rows.index is None else frame.set_axis(rows.index)
+
+
+def _same_kind_of_ids(metadata: pd.DataFrame, rows: RowLabels) -> Any:
+    """The ids in `metadata`, unless they name other things, such as the samples of some scans."""
+    if (header := id_column(metadata)) is None or rows.ids is None:
+        return None
+    ids = metadata[header].array
+    theirs, ours = (set(as_text(each).str.casefold()) for each in (ids, rows.ids))
+    is_as_fine = header == "id" or len(theirs) == len(ours)
+    overlaps = len(theirs & ours) > (0 if is_as_fine else 0.75) * len(theirs | ours)
+    return ids if overlaps or (rows.columns is not None and header in rows.columns) else None
 
 
 def _joined_metadata(own: Any, added: Any, rows: RowLabels) -> pd.DataFrame | None:
@@ -253,7 +271,7 @@ def _joined_metadata(own: Any, added: Any, rows: RowLabels) -> pd.DataFrame | No
         raise ValueError(f"metadata has {len(own)} rows, but there are {rows.count} curves.")
     if added is None:
         return own
-    added = _paired(added, rows)
+    added = _paired(added, replace(rows, columns=own))
     if own is None:
         return added
     own = own.drop(columns=added.columns, errors="ignore").set_axis(added.index)

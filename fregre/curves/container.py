@@ -9,11 +9,13 @@ import pandas as pd
 
 from fregre.arguments import whole_number
 from fregre.curves.arithmetic import Arithmetic
-from fregre.curves.column import CurveArray, CurveDtype, as_series
+from fregre.curves.column import CurveArray, CurveDtype
 from fregre.curves.filters import Filter, difference_filter, interpolation_filter
 from fregre.curves.frames import long_frame, wide_frame
 from fregre.curves.grids import as_grid, require_column_order
-from fregre.curves.pairing import id_column, labels_of, pair
+from fregre.curves.labels import id_column, labels_of
+from fregre.curves.numbered import as_series
+from fregre.curves.pairing import pair
 from fregre.curves.printouts import CurveSummary, outline, summarise
 from fregre.curves.selection import as_ids, positions
 from fregre.curves.storage import column_means, in_memory, take, transform

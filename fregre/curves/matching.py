@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves.column import is_list_of_cells
-from fregre.curves.construction import as_fdata
+from fregre.curves.construction import as_fdata, is_list_of_tables
 from fregre.curves.container import FData
 from fregre.curves.grids import describe_grid, require_column_order
 from fregre.curves.storage import as_matrix, take
@@ -38,7 +38,7 @@ def _is_bare(curves: Any) -> bool:
     if isinstance(curves, np.ndarray):
         return curves.dtype != object or not is_list_of_cells(curves)
     if isinstance(curves, list | tuple):
-        return not is_list_of_cells(curves)
+        return not (is_list_of_cells(curves) or is_list_of_tables(curves))
     if isinstance(curves, pd.DataFrame | pd.Series):
         return has_default_headers(curves) and np.asarray(curves.iloc[:1]).dtype.kind in "fiub"
     return is_dask(curves)

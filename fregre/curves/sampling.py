@@ -8,7 +8,7 @@ import pandas as pd
 from fregre.arguments import whole_number
 from fregre.curves.construction import as_fdata
 from fregre.curves.container import FData
-from fregre.curves.pairing import labels_of
+from fregre.curves.labels import labels_of
 from fregre.curves.printouts import listed
 from fregre.curves.selection import as_ids
 from fregre.curves.sources import as_pandas

@@ -1,5 +1,6 @@
 """Turning what a user puts in square brackets, or beside the curves, into positions."""
 
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,11 @@ def as_ids(labels: Any, count: int) -> np.ndarray:
 
 
 def _as_id(label: Any) -> str:
+    if isinstance(label, str):
+        return label.strip()
     if label is None or label is pd.NA or label != label:
         return ""
+    if isinstance(label, datetime | np.datetime64):
+        return str(pd.Timestamp(label)).removesuffix(" 00:00:00")
     # One blank cell makes pandas read a whole column of 7 as 7.0.
     return str(label).removesuffix(".0") if isinstance(label, float) else str(label).strip()

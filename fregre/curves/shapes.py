@@ -1,6 +1,7 @@
 """Telling by a table's numbers that its rows are not all curves."""
 
 import re
+from collections.abc import Collection
 from enum import IntEnum
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves.headers import SAY_WHICH, is_unnamed, number, splits
-from fregre.curves.pairing import id_column
+from fregre.curves.labels import id_column
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.quadrature import is_even, is_regular
 
@@ -29,8 +30,13 @@ class _Axis(IntEnum):
 
 
 @np.errstate(all="ignore")
-def check_orientation(scalars: pd.DataFrame, block: pd.DataFrame, grid: Array | None) -> None:
-    """Refuse a table whose grid runs down the rows. The headers of `block` gave `grid`, if any."""
+def check_orientation(
+    scalars: pd.DataFrame, block: pd.DataFrame, grid: Array | None, trailing: Collection[Any] = ()
+) -> None:
+    """Refuse a table whose grid runs down the rows.
+
+    The headers of `block` gave `grid`, if any. The `trailing` scalars stand to its right.
+    """
     first = block.iloc[:, :1] if _starts_with_axis(block) else block.iloc[:, :0]
     # Samples are counted in whole numbers, whereas to_frame() heads a grid with 1.0, 2.0, ...
     is_written = grid is not None and first.empty and _DECIMAL.fullmatch(str(block.columns[-1]))
@@ -39,16 +45,20 @@ def check_orientation(scalars: pd.DataFrame, block: pd.DataFrame, grid: Array | 
     axes = {name: _kind_of_axis(values, counted) for name, values in columns}
     if (ids := id_column(scalars)) is not None:
         axes[ids] = min(axes[ids], _Axis.LABELS)
+    alone = all(axes[label] >= _Axis.LABELS for label in scalars)
+    if grid is not None and ids is not None and np.array_equal(scalars[ids][:2], [1, 2]):
+        axes[ids] = _Axis.NONE  # Samples are counted from 1, whatever the rows look like.
     name = max(axes, key=lambda label: (axes[label], not is_unnamed(label)))
     if not axes[name] or not (counted or axes[name] == _Axis.GRID):
         return
     order = slice(first.shape[1], None) if grid is None or not first.empty else np.argsort(grid)
     values = block.to_numpy(dtype=np.float64)[:, order]
     (rows, width), down, across = values.shape, _roughness(values), _roughness(values.T)
-    alone = all(axes[label] >= _Axis.LABELS for label in scalars)
 
     # The less the rest of the table says that it is turned, the more clearly its values must.
-    if is_written or not (counted and alone):
+    if name in trailing:  # as a response that was added to a matrix does
+        is_turned = 3 * down < across and across > _ROUGH and width >= _FEWEST and not is_written
+    elif is_written or not (counted and alone):
         is_turned = 3 * down < across and across > _ROUGH and not is_written
         is_long = alone and rows >= max(3 * width, 4 * _FEWEST) and axes[name] == _Axis.GRID
         # Where both ways are smooth: doses and times start near 0, and wavelengths do not.

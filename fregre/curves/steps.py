@@ -13,7 +13,7 @@ import numpy as np
 
 from fregre.curves.construction import as_fdata
 from fregre.curves.container import FData
-from fregre.curves.pairing import labels_of
+from fregre.curves.labels import labels_of
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.blocks import is_lazy
 

@@ -11,10 +11,11 @@ from fregre.curves import headers, misreads, shapes
 from fregre.curves.cells import as_numbers, is_blank
 from fregre.curves.column import holds_curves
 from fregre.curves.grids import as_grid, column_order, default_grid, on_one_grid
-from fregre.curves.pairing import RowLabels, id_column
+from fregre.curves.labels import RowLabels, id_column
 from fregre.curves.printouts import listed
 from fregre.curves.sources import Parts, from_column
 from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.quadrature import grid_segments
 
 _GRID_NAMES = ("t", "argvals", "wavelength", "wavenumber", "time")
 
@@ -153,8 +154,9 @@ def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> P
     else:
         grid = default_grid(len(labels)) if is_bare else headers.header_numbers(labels)
         if guessed:
+            trailing = [c for c in table.columns[chosen[-1] + 1 :] if c not in _GRID_NAMES]
             shapes.check_orientation(
-                scalars, pd.DataFrame(values, table.index, block.columns), grid
+                scalars, pd.DataFrame(values, table.index, block.columns), grid, trailing
             )
             misreads.check_header_is_not_data(labels, grid, values)
         values, grid = _checked_grid(table.columns.tolist(), chosen, values, grid, guessed)
@@ -277,7 +279,11 @@ def _read_long(table: pd.DataFrame, id_name: Any, grid_name: Any, value_name: An
                 "Fill it in or drop the row."
             )
     grid = pd.unique(times)
-    places = pd.Index(grid if (np.diff(grid) < 0).all() else np.sort(grid))
+    # If every curve lists the whole grid, a turn in it is a second detector.
+    is_listed = len(table) == len(ids) * len(grid) and len(grid_segments(grid)) > len(
+        grid_segments(np.sort(grid))
+    )
+    places = pd.Index(grid if is_listed or (np.diff(grid) < 0).all() else np.sort(grid))
     columns = places.get_indexer(times)
     repeated = pd.Index(rows * len(places) + columns).duplicated()
     if repeated.any():

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from fregre.curves.pairing import RowLabels, count_rows, take_rows
+from fregre.curves.labels import RowLabels, count_rows, take_rows
 from fregre.curves.selection import as_ids
 from fregre.design.layout import Layout
 from fregre.design.numbers import as_column
-from fregre.design.tables import column_named, pair_inputs
+from fregre.design.tables import column_named, pair_inputs, without_ids
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
 from fregre.numerics.linalg.blocks import SomeRows
 
@@ -103,7 +103,7 @@ class Samples:
         if kept is not None and count_rows(values) != len(kept):
             index, ids = map(self.of_complete, (labels.index, labels.own_ids))
             labels, kept = RowLabels(len(self.data), index, ids, labels.borrowed), None
-        values = pair_inputs({"the curves": labels, name: values})[0][name]
+        values = without_ids(pair_inputs({"the curves": labels, name: values})[0][name], labels)
         if kept is None:
             return values
         return take_rows(values if hasattr(values, "shape") else np.asarray(values), kept)
@@ -181,7 +181,8 @@ class Call:
         codes = pd.factorize(as_column(labels))[0]
         if codes.min() < 0:
             row = self.samples.of_complete(np.arange(len(self.samples)))[codes.argmin()]
-            raise ValueError(f"groups is missing in row {row}. Give every row a group.")
+            place = (self.samples.labels or RowLabels(None)).describe(row)
+            raise ValueError(f"groups is missing in {place}. Give every row a group.")
         if codes.max() == 0:
             raise ValueError("groups has one value only, but resampling needs at least two.")
         samples, labels = self.samples.with_data(groups=codes), np.array(labels).reshape(n)

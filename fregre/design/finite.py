@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from fregre.curves.labels import RowLabels
 from fregre.design.data import Data
 from fregre.design.layout import FunctionalInput, Layout
 from fregre.design.numbers import describe
@@ -20,14 +21,16 @@ def finite_rows(curves: CurveMatrix) -> Mask:
     return np.isfinite(multiply(curves, np.full((width, 1), 1 / width))[:, 0])
 
 
-def require_finite(layout: Layout, data: Data) -> None:
+def require_finite(layout: Layout, data: Data, labels: RowLabels | None = None) -> None:
     """Check all curves before rows are resampled, while the error can still name the right row."""
     for functional, curves in zip(layout.functionals, data.curves, strict=True):
         if not finite_rows(curves).all():
-            refuse_non_finite(curves, functional)
+            refuse_non_finite(curves, functional, labels)
 
 
-def refuse_non_finite(curves: CurveMatrix, functional: FunctionalInput) -> NoReturn:
+def refuse_non_finite(
+    curves: CurveMatrix, functional: FunctionalInput, labels: RowLabels | None = None
+) -> NoReturn:
     """Raise an error that names the first bad row and its grid value."""
     first_bad = map_rows(_first_bad_column, curves, 1)[:, 0]
     rows = np.flatnonzero(first_bad >= 0)
@@ -39,10 +42,14 @@ def refuse_non_finite(curves: CurveMatrix, functional: FunctionalInput) -> NoRet
     row, column = int(rows[0]), int(first_bad[rows[0]])
     on_grid = curves.shape[1] == len(functional.grid)
     place = f"grid value {functional.grid[column]:g}" if on_grid else f"column {column}"
+    which, note = f"row {row}", "; rows count from 0"
+    if labels is not None and not labels.are_positions:
+        which, note = labels.describe(row), ""
     raise ValueError(
-        f"{subject} hold {describe(float(curves[row, column]))} in row {row} at {place} "
-        f"({len(rows)} of {len(first_bad)} curves are not finite; rows count from 0). Interpolate "
-        "missing points with fill_missing(fd), or drop these rows, as a formula does by itself."
+        f"{subject} hold {describe(float(curves[row, column]))} in {which} at {place} "
+        f"({len(rows)} of {len(first_bad)} curves are not finite{note}"
+        "). Interpolate missing points with fill_missing(fd), or drop these rows, as a formula "
+        "does by itself."
     ) from None
 
 

@@ -8,17 +8,25 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import as_fdata
-from fregre.curves.pairing import RowLabels, count_rows, id_column, labels_of
+from fregre.curves.labels import RowLabels, count_rows, labels_in_dict, labels_of
 from fregre.curves.steps import stored
 from fregre.curves.storage import take
 from fregre.design.data import Call, Data, Samples
 from fregre.design.finite import finite_rows, require_finite
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput, Term
 from fregre.design.numbers import as_numbers, as_vector, read_weights, require_finite_numbers
-from fregre.design.tables import column_named, instrument_grids, on_grid, pair_inputs, sample_ids
+from fregre.design.tables import (
+    column_named,
+    instrument_grids,
+    on_grid,
+    pair_inputs,
+    sample_ids,
+    without_ids,
+)
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases import BASES
 from fregre.numerics.bases.basis import Basis
+from fregre.numerics.linalg.blocks import is_lazy
 
 CURVES_NAME = "curves"
 
@@ -72,6 +80,8 @@ class MatrixReader:
 
     def _read_scalars(self, covariates: Any, n: int, name: str) -> Array:
         """The columns in training order, by their headers where both tables have them."""
+        if isinstance(covariates, pd.Series) and isinstance(covariates.name, str):
+            covariates = covariates.to_frame()
         if self.headers is not None and isinstance(covariates, pd.DataFrame):
             absent = [header for header in self.headers if header not in covariates.columns]
             if absent:
@@ -130,14 +140,14 @@ def read_matrices(
         raise TypeError("y is missing. Pass (curves, y), or a formula and its data.")
     fd = as_fdata(fdataobj)
     given = {"y": y, covariates_name: scalar_covariates, "groups": groups, "weights": weights}
-    paired, labels = _pair(labels_of(fd), given)
+    paired, labels = _pair(own := labels_of(fd), given)
     y, covariates, groups, weights = paired.values()
-    y, covariates = _without_ids(y, None), _without_ids(covariates, labels_of(fd))
+    y, covariates = without_ids(y), without_ids(covariates, own)
 
-    response, scalars = as_vector("y", y, len(fd)), np.empty((len(fd), 0))
+    response, scalars = as_vector("y", y, len(fd), rows=labels), np.empty((len(fd), 0))
     if covariates is not None:
         scalars = _read_covariates(covariates_name, covariates, len(fd))
-        require_finite_numbers(covariates_name, scalars)
+        require_finite_numbers(covariates_name, scalars, labels)
     headers = tuple(covariates.columns) if isinstance(covariates, pd.DataFrame) else None
     if headers is not None and len(set(headers)) < len(headers):
         raise ValueError(f"{covariates_name} repeats a column name: {list(headers)}.")
@@ -158,9 +168,12 @@ def read_matrices(
     samples = Samples(data, None, labels.own_index, sample_ids(labels, fd), labels)
     if weights is not None:
         weights = column_named(columns, "weights", weights) if isinstance(weights, str) else weights
-        weights = read_weights(weights, len(fd))
-        if np.isnan(weights).any():
-            require_finite(layout, data)  # while its error still counts the user's rows
+        weights = read_weights(weights, len(fd), labels)
+    # The fits find NaN in their products, but by then a row has only its position.
+    is_labelled = not labels.are_positions and not is_lazy(fd.data)
+    if is_labelled or (weights is not None and np.isnan(weights).any()):
+        require_finite(layout, data, labels)
+    if weights is not None:
         samples = _keep(samples.with_data(weights=weights), ~np.isnan(weights))
     name = getattr(y, "name", None)
     return Call(
@@ -177,27 +190,16 @@ def _pair(curves: RowLabels, given: Mapping[str, Any]) -> tuple[dict[str, Any], 
     """The arguments in the order of the curves. Each entry of a dict has its own labels."""
     dicts = {name: value for name, value in given.items() if isinstance(value, Mapping)}
     entries = {f"{name}[{k!r}]": v for name, value in dicts.items() for k, v in value.items()}
-    paired, labels = pair_inputs({"the curves": curves, **given, **entries})
+    known = {
+        f"{name}[{key!r}]": each
+        for name in dicts
+        for key, each in labels_in_dict(dicts[name]).items()
+    }
+    paired, labels = pair_inputs({"the curves": curves, **given, **entries}, known)
     for name, value in dicts.items():
         cells = {key: paired[f"{name}[{key!r}]"] for key in value}
         paired[name] = pd.DataFrame({k: getattr(v, "array", v) for k, v in cells.items()})
     return {name: paired[name] for name in given}, labels
-
-
-def _without_ids(table: Any, curves: RowLabels | None) -> Any:
-    """A table without its id column, unless that may be a number to fit beside these curves."""
-    header = id_column(table) if isinstance(table, pd.DataFrame) and table.shape[1] > 1 else None
-    if header is None:
-        return table
-    if curves is not None and curves.ids is None and table[header].dtype.kind != "O":
-        index = curves.index
-        if (
-            index is None
-            or isinstance(index, pd.RangeIndex)
-            or not np.array_equal(table[header], index)
-        ):
-            return table
-    return table.drop(columns=header)
 
 
 def _keep(samples: Samples, complete: Mask) -> Samples:

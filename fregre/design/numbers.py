@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.curves.labels import RowLabels
 from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.linalg.blocks import is_dask
 
 _NUMBER = r"[<>≤≥]?\s*[-+−]?[\d.,'’\s]*\d\.?(?:[eE][-+]?\d+)?\s*%?"
 _NUMBER_AS_TEXT = re.compile(_NUMBER)
@@ -19,10 +21,12 @@ _NUMBER_WITH_UNIT = re.compile(rf"{_NUMBER}\D{{0,6}}")
 _FEW_LEVELS = 12
 
 _LARGEST_EXACT_INTEGER = 2**53
+_UNLABELLED = RowLabels(None)
 
 
 def as_numbers(name: str, values: Any) -> Array:
     """A new float64 array of `values`, with NaN for what is missing or masked."""
+    values = values.compute() if is_dask(values) else values
     if isinstance(values, pd.Series | pd.DataFrame | pd.Categorical):
         dtypes = values.dtypes if values.ndim == 2 else [values.dtype]
         if all(dtype.kind in "biuf" for dtype in dtypes):
@@ -54,7 +58,9 @@ def as_numbers(name: str, values: Any) -> Array:
 _FACTOR_REMEDY = 'A factor is a term of a formula, as in "y ~ fpc(curves) + C(batch)".'
 
 
-def as_vector(name: str, values: Any, n: int | None = None, of: str = "curves") -> Array:
+def as_vector(
+    name: str, values: Any, n: int | None = None, of: str = "curves", rows: RowLabels = _UNLABELLED
+) -> Array:
     """`values` as n finite numbers. A single column will do."""
     vector = as_numbers(name, values)
     if vector.ndim == 2 and vector.shape[1] == 1:
@@ -63,19 +69,19 @@ def as_vector(name: str, values: Any, n: int | None = None, of: str = "curves") 
         raise ValueError(f"{name} must hold one number for each sample; got shape {vector.shape}.")
     if n is not None and len(vector) != n:
         raise ValueError(f"{name} has {len(vector)} values, but there are {n} {of}.")
-    require_finite_numbers(name, vector)
+    require_finite_numbers(name, vector, rows)
     return vector
 
 
-def require_finite_numbers(name: str, values: Array) -> None:
+def require_finite_numbers(name: str, values: Array, rows: RowLabels = _UNLABELLED) -> None:
     """Name the first row of a vector or matrix that holds NaN or inf."""
     finite = np.isfinite(values)
     if not finite.all():
         place = tuple(np.argwhere(~finite)[0])
-        column = f", column {place[1]}" if len(place) == 2 else ""
+        column = f"column {place[1]} of " if len(place) == 2 else ""
         raise ValueError(
-            f"{name} holds {describe(values[place])} in row {place[0]}{column} (rows count from "
-            "0). Drop such rows, or use a formula, which drops rows with missing values by itself."
+            f"{name} holds {describe(values[place])} in {column}{rows.describe(place[0])}. "
+            "Drop such rows, or use a formula, which drops rows with missing values by itself."
         )
 
 
@@ -84,7 +90,7 @@ def describe(value: float) -> str:
     return "NaN" if np.isnan(value) else str(value)
 
 
-def read_weights(weights: Any, n: int) -> Array:
+def read_weights(weights: Any, n: int, rows: RowLabels) -> Array:
     """Prior weights for `n` rows. They are NaN where missing, and such a row is to be dropped."""
     values = as_numbers("weights", weights)
     if values.shape not in ((n,), (n, 1)):
@@ -93,7 +99,9 @@ def read_weights(weights: Any, n: int) -> Array:
         )
     values = values.reshape(n)
     for row in np.flatnonzero((values < 0) | np.isinf(values))[:1]:
-        raise ValueError(f"weights must be finite and not negative; row {row} has {values[row]:g}.")
+        raise ValueError(
+            f"weights must be finite and not negative; {rows.describe(row)} has {values[row]:g}."
+        )
     if not (values > 0).any():
         raise ValueError("weights has no positive value, so no row is left to fit.")
     return values
@@ -106,6 +114,7 @@ def as_column(value: Any) -> Any:
     """
     if isinstance(value, pd.DataFrame):
         value = value.iloc[:, 0]
+    value = value.compute() if is_dask(value) else value
     dtype = getattr(value, "dtype", None)
     if isinstance(dtype, pd.CategoricalDtype):
         return pd.Categorical(value)

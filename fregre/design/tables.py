@@ -12,7 +12,8 @@ from fregre.curves import FData, as_fdata, match_grid
 from fregre.curves.column import Curve, holds_curves
 from fregre.curves.grids import column_order, default_grid
 from fregre.curves.headers import find_curve_columns
-from fregre.curves.pairing import RowLabels, count_rows, labels_of, pair_all
+from fregre.curves.labels import RowLabels, count_rows, id_column, labels_of
+from fregre.curves.pairing import pair_all
 from fregre.curves.regridding import regrid
 from fregre.curves.selection import as_ids
 from fregre.curves.sources import as_pandas
@@ -128,6 +129,18 @@ def pair_inputs(
     foreign = [name for name, value in inputs.items() if converted[name] is not value]
     unindexed = {name: replace(labels_of(converted[name]), index=None) for name in foreign}
     return pair_all(converted, {**unindexed, **(labels or {})})
+
+
+def without_ids(table: Any, curves: RowLabels | None = None) -> Any:
+    """A table without its id column, unless that may be a number to fit beside `curves`."""
+    header = id_column(table) if isinstance(table, pd.DataFrame) and table.shape[1] > 1 else None
+    if header is None:
+        return table
+    if curves is not None and curves.ids is None and table[header].dtype.kind not in "OM":
+        index = None if isinstance(curves.index, pd.RangeIndex) else curves.index
+        if index is None or not np.array_equal(table[header], index):
+            return table
+    return table.drop(columns=header)
 
 
 def sample_ids(labels: RowLabels, curves: FData | None) -> Callable[[], pd.Index] | None:

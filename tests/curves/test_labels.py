@@ -80,6 +80,15 @@ def test_curves_without_labels_go_into_a_filtered_table_by_position():
         lambda: LAB.iloc[ORDER].assign(x=fdata(X[ORDER]).to_series()),
         lambda: LAB[KEEP].join(fdata(X[KEEP]).to_series("x")),
         lambda: pd.concat([LAB[KEEP], fdata(X[KEEP]).to_series("x")], axis=1),
+        lambda: pd.concat([fdata(X[KEEP]).to_series("x"), LAB[KEEP]], axis=1),
+        lambda: pd.concat([fdata(X[ORDER]).to_series("x"), LAB.iloc[ORDER]], axis="columns"),
+        lambda: pd.concat({"x": fdata(X[ORDER]).to_series(), "y": LAB["first"][ORDER]}, axis=1),
+        lambda: LAB.iloc[ORDER].join(fdata(X[ORDER]).to_series("x")),
+        lambda: LAB.iloc[ORDER].join([fdata(X[ORDER]).to_series("x")]),
+        lambda: LAB[KEEP].join(fdata(X[KEEP]).to_series("x"), how="inner"),
+        lambda: LAB[KEEP].join(fdata(X[KEEP], metadata={"w": X[KEEP, 1]}).to_series("x")),
+        lambda: LAB[KEEP].merge(fdata(X[KEEP]).to_series("x"), left_index=True, right_index=True),
+        lambda: pd.DataFrame({"x": fdata(X[ORDER]).to_series(), "first": LAB["first"][ORDER]}),
         lambda: LAB.assign(x=fdata(X[KEEP]).to_series()),
         lambda: pd.DataFrame({"first": LAB["first"][KEEP], "x": fdata(X[KEEP]).to_series()}),
         lambda: LAB[KEEP].assign(x=fdata(pd.DataFrame(X[KEEP], columns=GRID)).to_series()),
@@ -88,6 +97,82 @@ def test_curves_without_labels_go_into_a_filtered_table_by_position():
 def test_numbers_that_may_not_be_labels_are_refused(call):
     with pytest.raises(TypeError, match=r"to_series\(index=table.index\)"):
         call()
+
+
+def test_joins_that_have_one_reading_go_through():
+    curves = fdata(X).to_series("x")
+    table = LAB.assign(x=curves, id=IDS)
+    for joined in (
+        pd.concat([curves, LAB], axis=1),
+        pd.concat([LAB[KEEP], curves], axis=1),
+        LAB[KEEP].join(curves),
+        LAB.assign(row=range(12)).iloc[ORDER].reset_index(drop=True).join(curves, on="row"),
+        table.reindex(range(3, 15)),
+        table.merge(pd.DataFrame({"id": [*IDS[2:], "p", "q"]}), how="right"),
+        pd.DataFrame().assign(x=curves, first=X[:, 0]),
+    ):
+        assert_paired(joined.dropna())
+
+
+@pytest.mark.parametrize(
+    "put",
+    [
+        lambda table, curves: table.assign(x=curves),
+        lambda table, curves: table.join(curves),
+        lambda table, curves: pd.concat([curves, table], axis=1),
+    ],
+)
+def test_row_numbers_do_not_overrule_ids(put):
+    table = LAB.assign(id=IDS)
+    for fd in (fdata(WIDE.assign(id=IDS)), fdata(X, id=IDS)):
+        assert_paired(put(table, fd.to_series("x")))
+        with pytest.raises(TypeError, match=r"to_series\(index=fd.id\)"):
+            put(table.iloc[ORDER].reset_index(drop=True), fd.to_series("x"))
+        assert_paired(put(table.iloc[ORDER].set_index("id"), fd.to_series("x", index=fd.id)))
+
+
+@pytest.mark.parametrize(
+    "ids", [[i.upper() for i in IDS], [*IDS[:6], *"uvwxyz"], list("abcdefghijkl")]
+)
+def test_metadata_with_other_ids_is_refused(ids):
+    with pytest.raises(ValueError, match="cannot be paired"):
+        fdata(WIDE.assign(sample=IDS), metadata=LAB.assign(sample=ids))
+
+
+def test_a_list_of_tables_or_of_rows_is_read_by_its_headers():
+    fit = fregre.fregre_lm(WIDE, X[:, 0], ncomp=3)
+    rows = [row[::-1] if k % 2 else row for k, row in WIDE.iterrows()]
+    for parts in ([WIDE[:5], WIDE.iloc[5:, ::-1]], [fdata(WIDE[:5]), fdata(WIDE[5:])], rows):
+        assert_array_equal(fdata(parts).data, X)
+        assert_allclose(fit.predict(parts), fit.fitted_values)
+
+
+def test_a_long_table_keeps_two_detectors_apart():
+    grid = np.r_[950:1011:4, 972:1101:4]
+    fd = fdata(np.sin(grid / [[30], [40]]) + (np.arange(len(grid)) > 15), grid)
+    assert_array_equal(fdata(fd.to_frame(long=True)).argvals, grid)
+
+
+def test_a_masked_response_is_missing_in_a_dask_array_too():
+    y = da.from_array(np.ma.masked_array(X[:, 0], ~KEEP))
+    assert fregre.fregre_lm("y ~ x", {"x": X, "y": y}, ncomp=2).nobs == 10
+    with pytest.raises(ValueError, match="NaN in row 2"):
+        fregre.fregre_lm(X, y, ncomp=2)
+
+
+@pytest.mark.parametrize("width", [2, 3, 6, 20])
+def test_an_evenly_spaced_response_added_to_a_matrix_is_no_grid(width):
+    noise = np.random.default_rng(0).normal(size=(50, width))
+    doses = np.linspace(5, 15, 50)
+    for values in (
+        noise,
+        noise.cumsum(axis=1),
+        np.outer(doses, np.sin(np.linspace(0.3, 3, width))),
+    ):
+        for table in (pd.DataFrame(values), pd.DataFrame(values).add_prefix("x")):
+            assert_array_equal(fdata(table.assign(y=doses)).data, values)
+            table.insert(0, "id", range(1, 51))
+            assert_array_equal(fdata(table).data, values)
 
 
 def test_sets_of_curves_are_stacked():

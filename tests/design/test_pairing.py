@@ -94,7 +94,7 @@ def test_labels_that_disagree_or_leave_a_choice_are_refused():
             "is repeated",
             (spectra(NAMES[::2].repeat(2)), reread(lab(NAMES[::2].repeat(2)))[["id", "y"]]),
         ),
-        ("y has no labels", (spectra(), values.y, values[["id", "a"]])),
+        ("y has no labels", (spectra(), values.y.rename(None), values[["id", "a"]])),
         ("has no labels", (spectra(), values.set_index("id").y, values.a.to_numpy())),
         ("has no labels", (DATA.curves, lab().y, shuffled(lab().a))),
         ("mere row numbers", (fdata(DATA.curves, metadata=lab()[["a"]]), shuffled(lab().y))),
@@ -229,3 +229,89 @@ def test_bad_groups_and_weights_are_refused(settings, message):
     for arguments in (("y ~ x", table()), (bands().fd, bands().y)):
         with pytest.raises(ValueError, match=message):
             fregre_lm(*arguments, ncomp=2, **settings)
+
+
+def test_a_column_is_checked_against_the_ids_of_the_table_it_was_taken_from():
+    curves, values, in_order = spectra(), reread(lab()), lab()
+    fit = fregre_lm(curves, in_order["y"], in_order[["a", "b"]], 3)
+    assert_same_fit(fit)
+    with pytest.raises(ValueError, match="y was taken from the table values"):
+        fregre_lm(curves, values["y"])
+    with pytest.raises(ValueError, match="scalar_covariates was taken from the table values"):
+        fit.predict(curves, values[["a", "b"]])
+    with pytest.raises(ValueError, match="taken from the table values"):
+        fregre_lm("y ~ x", {"x": curves, "y": values["y"]})
+
+
+@pytest.mark.parametrize("key", [NAMES, np.arange(40) + 101, NAMES[::2].repeat(2)])
+def test_a_column_of_both_tables_must_agree_whatever_its_name(key):
+    curves, values = spectra(key, "lot"), lab(key, "lot")
+    assert_same_fit(fregre_lm("y ~ fpc(curves, 3) + a + b", values))
+    with pytest.raises(ValueError, match="'lot' comes with metadata"):
+        fdata(curves, metadata=reread(values))
+    with pytest.raises(ValueError, match="'lot' comes with curves"):
+        fregre_lm("y ~ fpc(curves, 3)", reread(values))
+
+
+def test_left_over_curves_are_refused_but_a_permutation_test_is_not():
+    values = lab().drop(columns="id")
+    x = fdata(DATA.curves, metadata=values)
+    with pytest.raises(ValueError, match="same values in different orders"):
+        fregre_lm("y ~ x", values.sort_values("y", ignore_index=True))
+    for permuted in (values.assign(y=DATA.y[::-1]), reread(values[["y"]])):
+        assert_allclose(
+            fregre_lm("y ~ x", permuted, ncomp=3).coefficients,
+            fregre_lm(x, permuted["y"].to_numpy(), ncomp=3).coefficients,
+        )
+
+
+def test_ids_from_0_in_another_order_are_not_guessed_to_be_row_numbers():
+    whole = reread(spectra(np.arange(40)).merge(lab(np.arange(40))))
+    assert_same_fit(fregre_lm(whole, whole["y"], whole[["a", "b"]], 3))
+    fd = fdata(whole)
+    assert_same_fit(fregre_lm(fd, fd.metadata["y"], fd.metadata[["a", "b"]], 3))
+    with pytest.raises(ValueError, match="or mere row numbers"):
+        fregre_lm(whole, pd.Series(DATA.y))
+
+
+def test_ids_are_the_same_however_a_file_was_read():
+    days = pd.date_range("2020-01-01", periods=40)
+    for ours, theirs in [
+        (days, days),
+        (days.astype(str), days),
+        (days + pd.Timedelta("1h"), (days + pd.Timedelta("1h")).astype("M8[s]")),
+        ([f"{number:03}" for number in range(1, 41)], range(1, 41)),
+    ]:
+        values = reread(lab(theirs))
+        assert_same_fit(fregre_lm(spectra(ours), values[["id", "y"]], values.drop(columns="y"), 3))
+
+
+def test_the_ids_in_a_dict_speak_for_its_other_entries():
+    values = reread(lab())
+    for entries in (dict(values), {name: column.to_numpy() for name, column in values.items()}):
+        assert_same_fit(fregre_lm(FORMULA, {"spectra": spectra(), **entries}))
+        y, covariates = ({name: entries[name] for name in ("id", *names)} for names in ("y", "ab"))
+        assert_same_fit(fregre_lm(spectra(), y, covariates, 3))
+    subjects = {"id": np.arange(40) // 2, "y": DATA.y, "x": spectra()}
+    assert len(set(fregre_lm("y ~ x", subjects, ncomp=3, groups="id").groups)) == 20
+
+
+def test_reference_values_may_bring_their_ids():
+    fit = fregre_lm(spectra(), DATA.y, ncomp=3)
+    expected = fit.validate(spectra(), DATA.y).rmse
+    assert fit.validate(spectra(), reread(lab())[["id", "y"]]).rmse == expected
+
+
+@pytest.mark.parametrize("column", ["y", "a", "w", "g", DATA.grid[3]])
+def test_errors_of_a_matrix_call_name_the_users_row(column):
+    whole = spectra().merge(lab()).assign(w=1.0, g=np.arange(40.0) // 2)[5:]
+    whole.loc[20, column] = -1 if column == "w" else np.nan
+    with pytest.raises(ValueError, match="the row with the id s20"):
+        fregre_lm(whole, whole["y"], whole[["a"]], 3, weights="w", groups="g")
+
+
+def test_another_column_is_not_taken_for_the_covariate():
+    fit = fregre_lm(DATA.fd, DATA.y, lab()[["a"]], 3)
+    assert_allclose(fit.predict(DATA.fd, lab()["a"]), fit.fitted_values)
+    with pytest.raises(ValueError, match="lacks the column 'a'"):
+        fit.predict(DATA.fd, lab()["b"])

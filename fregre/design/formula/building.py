@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from fregre.curves.pairing import count_rows
+from fregre.curves.labels import count_rows
 from fregre.curves.steps import STEPS, Operation
 from fregre.design.formula.functions import (
     FUNCTIONS,

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fregre.curves import FData
 from fregre.curves.column import CurveDtype
-from fregre.curves.pairing import RowLabels, count_rows
+from fregre.curves.labels import RowLabels, count_rows
 from fregre.design.formula.building import TreeBuilder, operands_of, roles_in
 from fregre.design.formula.functions import (
     BUILTINS,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData
-from fregre.curves.pairing import count_rows
+from fregre.curves.labels import count_rows
 from fregre.curves.tables import has_default_headers
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows

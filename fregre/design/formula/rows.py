@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData
-from fregre.curves.pairing import RowLabels, count_rows, take_rows
+from fregre.curves.labels import RowLabels, count_rows, labels_in_dict, take_rows
 from fregre.curves.steps import STEPS
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
@@ -187,11 +187,17 @@ def pair_variables(
         filter(outside.__contains__, values), key=lambda v: not isinstance(values[v], FData)
     )
     if not names:
-        return dict(values), replace(table.labels, count=n)
+        return dict(values), replace(table.labels, count=n, columns=None)
     inputs = {name: values[name] for name in names}
     if table.rows is not None:
         inputs = {"the data": table.labels, **inputs}
-    paired, labels = pair_inputs(inputs, {k: v for k, v in outside.items() if v is not None})
+    known = {name: labels for name, labels in outside.items() if labels is not None}
+    if table.rows is None:
+        lent = labels_in_dict({**table.source, **inputs})
+        known = {
+            name: lent[name] for name in names if name in lent and name in table.source
+        } | known
+    paired, labels = pair_inputs(inputs, known)
     return {
         name: paired[name] if name in names else value for name, value in values.items()
     }, labels

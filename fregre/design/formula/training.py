@@ -9,7 +9,8 @@ import pandas as pd
 
 from fregre.arguments import whole_number
 from fregre.curves import FData
-from fregre.curves.pairing import RowLabels, count_rows, pair
+from fregre.curves.labels import RowLabels, count_rows
+from fregre.curves.pairing import pair
 from fregre.curves.steps import STEPS
 from fregre.design.data import Call, Data
 from fregre.design.formula.coding import (
@@ -91,7 +92,7 @@ def read_formula(
     if isinstance(weights, str):
         loaded["weights="] = pair("weights", column_named(columns, "weights", weights), labels)
     if weights is not None:
-        weights = read_weights(loaded["weights="], lookup.n)
+        weights = read_weights(loaded["weights="], lookup.n, labels)
         rows.drop({"weights": np.isnan(weights)})
     rows.drop_missing_cells([*fixed, *scalars])
     rows.add_curves(fixed)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from fregre.curves import FData
 from fregre.curves.grids import default_grid
-from fregre.curves.pairing import count_rows, take_rows
+from fregre.curves.labels import count_rows, take_rows
 from fregre.curves.steps import STEPS, restored, stored
 from fregre.curves.storage import as_matrix
 from fregre.design.formula.functions import NOT_ROWWISE, Function

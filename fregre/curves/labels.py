@@ -1,0 +1,155 @@
+"""What the rows of an input are called."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.curves.selection import as_ids
+from fregre.numerics.arrays import Mask, Rows
+
+_ID_HEADER = re.compile(
+    r"\s*(?:(id)|(sample[\W_]*(?:id|name|code|n[or]\.?|number|#))|(sample))\s*", re.IGNORECASE
+)
+# A column "sample" that repeats fewer values than this holds kinds of sample, not their names.
+FEWEST_IDS = 5
+
+
+@dataclass(frozen=True)
+class RowLabels:
+    """What the rows of an input are called."""
+
+    count: int | None  # None for what has no rows
+    index: pd.Index | None = None
+    own_ids: Any = None  # an array, if the ids are not the index
+    borrowed: bool = False  # the index is that of some curves' metadata, not their own
+    # The Series or the scalar columns that came with the rows, to check a pairing against.
+    columns: Any = field(default=None, compare=False, repr=False)
+
+    @property
+    def ids(self) -> Any:
+        """The names of the samples, or None if the rows are only numbered."""
+        return self.index if self.own_ids is None and names_samples(self.index) else self.own_ids
+
+    @property
+    def own_index(self) -> pd.Index | None:
+        """The index that results get."""
+        return None if self.borrowed else self.index
+
+    @property
+    def is_blank(self) -> bool:
+        return self.index is None and self.own_ids is None
+
+    @property
+    def are_positions(self) -> bool:
+        """Whether the rows go by nothing but their numbers from 0."""
+        return self.ids is None and (self.index is None or is_counting(self.index))
+
+    def describe(self, row: int) -> str:
+        """A row as an error names it: by the user's own label, unless that is its position."""
+        labels = self.index if self.ids is None else self.ids
+        if labels is None or str(labels[row]) == str(row):
+            return f"row {row} (rows count from 0)"
+        return f"the row with the {'index' if self.own_ids is None else 'id'} {labels[row]}"
+
+
+def id_column(table: pd.DataFrame) -> Any:
+    """The header of the column of ids, if there is one.
+
+    That is ``id``; else, unless the index names the rows, such as ``Sample ID`` or ``sample``.
+    """
+    headers = table.columns.tolist() if table.columns.dtype.kind == "O" else []
+    found = _id_headers(tuple(headers))
+    if found and found[0].strip().lower() == "id":
+        return found[0]
+    for header in () if names_samples(table.index) else found:
+        column = table[header]
+        if column[:100].nunique() >= FEWEST_IDS or column.nunique() >= min(FEWEST_IDS, len(table)):
+            return header
+    return None
+
+
+@lru_cache(maxsize=16)
+def _id_headers(headers: tuple[Any, ...]) -> list[str]:
+    matches = [_ID_HEADER.fullmatch(header) for header in headers if isinstance(header, str)]
+    found = [match for match in matches if match and headers.count(match.string) == 1]
+    return [
+        m.string for m in sorted(found, key=lambda m: (m.lastindex, m.string != "id", m.string))
+    ]
+
+
+def labels_of(value: Any) -> RowLabels:
+    """The labels of a Series, a DataFrame or an FData. Anything else has only a length."""
+    if isinstance(value, RowLabels):
+        return value
+    if isinstance(value, pd.Series):
+        return RowLabels(len(value), value.index, columns=value)
+    if isinstance(value, pd.DataFrame):
+        header = id_column(value)
+        # Row names, as pandas reads them from a file that R or pandas wrote.
+        if header is None and value.shape[1] and value.columns[0] == "Unnamed: 0":
+            header = "Unnamed: 0" if value["Unnamed: 0"].dtype.kind == "O" else None
+        ids = None if header is None else value[header].array.copy()
+        return RowLabels(len(value), value.index, ids, columns=value)
+    if hasattr(value, "_row_labels"):
+        ids = value._ids if isinstance(value._ids, np.ndarray) else None
+        if ids is None and value.metadata is not None:
+            ids = labels_of(value.metadata).own_ids
+        return RowLabels(len(value), value._row_labels(), ids, value.index is None, value.metadata)
+    return RowLabels(count_rows(value))
+
+
+def labels_in_dict(entries: Mapping[Any, Any]) -> dict[Any, RowLabels]:
+    """The labels of those entries of a dict that its entry of ids speaks for, as in a table."""
+    header = next(iter(_id_headers(tuple(entries))), None)
+    if header is None or np.ndim(entries[header]) != 1:
+        return {}
+    table = labels_of(pd.DataFrame({header: entries[header]}))
+    if table.own_ids is None:
+        return {}
+    index, found = labels_of(entries[header]).index, {}
+    for key, value in entries.items():
+        own = labels_of(value)
+        if own.ids is not None and not as_text(own.ids).isin(as_text(table.ids)).any():
+            return {}  # Curves may be named by scan, and the entry may name their samples.
+        is_alongside = own.index is None or index is None or own.index.equals(index)
+        if own.count == table.count and own.ids is None and is_alongside:
+            found[key] = replace(own, own_ids=table.own_ids)
+    return found
+
+
+def count_rows(value: Any) -> int | None:
+    """The length of something that could hold a value for each row."""
+    if isinstance(value, list | tuple | range):
+        return len(value)
+    shape = getattr(value, "shape", None)
+    return shape[0] if isinstance(shape, tuple) and shape else None
+
+
+def take_rows(value: Any, rows: Rows | Mask | None) -> Any:
+    """Rows of a table, of curves or of an array, by position. None takes all."""
+    if rows is None:
+        return value
+    return value.iloc[rows] if isinstance(value, pd.Series | pd.DataFrame) else value[rows]
+
+
+def as_text(labels: Any) -> pd.Index:
+    """7, 7.0, " 7" and "007" are one id, since a file may be read as any of them."""
+    texts = (text.removesuffix(".0") for text in as_ids(labels, len(labels)))
+    return pd.Index([t.lstrip("0") or "0" if t.isdigit() else t for t in texts], dtype=object)
+
+
+def names_samples(index: pd.Index | None) -> bool:
+    """Whether an index holds ids: it has a name, or anything but whole numbers."""
+    return index is not None and (index.name is not None or index.dtype.kind not in "iu")
+
+
+def is_counting(index: Any) -> bool:
+    """Whether it is 0, 1, 2, ..., which pandas also gives to rows that had no labels."""
+    if isinstance(index, pd.RangeIndex):
+        return index.start == 0 and index.step == 1
+    return bool(index.equals(pd.RangeIndex(len(index))))
