@@ -132,7 +132,7 @@ def _aligned_by(function: str, given: Mapping[str, Any]) -> Collection[Any]:
         parts = given.get("self"), given.get("other")
     elif function == "merge" and given.get("left_index") and given.get("right_index"):
         parts = given.get("left"), given.get("right")
-    elif function == "__init__" and given.get("index") is None:
+    elif function == "__init__":
         parts = given.get("data") if isinstance(given.get("data"), dict) else None
     elif function in ("__setitem__", "insert"):
         # With another index the table calls `reindex`, which can also pair by position.
