@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fregre.curves.pairing import RowLabels
+from fregre.curves.labels import RowLabels
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Layout
 from fregre.design.states import State, data_state, restore_data, shaped
