@@ -190,3 +190,13 @@ def test_a_missing_point_is_named():
     for ncomp in (2, "cv"):
         with pytest.raises(ValueError, match="row 5"):
             fregre.fregre_pls(data.curves, data.y, ncomp=ncomp)
+
+
+def test_a_rare_kind_of_sample_that_harms_no_other_keeps_its_say():
+    data = bands(n=200)
+    curves, y = data.curves.copy(), data.y.copy()
+    curves[0, :4] += 1
+    y[0] += 2
+    robust = fregre.fregre_huber(curves, y, ncomp=4, basis="pls")
+    plain = fregre.fregre_pls(curves, y, ncomp=4)
+    assert_allclose(robust.fpca_rotation, plain.fpca_rotation)
