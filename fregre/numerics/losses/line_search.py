@@ -39,6 +39,9 @@ class LineSearch:
             weights = norm.weights(standardised)
             curvature = caution * weights + (1 - caution) * norm.psi_deriv(standardised)
             gradient = (weights * standardised) @ q
+            # Where the loss is flat, as in a level split evenly, rounding alone makes long steps.
+            if np.abs(gradient).max() < irls.TOLERANCE / 1000:
+                return
             step = np.linalg.solve(weighted_gram(q, curvature) + ridge, gradient)
             rounding = irls.rounding_step(self.coefficients, len(q), self._floor) / scale
             is_last = math.sqrt(step @ step / len(q)) <= irls.TOLERANCE + rounding
