@@ -155,5 +155,5 @@ def _start_without_ties(q: Array, y: Array, floor: float) -> SFit | None:
     coefficients = whiten @ found.coefficients
     # Censored values miss the line by a real error. A minority far off it is a code, such as -999.
     missed = float(mad_about_zero((y - q @ coefficients)[tied]))
-    is_code = others > n / 2 and missed > mad_about_zero(y[~tied] - median(y[~tied]))
+    is_code = others > n / 2 and missed > 2 * mad_about_zero(y[~tied] - median(y[~tied]))
     return SFit(coefficients, found.scale if is_code else max(found.scale, missed))
