@@ -266,7 +266,7 @@ def _same_kind_of_ids(metadata: pd.DataFrame, rows: RowLabels) -> Any:
 
 
 def _joined_metadata(own: Any, added: Any, rows: RowLabels) -> pd.DataFrame | None:
-    own = None if own is None else _as_frame(own)
+    own = None if own is None else own.copy() if type(own) is pd.DataFrame else _as_frame(own)
     if own is not None and len(own) != rows.count:
         raise ValueError(f"metadata has {len(own)} rows, but there are {rows.count} curves.")
     if added is None:

@@ -44,7 +44,8 @@ def splits(label: Any) -> tuple[tuple[str, str, str], ...]:
     return tuple((text[: m.start()].strip(), m[0], text[m.end() :].strip()) for m in found)
 
 
-def _families(labels: list[Any]) -> list[Family]:
+@lru_cache(maxsize=8)
+def _families(labels: tuple[Any, ...]) -> list[Family]:
     """The largest first."""
     families: dict[tuple[str, str], Family] = defaultdict(dict)
     for position, label in enumerate(labels):
@@ -93,7 +94,7 @@ def number(digits: str) -> float:
 
 def find_curve_columns(labels: list[Any]) -> list[int]:
     """Positions of the largest family of headers that differ only in a number; none if none."""
-    largest, *others = _families(labels) or [{}]
+    largest, *others = _families(tuple(labels)) or [{}]
     if len(largest) < min(2, len(labels)):
         return []
     rival = next((other for other in others if other.keys().isdisjoint(largest)), {})
@@ -107,6 +108,11 @@ def find_curve_columns(labels: list[Any]) -> list[int]:
 
 def header_numbers(labels: list[Any]) -> Array:
     """The number in each header; NaN for a header without one."""
+    return _header_numbers(tuple(labels)).copy()
+
+
+@lru_cache(maxsize=8)
+def _header_numbers(labels: tuple[Any, ...]) -> Array:
     known = {j: text for family in reversed(_families(labels)) for j, text in family.items()}
     digits = [known.get(j, "") for j in range(len(labels))]
     values = np.array([number(text) for text in digits])

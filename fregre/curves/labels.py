@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves.selection import as_ids
+from fregre.curves.selection import as_id, as_ids
 from fregre.numerics.arrays import Mask, Rows
 
 _ID_HEADER = re.compile(
@@ -68,7 +68,11 @@ def id_column(table: pd.DataFrame) -> Any:
         return found[0]
     for header in () if names_samples(table.index) else found:
         column = table[header]
-        if column[:100].nunique() >= FEWEST_IDS or column.nunique() >= min(FEWEST_IDS, len(table)):
+        fewest = min(FEWEST_IDS, len(table))
+        if (
+            len({*map(as_id, column.array[:20].tolist())} - {""}) >= fewest
+            or column.nunique() >= fewest
+        ):
             return header
     return None
 

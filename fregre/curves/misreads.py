@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves.headers import SAY_WHICH, is_unnamed, number, splits
+from fregre.curves.labels import is_counting
 from fregre.curves.printouts import listed
 from fregre.numerics.arrays import Array
 from fregre.numerics.quadrature import grid_segments, is_even
@@ -43,7 +44,7 @@ def check_separator_and_title(table: pd.DataFrame) -> None:
 def check_not_shifted(table: pd.DataFrame) -> None:
     """Refuse rows that end in a separator, for which pandas moves each value one column left."""
     index, last = table.index, table.columns[-1]
-    if len(table) < 3 or index.name is not None or index.equals(pd.RangeIndex(len(table))):
+    if len(table) < 3 or index.name is not None or is_counting(index):
         return
     if isinstance(last, str) and not is_unnamed(last) and table.shape[1] > 1:
         before, after = table.iloc[:, -2:].isna().to_numpy().T
@@ -59,13 +60,16 @@ def check_not_shifted(table: pd.DataFrame) -> None:
 def check_header_is_not_data(labels: list[Any], grid: Array, values: Array) -> None:
     """Refuse a file without a header, whose first curve pandas took for one."""
     known = np.isfinite(grid)
-    sample, points = values[:_SAMPLE_ROWS, known], grid[known]
+    points = grid[known]
+    if not isinstance(labels[0], str) or len(points) < 4 or is_even(np.sort(points)):
+        return
+    sample = values[:_SAMPLE_ROWS, known]
     sample = sample[np.isfinite(sample).all(axis=1)]
-    if not isinstance(labels[0], str) or len(sample) < 2 or len(points) < 4:
+    if len(sample) < 2:
         return
     typical = np.median(sample, axis=0)
     resembles = np.mean(np.abs(points - typical) <= 2 * np.ptp(sample, axis=0)) >= 0.8
-    if not resembles or is_even(np.sort(points)) or np.ptp(typical) == 0:
+    if not resembles or np.ptp(typical) == 0:
         return
     if len(set(np.sign(np.diff(points)))) > 1 or np.corrcoef(points, typical)[0, 1] > 0.99:
         raise ValueError(

@@ -174,6 +174,10 @@ def _match(theirs: Any, ours: Any) -> list[Rows]:
     """The position of each of our labels among theirs, if that pairs them one to one."""
     if theirs is None or ours is None:
         return []
+    for numbers, other in ((theirs, ours), (ours, theirs)):
+        # Row numbers against names, the usual case, is settled without spelling them all out.
+        if numbers.dtype.kind == "i" and len(other) and str(other[0])[:1].isalpha():
+            return []
     if _equal(theirs, ours):
         return [np.arange(len(ours))]
     theirs, ours = _comparable(theirs, ours)

@@ -46,13 +46,14 @@ def as_ids(labels: Any, count: int) -> np.ndarray:
     """A string for each curve. A blank one becomes ``obs_`` and the number of its row."""
     if isinstance(labels, str) or not np.iterable(labels):
         labels = [labels]
-    ids = np.array([_as_id(label) or f"obs_{k}" for k, label in enumerate(labels, 1)], dtype=object)
+    ids = np.array([as_id(label) or f"obs_{k}" for k, label in enumerate(labels, 1)], dtype=object)
     if len(ids) != count:
         raise ValueError(f"id has {len(ids)} values, but there are {count} curves.")
     return ids
 
 
-def _as_id(label: Any) -> str:
+def as_id(label: Any) -> str:
+    """A label as text, which is empty if the label is missing."""
     if isinstance(label, str):
         return label.strip()
     if label is None or label is pd.NA or label != label:

@@ -18,6 +18,7 @@ _FEWEST = 5
 # Roughness is 1 for unrelated values. A measured curve has a tenth of that.
 _ROUGH = 0.4
 _DECIMAL = re.compile(r"-?\d+\.\d+(e.*)?|\de-\d+")
+_NO_COLUMN = pd.DataFrame()
 
 
 class _Axis(IntEnum):
@@ -37,7 +38,9 @@ def check_orientation(
 
     The headers of `block` gave `grid`, if any. The `trailing` scalars stand to its right.
     """
-    first = block.iloc[:, :1] if _starts_with_axis(block) else block.iloc[:, :0]
+    if len(block) < _FEWEST:
+        return
+    first = block.iloc[:, :1] if _starts_with_axis(block) else _NO_COLUMN
     # Samples are counted in whole numbers, whereas to_frame() heads a grid with 1.0, 2.0, ...
     is_written = grid is not None and first.empty and _DECIMAL.fullmatch(str(block.columns[-1]))
     counted = grid is None or not first.empty or bool((np.diff(np.sort(grid)) == 1).all())
@@ -95,14 +98,16 @@ def _refuse_orientation(name: Any, unwanted: list[Any], first: pd.DataFrame) -> 
     )
 
 
-def _kind_of_axis(column: pd.Series | pd.Index, read_text: bool = False) -> _Axis:
+def _kind_of_axis(column: Any, read_text: bool = False) -> _Axis:
     is_text = read_text and column.dtype.kind == "O" and not isinstance(column, pd.MultiIndex)
     if is_text:  # Rows of scalars may come before the grid or after it.
         cells = np.asarray(column)[spread_positions(len(column), 2 * _FEWEST)]
         found = [splits(cell) if isinstance(cell, str) else () for cell in cells[1:-1]]
         values = np.array([number(each[0][1]) if each else np.nan for each in found])
     elif column.dtype.kind in "fiu":
-        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        values = (
+            column if isinstance(column, np.ndarray) else column.to_numpy(float, na_value=np.nan)
+        )
     else:
         return _Axis.NONE
     if len(values) < _FEWEST or not np.isfinite(values).all():
@@ -125,8 +130,8 @@ def _starts_with_axis(block: pd.DataFrame) -> bool:
     """Whether the first of the numbered columns, and not the second, may be a grid."""
     if block.shape[1] < 2 or len(block) < 2 * _FEWEST:
         return False
-    first, second = block.iloc[:, 0], block.iloc[:, 1]
-    return _kind_of_axis(first) == _Axis.GRID and not is_even(np.sort(second.to_numpy()))
+    first, second = block.iloc[:, :2].to_numpy(float, na_value=np.nan).T
+    return _kind_of_axis(first) == _Axis.GRID and not is_even(np.sort(second))
 
 
 def _roughness(values: Array) -> float:
@@ -199,8 +204,10 @@ def check_no_summary_row(values: Array, grid: Array, index: pd.Index) -> None:
         # A spreadsheet's automatic sum takes in the header too, if that is a number.
         sums = [("total", total), ("total", total + grid[columns]), ("mean", total / row)]
         for name, summary in sums:
+            if not (np.abs(sample[row] - summary) < 0.1 * spread).all():
+                continue
             printed = any((sample[row] == summary.round(k)).all() for k in range(1, 7))
-            if (np.abs(sample[row] - summary) < (0.1 if printed else 1e-4) * spread).all():
+            if printed or (np.abs(sample[row] - summary) < 1e-4 * spread).all():
                 raise ValueError(
                     f"Row {index[row]} is the {name} of the rows above it, and so no sample. Keep "
                     f"those with table.loc[:{index[row - 1 : row].tolist()[0]!r}]. If it is a "

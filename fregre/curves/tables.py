@@ -11,7 +11,7 @@ from fregre.curves import headers, misreads, shapes
 from fregre.curves.cells import as_numbers, is_blank
 from fregre.curves.column import holds_curves
 from fregre.curves.grids import as_grid, column_order, default_grid, on_one_grid
-from fregre.curves.labels import RowLabels, id_column
+from fregre.curves.labels import RowLabels, id_column, is_counting
 from fregre.curves.printouts import listed
 from fregre.curves.sources import Parts, from_column
 from fregre.numerics.arrays import Array, Mask
@@ -23,7 +23,7 @@ _GRID_NAMES = ("t", "argvals", "wavelength", "wavenumber", "time")
 def has_default_headers(table: pd.DataFrame | pd.Series) -> bool:
     """Whether the points are headed 0, 1, 2, ... as in pd.DataFrame(X), which is no grid."""
     labels = table.axes[-1]
-    return labels.dtype.kind == "i" and labels.equals(pd.RangeIndex(len(labels)))
+    return labels.dtype.kind == "i" and is_counting(labels)
 
 
 def empty_rows(table: pd.DataFrame) -> Mask:
@@ -43,7 +43,7 @@ def read_table(table: pd.DataFrame, columns: Any, argvals: Any, keep: Mask) -> P
     if isinstance(table.columns, pd.MultiIndex):
         table = _flatten_headers(table)
     # Without its empty rows, a plain table's samples are numbered as if they had never been there.
-    ids = range(keep.sum()) if table.index.equals(pd.RangeIndex(len(table))) else None
+    ids = range(keep.sum()) if is_counting(table.index) else None
     if not keep.all():
         table = _drop_rows(table, keep)
     if table.empty:
@@ -120,11 +120,11 @@ def _positions(table: pd.DataFrame, columns: Any) -> list[int]:
 
 
 def _others(table: pd.DataFrame, chosen: list[int]) -> pd.DataFrame:
-    return table.iloc[:, np.delete(np.arange(table.shape[1]), chosen)]
+    return table.take(np.delete(np.arange(table.shape[1]), chosen), axis=1)
 
 
 def _read_curve_column(table: pd.DataFrame, chosen: list[int] | None) -> Parts | None:
-    kinds = [dtype.kind for dtype in table.dtypes]
+    kinds = [dtype.kind for dtype in table.dtypes.tolist()]
     candidates = range(len(kinds)) if chosen is None else chosen
     found = [j for j in candidates if kinds[j] == "O" and holds_curves(table.iloc[:, j])]
     if len(found) > 1:
@@ -145,7 +145,7 @@ def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> P
         misreads.check_not_shifted(table)
         table = _without_blank_columns(table)
         chosen = _guess_columns(table, argvals)
-    block, scalars = table.iloc[:, chosen], _others(table, chosen)
+    block, scalars = table.take(chosen, axis=1), _others(table, chosen)
     labels, values = block.columns.tolist(), as_numbers(block)
     is_bare = guessed and has_default_headers(table)
     if argvals is not None:
@@ -154,10 +154,9 @@ def _read_wide(table: pd.DataFrame, chosen: list[int] | None, argvals: Any) -> P
     else:
         grid = default_grid(len(labels)) if is_bare else headers.header_numbers(labels)
         if guessed:
-            trailing = [c for c in table.columns[chosen[-1] + 1 :] if c not in _GRID_NAMES]
-            shapes.check_orientation(
-                scalars, pd.DataFrame(values, table.index, block.columns), grid, trailing
-            )
+            trailing = [c for c in table.columns.tolist()[chosen[-1] + 1 :] if c not in _GRID_NAMES]
+            numbers = pd.DataFrame(values, table.index, block.columns, copy=False)
+            shapes.check_orientation(scalars, numbers, grid, trailing)
             misreads.check_header_is_not_data(labels, grid, values)
         values, grid = _checked_grid(table.columns.tolist(), chosen, values, grid, guessed)
         shapes.check_no_summary_row(values, grid, table.index)
@@ -188,7 +187,7 @@ def _guess_columns(table: pd.DataFrame, argvals: Any) -> list[int]:
 def _without_blank_columns(table: pd.DataFrame) -> pd.DataFrame:
     blank = [
         headers.is_unnamed(label) and is_blank(table.iloc[:, position]).all()
-        for position, label in enumerate(table.columns)
+        for position, label in enumerate(table.columns.tolist())
     ]
     return table.loc[:, ~np.array(blank)] if any(blank) else table
 
@@ -224,8 +223,9 @@ def _check_same_order(labels: list[Any], grid: Array) -> None:
 
 
 def _trim_headers(scalars: pd.DataFrame) -> pd.DataFrame:
-    trimmed = [label.strip() if isinstance(label, str) else label for label in scalars.columns]
-    return scalars if trimmed == list(scalars.columns) else scalars.set_axis(trimmed, axis=1)
+    labels = scalars.columns.tolist()
+    trimmed = [label.strip() if isinstance(label, str) else label for label in labels]
+    return scalars if trimmed == labels else scalars.set_axis(trimmed, axis=1)
 
 
 def _with_ids(parts: Parts, default: range | None) -> Parts:
@@ -257,12 +257,14 @@ def _long_names(table: pd.DataFrame, columns: Any) -> list[Any] | None:
         if not named or not np.isnan(headers.header_numbers(list(columns)[1:])).any():
             return None
         return list(table.columns[_positions(table, columns)])
-    labels = {label.strip().lower(): label for label in table.columns if isinstance(label, str)}
+    labels = {h.strip().lower(): h for h in table.columns.tolist() if isinstance(h, str)}
     if {"id", "t", "value"} <= labels.keys():
         return [labels["id"], labels["t"], labels["value"]]
-    ids = id_column(table) or labels.get("subject") or labels.get("curve")
     grids = [labels[name] for name in _GRID_NAMES if name in labels]
-    if ids is None or len(grids) != 1:
+    if len(grids) != 1:
+        return None
+    ids = id_column(table) or labels.get("subject") or labels.get("curve")
+    if ids is None:
         return None
     rest = [label for label in table.columns if label not in (ids, *grids)]
     value = rest[0] if len(rest) == 1 else labels.get("value")

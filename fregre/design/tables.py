@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -43,12 +43,12 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return [str(name).strip() for name in self.source]
+        return [str(name).strip() for name in self._headers]
 
     @cached_property
-    def _by_text(self) -> dict[str, Any]:
-        headers = self.source.columns.tolist() if hasattr(self.source, "columns") else self.source
-        return {str(header).strip(): header for header in headers}
+    def _headers(self) -> tuple[Any, ...]:
+        is_frame = isinstance(self.source, pd.DataFrame)
+        return tuple(self.source.columns.tolist() if is_frame else self.source)
 
     @property
     def entries(self) -> list[Any]:
@@ -57,11 +57,9 @@ class Table:
 
     def get(self, name: str) -> Any:
         """The value called `name`, or ABSENT. A header such as 900 or " fat" goes by its text."""
-        key: Any = name
-        if name not in self.source:
-            key = self._by_text.get(name, ABSENT)
-            if key is ABSENT:
-                return ABSENT
+        key = _by_text(self._headers).get(name, ABSENT)
+        if key is ABSENT:
+            return ABSENT
         value = self.source[key]
         if isinstance(self.source, pd.DataFrame) and isinstance(value, pd.DataFrame):
             raise ValueError(
@@ -73,10 +71,10 @@ class Table:
         """The positions of a DataFrame's columns whose headers are a grid."""
         if not isinstance(self.rows, pd.DataFrame) or any(map(is_curves, self._objects())):
             return []
-        return find_curve_columns(list(self.source.columns))
+        return find_curve_columns(self.source.columns.tolist())
 
     def _objects(self) -> Iterable[pd.Series]:
-        kinds = (dtype.kind for dtype in self.source.dtypes)
+        kinds = (dtype.kind for dtype in self.source.dtypes.tolist())
         return (self.source.iloc[:, j] for j, kind in enumerate(kinds) if kind == "O")
 
     def may_hold_curves(self) -> bool:
@@ -98,8 +96,13 @@ class Table:
             return Table(self.curves).source
         if self.rows is None:
             return {k: v for k, v in self.source.items() if len(getattr(v, "shape", [0])) == 1}
-        is_scalar = [dtype.type is not Curve for dtype in self.source.dtypes]
+        is_scalar = [dtype.type is not Curve for dtype in self.source.dtypes.tolist()]
         return self.source.take(np.flatnonzero(is_scalar), axis=1)
+
+
+@lru_cache(maxsize=16)
+def _by_text(headers: tuple[Any, ...]) -> dict[Any, Any]:
+    return {str(header).strip(): header for header in headers} | {h: h for h in headers}
 
 
 def column_named(tables: Iterable[Any], argument: str, name: str) -> Any:
