@@ -30,7 +30,7 @@ from fregre.numerics.losses.mm import MM, Redescending
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.numerics.smoothing.averaging import Penalty
 from fregre.numerics.smoothing.priors import place_knots
-from fregre.numerics.smoothing.responses import Response
+from fregre.numerics.smoothing.responses import Response, standardised
 from fregre.numerics.smoothing.solver import Curve, Penalised, Ridge
 
 # Each curve gets the most knots, until many curves have to share those of a whole model.
@@ -227,7 +227,7 @@ class SmoothLinear(Linear):
         if norm is None:
             scale = float(np.sqrt(np.mean(residuals**2) / response.share_left))
         elif scale > response.floor:
-            weights[:] = norm.weights(residuals / scale)
+            weights[:] = norm.weights(standardised(residuals, scale))
         else:
             weights[:] = np.abs(residuals) <= EXACT_FLOORS * response.floor
         scale *= scale > response.floor

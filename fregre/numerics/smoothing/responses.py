@@ -123,9 +123,14 @@ def group_sums(rows: Array, groups: Rows) -> Array:
     return np.add.reduceat(rows[order], np.flatnonzero(np.diff(groups[order], prepend=-1)))
 
 
+def standardised(residuals: Array, scale: float) -> Array:
+    """Residuals in scales, cut off where a norm's powers of them could overflow."""
+    return np.clip(residuals / scale, -_WILDEST, _WILDEST)
+
+
 def _pseudo_residuals(residuals: Array, norm: Any, scale: float) -> tuple[Array, float]:
     """Also the share of a least-squares step on them that is sure not to overshoot."""
-    points = residuals / scale + np.array([[0], [_SLOPE_REACH], [-_SLOPE_REACH]])
+    points = standardised(residuals, scale) + np.array([[0], [_SLOPE_REACH], [-_SLOPE_REACH]])
     weights = np.asarray(norm.weights(points.ravel()), dtype=np.float64).reshape(points.shape)
     psi, steepest = weights * points, max(float(weights.max()), 1e-300)
     slope = float(np.mean(psi[1] - psi[2])) / (2 * _SLOPE_REACH)
