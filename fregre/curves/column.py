@@ -61,7 +61,9 @@ def holds_curves(column: pd.Series) -> bool:
         return True
     if column.dtype.kind != "O":
         return False
-    first = next((cell for cell in column if not _is_missing(cell)), None)
+    first = column.array[0] if isinstance(column, pd.Series) and len(column) else None
+    if _is_missing(first):
+        first = next((cell for cell in column if not _is_missing(cell)), None)
     return _is_curve(first) and (not isinstance(first, str) or "=" in first)
 
 

@@ -17,6 +17,7 @@ _ID_HEADER = re.compile(
 )
 # A column "sample" that repeats fewer values than this holds kinds of sample, not their names.
 FEWEST_IDS = 5
+_SEQUENCES = (pd.Series, list, tuple, range)
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def labels_of(value: Any) -> RowLabels:
     if isinstance(value, pd.DataFrame):
         header = id_column(value)
         # Row names, as pandas reads them from a file that R or pandas wrote.
-        if header is None and value.shape[1] and value.columns[0] == "Unnamed: 0":
+        if header is None and "Unnamed: 0" in value.columns and value.columns[0] == "Unnamed: 0":
             header = "Unnamed: 0" if value["Unnamed: 0"].dtype.kind == "O" else None
         ids = None if header is None else value[header].array.copy()
         return RowLabels(len(value), value.index, ids, columns=value)
@@ -128,7 +129,7 @@ def labels_in_dict(entries: Mapping[Any, Any]) -> dict[Any, RowLabels]:
 
 def count_rows(value: Any) -> int | None:
     """The length of something that could hold a value for each row."""
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, _SEQUENCES):
         return len(value)
     shape = getattr(value, "shape", None)
     return shape[0] if isinstance(shape, tuple) and shape else None

@@ -95,6 +95,11 @@ def row_order(name: str, theirs: RowLabels, owner: str, ours: RowLabels) -> Rows
     if theirs.is_blank or ours.is_blank:
         check_by_columns(name, theirs, owner, ours, None)
         return None
+    is_one_table = (
+        theirs.index is not None and ours.index is not None and theirs.index.is_(ours.index)
+    )
+    if is_one_table and (theirs.own_ids is None or ours.own_ids is None):
+        return None
     orders = _readings(theirs, ours)
     if orders and all(np.array_equal(order, orders[0]) for order in orders[1:]):
         order = None if (np.diff(orders[0]) == 1).all() else orders[0]
@@ -136,9 +141,8 @@ def _readings(theirs: RowLabels, ours: RowLabels) -> list[Rows]:
 
     indexes = [each.index for each in (theirs, ours) if each.index is not None]
     if by_index and indexes[0].equals(indexes[1]):
-        # Unless both come from one table, 0, 1, 2, ... may also be the ids of the other side.
-        is_plain = theirs.ids is None and ours.ids is None
-        if is_plain or indexes[0].is_(indexes[1]) or not is_counting(indexes[0]):
+        # 0, 1, 2, ... may also be the ids of the other side.
+        if (theirs.ids is None and ours.ids is None) or not is_counting(indexes[0]):
             return by_index
         return by_index + (_match(theirs.index, ours.ids) or _match(theirs.ids, ours.index))
     counting = any(map(is_counting, indexes))
@@ -188,7 +192,8 @@ def _match(theirs: Any, ours: Any) -> list[Rows]:
 
 
 def _equal(first: Any, second: Any) -> bool:
-    if first is second or pd.Index(first).equals(pd.Index(second)):
+    first, second = (e if isinstance(e, pd.Index) else pd.Index(e) for e in (first, second))
+    if first.equals(second):
         return True
     first, second = _comparable(first, second)
     return bool(first.equals(second))

@@ -188,6 +188,8 @@ def read_matrices(
 
 def _pair(curves: RowLabels, given: Mapping[str, Any]) -> tuple[dict[str, Any], RowLabels]:
     """The arguments in the order of the curves. Each entry of a dict has its own labels."""
+    if all(value is None or type(value) is np.ndarray for value in given.values()):
+        return dict(given), curves if curves.columns is None else replace(curves, columns=None)
     dicts = {name: value for name, value in given.items() if isinstance(value, Mapping)}
     entries = {f"{name}[{k!r}]": v for name, value in dicts.items() for k, v in value.items()}
     known = {

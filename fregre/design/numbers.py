@@ -28,7 +28,7 @@ def as_numbers(name: str, values: Any) -> Array:
     """A new float64 array of `values`, with NaN for what is missing or masked."""
     values = values.compute() if is_dask(values) else values
     if isinstance(values, pd.Series | pd.DataFrame | pd.Categorical):
-        dtypes = values.dtypes if values.ndim == 2 else [values.dtype]
+        dtypes = values.dtypes.tolist() if values.ndim == 2 else [values.dtype]
         if all(dtype.kind in "biuf" for dtype in dtypes):
             return np.array(values.to_numpy(dtype=np.float64, na_value=np.nan))
         if any(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData, as_fdata, match_grid
-from fregre.curves.column import Curve, holds_curves
+from fregre.curves.column import Curve, CurveDtype, holds_curves
 from fregre.curves.grids import column_order, default_grid
 from fregre.curves.headers import find_curve_columns
 from fregre.curves.labels import RowLabels, count_rows, id_column, labels_of
@@ -163,6 +163,9 @@ def _ids_of_curves(ids: Any) -> pd.Index:
 
 def is_curves(value: Any) -> bool:
     """Whether `value` has a curve, rather than one cell, for each row."""
+    dtype = getattr(value, "dtype", None)
+    if isinstance(value, pd.Series) and isinstance(dtype, CurveDtype | np.dtypes.Float64DType):
+        return isinstance(dtype, CurveDtype) and len(value) > 0
     if not count_rows(value):
         return False
     if isinstance(value, FData) or type(value).__name__ == "FDataGrid":
@@ -174,6 +177,8 @@ def is_curves(value: Any) -> bool:
         return False
     if shape and holds_curves(value):
         return True
+    if shape and isinstance(value.dtype, pd.StringDtype | pd.CategoricalDtype):
+        return False
     cells = value.array if isinstance(value, pd.Series) else value
     first = next((cell for cell in cells if count_rows(cell) or not pd.isna(cell)), None)
     return isinstance(first, FData | Curve | np.ndarray | list)

@@ -61,10 +61,11 @@ class TreeBuilder(ast.NodeTransformer):
             return None
         if name in TRANSFORMS:
             try:
-                arguments = signature_of(name).bind(*positional, **named).arguments
+                parameters = _parameters(name, len(positional), tuple(named))
             except TypeError as error:
                 raise TypeError(f"{text}: {error}. Write {usage_of(name)}.") from None
-            (_, first), *settings = arguments.items()
+            given = [*positional, *named.values()]
+            (_, first), *settings = ((parameter, given[place]) for parameter, place in parameters)
             positional, named = [first], dict(settings)
         operands = tuple(map(self.build, [*positional, *named.values()]))
         return Apply(text, Function(name), operands=operands, keywords=tuple(map(str, named)))
@@ -91,6 +92,13 @@ class TreeBuilder(ast.NodeTransformer):
             operand = Constant(operand.text, operand.value.function)
         self.operands.append(operand)
         return ast.Name(f"_{len(self.operands) - 1}", ast.Load())
+
+
+@lru_cache(maxsize=1024)
+def _parameters(name: str, count: int, keywords: tuple[str, ...]) -> list[tuple[str, int]]:
+    """Each parameter that a call sets, and the place of its argument."""
+    places = {keyword: place for place, keyword in enumerate(keywords, count)}
+    return list(signature_of(name).bind(*range(count), **places).arguments.items())
 
 
 def _has_own_names(node: ast.AST) -> bool:

@@ -1,11 +1,9 @@
-"""Covariates as columns, and products of atoms as design terms without redundant columns."""
+"""Covariates as columns: numbers as they are, factors by their indicators and contrasts."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
-from math import prod
 from numbers import Real
 from typing import Any
 
@@ -16,8 +14,8 @@ from formulaic.utils.sentinels import UNSET
 
 from fregre.arguments import whole_number
 from fregre.design.formula.r_functions import Baseline, Factor
+from fregre.design.formula.terms import Coded, ScalarPart
 from fregre.design.formula.tree import Node, restore_tree
-from fregre.design.layout import Term
 from fregre.design.limits import check_coefficients
 from fregre.design.numbers import as_numbers, is_numeric, level_label, refuse_numbers_as_text
 from fregre.errors import FregreWarning, warn
@@ -27,28 +25,6 @@ from fregre.numerics.arrays import Array, Rows
 _WORD_BREAK = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|\s(?=\s)")
 
 _STRAY = " ;:'\"‘’“”"
-
-# Columns of `Data.scalars`, each with its label.
-Coded = tuple[tuple[int, str], ...]
-
-
-@dataclass(frozen=True)
-class CurvesPart:
-    """What a functional input brings to a term."""
-
-    name: str
-    position: int  # in `Layout.functionals`
-    covers: tuple[int, ...]  # the numbers of the parts whose columns are among its own
-    width: int
-
-
-@dataclass(frozen=True)
-class ScalarPart:
-    """What a covariate brings to a term."""
-
-    name: str
-    full: Coded
-    reduced: Coded | None  # the contrasts, if the full columns add up to a constant
 
 
 @dataclass(frozen=True)
@@ -242,112 +218,3 @@ def _contrasts(name: str, levels: tuple[str, ...], contrasts: Any) -> tuple[Arra
     template = contrasts.get_factor_format(list(levels))
     labels = [template.format(name="", field=field)[1:-1] for field in coding.columns]
     return coding.to_numpy(dtype=np.float64), tuple(enumerate(labels, count))
-
-
-def build_terms(
-    products: Sequence[tuple[int, ...]],
-    intercept: bool,
-    parts: Mapping[int, CurvesPart | ScalarPart],
-    n: int,
-) -> tuple[Term, ...]:
-    """Code each factor by contrasts where earlier terms hold the rest, else by indicators.
-
-    A factor's indicators span a constant and its contrasts. So a product is a sum of pieces, one
-    for each subset of its factors, and a term keeps the pieces that no earlier term had.
-    """
-    spanned: set[frozenset[int]] = {frozenset()} if intercept else set()
-    terms: list[Term] = []
-    names = {numbers: ":".join(parts[number].name for number in numbers) for numbers in products}
-    _check_size(names, parts, n)
-    for position, (numbers, name) in enumerate(names.items()):
-        members = [parts[number] for number in numbers]
-        pieces = [piece for piece in _pieces(numbers, parts) if piece not in spanned]
-        if not pieces:
-            raise ValueError(f"The term {name} repeats columns of an earlier term. Remove one.")
-        _require_same_as_r(name, numbers, pieces, products[:position], parts)
-        for piece in pieces:
-            alternatives = (getattr(parts[number], "covers", (number,)) for number in piece)
-            spanned.update(map(frozenset, product(*alternatives)))
-        cells = []
-        for block in _merge(pieces):
-            codings = [
-                member.reduced if block[number] and member.reduced else member.full
-                for number, member in zip(numbers, members, strict=True)
-                if number in block and isinstance(member, ScalarPart)
-            ]
-            # As in R, the first factor varies fastest.
-            cells += [cell[::-1] for cell in product(*reversed(codings))]
-        terms.append(
-            Term(
-                name,
-                tuple(member.position for member in members if isinstance(member, CurvesPart)),
-                tuple(tuple(column for column, _ in cell) for cell in cells),
-                tuple(":".join(label for _, label in cell) for cell in cells),
-            )
-        )
-    return tuple(terms)
-
-
-def _check_size(
-    names: Mapping[tuple[int, ...], str], parts: Mapping[int, CurvesPart | ScalarPart], n: int
-) -> None:
-    """A model has at least each term's contrasts, and at least all cells of any one term."""
-    full = {k: p.width if isinstance(p, CurvesPart) else len(p.full) for k, p in parts.items()}
-    reduced = {k: len(getattr(p, "reduced", None) or ()) or full[k] for k, p in parts.items()}
-    check_coefficients(n, {name: prod(reduced[k] for k in term) for term, name in names.items()})
-    for term, name in names.items():
-        check_coefficients(n, {name: prod(full[k] for k in term)})
-
-
-def _require_same_as_r(
-    name: str,
-    numbers: tuple[int, ...],
-    pieces: list[frozenset[int]],
-    earlier: Sequence[tuple[int, ...]],
-    parts: Mapping[int, CurvesPart | ScalarPart],
-) -> None:
-    """R codes a factor by contrasts if the rest of its term lies within any earlier term.
-
-    In ``u:v + u:g`` that leaves one level of g without a slope in u.
-    """
-    for number in set(numbers) - frozenset.intersection(*pieces):
-        rest = set(numbers) - {number}
-        if rest and any(rest.issubset(term) for term in earlier):
-            margin = ":".join(parts[k].name for k in numbers if k != number)
-            raise ValueError(
-                f"R would fit {name} without one level of {parts[number].name}, as if the term "
-                f"{margin} were in the formula. Add that term."
-            )
-
-
-def _pieces(
-    numbers: tuple[int, ...], parts: Mapping[int, CurvesPart | ScalarPart]
-) -> Iterator[frozenset[int]]:
-    factors = [number for number in numbers if getattr(parts[number], "reduced", None)]
-    others = frozenset(numbers).difference(factors)
-    for size in range(len(factors) + 1):
-        yield from map(others.union, combinations(factors, size))
-
-
-def _merge(pieces: list[frozenset[int]]) -> list[dict[int, bool]]:
-    """Join a piece with its product by a factor's contrasts into one by the factor's indicators.
-
-    Each block maps its parts to whether they are still coded by contrasts.
-    """
-    blocks: list[dict[int, bool]] = []
-    for piece in pieces:
-        block = dict.fromkeys(piece, True)
-        while pair := next(_smaller_blocks(block, blocks), None):
-            blocks.remove(pair[1])
-            block[pair[0]] = False
-        blocks.append(block)
-    return blocks
-
-
-def _smaller_blocks(
-    block: dict[int, bool], blocks: list[dict[int, bool]]
-) -> Iterator[tuple[int, dict[int, bool]]]:
-    for number in sorted(block):
-        smaller = {other: reduced for other, reduced in block.items() if other != number}
-        if block[number] and smaller in blocks:
-            yield number, smaller

@@ -15,13 +15,8 @@ from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate
 from fregre.design.formula.functions import FILLS_GAPS
-from fregre.design.formula.tree import (
-    Code,
-    Node,
-    Values,
-    Variable,
-    some_values,
-)
+from fregre.design.formula.rowwise import some_values
+from fregre.design.formula.tree import Code, Node, Values, Variable
 from fregre.design.numbers import is_numeric, missing_cells
 from fregre.design.tables import (
     Table,
@@ -170,10 +165,12 @@ class CompleteRows:
 
 def _handles_missing(tree: Node) -> bool:
     """Our functions pass a missing value on as R does. Users' code might hide one unawares."""
+    if not tree.operands:
+        return False
     nodes = list(tree.walk())
     is_ours = not any(isinstance(node, Code) for node in nodes)
     fills_gaps = is_ours and any(node.function in FILLS_GAPS for node in nodes)
-    return fills_gaps or (len(nodes) > 1 and _MISSING_VALUE_TOOLS.search(tree.text) is not None)
+    return fills_gaps or _MISSING_VALUE_TOOLS.search(tree.text) is not None
 
 
 def pair_variables(

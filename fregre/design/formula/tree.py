@@ -16,21 +16,20 @@ import pandas as pd
 
 from fregre.curves import FData
 from fregre.curves.grids import default_grid
-from fregre.curves.labels import count_rows, take_rows
+from fregre.curves.labels import count_rows
 from fregre.curves.steps import STEPS, restored, stored
 from fregre.curves.storage import as_matrix
-from fregre.design.formula.functions import NOT_ROWWISE, Function
-from fregre.design.numbers import as_column, is_numeric, refuse_numbers_as_text
-from fregre.numerics.arrays import Array, CurveMatrix, Rows
+from fregre.design.formula.functions import Function
+from fregre.design.numbers import as_column, refuse_numbers_as_text
+from fregre.numerics.arrays import Array, CurveMatrix
 
 # Row variables by name: curves as an FData, a table as a DataFrame, anything else as a column.
 Values = Mapping[str, Any]
 
 # A call that gives more numbers than this is no summary of the rows, as a few quantiles are.
 _LARGEST_SUMMARY = 32
-_SAMPLE_SIZE = 16
+
 # Leaves room for single precision, whose sums depend on the shape of the matrix.
-_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +111,7 @@ class Node:
     def as_cells(self, value: Any, n: int) -> Any:
         """Its value as a column, or as an (n, k) matrix of numbers."""
         value = np.asarray(value.data) if isinstance(value, FData) else value
-        require_rows(self.title, value, n)
+        self._require_rows(value, n)
         if isinstance(self, Variable) and value.ndim == 1:
             return value
         is_column = np.ndim(value) == 1 or np.shape(value)[1] == 1
@@ -124,11 +123,15 @@ class Node:
 
     def as_curves(self, value: Any, values: Values, n: int) -> FData:
         """Its value as curves."""
-        require_rows(self.title, value, n)
+        self._require_rows(value, n)
         value = self._on_grid(value, values)
         if not isinstance(value, FData):
             raise ValueError(f"{self.title} must give a curve for each row, not a number.")
         return value
+
+    def _require_rows(self, value: Any, n: int) -> None:
+        if count_rows(value) != n:  # The title is only worth making for an error.
+            require_rows(self.title, value, n)
 
     def _on_grid(self, value: Any, values: Values) -> Any:
         """A matrix made from curves keeps their grid, if it keeps their width."""
@@ -293,62 +296,6 @@ def require_rows(name: str, value: Any, n: int) -> None:
             f"{name} {found}, but the formula's other variables have {n} rows. Give each variable "
             "a value for every row, and select rows beforehand rather than in the formula."
         )
-
-
-def sample_rows(n: int) -> Rows:
-    """A few rows from all over the data."""
-    return np.linspace(0, n - 1, min(n, _SAMPLE_SIZE)).astype(np.intp)
-
-
-def some_values(node: Node, values: Values, rows: Rows) -> dict[str, Any]:
-    """Some rows of the variables that a tree needs."""
-    return {name: take_rows(values[name], rows) for name in node.variables}
-
-
-def require_rowwise(node: Node, values: Values, whole: Any) -> None:
-    """Evaluate a learned tree again on each half of the rows and on one, and compare.
-
-    Code that centres or ranks whatever it is given would otherwise fit well and predict wrongly.
-    """
-    has_curves = any(isinstance(values[name], FData) for name in node.variables)
-    is_known = not any(isinstance(n, Code) or n.function in NOT_ROWWISE for n in node.walk())
-    # A column beside curves may have been spread along the grid, if there are as many points.
-    if is_known and len(node.variables) in ((1,) if has_curves else range(1, len(values) + 1)):
-        return
-    rows = sample_rows(len(whole)) if has_curves else np.arange(len(whole))
-    for part in filter(len, (rows[::2][::-1], rows[1::2], rows[-1:])):
-        some, cause = some_values(node, values, part), None
-        try:
-            if isinstance(whole, FData):
-                found, expected = node.curves(some, len(part)).data, whole.data[part]
-            else:
-                found, expected = node.cells(some, len(part)), whole[part]
-            if _agree(np.asarray(found), np.asarray(expected)):
-                continue
-        except (TypeError, ValueError) as error:
-            # Code that cannot take one row fails at predict too, which is not a wrong result.
-            if len(part) == 1:
-                continue
-            cause = error
-        remedy = "center(), scale(), poly() or a summary such as x.mean()"
-        remedy = "fdata_cen(), scale() or msc()" if isinstance(whole, FData) else remedy
-        raise ValueError(
-            f"{node.title} gives a row another value when other rows come with it, so predictions "
-            f"would be wrong. Use {remedy}, which are learned from the training rows and "
-            "replayed, or compute the values before the fit."
-        ) from cause
-
-
-def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
-    if found.shape != expected.shape:
-        return False
-    if is_numeric(found) and is_numeric(expected):
-        size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-        return np.allclose(found, expected, rtol=0, atol=_TOLERANCE * size, equal_nan=True)
-    present = ~pd.isna(expected)
-    return np.array_equal(present, ~pd.isna(found)) and np.array_equal(
-        found.astype(object)[present], expected.astype(object)[present]
-    )
 
 
 @dataclass(frozen=True)
