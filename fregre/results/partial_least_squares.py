@@ -14,7 +14,7 @@ from fregre.learners.linear_model import LinearModel
 from fregre.learners.partial_least_squares import pls_positions
 from fregre.learners.refits import successes
 from fregre.learners.splits import balanced_folds, splits
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.linalg.threads import one_thread
@@ -24,6 +24,8 @@ from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty, he
 
 # A standard error from so many refits is itself good to about a tenth.
 _JACKKNIFE_FOLDS = 40
+# Later components differ too much between refits for their leverage to say anything.
+_SAMPLES_PER_STEADY_COMPONENT = 5
 
 
 def jackknife_deviations(values: Array) -> Array:
@@ -98,7 +100,7 @@ class TrainedPls(TrainedLinear):
     @cached_property
     def jackknife(self) -> Jackknife:
         data, kept = self.kept_data, np.flatnonzero(~self.set_aside)
-        root, free = self._own_design[3], self.shown_columns
+        root, free = self._own_design[3], self._steady_columns
         models, rows, held_out, errors = [], [], [], []
         with one_thread:
             for test, model in self.refits_without(balanced_folds(data, _JACKKNIFE_FOLDS)):
@@ -198,6 +200,21 @@ class TrainedPls(TrainedLinear):
         return np.linalg.norm(jackknife_deviations(betas), axis=0)
 
     # The error of a new sample.
+
+    @cached_property
+    def _steady_columns(self) -> Mask:
+        """Those whose leverage scales the error, of held-out rows and of new ones alike."""
+        needed = self.columns.components_needed[:, pls_positions(self.layout)].max(axis=1)
+        return self.shown_columns & (needed <= self.n_groups // _SAMPLES_PER_STEADY_COMPONENT)
+
+    @cached_property
+    def _unit_covariance(self) -> Array:
+        _, matrix, _, root = self._own_design
+        problem, steady = self.learned.problem, _weighted(matrix[:, self._steady_columns], root)
+        # The steady orthonormal columns in terms of the problem's, which span them.
+        columns = matrix[:, self._steady_columns][:, steady.columns] @ steady.inverse
+        coordinates = np.linalg.lstsq(problem.factored.q, problem.scaled(columns))[0]
+        return coordinates @ coordinates.T
 
     @cached_property
     def error_law(self) -> ErrorLaw:

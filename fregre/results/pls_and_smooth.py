@@ -36,6 +36,10 @@ class TrainedPlsSmooth(TrainedPls, TrainedSmooth):
         return self._with_scores_fixed._orthonormal_covariance
 
     @cached_property
+    def _unit_covariance(self) -> Array:
+        return self._with_scores_fixed._unit_covariance
+
+    @cached_property
     def covariance(self) -> Array:
         penalised = np.outer(*[~self.shown_columns] * 2)
         return self.jackknife_covariance() + penalised * self._with_scores_fixed.covariance

@@ -103,3 +103,13 @@ def test_a_fold_that_lacks_a_level_is_validated():
     frame = table()
     frame.loc[0, "batch"] = "z"
     assert fregre.fregre_lm("y ~ pls(x, 2) + batch", frame).validate().n == 60
+
+
+@pytest.mark.parametrize("ncomp", [10, 25, 36])
+def test_prediction_intervals_hold_as_the_fit_nears_interpolation(ncomp):
+    rng = np.random.default_rng(0)
+    curves = rng.standard_normal((440, 150)) / np.arange(1, 151) ** 0.75
+    y = curves @ rng.standard_normal(150)
+    fit = fregre.fregre_pls(curves[:40], y[:40], ncomp=ncomp)
+    limits = fit.predict(curves[40:], interval="prediction")
+    assert 0.87 < np.mean((limits["lwr"] <= y[40:]) & (y[40:] <= limits["upr"])) < 0.995
