@@ -78,7 +78,7 @@ def test_robust_fits_solve_their_equations_and_resist_gross_responses(norm):
     curves, y = walks()
     z, bad = np.resize([0.0, 1.0, 3.0], 80), y + np.r_[1e100, [8] * 7, [0] * 72]
     fit = fit_smooth(fregre_m, curves, bad, scalar_covariates=z, norm=norm)
-    psi = norm.psi(fit.residuals / fit.scale)
+    psi = norm.psi(np.clip(fit.residuals / fit.scale, -100, 100))
     assert_allclose([psi.sum(), psi @ z], 0, atol=1e-4)
     clean = fit_smooth(fregre_lm, curves[8:], y[8:], scalar_covariates=z[8:])
     assert np.std(fit.fitted_values[8:] - clean.fitted_values) < 0.08
