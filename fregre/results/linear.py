@@ -22,9 +22,10 @@ from fregre.numerics.losses.least_squares import criteria
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.sandwich import Sandwich
 from fregre.numerics.scales import EXACT_FLOORS, clean_spread, median, tau_scale
+from fregre.results.held_out import law_of_held_out
 from fregre.results.posterior import BetaPosterior, beta_posteriors
 from fregre.results.trained import Trained
-from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty, held_out_law
+from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty
 
 # Curves that y had a say in are tested on this many principal components.
 _SAMPLES_PER_TESTED, _MOST_TESTED = 10, 10
@@ -244,18 +245,10 @@ class TrainedLinear(Trained):
     def error_law(self) -> ErrorLaw:
         """From held-out errors where the residuals flatter the fit: if y chose, or rows repeat."""
         flattered = self.chosen_from_y or self.is_screened or self.groups is not None
-        if (
-            flattered
-            and not self.is_exact
-            and (rows := ~np.isnan(self.held_out) & ~self.set_aside).any()
-        ):
+        if flattered and not self.is_exact:
             q = self.learned.problem.coordinates(self.features)
-            variances = self.error_scales(None) ** 2 + np.vecdot(q @ self._unit_covariance, q)
-            errors = ((self.y - self.held_out) / np.sqrt(variances))[rows]
-            units = rows.sum() if self.groups is None else len(np.unique(self.groups[rows]))
-            return held_out_law(
-                errors, int(units), self.floor, self.is_robust, self.loss.is_central
-            )
+            if law := law_of_held_out(self, np.vecdot(q @ self._unit_covariance, q)):
+                return law
         if not self.is_robust:
             return ErrorLaw(self.sigma, self.df_residual)
         residuals = self.pearson_residuals[~self.set_aside]
