@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import whole_number
-from fregre.curves.arithmetic import Arithmetic
+from fregre.curves.arithmetic import Arithmetic, in_grid_order, require_same_order
 from fregre.curves.column import CurveArray, CurveDtype
 from fregre.curves.filters import Filter, difference_filter, interpolation_filter
 from fregre.curves.frames import long_frame, wide_frame
@@ -136,8 +136,12 @@ class FData(Arithmetic, Printable):
         return result
 
     def _operand(self, value: Any) -> Any:
+        if isinstance(value, pd.Series | pd.DataFrame):
+            return in_grid_order(value, self.argvals)
         if not isinstance(value, FData):
-            return np.asarray(value) if isinstance(value, pd.Series | pd.DataFrame) else value
+            return value
+        if value is not self:
+            require_same_order(self._ids, value._ids)
         order = require_column_order(value.argvals, self.argvals, "The second operand")
         if is_dask(value.data):
             return value.data[:, order].astype(np.float64)

@@ -18,8 +18,11 @@ def check_by_columns(
     name: str, theirs: RowLabels, owner: str, ours: RowLabels, order: Rows | None
 ) -> None:
     """Look for signs that their rows, taken in `order`, are other samples than ours."""
-    if isinstance(theirs.columns, pd.DataFrame) and isinstance(ours.columns, pd.DataFrame):
-        header = _shuffled_column(take_rows(theirs.columns, order), ours.columns)
+    by_id = theirs.ids is not None and ours.ids is not None
+    are_tables = isinstance(theirs.columns, pd.DataFrame) and isinstance(ours.columns, pd.DataFrame)
+    # Repeated ids leave the order of a sample's own rows open, which a visit's number may show.
+    if are_tables and not (by_id and pd.Index(ours.ids).is_unique):
+        header = _shuffled_column(take_rows(theirs.columns, order), ours.columns, by_id)
         if header is not None:
             raise ValueError(
                 f"The column {header!r} comes with {name} and with {owner}, and holds the same "
@@ -30,9 +33,9 @@ def check_by_columns(
         _check_against_own_table(name, theirs.columns, owner, ours, order)
 
 
-def _shuffled_column(theirs: pd.DataFrame, ours: pd.DataFrame) -> Any:
+def _shuffled_column(theirs: pd.DataFrame, ours: pd.DataFrame, by_id: bool) -> Any:
     """A column of both tables that is in two orders, unless one as telling is in the same."""
-    shared = (h for h in theirs.columns.tolist() if h in ours.columns and not is_unnamed(h))
+    shared = (h for h in theirs.columns.tolist() if h in ours.columns)
     agreeing, shuffled = 1, {}
     for header, _ in zip(shared, range(_MOST_COMPARED), strict=False):
         first, second = theirs[header], ours[header]
@@ -41,11 +44,14 @@ def _shuffled_column(theirs: pd.DataFrame, ours: pd.DataFrame) -> Any:
         codes, values = pd.factorize(np.concatenate([first, second], dtype=object))
         left, right = codes.reshape(2, -1)
         if (left == right).all():
-            agreeing = max(agreeing, len(values))
+            # Two saved row counters agree whatever the rows are.
+            agreeing = agreeing if is_unnamed(header) else max(agreeing, len(values))
             if agreeing == len(ours):
                 return None
         elif (np.sort(left) == np.sort(right)).all():
             shuffled[header] = len(values)
+    if by_id:
+        return next((header for header in shuffled if ours[header].dtype.kind != "f"), None)
     finest = max(shuffled, key=shuffled.__getitem__, default=None)
     if finest is None or shuffled[finest] <= max(agreeing, FEWEST_IDS - 1):
         return None
@@ -62,7 +68,7 @@ def _check_against_own_table(
     if isinstance(values, pd.DataFrame) and not values.shape[1]:
         return
     column = values if values.ndim == 1 else values.iloc[:, 0]
-    if column.name is None or _holds(ours.columns, column):
+    if _holds(ours.columns, column):
         return
     found = None
     for variable, ids in _ids_in_callers_tables(column):
@@ -87,4 +93,6 @@ def _ids_in_callers_tables(column: pd.Series) -> Iterator[tuple[str, Any]]:
 
 def _holds(table: Any, column: pd.Series) -> bool:
     is_there = issubclass(type(table), pd.DataFrame) and len(table) == len(column)
+    if is_there and table.index.is_(column.index):  # as after np.log(lab["y"])
+        return True
     return is_there and column.name in table.columns and column.equals(table[column.name])

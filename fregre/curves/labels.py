@@ -97,7 +97,10 @@ def labels_of(value: Any) -> RowLabels:
         header = id_column(value)
         # Row names, as pandas reads them from a file that R or pandas wrote.
         if header is None and "Unnamed: 0" in value.columns and value.columns[0] == "Unnamed: 0":
-            header = "Unnamed: 0" if value["Unnamed: 0"].dtype.kind == "O" else None
+            names = value["Unnamed: 0"]
+            is_reordered = names.dtype.kind == "i" and not names.is_monotonic_increasing
+            are_ids = names.dtype.kind == "O" or (is_reordered and names.is_unique)
+            header = "Unnamed: 0" if are_ids else None
         ids = None if header is None else value[header].array.copy()
         return RowLabels(len(value), value.index, ids, columns=value)
     if hasattr(value, "_row_labels"):

@@ -103,8 +103,7 @@ def row_order(name: str, theirs: RowLabels, owner: str, ours: RowLabels) -> Rows
     orders = _readings(theirs, ours)
     if orders and all(np.array_equal(order, orders[0]) for order in orders[1:]):
         order = None if (np.diff(orders[0]) == 1).all() else orders[0]
-        if theirs.ids is None or ours.ids is None:
-            check_by_columns(name, theirs, owner, ours, order)
+        check_by_columns(name, theirs, owner, ours, order)
         return order
     kinds = [
         ("index", e.index) if e.own_ids is None else ("ids", e.own_ids) for e in (theirs, ours)

@@ -242,6 +242,8 @@ def _with_ids(parts: Parts, default: range | None) -> Parts:
                 "Give it a header or drop it."
             )
         are_named = ids.dtype.kind not in "iuf" or ids.min() > 1
+        if not are_named and not pd.Index(ids).is_unique:
+            ids = default  # The row numbers of stacked tables repeat, but mark no replicates.
     header = id_column(scalars)
     if header is not None and (header == "id" or not are_named):
         ids = scalars[header].to_numpy()

@@ -17,6 +17,7 @@ from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput, Te
 from fregre.design.numbers import as_numbers, as_vector, read_weights, require_finite_numbers
 from fregre.design.tables import (
     column_named,
+    curves_of_frame,
     instrument_grids,
     on_grid,
     pair_inputs,
@@ -50,6 +51,9 @@ class MatrixReader:
         covariates_name: str = "scalar_covariates",
     ) -> Samples:
         fd = None if isinstance(newdata, np.ndarray | list | tuple) else as_fdata(newdata)
+        if isinstance(newdata, pd.DataFrame) and fd is not None and fd.shape[1] == newdata.shape[1]:
+            # With nothing but curves in the table, an empty row is a scan that failed.
+            fd = fd if len(fd) == len(newdata) else curves_of_frame(newdata)
         curves = on_grid(
             newdata if fd is None else fd, self.grid, self.measured_on.get(CURVES_NAME)
         )

@@ -220,3 +220,16 @@ def test_a_memmap_that_fits_in_memory_is_an_ordinary_array(tmp_path):
     assert fdata(mapped).to_frame().shape == (1000, 400)
     fits = [fregre.fregre_lm(x[:80], values[:80, 0], ncomp="cv") for x in (mapped, values)]
     assert_allclose(fits[0].fitted_values, fits[1].fitted_values)
+
+
+def test_arithmetic_heeds_headers_and_ids():
+    fd = fdata(X, GRID, id=IDS)
+    assert_allclose((fd - WIDE.mean()[::-1]).data, X - X.mean(axis=0))
+    assert not (fd - WIDE.iloc[:, ::-1]).data.any()
+    assert_array_equal((fd[:6] - fd[6:]).data, X[:6] - X[6:])
+    with pytest.raises(ValueError, match="same ids in different orders"):
+        fd - fd[ORDER]
+
+
+def test_the_saved_row_numbers_of_stacked_tables_are_no_ids():
+    assert len(set(fdata(WIDE.assign(**{"Unnamed: 0": np.arange(12) % 6})).id)) == 12

@@ -94,7 +94,7 @@ def test_labels_that_disagree_or_leave_a_choice_are_refused():
             "is repeated",
             (spectra(NAMES[::2].repeat(2)), reread(lab(NAMES[::2].repeat(2)))[["id", "y"]]),
         ),
-        ("y has no labels", (spectra(), values.y.rename(None), values[["id", "a"]])),
+        ("y has no labels", (spectra(), pd.Series(values.y.to_numpy()), values[["id", "a"]])),
         ("has no labels", (spectra(), values.set_index("id").y, values.a.to_numpy())),
         ("has no labels", (DATA.curves, lab().y, shuffled(lab().a))),
         ("mere row numbers", (fdata(DATA.curves, metadata=lab()[["a"]]), shuffled(lab().y))),
@@ -315,3 +315,33 @@ def test_another_column_is_not_taken_for_the_covariate():
     assert_allclose(fit.predict(DATA.fd, lab()["a"]), fit.fitted_values)
     with pytest.raises(ValueError, match="lacks the column 'a'"):
         fit.predict(DATA.fd, lab()["b"])
+
+
+def test_a_transformed_column_is_checked_against_its_table_too():
+    values = reread(lab())
+    with pytest.raises(ValueError, match="taken from the table values"):
+        fregre_lm(spectra(), np.exp(values["y"] / 10))
+
+
+def test_the_visits_of_one_subject_must_be_in_one_order():
+    visits = {"id": np.arange(40) // 2, "visit": np.arange(40) % 2}
+    curves, values = spectra().assign(**visits), lab().assign(**visits)
+    formula = "y ~ fpc(curves, 3) + a + b"
+    assert_same_fit(fregre_lm(formula, values))
+    with pytest.raises(ValueError, match="'visit' comes with curves"):
+        fregre_lm(formula, values.sort_values(["id", "y"], ignore_index=True))
+    assert len(curves) == 40
+
+
+def test_saved_row_numbers_pair_two_tables():
+    curves, values = (make(np.arange(40) + 1001, "Unnamed: 0") for make in (spectra, lab))
+    for seed in (0, 1):
+        data = {"x": reread(curves), "t": reread(values, seed)}
+        assert_same_fit(fregre_lm("t.y ~ fpc(x, 3) + t.a + t.b", data))
+
+
+def test_a_failed_scan_keeps_its_row_at_predict():
+    curves = spectra().drop(columns="id")
+    fit = fregre_lm(curves, DATA.y, ncomp=3)
+    curves.loc[3] = np.nan
+    assert_allclose(fit.predict(curves), np.where(np.arange(40) == 3, np.nan, fit.fitted_values))
