@@ -30,7 +30,7 @@ def as_matrix(values: Any, name: str) -> CurveMatrix:
     if is_dask(values):
         if isinstance(values._meta, np.ma.MaskedArray):
             dtype = np.result_type(values.dtype, np.nan)
-            values = values.map_blocks(_unmasked, meta=np.empty((0,) * values.ndim, dtype))
+            values = values.map_blocks(unmasked, meta=np.empty((0,) * values.ndim, dtype))
     elif type(values) not in (np.ndarray, np.memmap):
         values = _as_array(values, name)
     if values.dtype.kind not in "fiub":
@@ -50,14 +50,15 @@ def as_matrix(values: Any, name: str) -> CurveMatrix:
     return values
 
 
-def _unmasked(values: Any) -> Any:
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN for what it masks; anything else as it is."""
     if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiubO":
         return np.where(np.ma.getmaskarray(values), np.nan, values.data)
     return values
 
 
 def _as_array(values: Any, name: str) -> np.ndarray:
-    values = list(map(_unmasked, values)) if isinstance(values, list | tuple) else _unmasked(values)
+    values = list(map(unmasked, values)) if isinstance(values, list | tuple) else unmasked(values)
     try:
         array = np.asarray(values)
     except ValueError as error:
