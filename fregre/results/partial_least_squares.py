@@ -18,7 +18,7 @@ from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.scales import clean_spread
+from fregre.numerics.scales import clean_spread, r_squared
 from fregre.results.linear import TrainedLinear
 from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty, held_out_law
 
@@ -242,7 +242,10 @@ class TrainedPls(TrainedLinear):
     @property
     def r_squared_adj(self) -> float:
         """From the cross-validated error, since a direction costs more than one coefficient."""
-        return 1 - self.rmsecv**2 / variance if (variance := float(self.y.var(ddof=1))) else 0.0
+        if not (known := ~np.isnan(self.held_out)).any():
+            return np.nan
+        weights = None if self.prior_weights is None else self.prior_weights[known]
+        return r_squared(self.y[known], (self.y - self.held_out)[known], weights)
 
     @cached_property
     def _criteria(self) -> dict[str, float]:

@@ -113,3 +113,13 @@ def test_prediction_intervals_hold_as_the_fit_nears_interpolation(ncomp):
     fit = fregre.fregre_pls(curves[:40], y[:40], ncomp=ncomp)
     limits = fit.predict(curves[40:], interval="prediction")
     assert 0.87 < np.mean((limits["lwr"] <= y[40:]) & (y[40:] <= limits["upr"])) < 0.995
+
+
+def test_rows_of_no_weight_leave_the_adjusted_r_squared_alone():
+    weights = np.resize([0.0, 1.0, 2.0], 30)
+    fits = [
+        fregre.fregre_pls(DATA.fd, DATA.y + spoilt * (weights == 0), ncomp=2, weights=weights)
+        for spoilt in (0, 1e3)
+    ]
+    assert fits[0].r_squared_adj == pytest.approx(fits[1].r_squared_adj)
+    assert fits[0].r_squared_adj < fits[0].r_squared
