@@ -103,7 +103,9 @@ def read_weights(weights: Any, n: int, rows: RowLabels) -> Array:
             f"weights must be finite and not negative; {rows.describe(row)} has {values[row]:g}."
         )
     if not (values > 0).any():
-        raise ValueError("weights has no positive value, so no row is left to fit.")
+        raise ValueError(
+            "weights has no positive value: all are zero or missing, so no row is left to fit."
+        )
     return values
 
 
