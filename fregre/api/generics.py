@@ -1,5 +1,6 @@
 """R's generic functions, for scripts that call them instead of methods."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from fregre.api.calls import fit_call
 from fregre.api.methods import make_method
 from fregre.results.fit import unwrap, unwrap_linear
 from fregre.results.outliers import new_outliers, training_outliers
+from fregre.results.trained import Trained
 
 
 def predict(fit: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -152,11 +154,8 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     inputs |= {"fdataobj": trained.formula, "ncomp": ncomp if np.isscalar(ncomp) else None}
     if trained.method in ("basis", "np"):
         raise TypeError(f"update() cannot change this fit. Call fregre_{trained.method} again.")
-    if trained.inputs is None and not {"data", "fdataobj"} & changes.keys():
-        raise ValueError(
-            "This fit was loaded or unpickled, and no longer knows the data that it was given. "
-            "Pass them again, as data= or as fdataobj= and y=, with any groups= and weights=."
-        )
+    if trained.inputs is None:
+        _require_data_again(trained, changes)
     inputs |= trained.inputs or {}
     if "data" in changes:
         inputs["y"] = None
@@ -173,3 +172,20 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     return fit_call(
         make_method(changes.pop("method", trained.method), **settings | changes), **inputs
     )
+
+
+def _require_data_again(fit: Trained, changes: Mapping[str, Any]) -> None:
+    is_needed = {
+        "data": fit.formula is not None,
+        "fdataobj": fit.formula is None,
+        "scalar_covariates": fit.formula is None and bool(fit.layout.covariates),
+        "groups": fit.groups is not None and not fit.call.found_groups,
+        "weights": fit.prior_weights is not None,
+    }
+    if absent := [
+        f"{name}=" for name, needed in is_needed.items() if needed and name not in changes
+    ]:
+        raise ValueError(
+            "This fit was loaded or unpickled, and no longer knows the data that it was given. "
+            f"Pass them again: {', '.join(absent)}."
+        )

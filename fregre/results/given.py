@@ -1,5 +1,6 @@
 """The `data` and `y` that R's functions take beside a fit: its training rows, or others."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from fregre.curves import FData
 from fregre.design.data import Call, Samples
 from fregre.design.numbers import as_numbers, as_vector, require_finite_numbers
+from fregre.design.tables import column_named
 from fregre.numerics.arrays import Array
 from fregre.results.trained import Trained, same_values
 
@@ -90,8 +92,9 @@ def labelled_rows(
     return replace(samples, data=samples.data.take(np.flatnonzero(known)), complete=complete)
 
 
-def read_weights(samples: Samples, weights: Any) -> Array:
-    """Prior weights of the complete rows, from one number or one for each row."""
+def read_weights(samples: Samples, weights: Any, tables: Iterable[Any] = ()) -> Array:
+    """Prior weights of the complete rows, from one number, one for each row, or a column's name."""
+    weights = column_named(tables, "weights", weights) if isinstance(weights, str) else weights
     n = len(samples.data)
     values = np.full(n, weights) if np.ndim(weights) == 0 else samples.select("weights", weights)
     values = as_vector("weights", values, n, "rows")

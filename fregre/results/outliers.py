@@ -30,6 +30,10 @@ def training_outliers(fit: Trained) -> pd.DataFrame:
     limits, distances, cutoffs = fit.own_distances
     residuals = fit.standardised_residuals
     misfit = np.abs(residuals) > RESIDUAL_CUTOFF
+    if len(np.unique(fit.y)) == 2:
+        # The smaller of two classes is no error.
+        residuals = fit.standardise(fit.residuals, float(np.sqrt(np.mean(fit.residuals**2))))
+        misfit[:] = False
     rejected = fit.set_aside & (fit.prior_weights is None or fit.prior_weights > 0)
     unusual = (distances > cutoffs).any(axis=1) | (rejected & ~misfit)
     kinds = np.where(limits.unusual_covariates(fit.call.data), _COVARIATE, 2 * unusual + misfit)

@@ -34,6 +34,8 @@ def test_update_changes_what_is_named_and_keeps_the_rest():
         assert_allclose(updated.std_errors, expected.std_errors)
     with pytest.raises(ValueError, match="Pass them again"):
         update(pickle.loads(pickle.dumps(fit)), ncomp=3)
+    with pytest.raises(ValueError, match="again: weights="):
+        update(pickle.loads(pickle.dumps(fit)), data=data)
     assert update(fregre_lm(bands().fd, bands().y), ncomp=4).ncomp == 4
 
 

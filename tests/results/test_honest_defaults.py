@@ -46,6 +46,11 @@ def test_fits_that_reject_rows_refuse_two_classes(method):
         FITS[method](bands().fd, 1.0 * (bands().y > 2))
 
 
+def test_the_smaller_of_two_classes_is_no_bad_response():
+    flags = fregre_lm(bands().fd, np.arange(60) < 6, ncomp=3).outliers()
+    assert not flags["kind"].str.contains("bad|not fit").any()
+
+
 def test_a_constant_fit_says_so():
     assert "The fit is constant: it predicts 0" in str(
         fregre.fregre_l1(bands().fd, np.arange(60) < 3)
