@@ -60,7 +60,9 @@ def check_orientation(
 
     # The less the rest of the table says that it is turned, the more clearly its values must.
     if name in trailing:  # as a response that was added to a matrix does
-        is_turned = 3 * down < across and across > _ROUGH and width >= _FEWEST and not is_written
+        is_turned = (
+            3 * down < across and across > _ROUGH and width >= 2 * _FEWEST and not is_written
+        )
     elif is_written or not (counted and alone):
         is_turned = 3 * down < across and across > _ROUGH and not is_written
         is_long = alone and rows >= max(3 * width, 4 * _FEWEST) and axes[name] == _Axis.GRID

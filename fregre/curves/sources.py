@@ -79,8 +79,9 @@ def _r_text(label: Any) -> str:
     """A label of R's as plain text. It may be a call, such as expression(cm^-1)."""
     if not hasattr(label, "elements"):
         first = np.ravel(label)[0] if label is not None and np.size(label) else ""
+        first = "" if first is np.ma.masked else first  # R's NA
         return f"{first:g}" if isinstance(first, float) else str(first)
-    function, *arguments = map(_r_text, label.elements)
+    function, *arguments = list(map(_r_text, label.elements)) or [""]
     if function in ("paste", "*", "{"):
         return "".join(arguments)
     if function == "[":
