@@ -164,7 +164,8 @@ class LeaveOneOut(_RowDiagnostics):
     ----------
     loo_residuals, leverage : shape (n,)
     press, tss : float
-        The sums of squares of `loo_residuals`, and of y about its mean.
+        The sums of squares of `loo_residuals`, and of y about its mean. Rows of prior weight 0
+        are left out.
     loo_r_squared : float
         1 − press / tss, without weights, so bad responses can make it negative.
     """
@@ -315,15 +316,16 @@ def fregre_loo(model: Any, data: Any = None, y: Any = None) -> LeaveOneOut:
     """
     fit, deletion, rows = _deletion(model, data)
     require_training_response(fit, y)
-    observed, residuals = fit.y, deletion.loo_residuals
+    counted = slice(None) if fit.prior_weights is None else fit.prior_weights > 0
+    observed, residuals = fit.y[counted], (every := deletion.loo_residuals)[counted]
     return LeaveOneOut(
         *rows,
-        loo_residuals=fit.label(residuals, "loo_residuals"),
+        loo_residuals=fit.label(every, "loo_residuals"),
         leverage=fit.label(deletion.leverage, "leverage"),
         press=float(residuals @ residuals),
         tss=float(np.sum((observed - observed.mean()) ** 2)),
         loo_r_squared=r_squared(observed, residuals),
-        _y=observed,
+        _y=fit.y,
         _response=fit.response,
         _outlying=np.abs(deletion.studentized_residuals) > RESIDUAL_CUTOFF,
     )

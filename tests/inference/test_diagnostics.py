@@ -151,3 +151,14 @@ def test_a_smooth_fit_is_judged_with_its_penalty_held():
     assert_allclose(
         fregre_vif(fit).vif, fregre_vif(fregre_lm(data.fd, data.y, data.z, 3)).vif[3:], 0.1
     )
+
+
+@pytest.mark.parametrize("basis", ["fpc", "pls"])
+def test_rows_of_no_weight_stay_out_of_press(basis):
+    data, weights = bands(), np.resize([0.0, 1.0, 2.0], 60)
+    y, rows = data.y + 1e3 * (weights == 0), weights > 0
+    ours = fregre_loo(fregre_lm(data.fd, y, ncomp=3, basis=basis, weights=weights))
+    expected = fregre_loo(
+        fregre_lm(data.fd[rows], y[rows], ncomp=3, basis=basis, weights=weights[rows])
+    )
+    assert (ours.press, ours.tss) == pytest.approx((expected.press, expected.tss))
