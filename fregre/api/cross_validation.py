@@ -214,7 +214,7 @@ def _row_taker(
 
 
 def _metrics(y: Array, predictions: Array) -> dict[str, float]:
-    scored = ~np.isnan(predictions)
+    scored = ~np.isnan(predictions + y)
     return {
         name: metric(y[scored], predictions[scored]) if scored.any() else np.nan
         for name, metric in _METRICS.items()
@@ -227,6 +227,8 @@ def _collect(call: Call, predictions: Array, folds: Rows, models: list[list[Any]
     mean, sd, labelled_y = table.mean(axis=1), table.std(axis=1), pd.Series(y, table.index)
     if call.samples.of_complete(call.samples.index) is None:
         mean, sd, labelled_y = mean.to_numpy(), sd.to_numpy(), y
+    if call.data.weights is not None:
+        y = np.where(call.data.weights > 0, y, np.nan)
     by_fold = [
         {"fold": fold + 1, "n": len(test), **_metrics(y[test], predictions[test, 0])}
         for fold, (_, test) in enumerate(splits(folds[:, 0]))

@@ -1,5 +1,6 @@
 """Conformal intervals from data: the model is learned here, without the rows that calibrate it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from fregre.inference.conformal_limits import (
 from fregre.learners.learner import Learner
 from fregre.learners.splits import calibration_rows, deal_folds, generator
 from fregre.numerics.arrays import Rows
+from fregre.results.given import weighted_only
 
 _R_NCOMP = 3
 
@@ -260,6 +262,7 @@ def _read(
     call = read_call(
         method, fdataobj, y, scalar_train, ncomp, data, groups, weights, "scalar_train"
     )
+    call = replace(call, samples=weighted_only(call.samples))
     return call, read_new(call, "newdata", newdata, scalar_test)
 
 

@@ -21,7 +21,13 @@ from fregre.inference.conformal_limits import (
 from fregre.learners.splits import calibration_rows, generator
 from fregre.numerics.arrays import Array, Rows
 from fregre.results.fit import unwrap
-from fregre.results.given import is_training_data, labelled_rows, regrouped
+from fregre.results.given import (
+    is_training_data,
+    labelled_rows,
+    read_weights,
+    regrouped,
+    weighted_only,
+)
 from fregre.results.trained import SAME_DATA, Trained
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
@@ -89,9 +95,9 @@ def fregre_conformal(
             else getattr(train_data, "metadata", None),
         )
         call = replace(call, columns=columns)
-        if groups is None and fit.groups is not None:
-            call = _grouped_like(fit, call, train_data, scalar_train)
+        call = _grouped_like(fit, call, train_data, scalar_train)
     call = regrouped(call, groups)
+    call = replace(call, samples=weighted_only(call.samples))
     if method is None and options:
         raise TypeError(
             f"{next(iter(options))}= is not an argument of fregre_conformal. If it is an option "
@@ -107,13 +113,18 @@ def fregre_conformal(
 
 
 def _grouped_like(fit: Trained, call: Call, data: Any, covariates: Any) -> Call:
-    """Rows that were passed to a fit with groups: with its groups, its column of them, or found."""
+    """Rows that were passed beside a fit, with their groups and weights as it would read them."""
     if len(call.data) == fit.nobs and is_training_data(fit, data, covariates):
         return replace(
             call, samples=call.samples.with_data(groups=fit.groups, weights=fit.prior_weights)
         )
-    column = (fit.inputs or {}).get("groups")
-    return call.with_groups(column) if isinstance(column, str) else with_replicates(call)
+    groups, weights = ((fit.inputs or {}).get(name) for name in ("groups", "weights"))
+    if isinstance(weights, str):
+        weights = read_weights(call.samples, weights, call.columns)
+        call = replace(call, samples=call.samples.with_data(weights=weights))
+    if isinstance(groups, str):
+        return call.with_groups(groups)
+    return call if fit.groups is None else with_replicates(call)
 
 
 def conformal_generic_regression(
@@ -167,6 +178,7 @@ def conformal_generic_regression(
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     new = read_new(fit.call, "newdata", newdata, scalar_test)
     rows = labelled_rows(fit, fdataobj, y, scalar_train, ("fdataobj", "y", "scalar_train"))
+    rows = weighted_only(rows)
     require_finite(fit.layout, rows.data)
     require_finite(fit.layout, new.data)
     drawn = calibration_indices is None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.design.layout import Layout, Term
+from fregre.design.layout import Layout
 from fregre.results.fit import unwrap_linear
 from fregre.results.linear import TrainedLinear, WaldTest
 from fregre.results.trained import same_values
@@ -77,10 +77,15 @@ def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]
             f"{large.nobs} rows, of {small.response} and {large.response}. Drop the rows with "
             "missing values from the data first."
         )
-    if small.method != large.method:
-        raise ValueError(f"The fits must be of one method; got {small.method} and {large.method}.")
-    old, new = ([_key(fit.layout, term) for term in fit.layout.terms] for fit in (small, large))
-    if set(new) < set(old) or (set(new) == set(old) and len(large.columns) < len(small.columns)):
+    if _loss_of(small) != _loss_of(large):
+        raise ValueError(
+            f"The fits must be of one method and its settings; got {_loss_of(small)} and "
+            f"{_loss_of(large)}."
+        )
+    if not np.array_equal(small.prior_weights, large.prior_weights):  # type: ignore[arg-type]
+        raise ValueError("The fits must have the same prior weights.")
+    old, new = (_keys(fit.procedure.layout) for fit in (small, large))
+    if set(new) < set(old) or (not set(old) < set(new) and len(large.columns) < len(small.columns)):
         small, large, old, new = large, small, new, old
     added = [j for j, key in enumerate(new) if key not in old]
     name = " + ".join(large.layout.terms[j].name for j in added or range(len(new)))
@@ -90,7 +95,7 @@ def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]
             return name, large.test_terms(added)
         raise ValueError(
             "Fits that chose their ncomp, directions or rows from y are nested only if "
-            "one has all terms of the other, and more. To compare sizes, use fregre_cv."
+            "one has the very terms of the other, and more. To compare sizes, use fregre_cv."
         )
     problem = large.learned.problem
     inner = problem.scaled(small.model.design.expand(small.features[~large.set_aside]))
@@ -106,6 +111,14 @@ def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]
     return name, large.wald(beyond.T @ np.linalg.inv(problem.factored.inverse))
 
 
-def _key(layout: Layout, term: Term) -> tuple[Any, ...]:
-    """Equal for one term in two models, however its curves were spelled."""
-    return frozenset(layout.functionals[j].name for j in term.functionals), term.labels
+def _loss_of(fit: TrainedLinear) -> tuple[str, dict[str, float | str]]:
+    return fit.method, fit.loss.settings
+
+
+def _keys(layout: Layout) -> list[Any]:
+    """For each term a value that is equal in two models, however the term was spelled."""
+    inputs = [
+        ((*each.aliases, each.name)[0], each.basis.name, each.ncomp, each.degree)
+        for each in layout.functionals
+    ]
+    return [(frozenset(inputs[j] for j in term.functionals), term.labels) for term in layout.terms]

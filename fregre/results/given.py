@@ -11,7 +11,7 @@ from fregre.curves import FData
 from fregre.design.data import Call, Samples
 from fregre.design.numbers import as_numbers, as_vector, require_finite_numbers
 from fregre.design.tables import column_named
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 from fregre.results.trained import Trained, same_values
 
 
@@ -85,11 +85,20 @@ def labelled_rows(
         samples = samples.with_data(y=read_response(fit, samples, y, names[1]))
     if samples.data.y is None:
         raise ValueError(f"{names[1]} is missing: every row of {names[0]} needs its response.")
-    known = ~np.isnan(samples.data.y)
-    if known.all():
+    return only(samples, ~np.isnan(samples.data.y))
+
+
+def only(samples: Samples, rows: Mask) -> Samples:
+    """The samples with some of their complete rows left as complete."""
+    if rows.all():
         return samples
-    complete = ~np.isnan(samples.restore(samples.data.y))
-    return replace(samples, data=samples.data.take(np.flatnonzero(known)), complete=complete)
+    complete = samples.restore(rows.astype(float)) == 1
+    return replace(samples, data=samples.data.take(np.flatnonzero(rows)), complete=complete)
+
+
+def weighted_only(samples: Samples) -> Samples:
+    """Without the rows of prior weight 0, which are predicted but never scored."""
+    return samples if samples.data.weights is None else only(samples, samples.data.weights > 0)
 
 
 def read_weights(samples: Samples, weights: Any, tables: Iterable[Any] = ()) -> Array:

@@ -116,3 +116,33 @@ def test_a_null_curve_keeps_the_level_after_cross_validation():
         for seed in range(150)
     )
     assert 0.02 <= np.mean([anova(fit)["p_value"].iloc[0] < 0.05 for fit in fits]) <= 0.09
+
+
+@pytest.mark.parametrize(
+    ("small", "large"),
+    [("fpc(snv(spectra))", "spectra"), ("pls(spectra)", "spectra"), ("fpc(spectra, 2)", "spectra")],
+)
+def test_terms_that_differ_are_not_taken_for_nested(small, large):
+    with pytest.raises(ValueError, match="nested only if"):
+        anova(fregre_lm(f"fat ~ {small}", TABLE), fregre_lm(f"fat ~ {large} + protein", TABLE))
+
+
+def test_nested_fits_share_their_loss_and_weights():
+    small = fregre_huber("fat ~ spectra", TABLE)
+    assert anova(small, fregre_huber("fat ~ fpc(spectra) + w", TABLE)).index.tolist() == ["w"]
+    for options, cause in (({"k": 2}, "settings"), ({"weights": "w"}, "same prior weights")):
+        with pytest.raises(ValueError, match=cause):
+            anova(small, fregre_huber("fat ~ spectra + w", TABLE, **options))
+
+
+def test_rows_of_weight_zero_are_never_scored():
+    data, new = bands(), bands(1, 3).fd
+    options = {"ncomp": 3, "weights": 1.0 * (data.errors == 0)}
+    fit = fregre_lm(data.fd, data.bad, **options)
+    for result in (
+        fregre.fregre_conformal(fit, test_data=new),
+        fregre.cv_conformal_regression(data.fd, data.bad, new, **options),
+    ):
+        assert result.calibration_indices.min() >= 9
+        assert result.residual_quantile < 0.3
+    assert fregre.cv_fdata(data.fd, data.bad, fregre_lm, **options).metrics["RMSE"] < 0.15
