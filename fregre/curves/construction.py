@@ -247,9 +247,9 @@ def _paired(metadata: Any, rows: RowLabels) -> pd.DataFrame:
     if len(frame) != rows.count:
         raise ValueError(f"metadata has {len(frame)} rows, but there are {rows.count} curves.")
     pieces = metadata.values() if isinstance(metadata, Mapping) else [metadata]
-    if rows.index is not None and not any(isinstance(p, pd.Series | pd.DataFrame) for p in pieces):
-        frame = frame.set_axis(rows.index)
-    theirs = RowLabels(len(frame), frame.index, _same_kind_of_ids(frame, rows), columns=frame)
+    has_index = any(isinstance(piece, pd.Series | pd.DataFrame) for piece in pieces)
+    index = frame.index if has_index else None
+    theirs = RowLabels(len(frame), index, _same_kind_of_ids(frame, rows), columns=frame)
     frame = take_rows(frame, row_order("metadata", theirs, "the curves", rows))
     return frame if rows.index is None else frame.set_axis(rows.index)
 

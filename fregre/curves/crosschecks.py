@@ -68,7 +68,7 @@ def _check_against_own_table(
     if isinstance(values, pd.DataFrame) and not values.shape[1]:
         return
     column = values if values.ndim == 1 else values.iloc[:, 0]
-    if _holds(ours.columns, column):
+    if holds_column(ours.columns, column):
         return
     found = None
     for variable, ids in _ids_in_callers_tables(column):
@@ -87,11 +87,12 @@ def _check_against_own_table(
 def _ids_in_callers_tables(column: pd.Series) -> Iterator[tuple[str, Any]]:
     frame = callers_frame()[0]
     for variable, table in (*frame.f_locals.items(), *frame.f_globals.items()):
-        if _holds(table, column) and (ids := labels_of(table).own_ids) is not None:
+        if holds_column(table, column) and (ids := labels_of(table).own_ids) is not None:
             yield variable, ids
 
 
-def _holds(table: Any, column: pd.Series) -> bool:
+def holds_column(table: Any, column: pd.Series) -> bool:
+    """Whether a Series was taken from `table`."""
     is_there = issubclass(type(table), pd.DataFrame) and len(table) == len(column)
     if is_there and table.index.is_(column.index):  # as after np.log(lab["y"])
         return True

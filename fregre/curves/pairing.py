@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves.crosschecks import check_by_columns
+from fregre.curves.crosschecks import check_by_columns, holds_column
 from fregre.curves.labels import (
     RowLabels,
     as_text,
@@ -99,6 +99,8 @@ def row_order(name: str, theirs: RowLabels, owner: str, ours: RowLabels) -> Rows
         theirs.index is not None and ours.index is not None and theirs.index.is_(ours.index)
     )
     if is_one_table and (theirs.own_ids is None or ours.own_ids is None):
+        return None
+    if isinstance(theirs.columns, pd.Series) and holds_column(ours.columns, theirs.columns):
         return None
     orders = _readings(theirs, ours)
     if orders and all(np.array_equal(order, orders[0]) for order in orders[1:]):

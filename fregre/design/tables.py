@@ -21,6 +21,8 @@ from fregre.curves.tables import empty_rows
 from fregre.numerics.arrays import Array, CurveMatrix
 
 ABSENT: Any = object()
+# Up to this many columns are copied faster one by one than as a DataFrame.
+_FEW_COLUMNS = 8
 
 
 class Table:
@@ -96,6 +98,9 @@ class Table:
             return Table(self.curves).source
         if self.rows is None:
             return {k: v for k, v in self.source.items() if len(getattr(v, "shape", [0])) == 1}
+        if len(self._headers) <= _FEW_COLUMNS and self.source.columns.is_unique:
+            arrays = ((name, self.source[name].array) for name in self._headers)
+            return {name: cells.copy() for name, cells in arrays if cells.dtype.type is not Curve}
         is_scalar = [dtype.type is not Curve for dtype in self.source.dtypes.tolist()]
         return self.source.take(np.flatnonzero(is_scalar), axis=1)
 

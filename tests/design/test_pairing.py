@@ -270,6 +270,9 @@ def test_ids_from_0_in_another_order_are_not_guessed_to_be_row_numbers():
     assert_same_fit(fregre_lm(whole, whole["y"], whole[["a", "b"]], 3))
     fd = fdata(whole)
     assert_same_fit(fregre_lm(fd, fd.metadata["y"], fd.metadata[["a", "b"]], 3))
+    columns = {name: whole[name].to_numpy() for name in ("y", "a", "b")}
+    for curves in (fd[:], fdata(fd.data, DATA.grid, id=fd.id, metadata=columns)):
+        assert_same_fit(fregre_lm(curves, curves.metadata["y"], whole[["a", "b"]].to_numpy(), 3))
     with pytest.raises(ValueError, match="or mere row numbers"):
         fregre_lm(whole, pd.Series(DATA.y))
 
