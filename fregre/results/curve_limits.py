@@ -8,6 +8,7 @@ from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout, Steps
 from fregre.design.learned import Design, learn_design
+from fregre.learners.screen_curves import judge_covariates
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.bases.fpca import Fpc
@@ -103,13 +104,15 @@ def learn_limits(design: Design, data: Data, used: Mask) -> tuple[CurveLimits, A
             cutoffs[1] = max(distance_cutoff(orthogonal), floor)
         inputs.append(limits)
         own.append((np.column_stack([limits.score_distances(scores, True), orthogonal]), cutoffs))
-    return CurveLimits(tuple(inputs), _covariate_limits(data.scalars[used])), *_combine(
-        own, len(data)
-    )
+    return CurveLimits(
+        tuple(inputs), _covariate_limits(design.layout, data.scalars, used)
+    ), *_combine(own, len(data))
 
 
-def _covariate_limits(scalars: Array) -> Array:
-    """The range that was learned from, and as much again on either side."""
+def _covariate_limits(layout: Layout, scalars: Array, used: Mask) -> Array:
+    """The range learned from, without codes such as −999, and as much again on either side."""
+    real = used & ~judge_covariates(layout, scalars)[1]
+    scalars = scalars[real if real.any() else used]
     low, high = scalars.min(axis=0), scalars.max(axis=0)
     width = np.where(high > low, high - low, np.inf)
     return np.array([low - width, high + width])

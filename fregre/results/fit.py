@@ -14,6 +14,7 @@ from fregre.results.archive.saving import save
 from fregre.results.given import read_weights
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import new_outliers, training_outliers
+from fregre.results.references import tables_in
 from fregre.results.trained import Trained
 from fregre.results.transfer import transferred
 from fregre.results.transfer.procedure import transfer
@@ -118,9 +119,9 @@ class Fit(Printable, Generic[Kind]):
             For the fitted value, or for the response of a new clean sample.
         level : float
             The coverage of the interval.
-        weights : float or array_like of shape (n,), optional
-            The prior weights of the new samples, for a prediction interval. By default each has
-            the error of a typical training row.
+        weights : float, str or array_like of shape (n,), optional
+            The prior weights of the new samples, or their column, for a prediction interval. By
+            default each has the error of a typical training row.
 
         Returns
         -------
@@ -145,7 +146,8 @@ class Fit(Printable, Generic[Kind]):
             data = None if new is None else new.data
             if weights is not None:
                 rows = trained.samples if new is None else new
-                data = replace(rows.data, weights=read_weights(rows, weights))
+                tables = trained.call.columns if new is None else tables_in(newdata)
+                data = replace(rows.data, weights=read_weights(rows, weights, tables))
             limits = trained.limits(trained.forecast(data), interval, level)
             if new is None:
                 return pd.DataFrame(limits, trained.index, ["fit", "lwr", "upr"])

@@ -11,12 +11,17 @@ from fregre.numerics.arrays import Array
 from fregre.results.trained import Trained
 
 
+def tables_in(newdata: Any) -> list[Any]:
+    """Where to look for a column that a user names. Bare curves have none."""
+    return [] if isinstance(newdata, np.ndarray | list | tuple) else [newdata]
+
+
 def with_references(samples: Samples, y: Any, table: Any) -> Samples:
     """The samples with a user's `y`, which may name a column of their `table` and may have gaps."""
     if y is None:
         return samples
     if isinstance(y, str):
-        y = column_named([] if isinstance(table, np.ndarray | list | tuple) else [table], "y", y)
+        y = column_named(tables_in(table), "y", y)
     values, n = as_numbers("y", samples.select("y", y)), len(samples.data)
     if values.shape not in ((n,), (n, 1)):
         raise ValueError(

@@ -222,12 +222,21 @@ class Trained:
             return self.cv.chosen_predictions
         if any(map(is_lazy, self.call.data.curves)):
             return np.full(self.nobs, np.nan)
-        data = self.samples.data
-        return out_of_fold(self.learner, data, balanced_folds(data, _FOLDS), quiet=True)
+        rows, predictions = self.weighted_rows, np.full(self.nobs, np.nan)
+        data = self.samples.data if len(rows) == self.nobs else self.samples.data.take(rows)
+        folds = balanced_folds(data, _FOLDS)
+        predictions[rows] = out_of_fold(self.learner, data, folds, quiet=True)
+        return predictions
+
+    @property
+    def weighted_rows(self) -> Rows:
+        """The rows that count. One of prior weight zero has no part in folds or error figures."""
+        weights = self.prior_weights
+        return np.arange(self.nobs) if weights is None else np.flatnonzero(weights > 0)
 
     @property
     def rmsecv(self) -> float:
-        """The root mean square of the out-of-fold errors of every row."""
+        """The root mean square of the out-of-fold errors of every row that has weight."""
         errors = (self.y - self.held_out)[~np.isnan(self.held_out)]
         return float(np.sqrt(np.mean(errors**2))) if len(errors) else np.nan
 

@@ -35,17 +35,18 @@ def validate(fit: Trained, newdata: Any, y: Any, covariates: Any) -> Validation:
 
 
 def _in_outer_folds(fit: Trained) -> Validation:
-    data = fit.samples.data
+    data, rows = fit.samples.data, fit.weighted_rows
     require_refittable(fit.layout, data)
+    data = data if len(rows) == len(data) else data.take(rows)
 
     def held_out(split: Split) -> Array:
         refit = fit.relearned(data.take(split[0]))
         return refit.limits(refit.forecast(data.take(split[1])), "prediction", LEVEL)
 
     folds = balanced_folds(data, _FOLDS, _SEED)
-    count, limits = int(folds.max()) + 1, np.full((len(data), 3), np.nan)
+    count, limits = int(folds.max()) + 1, np.full((fit.nobs, 3), np.nan)
     for fold, found in successes(attempts(held_out, splits(folds)), count, "outer folds", True):
-        limits[folds == fold] = found
+        limits[rows[folds == fold]] = found
     source = f"Cross-validation in {count} folds" + " of whole groups" * (data.groups is not None)
     flagged = training_outliers(fit)["flagged"].to_numpy()
     return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source)

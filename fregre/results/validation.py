@@ -90,7 +90,7 @@ class Validation(Printable, Figures):
     figures : DataFrame
         Both sets, in the rows ``all`` and ``unflagged``.
     n_dropped : int
-        Samples left out for want of a reference or a prediction.
+        Samples left out for want of a reference or a prediction, or of prior weight zero.
     response, source : str
         What was predicted, and where the predictions come from.
 
@@ -195,7 +195,9 @@ class Validation(Printable, Figures):
     def _report(self) -> Report:
         facts = {"Source": self.source, "Flagged": f"{self.n_flagged} of {self.n} samples"}
         if self.n_dropped:
-            facts["Without a reference or a prediction"] = f"{self.n_dropped} more"
+            facts["Not scored"] = (
+                f"{self.n_dropped} more, without a reference, prediction or weight"
+            )
         note = Note(f"Bias is predicted less reference. Coverage is of {LEVEL:.0%} intervals.")
         sections: list[Facts | Note | Table] = [Facts(facts), Table(self._printed()), note]
         return Report(f"Validation of {self.response}", sections)

@@ -99,6 +99,9 @@ _MAKERS = {
     "pls": partial(_matrix, fregre.fregre_pls, False),
     "robust_pls": partial(_formula, fregre.fregre_huber, "y ~ pls(x, 2) + batch", weights="w"),
     "smooth": partial(_formula, fregre.fregre_huber, "y ~ smooth(x) + batch", groups="subject"),
+    "weighted_smooth": partial(
+        _formula, fregre.fregre_lm, "y ~ smooth(x) + smooth(v) + weight", weights="w"
+    ),
     "robust_smooth": partial(_matrix, fregre.fregre_robust, False, basis="smooth"),
     "auto": partial(_matrix, fregre.fregre_auto, False),
     "auto_formula": partial(_formula, fregre.fregre_auto, "y ~ msc(x + 1) + batch + weight"),

@@ -61,7 +61,9 @@ def test_with_its_data_it_knows_its_rows(kind, path):
         assert_array_equal(getattr(loaded, name), getattr(fit, name))
 
 
-@pytest.mark.parametrize("kind", ["mm", "zero_weights", "robust", "robust_pls", "smooth"])
+@pytest.mark.parametrize(
+    "kind", ["mm", "zero_weights", "robust", "robust_pls", "smooth", "weighted_smooth"]
+)
 def test_with_its_data_it_does_everything_else(kind, path):
     fit = fitted(kind)[0]
     loaded = reloaded(fit, path)
@@ -72,7 +74,7 @@ def test_with_its_data_it_does_everything_else(kind, path):
         fregre.anova,
         lambda f: fregre.fregre_bootstrap_ci(f, n_boot=20).to_frame(),
     ):
-        assert_frame_equal(ask(loaded), ask(fit))
+        assert_frame_equal(ask(loaded), ask(fit), rtol=1e-9, atol=0)
     assert loaded.call == fit.call
 
 

@@ -132,3 +132,18 @@ def test_the_plot_names_flagged_samples_and_text_stays_text():
     assert {"$\\s7$", "RMSE", "Unflagged"} <= {text.get_text() for text in ax.texts}
     assert ax.get_xlim() == ax.get_ylim()
     assert "<b>" not in found._repr_html_()
+
+
+@pytest.mark.parametrize("basis", ["fpc", "pls", "smooth"])
+def test_rows_of_weight_zero_have_no_part_in_error_figures(basis):
+    data, weights = bands(n=40), np.arange(40) % 5
+    has_weight, options = weights > 0, {"ncomp": 3, "basis": basis}
+    options = {"basis": basis} if basis == "smooth" else options
+    spoilt = fregre.fregre_lm(data.fd, data.y + 99 * ~has_weight, weights=weights, **options)
+    alone = fregre.fregre_lm(
+        data.fd[has_weight], data.y[has_weight], weights=weights[has_weight], **options
+    )
+    assert_allclose(spoilt.glance()["rmsecv"], alone.glance()["rmsecv"])
+    found = spoilt.validate()
+    assert found.n_dropped == 8
+    assert_allclose(found.figures.loc["all"], alone.validate().figures.loc["all"])

@@ -1,6 +1,6 @@
 """How a fit was asked for, and what it learned of each row. ``data=False`` leaves this out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -226,6 +226,10 @@ class _StoredSmooth(_StoredLinear, LearnedSmooth):
     @cached_property
     def problem(self) -> Problem:
         return self._again.problem
+
+    @cached_property
+    def solution(self) -> Solution:
+        return replace(self._again.solution, **self.found)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
