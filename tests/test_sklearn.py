@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -70,3 +71,27 @@ def test_sample_weights_are_prior_weights():
     assert_allclose(
         model.predict(DATA.fd), fregre_huber(DATA.fd, DATA.y, weights=weights).fitted_values
     )
+
+
+def test_columns_are_never_paired_against_their_headers():
+    expected = FregreRegressor(ncomp=3).fit(DATA.curves, DATA.y).predict(DATA.curves)
+    counted, headed = pd.DataFrame(DATA.curves), pd.DataFrame(DATA.curves, columns=DATA.grid)
+    polars = pl.from_pandas(headed.rename(columns=str))
+    for argvals, training, new in [
+        (None, counted, counted.iloc[:, ::-1]),
+        (None, counted.iloc[:, ::-1], counted),
+        (None, polars, polars.select(polars.columns[::-1])),
+        (DATA.grid, headed.iloc[:, ::-1], headed),
+        (DATA.grid, counted, counted),
+    ]:
+        model = FregreRegressor(ncomp=3, argvals=argvals).fit(training, DATA.y)
+        assert_allclose(model.predict(new), expected)
+
+
+def test_masked_values_are_missing():
+    masked = np.ma.masked_equal(DATA.curves, DATA.curves[3, 4])
+    for X, y in ((masked, DATA.y), (DATA.curves, np.ma.masked_equal(DATA.y, DATA.y[3]))):
+        with pytest.raises(ValueError, match="NaN"):
+            FregreRegressor(ncomp=3).fit(X, y)
+    with pytest.raises(ValueError, match="NaN or inf in row 3"):
+        FregreRegressor(ncomp=3).fit(DATA.curves, DATA.y).predict(masked)
