@@ -159,6 +159,12 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     inputs |= trained.inputs or {}
     if "data" in changes:
         inputs["y"] = None
+        for name in {"groups", "weights"} - changes.keys():
+            if np.ndim(inputs[name]) and not isinstance(inputs[name], pd.Series):
+                raise ValueError(
+                    f"The fit's {name} have no labels to pair them with other data. Pass {name}= "
+                    "again, as values or as the name of a column."
+                )
     if formula is not None:
         from fregre.design.formula import update_formula
 
@@ -166,12 +172,10 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
             raise TypeError("A formula can only update a fit that was made with one.")
         inputs["fdataobj"] = update_formula(trained.formula, formula)
     inputs |= {name: changes.pop(name) for name in [*inputs, "progress"] if name in changes}
-    settings = dict(trained.recipe.settings)
-    if "method" in changes:
-        settings = {name: settings[name] for name in ("fpca", "basis", "vcov")}
-    return fit_call(
-        make_method(changes.pop("method", trained.method), **settings | changes), **inputs
-    )
+    name, settings = changes.pop("method", trained.method), dict(trained.recipe.settings)
+    if str(getattr(name, "__name__", name)).removeprefix("fregre_") != trained.method:
+        settings = {key: settings[key] for key in ("fpca", "basis", "vcov")}
+    return fit_call(make_method(name, **settings | changes), **inputs)
 
 
 def _require_data_again(fit: Trained, changes: Mapping[str, Any]) -> None:
@@ -186,6 +190,6 @@ def _require_data_again(fit: Trained, changes: Mapping[str, Any]) -> None:
         f"{name}=" for name, needed in is_needed.items() if needed and name not in changes
     ]:
         raise ValueError(
-            "This fit was loaded or unpickled, and no longer knows the data that it was given. "
+            "This fit does not know the data that it was given, as after loading or pickling. "
             f"Pass them again: {', '.join(absent)}."
         )

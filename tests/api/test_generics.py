@@ -36,6 +36,9 @@ def test_update_changes_what_is_named_and_keeps_the_rest():
         update(pickle.loads(pickle.dumps(fit)), ncomp=3)
     with pytest.raises(ValueError, match="again: weights="):
         update(pickle.loads(pickle.dumps(fit)), data=data)
+    assert update(fit, method=fregre_huber).k == 1.0
+    with pytest.raises(ValueError, match="Pass groups= again"):
+        update(update(fit, groups=np.arange(60) // 2), data=data[::-1])
     assert update(fregre_lm(bands().fd, bands().y), ncomp=4).ncomp == 4
 
 
