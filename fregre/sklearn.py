@@ -8,7 +8,10 @@ import pandas as pd
 from fregre.api.calls import fit_read_call, has_two_values, read_call
 from fregre.api.methods import make_method
 from fregre.curves import FData, fdata, match_grid
+from fregre.curves.grids import as_grid, column_order
 from fregre.curves.pairing import pair
+from fregre.curves.sources import as_pandas
+from fregre.curves.storage import unmasked
 from fregre.errors import import_extra
 from fregre.numerics.arrays import Array
 from fregre.results.fit import unwrap_linear
@@ -93,13 +96,21 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the curves in the rows of X, with `groups` and prior weights as in `fregre_lm`."""
-        own = _labelled(X)
-        grid = own.argvals if own is not None and self.argvals is None else self.argvals
+        own, grid = _labelled(X), self.argvals
+        # Headers that are the values of `argvals` say which column is which.
+        if (
+            own is not None
+            and not _is_bare(X, own)
+            and (grid is None or _is_on(own, as_grid(grid)))
+        ):
+            grid = own.argvals
         y, groups, sample_weight = (
             pair(name, values, X)
             for name, values in (("y", y), ("groups", groups), ("sample_weight", sample_weight))
         )
-        X, y = validate_data(self, _matrix(X), y, y_numeric=True, ensure_min_samples=3, **_CURVES)
+        X, y = validate_data(
+            self, _matrix(X), unmasked(y), y_numeric=True, ensure_min_samples=3, **_CURVES
+        )
         method = make_method(self.method, basis=self.basis, fpca=self.fpca, **self._options())
         if method.rejects_rows and has_two_values(y):
             method = make_method("lm", basis=self.basis, fpca=self.fpca)
@@ -120,10 +131,19 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """Predict from the curves in the rows of X. Numeric headers are matched by grid value."""
         check_is_fitted(self)
-        if self._has_grid and (own := _labelled(X)) is not None:
-            curves = own if self._columns is None else match_grid(own, self._columns)
-            return np.asarray(self.fit_.predict(curves))
-        return self.fit_.predict(validate_data(self, _matrix(X), reset=False, **_CURVES))
+        predictions = np.asarray(self.fit_.predict(self._curves(X)))
+        if np.isnan(predictions).any():  # scikit-learn's estimators refuse what they cannot predict
+            raise ValueError(f"X holds NaN or inf in row {np.isnan(predictions).argmax()}.")
+        return predictions
+
+    def _curves(self, X: Any) -> Any:
+        if (own := _labelled(X)) is not None:
+            is_on_grid = self._has_grid and not _is_bare(X, own)
+            if self._columns is not None and (is_on_grid or _is_on(own, self._columns)):
+                return match_grid(own, self._columns)
+            if is_on_grid:
+                return own
+        return validate_data(self, _matrix(X), reset=False, **_CURVES)
 
     def _options(self) -> dict[str, Any]:
         if self.method == "m":
@@ -141,13 +161,24 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
 
 
 def _matrix(X: Any) -> Any:
-    return X.data if isinstance(X, FData) else X
+    return X.data if isinstance(X, FData) else unmasked(X)
 
 
 def _labelled(X: Any) -> FData | None:
-    """X with its grid, if it has one: curves, or a table whose headers are all grid values."""
-    if isinstance(X, FData) or not isinstance(X, pd.DataFrame):
-        return X if isinstance(X, FData) else None
-    grid = pd.to_numeric(X.columns, errors="coerce").to_numpy(dtype=float)
-    is_grid = np.isfinite(grid).all() and not np.array_equal(grid, np.arange(len(grid)))
-    return FData(X.to_numpy(), grid) if is_grid else None
+    """X with its grid, if it has one: curves, or a table whose headers are all numbers."""
+    if isinstance(X, FData):
+        return X
+    table = as_pandas(X) if hasattr(X, "columns") else None
+    if not isinstance(table, pd.DataFrame):
+        return None
+    grid = pd.to_numeric(table.columns, errors="coerce").to_numpy(dtype=float)
+    return FData(table.to_numpy(), grid) if np.isfinite(grid).all() else None
+
+
+def _is_bare(X: Any, own: FData) -> bool:
+    """Whether it is a table headed 0, 1, 2, ..., which count its columns and are no grid."""
+    return own is not X and np.array_equal(own.argvals, np.arange(own.shape[1]))
+
+
+def _is_on(curves: FData, grid: Array) -> bool:
+    return column_order(curves.argvals, grid) is not None
