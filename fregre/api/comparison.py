@@ -123,7 +123,8 @@ def fregre_compare(
         folds = balanced_folds(call.data, nfold, _SCORING_SEED)
         predictions[name] = out_of_fold(fit.learner, call.data, folds, f"folds of {name!r}")
         failed = np.isnan(predictions[name])
-        scores = _scores((fit.y - predictions[name])[~failed])
+        counted = call.data.weights is None or call.data.weights > 0
+        scores = _scores((fit.y - predictions[name])[~failed & counted])
         rows[name] = {
             "ncomp": sum(fit.layout.ncomps) if method.has_components else np.nan,
             **scores,

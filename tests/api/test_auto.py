@@ -69,11 +69,13 @@ def test_each_fault_is_set_aside(damage):
     assert np.ptp(fit.predict(NEW.curves[:1], interval="prediction").to_numpy()) < 0.7
 
 
-def test_a_typo_in_a_covariate_is_set_aside():
+@pytest.mark.parametrize(("rows", "value"), [([3], 1e6), ([3], 1e11), (list(range(15)), -999)])
+def test_a_typo_or_a_code_in_a_covariate_is_set_aside(rows, value):
     z = TRAIN.z.copy()
-    z[3, 0] = 1e6
+    z[rows, 0] = value
     fit = fregre_auto(TRAIN.fd, TRAIN.y + TRAIN.z[:, 0], z)
-    assert list(np.flatnonzero(fit.set_aside)) == [3]
+    assert list(np.flatnonzero(fit.set_aside)) == rows
+    assert fit.outliers(NEW.fd[:1], z[3:4])["kind"].iloc[0] == "unusual covariate"
     assert rmse(fit.predict(NEW.fd, NEW.z), NEW.truth + NEW.z[:, 0]) < 0.07
 
 
@@ -302,6 +304,12 @@ def test_it_is_a_method_like_the_others(fit):
     limits = fregre.conformal_fregre_lm(more.fd, more.y, NEW.fd, method="auto", cal_fraction=0.5)
     assert np.mean((limits.lower < NEW.y) & (limits.upper > NEW.y)) > 0.8
     assert np.mean(limits.upper - limits.lower) < 0.7
+
+
+def test_a_comparison_does_not_score_rows_without_weight():
+    weights = 1.0 * (TRAIN.errors == 0)
+    comparison = fregre.fregre_compare(TRAIN.fd, TRAIN.bad, ncomp=3, methods="lm", weights=weights)
+    assert comparison.table["rmse"]["lm"] < 0.15
 
 
 def test_plots(fit):

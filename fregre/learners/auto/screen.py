@@ -11,6 +11,7 @@ from fregre.learners.auto.average import require_samples
 from fregre.learners.auto.bank import jury
 from fregre.learners.auto.kernel import Trial
 from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_standard_order
+from fregre.learners.screen_curves import judge_covariates
 from fregre.learners.screened import Screen
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.kernels.kernel import Kernel, Selection
@@ -59,6 +60,9 @@ class KernelScreen(Screen):
         if _samples(data.groups, rows) < _FEWEST_GROUPS:
             data = replace(data, groups=None)
         passed[rows] = False
+        coded = judge_covariates(layout, data.scalars[rows])[1]
+        if 2 * coded.sum() < len(rows):
+            rows = rows[~coded]
         for curves in data.curves:
             rows = rows[_outlyingness(np.asarray(curves[rows], float)) < _WILD_CURVE]
         y = data.y[rows] - median(data.y[rows])
