@@ -46,6 +46,11 @@ class Linear(Learner):
     def columns(self) -> Columns:
         return Columns(self.layout)
 
+    @cached_property
+    def _widest(self) -> dict[tuple[int, ...], Columns]:
+        """The columns of each round's last candidate, which its folds share."""
+        return {}
+
     def fit(self, data: Data, kept: Rows | None = None) -> LearnedLinear:
         with one_thread:
             problem, features, kept = self.pose(data, kept)
@@ -102,8 +107,12 @@ class Linear(Learner):
         Also returns the order of the design's columns in it, and how many each candidate has.
         """
         positions, k_values = candidates.positions, candidates.k_values
-        highest = most_components(self.layout, positions, len(data) - 1, int(k_values[-1]))
-        widest = Columns(candidates.at(self.layout, highest))
+        key = (*positions, int(k_values[-1]))
+        if key not in self._widest:
+            self._widest[key] = Columns(candidates.at(self.layout, k_values[-1]))
+        if len(widest := self._widest[key]) >= len(data):
+            highest = most_components(self.layout, positions, len(data) - 1, int(k_values[-1]))
+            widest = Columns(candidates.at(self.layout, highest))
         design = self.learn_design(widest, data)
         ranks = design.columns.ncomps
         is_short = [ranks[j] < k for j, k in enumerate(widest.ncomps) if j not in positions]

@@ -18,7 +18,7 @@ _EXACT_NUMBERS = 250_000
 # A curve with over this many times the usual norm would drown the weak components of the others.
 _LARGE = 1e3
 # From here on it does so in any fit that learns from it.
-_OUTSIZED = 1e6
+_OUTSIZED = 1e8
 
 
 class OutsizedCurveError(ValueError):

@@ -41,19 +41,23 @@ _LARGEST_GROUP = 0.05
 # The shares of the core that the start keeps, in turn.
 _TRIMS = (0.9, 0.8, 0.7, 0.6)
 # Least trimmed squares gives the start instead, if its errors are under this share of those.
-_FAR_BETTER = 0.6
+_FAR_BETTER = 0.5
 # In scales: a row enters with an error within the first, and leaves with one beyond the second.
 # The widest set has the third, since Huber's loss bears a few such errors.
 _ENTERS, _LEAVES, _LEAVES_WIDEST = 3.0, 4.5, 7.0
 # How much wider they get towards the ends of the range, where a linear model is at its worst.
 _LENIENCY = 2.5
 _ROUNDS = 12
+# From this leverage on, a row's error may be another row's fault.
+_SWAMPED = 0.1
 
 # What a wider set may add to the mean squared error, in squared scales: while components are
 # scarce, and once they are not.
 _SCARCE_COST, _AMPLE_COST = 0.05, 0.5
 # What it may add to that of the strict set's rows, as a share of the variance of y.
 _HARM = 0.1
+# The share of the rows that it may add on one side without predicting them far better.
+_CROWD = 0.05
 
 
 def final_loss() -> Loss:
@@ -215,15 +219,15 @@ def _settle(
         trial = trials.run(columns, used)
         scale = trials.scale(trial.studentised, trial)
         limits = np.where(used, leaves, _ENTERS) * scale * _leniency(trials.y, trial)
-        passed = np.abs(trial.studentised) <= limits
-        if np.array_equal(allowed & passed, used):
+        sizes = np.where(allowed, np.abs(trial.studentised) / limits, np.inf)
+        # One bad row of a small level spoils the others' errors, so the worst leave first.
+        worst = sizes[used & allowed].max(initial=0)
+        passed = sizes <= np.where(used & (trial.leverage > _SWAMPED), max(worst / 2, 1), 1)
+        if not _is_most(passed):
+            passed = allowed & (sizes <= np.sort(sizes)[len(sizes) // 2])
+        if np.array_equal(passed, used):
             break
-        if _is_most(allowed & passed):
-            used = allowed & passed
-        else:
-            # The best half stays whatever its errors.
-            sizes = np.where(allowed, np.abs(trial.studentised) / limits, np.inf)
-            used = allowed & (sizes <= np.sort(sizes)[len(sizes) // 2])
+        used = passed
     return trial, outside
 
 
@@ -258,6 +262,10 @@ def _verdict(
     eligible = np.tile((harms - harms[0] <= _HARM * trials.y[anywhere].var())[:, None], len(scales))
     costs = np.full(losses.shape, _AMPLE_COST)
     for row, cost, (trial, outside) in zip(eligible, costs, found, strict=True):
+        # Bad responses can pass in a crowd, which shifts the fit but is not explained by it.
+        unhelped = np.abs(trial.errors[trial.best]) > np.abs(strict.errors[strict.best]) / 2
+        sides = np.sign(strict.errors[strict.best][trial.used & ~strict.used & usual & unhelped])
+        row &= abs(sides.sum()) <= _CROWD * len(usual) + 2 * trials.replicates
         if (unusual := trial.used & ~usual).any():
             cost[: min(strict.best + 1, len(cost) - 1)] = _SCARCE_COST
             row &= np.logical_or.accumulate(median(outside[:, unusual]) <= UNUSUAL)

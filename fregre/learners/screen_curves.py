@@ -1,4 +1,4 @@
-"""What the screen of `fregre_robust` can tell without the response: steps 1 to 3 of its page."""
+"""What the screen of `fregre_robust` can tell without the response: steps 2 to 4 of its page."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,8 +17,9 @@ DIRECTIONS = 80
 # In a distance, this many directions count in full, or a quarter as many as there are rows.
 _STRONG_DIRECTIONS = 10
 _CORE_SHARE = 0.75
-# In median distances: a curve is unusual beyond the first, and never stays alone beyond the second.
-UNUSUAL, _GLITCH = 2.5, 15.0
+# In median distances: from the core, for an unusual curve; from all others, for one that stands
+# alone and for one that never stays.
+UNUSUAL, _ALONE, _GLITCH = 2.5, 3.0, 15.0
 _PEELS = 12
 # Variances below this share of the largest are rounding error.
 _RESOLVED = 1e-14
@@ -114,7 +115,7 @@ def distances(clouds: list[Cloud], used: Mask) -> Array:
 def admissible_rows(clouds: list[Cloud], usual: Mask, allowed: Mask) -> Iterator[Mask]:
     """The `allowed` rows without the glitches; then without any that no other curve explains."""
     found = np.zeros(len(usual)) if usual[allowed].all() else distances(clouds, allowed)
-    for limit in (_GLITCH, UNUSUAL):
+    for limit in (_GLITCH, _ALONE):
         for _ in range(_PEELS):
             if not (alone := allowed & ~usual & (found > limit)).any():
                 break

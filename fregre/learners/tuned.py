@@ -97,9 +97,9 @@ class _Search:
         return self.tuned.inner.with_layout(layout), data
 
     def run(self, layout: Layout, candidates: Candidates) -> tuple[ErrorCurve, Rows]:
-        """One round: its curve, and each input's lowest rank over the folds."""
+        """One round: its curve, and the rank of each input that the folds allow."""
         tuned, positions = self.tuned, candidates.positions
-        room = len(self.folds) - int(np.bincount(self.folds).max()) - 1
+        room = int(self.sound.sum() - np.bincount(self.folds, self.sound).max()) - 1
         most = most_components(
             layout, positions, room, min(self.most, int(candidates.k_values[-1]))
         )
@@ -148,7 +148,8 @@ class _Search:
             predictions[:, folds == fold] = path.predictions
             found.append(path.ranks)
 
-        ranks = np.min(found, axis=0)
+        # A fold that kept few rows repeats its largest model, and does not end the search.
+        ranks = np.sort(found, axis=0)[len(found) // 2 if learner.is_screened else 0]
         within_rank = candidates.k_values <= ranks[candidates.positions].max()
         k_values, predictions = candidates.k_values[within_rank], predictions[within_rank]
         predicted = ~np.isnan(predictions[0])
@@ -202,4 +203,6 @@ def _robust_errors(
         return losses.mean(axis=1)
     trimmed = trimmed_mean(sizes[:, judges] ** 2)
     are_good = trimmed <= _NEARLY_BEST * trimmed.min()
-    return losses[:, (sizes <= GROSS_MADS * mads)[are_good].any(axis=0)].mean(axis=1)
+    # Among many blanks a flat model looks good, so any far more precise one may vouch for a row.
+    vouches = are_good[:, None] | (GROSS_MADS**2 * mads < sizes[are_good].min(axis=0))
+    return losses[:, (vouches & (sizes <= GROSS_MADS * mads)).any(axis=0)].mean(axis=1)

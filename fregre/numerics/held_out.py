@@ -23,10 +23,10 @@ def nested_errors(
     An error's variance is 1 + leverage times that of the noise.
     """
     learned = columns * used
-    gram, moments, last = _ridged(learned @ columns.T), learned @ y, sizes - 1
+    gram, moments, last = _ridged(learned @ learned.T), learned @ y, sizes - 1
     if folds is None:
         whiten = _whitener(gram)
-        q = whiten @ columns
+        q = scipy.linalg.blas.dtrmm(1.0, whiten, columns.T, side=1, lower=1, trans_a=1).T
         leverages = _running_sums(q * q, last)
         errors = y - _running_sums(q * (whiten @ moments)[:, None], last)
         from_others = np.maximum(1 - leverages * used, _FROM_OTHERS)

@@ -1,6 +1,7 @@
 """`fregre_robust` sets aside bad samples and nothing else, and `outliers` says which they are."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -205,3 +206,94 @@ def test_a_bad_curve_alone_in_its_level_has_no_say_in_the_components():
     data["x"], data.loc[0, "batch"] = fregre.fdata(curves, bands().grid).to_series(), "rare"
     fit, without = (fregre_robust("y ~ fpc(x, 3) + batch + weight", d) for d in (data, data[1:]))
     assert_allclose(fit.fitted_values[1:], without.fitted_values, atol=0.02)
+
+
+@pytest.mark.parametrize("blanks", [70, 90])
+@pytest.mark.parametrize("noise", [0, 0.003])
+def test_blanks_are_no_evidence_for_a_flat_line(blanks, noise):
+    data, rng = bands(n=100), np.random.default_rng(0)
+    amounts = np.append(np.zeros(blanks), rng.uniform(0.5, 5, 100 - blanks))
+    curves = data.curves + np.outer(amounts, 0.2 * np.exp(-0.5 * ((data.grid - 1000) / 40) ** 2))
+    y = amounts + noise * rng.standard_normal(100)
+    for function in (fregre_robust, fregre.fregre_huber):
+        fit = function(curves, y, ncomp="cv")
+        assert pred_rmse(amounts, fit.fitted_values) < 0.04 and not fit.set_aside.any()
+
+
+def test_responses_under_a_limit_of_detection_leave_the_others_in():
+    fat = MEAT.metadata["fat"].where(MEAT.metadata["fat"] >= 16, 0)
+    fit = fregre_robust(MEAT, fat, ncomp=12)
+    assert fit.set_aside.sum() <= 5
+    assert fit.residuals.std() < 1.1 * fregre_lm(MEAT, fat, ncomp=12).residuals.std()
+
+
+@pytest.mark.parametrize(("code", "count"), [(-999, 20), (1e11, 1), (9999, 40)])
+@pytest.mark.parametrize(("mean", "sd", "effect"), [(0, 1, 0), (50, 10, 1), (500, 200, 1)])
+def test_a_code_in_a_covariate_is_set_aside_and_flagged(code, count, mean, sd, effect):
+    data = bands(n=100)
+    values = np.where(np.arange(100) < count, code, mean + sd * data.z[:, 0])
+    fit = fregre_robust(data.fd, data.y + effect * data.z[:, 0], values, ncomp=3)
+    assert list(np.flatnonzero(fit.set_aside)) == list(range(count))
+    assert np.asarray(fit.coefficients)[-1] * sd == pytest.approx(effect, abs=0.04)
+    new = fit.outliers(data.fd[50:52], scalar_covariates=np.array([code, mean]))
+    assert list(new["flagged"]) == [True, False]
+
+
+@pytest.mark.parametrize("doses", [[0, 1, 10, 100, 1000], [0, 0, 99, 100, 101]])
+def test_doses_are_not_codes(doses):
+    data, dose = bands(n=100), np.resize(doses, 100).astype(float)
+    assert not fregre_robust(data.fd, data.y + dose / dose.std(), dose, ncomp=3).set_aside.any()
+
+
+@pytest.mark.parametrize("size", [1e10, 1e100])
+def test_an_outsized_curve_is_set_aside_or_named(size):
+    data = bands()
+    data.curves[7] *= size
+    fit = fregre_robust(data.curves, data.y)
+    assert list(np.flatnonzero(fit.set_aside)) == [7]
+    assert np.abs(np.delete(fit.fitted_values - data.truth, 7)).max() < 0.15
+    for ncomp in (3, "cv"):
+        with pytest.raises(ValueError, match=r"The curve of .*7.* times as large"):
+            fregre.fregre_mm(data.curves, data.y, ncomp=ncomp, fpca="spherical")
+
+
+def test_a_tight_cluster_of_a_third_of_the_curves_is_set_aside():
+    data = bands(n=100)
+    curves, mean = data.curves, data.curves.mean(axis=0)
+    shift = 4 * (data.y - data.y.mean()) @ curves / (100 * data.y.std())
+    curves[:35] = mean + 0.3 * (curves[:35] - mean) + shift
+    assert list(np.flatnonzero(fregre_robust(curves, data.y, ncomp=4).set_aside)) == [*range(35)]
+
+
+def test_all_scans_of_a_sample_with_a_wrong_response_are_set_aside():
+    data, rows = bands(n=40), np.repeat(np.arange(40), 3)
+    curves = data.curves[rows] + 0.001 * np.random.default_rng(0).normal(size=(120, 41))
+    fit = fregre_robust(curves, data.y[rows] + 1.5 * (rows < 2), ncomp=25, groups=rows)
+    assert list(np.flatnonzero(fit.set_aside)) == [*range(6)]
+
+
+def test_errors_are_judged_by_their_prior_weights():
+    data, weights = bands(n=100), np.where(np.arange(100) < 15, 1 / 400, 1)
+    y = data.truth + (data.y - data.truth) / np.sqrt(weights) + 2 * (np.arange(100) == 50)
+    assert list(np.flatnonzero(fregre_robust(data.fd, y, ncomp=3, weights=weights).set_aside)) == [
+        50
+    ]
+    assert fregre_robust(data.fd, y, ncomp=3).set_aside.sum() > 8
+
+
+def test_one_bad_row_does_not_take_its_small_level_with_it():
+    data, level = bands(n=150), np.arange(150) % 30
+    y = data.y + np.sin(level) + 4 * (np.arange(150) < 8)
+    frame = pd.DataFrame({"y": y, "level": pd.Categorical(level), "x": data.fd.to_series()})
+    assert list(np.flatnonzero(fregre_robust("y ~ fpc(x, 3) + level", frame).set_aside)) == [
+        *range(8)
+    ]
+
+
+@pytest.mark.parametrize("formula", ["y ~ pls(x)", "y ~ smooth(x)", "y ~ pls(x, 2) + fpc(w)"])
+def test_other_bases_get_the_same_screen(formula):
+    curves, y = spoilt()
+    frame = pd.DataFrame(
+        {"y": y, "x": curves.to_series().array, "w": bands(1, 100).fd.to_series().array}
+    )
+    assert list(np.flatnonzero(fregre_robust(formula, frame).set_aside)) == [0, 1, 2]

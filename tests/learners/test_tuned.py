@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import fregre
 from fregre import RefitWarning, fregre_cv, fregre_huber, fregre_lm
+from fregre.results.fit import unwrap
 from tests.samples import FITS, bands, held_out_errors
 
 DATA = bands()
@@ -69,3 +70,68 @@ def test_information_criteria_equal_those_of_single_fits():
         assert_allclose(getattr(result, name), [getattr(fit, name) for fit in fits])
     assert result.best_ncomp == 1 + np.argmin(result.bic)
     assert_allclose(fits[2].aic, 60 * np.log(np.mean(fits[2].residuals ** 2)) + 2 * 6)
+
+
+@pytest.mark.parametrize("method", ["lm", "huber", "robust"])
+@pytest.mark.parametrize(("n", "m", "late"), [(200, 70, 45), (1200, 300, 110)])
+def test_the_search_crosses_a_plateau(method, n, m, late):
+    rng = np.random.default_rng(0)
+    scores = np.linalg.qr(rng.standard_normal((n, m)))[0] * np.sqrt(n)
+    y = scores[:, 0] + 0.5 * scores[:, late - 1] + 0.1 * rng.standard_normal(n)
+    y[: n // 10] += 10 * (method != "lm")
+    fit = FITS[method](scores * 0.93 ** np.arange(m), y, ncomp="cv")
+    assert fit.ncomp >= late - 3 and np.std(fit.residuals[n // 10 :]) < 0.2
+
+
+def test_the_search_scores_the_screened_fit_that_it_returns():
+    meat = fregre.datasets.load_tecator()[:100]
+    curves, y = meat.data.copy(), meat.metadata["fat"].to_numpy() + 30 * (np.arange(100) < 8)
+    curves[10:20] += 0.05 * np.exp(-0.5 * (np.arange(100) - 40) ** 2)
+    result = fregre_cv(curves, y, k_range=(1, 22), nfold=4, method="robust", groups=False)
+    curve = unwrap(result.model).cv
+    for k in (2, 9, 22):
+        for fold in range(1, 5):
+            test = result.folds == fold
+            fit = fregre.fregre_robust(curves[~test], y[~test], ncomp=k, groups=False)
+            assert_allclose(curve.predictions[k - 1, test], fit.predict(curves[test]), atol=1e-4)
+    alone = fregre.fregre_robust(curves, y, ncomp=result.optimal_k, groups=False)
+    assert_allclose(result.model.fitted_values, alone.fitted_values)
+
+
+@pytest.mark.parametrize(("n", "m", "tolerance"), [(50, 400, 1e-6), (1400, 200, 1e-3)])
+def test_weak_components_survive_the_shared_reduction(n, m, tolerance):
+    rng = np.random.default_rng(0)
+    scores, shapes = rng.standard_normal((n, 12)), np.linalg.qr(rng.standard_normal((m, 12)))[0]
+    curves = 1 + scores * 0.2 ** np.arange(12) @ shapes.T + 1e-10 * rng.standard_normal((n, m))
+    y = scores.sum(axis=1) + 0.1 * rng.standard_normal(n)
+    result = fregre_cv(curves, y, k_range=(10, 12), nfold=3, method="lm")
+    errors = np.empty(n)
+    for fold in range(1, 4):
+        test = result.folds == fold
+        errors[test] = y[test] - fregre_lm(curves[~test], y[~test], ncomp=12).predict(curves[test])
+    assert result.optimal_k == 12
+    assert_allclose(result.min_cv_error, np.mean(errors**2), rtol=tolerance)
+
+
+def test_the_rmsecv_of_several_terms_is_that_of_their_final_sizes():
+    frame = pd.DataFrame({"y": DATA.y, "x": DATA.fd.to_series(), "w": bands(1).fd.to_series()})
+    result = fregre_cv("y ~ x + w", frame, method="lm")
+    formula = "y ~ fpc(x, {x}) + fpc(w, {w})".format(**result.model.ncomp)
+    tests = [result.folds == fold for fold in range(1, 11)]
+    errors = [DATA.y[t] - fregre_lm(formula, frame[~t]).predict(frame[t]) for t in tests]
+    expected = np.sqrt(np.mean(np.concatenate(errors) ** 2))
+    assert_allclose(np.squeeze(result.model.glance()["rmsecv"]), expected)
+
+
+def test_huber_solves_a_factor_of_many_levels_with_bad_rows():
+    data, level = bands(n=640), np.arange(640) % 160
+    y = data.y + np.sin(level) + 5 * (np.random.default_rng(0).random(640) < 0.15)
+    frame = pd.DataFrame({"y": y, "level": pd.Categorical(level), "x": data.fd.to_series()})
+    fit = fregre_huber("y ~ x + level", frame)
+    pulls = np.asarray(fit.weights * fit.residuals)
+    assert fit.converged and np.abs(np.bincount(level, pulls)).max() < 1e-8
+
+
+def test_a_smooth_term_gets_one_error():
+    result = fregre_cv(DATA.fd, DATA.y, method="lm", basis="smooth")
+    assert_allclose(np.sqrt(result.cv_errors), np.squeeze(result.model.glance()["rmsecv"]))

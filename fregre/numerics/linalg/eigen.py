@@ -13,6 +13,7 @@ Pairs = tuple[Array, Array]
 
 # Lanczos wins once the matrix has this order and ten times as many rows as pairs are wanted.
 _LANCZOS_ORDER = 160
+_FEW_PAIRS = 80
 # A pair has settled when its residual is this share of its value, or is rounding error.
 _SETTLED = 1e-13
 # Values closer than this share, or than rounding, count as one repeated value.
@@ -50,7 +51,8 @@ def dominant_eigenpair(gram: Array) -> Pairs | None:
 def _householder(gram: Array, count: int) -> Pairs:
     """LAPACK's own steps. Its subset drivers bisect for the values, which is twice as slow."""
     order = len(gram)
-    if 2 * count < order:
+    # Inverse iteration slows down with the square of the count, where values cluster.
+    if 2 * count < order and (count <= _FEW_PAIRS or 5 * count <= order):
         reflectors, diagonal, off, tau, _ = scipy.linalg.lapack.dsytrd(
             gram, lower=1, lwork=8 * order
         )
@@ -65,7 +67,9 @@ def _householder(gram: Array, count: int) -> Pairs:
             steps = reflectors[1:, : rows - 1], tau[: rows - 1]
             vectors[1:] = scipy.linalg.lapack.dormqr("L", "N", *steps, vectors[1:], count)[0]
             return pairs[0], vectors
-    values, vectors = np.linalg.eigh(gram)
+    values, vectors, failed = scipy.linalg.lapack.dsyevd(gram, lower=1, overwrite_a=1)
+    if failed:
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
     return values[-count:], vectors[:, -count:]
 
 

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.losses.irls import reweight_many, solution_at
+from fregre.numerics.losses.irls import TOLERANCE, reweight_many, solution_at
 from fregre.numerics.losses.line_search import LineSearch
-from fregre.numerics.losses.loss import BATCH_NUMBERS, Loss, Solution
-from fregre.numerics.losses.m_path import descend_nested
+from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.losses.m_path import Descent
 from fregre.numerics.scales import GROSS_MADS, mad_about_zero
 
 # Passes of the quick solver before the sure one takes over. Most problems need under ten.
 _PATIENCE = 24
-_EASY_ROWS = 3
-# A search solves fits with more columns than this by steps that need no Gram matrix.
+# A search solves fits of up to this many columns in full, and wider ones well enough to rank them.
 _FEW_COLUMNS = 32
+_SEARCH_TOLERANCES, _SEARCH_PASSES = (1e-9, 1e-4), 60
+# With more columns than this, as from a factor of many levels, a single fit avoids Gram matrices.
+_MANY_COLUMNS, _MANY_PASSES = 150, 1000
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,15 @@ class MEstimator(Loss):
 
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         start = y @ q if start is None else start
-        solved, passes, converged = self._minimise(q[None], y[None], floor, start[None])
+        converged = np.zeros(1, dtype=bool)
+        if _MANY_COLUMNS < q.shape[1] <= len(y) / 2:
+            limits = TOLERANCE / 100, _MANY_PASSES
+            solved, converged, passes = self._descent(q, y, floor).run(
+                np.array(q.shape[1:]), start, *limits
+            )
+            start = solved[0]
+        if not converged[0]:
+            solved, passes, converged = self._minimise(q[None], y[None], floor, start[None])
         solution = solution_at(
             q, y, self.norm, solved[0], floor, self.scale, passes, bool(converged[0])
         )
@@ -49,38 +59,36 @@ class MEstimator(Loss):
         return solution
 
     def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
-        """Neighbouring sizes are solved together, as problems whose further columns are zero."""
-        path = np.zeros((len(sizes), q.shape[1]))
-        solved = np.asarray(sizes) > _FEW_COLUMNS
-        # With few rows for each column, fits need the care of `solve`.
-        easy = [size for size in sizes if size <= min(len(y) / _EASY_ROWS, _FEW_COLUMNS)]
-        start, step = y @ q, 1 + BATCH_NUMBERS // (len(y) * max(easy, default=1))
-        for first in range(0, len(easy), step):
-            batch = np.array(easy[first : first + step])
-            rows, width = slice(first, first + len(batch)), batch[-1]
-            used = np.arange(width) < batch[:, None]
-            qs = (q.T[:width] * used[:, :, None]).mT
-            ys = np.broadcast_to(y, (len(batch), len(y)))
-            path[rows, :width], _, solved[rows] = reweight_many(
-                qs, ys, self.norm, start[:width] * used, floor, self.scale, _PATIENCE
-            )
-            start[:width] = path[rows][-1, :width]
-        for row in np.flatnonzero(~solved).tolist():
-            size = sizes[row]
-            near = path[row - 1, :size] if row else None
-            path[row, :size] = self.solve(q[:, :size], y, floor, near).coefficients
-        if (wide := np.asarray(sizes) > _FEW_COLUMNS).any():
+        """All sizes descend together, and those that crawl are finished one by one."""
+        widths, path = np.asarray(sizes), np.zeros((len(sizes), q.shape[1]))
+        is_narrow, fitted = widths <= _FEW_COLUMNS, np.zeros(len(y))
+        for some, tolerance in zip((is_narrow, ~is_narrow), _SEARCH_TOLERANCES, strict=True):
+            if not len(rows := np.flatnonzero(some)):
+                continue
+            width = widths[rows[-1]]
             # Clipping what the last fit misses keeps wild responses out of the start.
-            fitted = q @ path[~wide][-1] if not wide.all() else np.zeros(len(y))
-            cut = GROSS_MADS * max(float(mad_about_zero(y - fitted)), floor)
-            start = (fitted + np.clip(y - fitted, -cut, cut)) @ q
-            widths = np.asarray(sizes)[wide]
-            path[wide] = descend_nested(q, y, self.norm, floor, self.scale, widths, start)
+            cut = GROSS_MADS * (float(mad_about_zero(y - fitted)) or np.inf)
+            start = (fitted + np.clip(y - fitted, -cut, cut)) @ q[:, :width]
+            path[rows, :width], converged, _ = self._descent(q[:, :width], y, floor).run(
+                widths[rows], start, tolerance, _SEARCH_PASSES
+            )
+            for row in rows[~converged & is_narrow[rows]]:
+                near = path[row, : widths[row]]
+                near[:] = self.solve(q[:, : len(near)], y, floor, near).coefficients
+            fitted = q @ path[rows[-1]]
         return path
 
     def solve_many(self, qs: Array, ys: Array, floor: float, starts: Array) -> Array:
         solved, _, converged = self._minimise(qs, ys, floor, starts)
         return np.where(converged[:, None], solved, np.nan)
+
+    def _descent(self, q: Array, y: Array, floor: float) -> Descent:
+        if self.method == "huber":
+            return Descent(q, y, lambda r: r.clip(-self.norm.t, self.norm.t, r), floor, self.scale)
+        steepest = float(np.max(self.norm.psi_deriv(np.linspace(-3, 3, 60))))
+        return Descent(
+            q, y, lambda r: self.norm.psi(r.ravel()).reshape(r.shape) / steepest, floor, self.scale
+        )
 
     def _minimise(
         self, qs: Array, ys: Array, floor: float, starts: Array

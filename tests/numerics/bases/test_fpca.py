@@ -86,3 +86,15 @@ def test_curves_that_vary_at_a_few_points_only():
         scores = classical_fpca(curves, np.ones(200), 3).scores(curves)
         expected = np.linalg.svd(curves[:, 20:24] - curves[:, 20:24].mean(axis=0))[1][:3]
         assert_allclose(np.linalg.norm(scores, axis=0), expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("method", [classical_fpca, spherical_fpca])
+@pytest.mark.parametrize("shape", [(40, 12), (12, 40)])
+def test_a_weight_counts_as_copies(method, shape):
+    rng = np.random.default_rng(0)
+    curves, counts = rng.standard_normal(shape), rng.integers(1, 4, shape[0])
+    quadrature = rng.uniform(0.5, 1, shape[1])
+    weighted = method(curves, quadrature, 5, counts / 7)
+    copied = method(np.repeat(curves, counts, axis=0), quadrature, 5)
+    assert_allclose(weighted.mean, copied.mean, atol=1e-8)
+    assert_allclose(weighted.rotation, copied.rotation, atol=1e-7)

@@ -1,0 +1,72 @@
+"""`fregre_robust` with default arguments on the real calibration tasks.
+
+    python benchmarks/robust_calibrations.py DATA_FOLDER [--cache FILE] [--damage clean]
+
+Errors are test RMSE over that of tuned PLS on the unspoilt training rows, and over that of
+`fregre_lm(ncomp="cv")` on the same rows as the robust fit. Coverage is that of 95% prediction
+intervals. No constant of the search or the screen was chosen on the tasks marked as held out.
+"""
+
+import numpy as np
+import pandas as pd
+from calibrations import DAMAGES, arguments, geometric_mean, rmse, tasks, yardstick
+
+import fregre
+
+# Their test rows were measured later, and have drifted.
+DRIFTED = ("cassava tbc", "wheat_kernels protein")
+
+
+def figures(task, damage, pls_error):
+    errors, lm_errors, covered, set_aside, sizes = [], [], [], [], []
+    for split in task.splits(damage):
+        train, test = (fregre.fdata(x, task.grid) for x in (split.curves, split.test_curves))
+        options = {"groups": split.groups, "progress": False}
+        fit = fregre.fregre_robust(train, split.y, **options)
+        centre, lower, upper = np.asarray(fit.predict(test, interval="prediction")).T[:3]
+        errors.append(centre - split.test_y)
+        covered.append((lower <= split.test_y) & (split.test_y <= upper))
+        set_aside.append(np.mean(fit.set_aside))
+        sizes.append(fit.ncomp)
+        plain = fregre.fregre_lm(train, split.y, ncomp="cv", **options)
+        lm_errors.append(plain.predict(test) - split.test_y)
+    return {
+        "held out": task.held_out,
+        "ncomp": np.median(sizes),
+        "set aside, %": 100 * np.mean(set_aside),
+        "over lm": rmse(errors) / rmse(lm_errors),
+        "over PLS": rmse(errors) / pls_error,
+        "coverage, %": 100 * np.concatenate(covered).mean(),
+    }
+
+
+def summary(table):
+    return {
+        "over lm, mean": geometric_mean(table["over lm"]),
+        "over lm, worst": table["over lm"].max(),
+        "over PLS, mean": geometric_mean(table["over PLS"]),
+        "coverage, mean": table["coverage, %"].mean(),
+        "least without drift": table["coverage, %"].drop(list(DRIFTED), errors="ignore").min(),
+    }
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--damage", choices=list(DAMAGES), default="clean")
+    given = parser.parse_args()
+    all_tasks = list(tasks(given.folder))
+    pls = yardstick(all_tasks, given.cache)
+    rows = {task.name: figures(task, given.damage, pls[task.name]) for task in all_tasks}
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    print(table.to_markdown(floatfmt=".2f"), end="\n\n")
+    parts = {
+        "all": table,
+        "tuned on": table[~table["held out"]],
+        "held out": table[table["held out"]],
+    }
+    totals = pd.DataFrame({name: summary(part) for name, part in parts.items()}).T
+    print(totals.to_markdown(floatfmt=".3f"))
+
+
+if __name__ == "__main__":
+    main()
