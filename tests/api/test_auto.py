@@ -258,6 +258,7 @@ def test_prior_weights():
         fregre_auto(TRAIN.fd[~noisy], y[~noisy]),
     )
     assert zeros.predict(NEW.fd) == pytest.approx(half.predict(NEW.fd), abs=1e-6)
+    assert zeros.glance()["rmsecv"][0] == pytest.approx(half.glance()["rmsecv"][0])
 
 
 def test_many_rows_use_low_rank_kernels(monkeypatch):

@@ -49,7 +49,7 @@ class TrainedAuto(Trained):
     def uncertainty(self) -> AutoUncertainty:
         """Among few samples some model fits chance, which only whole refits reveal."""
         errors = self.learned.error_model
-        if not self.is_refitted or self.n_groups > _FEW_SAMPLES or self.nobs > _FEW_ROWS:
+        if not self.is_refitted or self._sizes[0] > _FEW_ROWS or self._sizes[1] > _FEW_SAMPLES:
             return AutoUncertainty(errors)
         rows = ~self.set_aside & ~np.isnan(self.held_out)
         both = np.array([self.y - self.held_out, self.learned.errors])[:, rows]
@@ -71,22 +71,30 @@ class TrainedAuto(Trained):
     @property
     def is_refitted(self) -> bool:
         """Whether `held_out` comes from refits, and not from each member's closed form."""
-        return self.nobs <= REFITTED_ROWS and self.n_groups >= FOLDS
+        rows, samples = self._sizes
+        return rows <= REFITTED_ROWS and samples >= FOLDS
+
+    @cached_property
+    def _sizes(self) -> tuple[int, int]:
+        """How many rows have weight, and how many independent samples they are."""
+        rows = self.weighted_rows
+        return len(rows), len(rows if self.groups is None else np.unique(self.groups[rows]))
 
     @cached_property
     def held_out(self) -> Array:
+        rows, predictions = self.weighted_rows, np.full(self.nobs, np.nan)
         if not self.is_refitted:
-            return self.y - self.learned.errors
-        data = self.samples.data
-        units = np.arange(self.nobs) if data.groups is None else data.groups
+            predictions[rows] = (self.y - self.learned.errors)[rows]
+            return predictions
+        data = self.samples.data.take(rows)
+        units = np.arange(len(data)) if data.groups is None else data.groups
         # Each sample is dealt by the place of its first row in the standard order.
-        order, places = (
-            in_standard_order(data, np.arange(self.nobs)),
-            np.full(self.n_groups, np.inf),
-        )
-        np.minimum.at(places, units[order], np.arange(len(order)))
-        folds = deal_folds(self.n_groups, FOLDS, generator(None), strata=places[None])[units]
-        return out_of_fold(self.learner, data, folds, progress=True, quiet=True)
+        places = np.unique(units[in_standard_order(data, np.arange(len(data)))], return_index=True)[
+            1
+        ]
+        folds = deal_folds(len(places), FOLDS, generator(None), strata=places[None])[units]
+        predictions[rows] = out_of_fold(self.learner, data, folds, progress=True, quiet=True)
+        return predictions
 
     def principal_design(self) -> Design:
         open_sizes = dict.fromkeys(range(len(self.layout.functionals)), "cv")
