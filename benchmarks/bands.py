@@ -1,6 +1,6 @@
 """Whether the bands for β(t) hold the true curve, and how near `smooth` comes to it.
 
-    python benchmarks/bands.py DATA_FOLDER [--sets 50] [--fits smooth fpc ...] [--no-mgcv]
+    python benchmarks/bands.py DATA_FOLDER [--sets 50] [--fits smooth fpc ...] [--hardest] [--no-mgcv]
 
 Curves are normal with the covariance of dti_cca.csv or of tecator.csv, and no β(t) lies in the span
 of their leading components. Each data set has its own seed, so all fits see the same data.
@@ -35,6 +35,7 @@ SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 SIZES = ((100, 0.2), (400, 0.5), (100, 0.7), (100, 0.99))
 # β(t) counts as zero below this share of its peak.
 ZERO = 0.01
+HARDEST = ("DTI", (100, 0.7))
 POWER_CELL = ("DTI", "sine", 100, 0.7)
 
 
@@ -94,11 +95,15 @@ def judge(fit: Any, beta: np.ndarray) -> dict[str, float]:
     }
 
 
-def simulate(folder: Path, sets: int, names: list[str], with_mgcv: bool) -> pd.DataFrame:
+def simulate(
+    folder: Path, sets: int, names: list[str], with_mgcv: bool, hardest: bool
+) -> pd.DataFrame:
     """The mean of each figure, by fit and cell."""
     records = []
     for number, (covariance, shape, size) in enumerate(product(COVARIANCES, SHAPES, SIZES)):
         cell = (covariance, shape, *size)
+        if hardest and (covariance, size) != HARDEST:
+            continue
         samples = [draw(folder, cell, [14, number, k]) for k in range(sets)]
         for name, sample in product(names, samples):
             figures = judge((FITS | FURTHER_FITS)[name](sample), sample.beta)
@@ -134,8 +139,11 @@ def main() -> None:
     parser.add_argument("--sets", type=int, default=50, help="data sets in each cell")
     parser.add_argument("--fits", nargs="+", choices=FITS | FURTHER_FITS, default=list(FITS))
     parser.add_argument("--no-mgcv", action="store_true", help="where R is not at hand")
+    parser.add_argument("--hardest", action="store_true", help="only DTI at n = 100 and R² = 0.7")
     arguments = parser.parse_args()
-    means = simulate(arguments.folder, arguments.sets, arguments.fits, not arguments.no_mgcv)
+    means = simulate(
+        arguments.folder, arguments.sets, arguments.fits, not arguments.no_mgcv, arguments.hardest
+    )
     covered = means["covered"].dropna().unstack("fit", sort=False)
     print(f"% of points covered\n\n{covered.to_markdown(floatfmt='.1f')}\n")
     print(summary(means).to_markdown(floatfmt=".3g"))

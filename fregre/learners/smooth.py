@@ -149,13 +149,10 @@ class LearnedSmooth(LearnedLinear):
     edfs: Array  # of each curve
     penalty_root: Array
     spread_root: Array  # a root of the covariance that the doubt about the penalties adds
-    pseudo_residuals: Array  # those of least squares on the pseudo-response
+    pseudo_response: Array  # least squares on it, with the penalties, gives this fit
+    pseudo_residuals: Array
     variance: float  # of a pseudo-error, times the design effect
     design_effect: float  # how many rows are worth one independent row
-
-    @property
-    def pseudo_response(self) -> Array:
-        return self.problem.factored.q @ self.solution.coefficients + self.pseudo_residuals
 
 
 @dataclass(frozen=True)
@@ -190,6 +187,7 @@ class SmoothLinear(Linear):
                 edfs=ridge.edfs,
                 penalty_root=ridge.penalty_root,
                 spread_root=ridge.spread_root,
+                pseudo_response=ridge.response.pseudo,
                 pseudo_residuals=ridge.response.pseudo - ridge.q @ ridge.solved,
                 variance=ridge.variance,
                 design_effect=ridge.response.design_effect,
