@@ -1,6 +1,6 @@
 """Whether the bands for β(t) hold the true curve, and how near `smooth` comes to it.
 
-    python benchmarks/bands.py DATA_FOLDER [--sets 50] [--fits smooth fpc ...] [--hardest] [--no-mgcv]
+    python benchmarks/bands.py DATA_FOLDER [--sets 50] [--fits smooth ...] [--hardest] [--no-mgcv]
 
 Curves are normal with the covariance of dti_cca.csv or of tecator.csv, and no β(t) lies in the span
 of their leading components. Each data set has its own seed, so all fits see the same data.
