@@ -56,6 +56,8 @@ _SWAMPED = 0.1
 _SCARCE_COST, _AMPLE_COST = 0.05, 0.5
 # What it may add to that of the strict set's rows, as a share of the variance of y.
 _HARM = 0.1
+# And beyond that, in squared scales over the number of samples.
+_FLATTERY = 25.0
 # The share of the rows that it may add on one side without predicting them far better.
 _CROWD = 0.05
 
@@ -149,12 +151,11 @@ def judge(layout: Layout, data: Data) -> Verdict:
         (explained & remote, explained, np.where(strict.used, _LEAVES, _ENTERS)),
         (widest, widest, _LEAVES_WIDEST),
     )
-    found, starts = [(strict, outside)], [strict.used]
+    found = [(strict, outside)]
     for offered, allowed, leaves in hearings:
         start = strict.used | (offered & ~far)
-        if not any(np.array_equal(start, rows) for rows in starts):
+        if not any(np.array_equal(start, trial.used) for trial, _ in found):
             found.append(_settle(trials, start, allowed, leaves))
-            starts.append(start)
     return _verdict(trials, found, usual, kinds)
 
 
@@ -259,7 +260,10 @@ def _verdict(
     losses = np.minimum.accumulate(squares @ anywhere / anywhere.sum(), axis=1)
     harms = (squares @ strict.used).min(axis=1) / strict.used.sum()
 
-    eligible = np.tile((harms - harms[0] <= _HARM * trials.y[anywhere].var())[:, None], len(scales))
+    # The strict set chose its rows by their errors, which flatters it where they are few.
+    flattery = _FLATTERY * scales[-1] ** 2 * trials.replicates / len(usual)
+    is_harmless = harms - harms[0] <= _HARM * trials.y[anywhere].var() + flattery
+    eligible = np.tile(is_harmless[:, None], len(scales))
     costs = np.full(losses.shape, _AMPLE_COST)
     for row, cost, (trial, outside) in zip(eligible, costs, found, strict=True):
         # Bad responses can pass in a crowd, which shifts the fit but is not explained by it.
