@@ -229,7 +229,7 @@ class Fit(Printable, Generic[Kind]):
             New samples, as for `predict`.
         y : array_like or str, optional
             Their reference values, or the column that holds them. A formula finds them in
-            `newdata`, and takes any that are given here to be on the scale of its left side.
+            `newdata`, where they must be if its left side transforms them.
 
         Returns
         -------

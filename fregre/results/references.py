@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fregre.design.data import Samples
+from fregre.design.data import Reader, Samples
 from fregre.design.numbers import as_numbers
 from fregre.design.tables import column_named
 from fregre.numerics.arrays import Array
@@ -16,10 +16,27 @@ def tables_in(newdata: Any) -> list[Any]:
     return [] if isinstance(newdata, np.ndarray | list | tuple) else [newdata]
 
 
-def with_references(samples: Samples, y: Any, table: Any) -> Samples:
-    """The samples with a user's `y`, which may name a column of their `table` and may have gaps."""
+def read_with_references(reader: Reader, newdata: Any, covariates: Any, y: Any) -> Samples:
+    """New rows with a user's `y`, else with the response that a formula finds among them."""
+    left = getattr(reader, "response", None)
+    is_transformed = left is not None and tuple(left.variables) != (left.text,)
+    samples = reader.read(newdata, covariates, y is None or is_transformed)
     if y is None:
         return samples
+    if left is None or not is_transformed:
+        return samples.with_data(y=_references(samples, y, newdata))
+    if (found := samples.data.y) is not None:
+        is_named = isinstance(y, str) and y in left.variables
+        if is_named or np.allclose(_references(samples, y, newdata), found, atol=0, equal_nan=True):
+            return samples
+    raise ValueError(
+        f"The fit predicts {left.text}, so y= could be on either scale. Leave it out, and put "
+        f"{' and '.join(map(repr, left.variables))} in the data, or in a dict as scalar_covariates."
+    )
+
+
+def _references(samples: Samples, y: Any, table: Any) -> Array:
+    """`y` may name a column of the `table`, and may have gaps."""
     if isinstance(y, str):
         y = column_named(tables_in(table), "y", y)
     values, n = as_numbers("y", samples.select("y", y)), len(samples.data)
@@ -29,7 +46,7 @@ def with_references(samples: Samples, y: Any, table: Any) -> Samples:
         )
     if np.isinf(values).any():
         raise ValueError("y holds an infinite value. Correct it, or set it to NaN.")
-    return samples.with_data(y=values.reshape(n))
+    return values.reshape(n)
 
 
 def count_seen(fit: Trained, y: Array, predictions: Array) -> int:

@@ -8,7 +8,7 @@ from fregre.learners.refits import attempts, require_refittable, successes
 from fregre.learners.splits import Split, balanced_folds, splits
 from fregre.numerics.arrays import Array
 from fregre.results.outliers import new_outliers, training_outliers
-from fregre.results.references import count_seen, with_references
+from fregre.results.references import count_seen, read_with_references
 from fregre.results.trained import Trained
 from fregre.results.transfer.transferred import Transferred
 from fregre.results.validation import LEVEL, Validation
@@ -23,7 +23,7 @@ def validate(fit: Trained, newdata: Any, y: Any, covariates: Any) -> Validation:
         if y is not None or covariates is not None:
             raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
         return fit.validation() if isinstance(fit, Transferred) else _in_outer_folds(fit)
-    new = with_references(fit.read(newdata, covariates, response=y is None), y, newdata)
+    new = read_with_references(fit.reader, newdata, covariates, y)
     if new.data.y is None:
         wanted = "Pass y=" + (f", or newdata with {fit.response!r}" if fit.formula else "")
         raise ValueError(f"A validation needs the reference values of the new samples. {wanted}.")

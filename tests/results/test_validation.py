@@ -147,3 +147,18 @@ def test_rows_of_weight_zero_have_no_part_in_error_figures(basis):
     found = spoilt.validate()
     assert found.n_dropped == 8
     assert_allclose(found.figures.loc["all"], alone.validate().figures.loc["all"])
+
+
+def test_references_of_a_transformed_response_are_never_taken_on_the_wrong_scale():
+    old, new = (table(seed).assign(y=lambda rows: np.exp(rows["y"])) for seed in (0, 1))
+    fit, bare = fregre.fregre_lm("log(y) ~ fpc(x, 3)", old), new.drop(columns="y")
+    expected = fit.validate(new).rmse, fit.transfer(new).predict(new).tolist()
+    for y in ("y", np.log(new["y"])):
+        assert (fit.validate(new, y).rmse, fit.transfer(new, y=y).predict(new).tolist()) == expected
+    assert fit.validate(bare, scalar_covariates={"y": new["y"]}).rmse == expected[0]
+    for ask in (fit.validate, fit.transfer):
+        for rows in (new, bare):
+            with pytest.raises(ValueError, match="either scale"):
+                ask(rows, y=new["y"])
+    odd = old.rename(columns={"y": "fat %"})
+    assert fregre.fregre_lm("`fat %` ~ fpc(x, 3)", odd).validate(bare, new["y"]).n == 60

@@ -1,5 +1,6 @@
 """The samples that link two instruments."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from fregre.design.data import Data, Reader, Samples
 from fregre.design.tables import pair_inputs
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.results.references import with_references
+from fregre.results.references import read_with_references
 from fregre.results.trained import Trained
 
 
@@ -48,7 +49,7 @@ def read_standards(
     if covariates is None and follows_old and fit.formula is None and fit.layout.covariates:
         # Any values will do where the two instruments are only compared with each other.
         covariates, y = fit.mean_row.scalars.repeat(_count_curves(new), axis=0), None
-    samples = with_references(_read(reader, "new", new, covariates, y is None), y, new)
+    samples = _named("new", read_with_references, reader, new, covariates, y)
     references = np.full(len(samples.data), np.nan) if samples.data.y is None else samples.data.y
     has_references = not np.isnan(references).all()
     _require_enough(method, old is not None, has_references)
@@ -57,7 +58,7 @@ def read_standards(
     usable = ~np.isnan(references) if are_references else np.ones(len(references), dtype=bool)
     first = None
     if old is not None:
-        others = _read(fit.reader, "old", old, covariates, False)
+        others = _named("old", fit.reader.read, old, covariates)
         partners = _partners(samples, others)
         usable &= partners >= 0
         first = _in_memory(others.data.take(partners[usable]))
@@ -74,9 +75,10 @@ def read_standards(
     return samples, Standards(data, first, targets, are_references)
 
 
-def _read(reader: Reader, name: str, rows: Any, covariates: Any, response: bool) -> Samples:
+def _named(name: str, read: Callable[..., Samples], *arguments: Any) -> Samples:
+    """Read rows, and let an error say which argument held them."""
     try:
-        return reader.read(rows, covariates, response)
+        return read(*arguments)
     except ValueError as error:
         raise ValueError(str(error).replace("newdata", name)) from None
 
