@@ -156,6 +156,8 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
         raise TypeError(f"update() cannot change this fit. Call fregre_{trained.method} again.")
     if trained.inputs is None:
         _require_data_again(trained, changes)
+    if changes.get("method", trained.method) == "auto" and {"ncomp", "basis"} & changes.keys():
+        raise TypeError('fregre_auto has no ncomp or basis. For a linear fit, add method="robust".')
     inputs |= trained.inputs or {}
     if "data" in changes:
         inputs["y"] = None

@@ -66,7 +66,7 @@ def _table(values: Array, cutoffs: Array, ids: pd.Index) -> pd.DataFrame:
     """From four columns of figures and the position of each kind in `KINDS`."""
     table = pd.DataFrame(values[:, :-1], ids, ["std_residual", "weight", *DISTANCES])
     kinds = np.nan_to_num(values[:, -1], nan=_INCOMPLETE).astype(int)
-    table["kind"], table["flagged"] = np.array(KINDS)[kinds], (kinds > 0) & (kinds != _INCOMPLETE)
+    table["kind"], table["flagged"] = np.array(KINDS)[kinds], kinds > 0
     limits = dict(zip(DISTANCES, cutoffs.tolist(), strict=True))
     table.attrs["cutoffs"] = {"std_residual": RESIDUAL_CUTOFF, **limits}
     return table

@@ -51,6 +51,7 @@ def test_augment_joins_prediction_interval_and_flag():
         result[["fit", "lwr", "upr"]], fit.predict(new, interval="prediction", level=0.9)
     )
     assert result["kind"].tolist()[1:3] == ["bad response", "incomplete"]
+    assert result["flagged"][1:3].all()
     assert "observed" not in augment(fit, new.drop(columns="y"))
     assert_allclose(augment(fit)["residual"], fit.residuals)
 
