@@ -253,9 +253,9 @@ class Trained:
 
     @cached_property
     def typical_variance(self) -> float:
-        """That of a training row's error, over that at prior weight 1."""
+        """That of an error at the median prior weight, over that at weight 1."""
         weights = self.prior_weights
-        return 1.0 if weights is None else float(np.mean(1 / weights[weights > 0]))
+        return 1.0 if weights is None else 1 / float(np.median(weights[weights > 0]))
 
     @property
     def standardised_residuals(self) -> Array:

@@ -30,3 +30,12 @@ def test_a_code_in_a_covariate_is_flagged_under_every_loss(name, code):
     fit = FITS[name](data.fd, data.y, data.z, 3)
     for found in (fit.outliers(), fit.outliers(data.fd, data.z)):
         assert np.flatnonzero(found["kind"] == "unusual covariate").tolist() == [7]
+
+
+def test_one_tiny_weight_does_not_widen_the_intervals_of_new_samples():
+    data, widths = bands(), []
+    for least in (0.0, 1e-6):
+        fit = fregre.fregre_lm(data.fd, data.y, ncomp=3, weights=np.r_[least, np.ones(59)])
+        limits = fit.predict(bands(1).fd, interval="prediction")
+        widths.append(limits["upr"] - limits["lwr"])
+    np.testing.assert_allclose(*widths, rtol=0.02)
