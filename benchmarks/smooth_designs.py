@@ -26,7 +26,7 @@ DESIGNS: dict[str, tuple[str, dict[str, Any]]] = {
     "interaction": ("* side", {}),
     "prior weights": ("", {"weights": "precision"}),
     "unequal errors, HC3": ("", {"vcov": "HC3"}),
-    "30 subjects × 4 visits": ("", {"groups": "id"}),
+    "30 subjects × 4 visits": ("", {"groups": "subject"}),
     "40 samples × 3 scans": ("", {}),
 }
 
@@ -62,7 +62,7 @@ def draw(root: np.ndarray, design: str, r_squared: float, seed: int) -> tuple[di
     y = step * x @ beta + noise
     if design == "40 samples × 3 scans":
         x, y = x[np.arange(N) // 3] + 0.01 * shared, y[np.arange(N) // 3]
-    columns = {"y": y, "z": z, "side": np.array(["a", "b"])[side], "id": subjects}
+    columns = {"y": y, "z": z, "side": np.array(["a", "b"])[side], "subject": subjects}
     curves = {"x": fregre.fdata(x, grid), "w": fregre.fdata(w, grid)}
     return columns | curves | {"precision": precision}, beta
 

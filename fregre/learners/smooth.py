@@ -17,6 +17,7 @@ from fregre.learners.identifiability import most_components, too_many_components
 from fregre.learners.learner import Candidates, FoldPath, Learner, Model
 from fregre.learners.linear import LearnedLinear, Linear
 from fregre.learners.linear_model import Problem
+from fregre.learners.replicates import find_replicates
 from fregre.learners.splits import Split
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.smooth import Smooth
@@ -151,6 +152,7 @@ class LearnedSmooth(LearnedLinear):
     spread_root: Array  # a root of the covariance that the doubt about the penalties adds
     pseudo_response: Array  # least squares on it, with the penalties, gives this fit
     pseudo_residuals: Array
+    slopes: Array  # of each pseudo-residual by the residual
     variance: float  # of a pseudo-error, times the design effect
     design_effect: float  # how many rows are worth one independent row
 
@@ -171,8 +173,7 @@ class SmoothLinear(Linear):
             rows = slice(None) if kept is None else kept
             _require_usable(design, features, np.arange(len(data))[rows])
             smooth = SmoothCurves(design.columns, features[rows], free.row_scale)
-            groups = None if data.groups is None else data.groups[rows]
-            ridge = self._penalise(free, smooth.curves, groups)
+            ridge = self._penalise(free, smooth.curves, data, rows)
             problem = _whole_problem(free, design, smooth, ridge)
             solution = self._solution(ridge)
             return LearnedSmooth(
@@ -189,12 +190,19 @@ class SmoothLinear(Linear):
                 spread_root=ridge.spread_root,
                 pseudo_response=ridge.response.pseudo,
                 pseudo_residuals=ridge.response.pseudo - ridge.q @ ridge.solved,
+                slopes=ridge.response.slopes,
                 variance=ridge.variance,
                 design_effect=ridge.response.design_effect,
             )
 
-    def _penalise(self, free: Problem, curves: list[Curve], groups: Rows | None) -> Ridge:
-        response = Response(free.y, free.floor, groups, getattr(self.loss, "scale", None))
+    def _penalise(
+        self, free: Problem, curves: list[Curve], data: Data, rows: Rows | slice
+    ) -> Ridge:
+        groups, copies = None if data.groups is None else data.groups[rows], 0
+        settles_groups = groups is not None and self.penalties is None
+        if settles_groups and (samples := find_replicates(data)) is not None:
+            copies = len(free.y) - len(np.unique(samples[rows]))
+        response = Response(free.y, free.floor, groups, getattr(self.loss, "scale", None), copies)
         penalised, norms = Penalised(free.factored.q, curves, groups), norms_of(self.loss)
         if self.penalties is None:
             return penalised.fit(response, norms)

@@ -75,7 +75,8 @@ def posterior_covariance(learned: LearnedSmooth, vcov: str, groups: Rows | None)
     units = None
     if vcov == "cluster" and groups is not None:
         units = np.append(groups, groups.max() + 1 + np.arange(extra))
-    equations = Equations(np.append(learned.pseudo_residuals, np.zeros(extra)), ones, ones)
+    errors = np.append(learned.pseudo_residuals, np.zeros(extra))
+    equations = Equations(errors, np.append(learned.slopes, ones[:extra]), ones)
     bias = learned.variance * penalty_root.T @ penalty_root
     return Sandwich(rows, equations, units).covariance + bias + spread
 

@@ -150,7 +150,7 @@ class TrainedSmooth(TrainedLinear):
                 [None],
             )
             columns = matrix[:, self.shown_columns & is_tested]
-            test = nested_test(without, curves, columns, units, learned.variance)
+            test = nested_test(without, curves, columns, units, learned.slopes, learned.variance)
         return SearchedTest(test.df, test.df_residual, test.statistic, test.p_value)
 
     def refit_many(

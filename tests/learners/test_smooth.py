@@ -101,6 +101,23 @@ def test_copies_of_rows_add_nothing():
     assert_allclose(thrice.beta_table(), once.beta_table(), atol=1e-6)
 
 
+def test_copies_within_larger_groups_are_not_fitted_through():
+    (curves, y), rows = walks(n=24), np.arange(72) // 3
+    once = fit_smooth(fregre_lm, curves, y)
+    nested = fit_smooth(fregre_lm, curves[rows], y[rows], groups=rows // 2)
+    assert abs(nested.edf - once.edf) < 2
+
+
+def test_a_robust_sandwich_sees_the_flatter_loss_of_noisy_rows():
+    curves, y = walks(n=400)
+    noisy = 1.0 * (np.arange(400) < 80)
+    y += noisy * np.random.default_rng(1).normal(0, 0.8, 400)
+    options = {"scalar_covariates": noisy, "vcov": "HC3"}
+    plain = fregre_huber(fdata(curves, GRID), y, ncomp=5, **options)
+    fit = fit_smooth(fregre_huber, curves, y, **options)
+    assert fit.std_errors[-1] == pytest.approx(plain.std_errors[-1], rel=0.15)
+
+
 def test_scans_that_share_a_response_do_not_flatten_the_curve():
     """Scatter between the scans of a sample is far stronger than the band that tells y."""
     rng, grid, rows = np.random.default_rng(0), np.linspace(0, 1, 60), np.arange(180) // 3

@@ -15,7 +15,7 @@ from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import mad_about_zero
 
 _MAX_PASSES = 2000
-# The MAD and the penalty can chase each other, so late passes move the scale less and less.
+# The penalty can chase the scale and the design effect, so late passes move those less and less.
 _FREE_PASSES, _COOLING = 100, 0.95
 # Of the root mean square change of the fitted values, over the scale.
 _TOLERANCE = 1e-8
@@ -38,9 +38,12 @@ class Response:
     floor: float
     groups: Rows | None
     fixed_scale: float | None = None
+    copies: int = 0  # how many rows only repeat another of their group
 
     def __post_init__(self) -> None:
         self.pseudo = self.y
+        # Each row's ψ′ over the mean one.
+        self.slopes = np.ones(len(self.y))
         self.fitted: Array | None = None
         self.scale, self.passes, self.converged = 0.0, 0, True
         # The share of the errors' sum of squares that the residuals keep.
@@ -92,19 +95,30 @@ class Response:
                     self.fitted = target
                     return
                 self.fitted = self.fitted + step * change
-            residuals = self.y - self.fitted
+            residuals, gain = self.y - self.fitted, _COOLING ** max(done - _FREE_PASSES, 0)
             if norm is None:
                 self.scale = float(np.sqrt(residuals @ residuals / (n * left)))
             else:
                 # A flexible fit shrinks its residuals. A scale that followed would end at zero.
                 scale = self.fixed_scale or float(mad_about_zero(residuals) / np.sqrt(left))
-                gain = _COOLING ** max(done - _FREE_PASSES, 0)
                 self.scale = gain * scale + (1 - gain) * self.scale
-                residuals, step = _pseudo_residuals(residuals, norm, max(self.scale, self.floor))
+                residuals, step = self._pseudo_residuals(residuals, norm)
                 self.pseudo = self.fitted + residuals
             if self._group_size > 1:
-                self.design_effect = (self.design_effect + self._design_effect(residuals, left)) / 2
+                found = self._design_effect(residuals, left)
+                self.design_effect += gain * (found - self.design_effect) / 2
         self.converged = False
+
+    def _pseudo_residuals(self, residuals: Array, norm: Any) -> tuple[Array, float]:
+        """Also the share of a least-squares step on them that is sure not to overshoot."""
+        scale = max(self.scale, self.floor)
+        points = standardised(residuals, scale) + np.array([[0], [_SLOPE_REACH], [-_SLOPE_REACH]])
+        weights = np.asarray(norm.weights(points.ravel()), dtype=np.float64).reshape(points.shape)
+        psi, steepest = weights * points, max(float(weights.max()), 1e-300)
+        slopes = (psi[1] - psi[2]) / (2 * _SLOPE_REACH)
+        slope = max(float(slopes.mean()), _LEAST_SLOPE * steepest)
+        self.slopes = slopes / slope
+        return psi[0] * (scale / slope), slope / steepest
 
     def _design_effect(self, residuals: Array, left: float) -> float:
         """1 + (size − 1) × the correlation within groups, by an analysis of variance."""
@@ -126,13 +140,3 @@ def group_sums(rows: Array, groups: Rows) -> Array:
 def standardised(residuals: Array, scale: float) -> Array:
     """Residuals in scales, cut off where a norm's powers of them could overflow."""
     return np.clip(residuals / scale, -_WILDEST, _WILDEST)
-
-
-def _pseudo_residuals(residuals: Array, norm: Any, scale: float) -> tuple[Array, float]:
-    """Also the share of a least-squares step on them that is sure not to overshoot."""
-    points = standardised(residuals, scale) + np.array([[0], [_SLOPE_REACH], [-_SLOPE_REACH]])
-    weights = np.asarray(norm.weights(points.ravel()), dtype=np.float64).reshape(points.shape)
-    psi, steepest = weights * points, max(float(weights.max()), 1e-300)
-    slope = float(np.mean(psi[1] - psi[2])) / (2 * _SLOPE_REACH)
-    slope = max(slope, _LEAST_SLOPE * steepest)
-    return psi[0] * (scale / slope), slope / steepest

@@ -218,7 +218,8 @@ class _Turn:
 
         # With groups, the model takes every error to be as large as those between groups.
         rows, shares = len(y) / response.design_effect, response.mix / response.design_effect
-        freedom = rows - float(shares @ self._free_traces)
+        # A copy of a row has no error of its own. Counted, it would reward a fit through all rows.
+        freedom = rows - float(shares @ self._free_traces + shares[0] * response.copies)
         self.last = self.averager.average(t, float(left @ left), rows, freedom, 1 - shares[0])
 
         unfitted = t - self.last.fitted

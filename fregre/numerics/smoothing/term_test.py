@@ -34,12 +34,18 @@ class TermTest:
 
 
 def nested_test(
-    without: Ridge, curves: Sequence[Curve], columns: Array, units: Rows | None, variance: float
+    without: Ridge,
+    curves: Sequence[Curve],
+    columns: Array,
+    units: Rows | None,
+    slopes: Array,
+    variance: float,
 ) -> TermTest:
     """Test `curves` together with other (n, c) `columns`, which count in every size.
 
     `without` is the least-squares fit of the rest, whose priors are in units of `variance`.
     `units` are codes of the independent sets of rows; None says that errors are all alike.
+    `slopes` are those of each row's pseudo-residual.
     """
     from scipy.special import fdtrc
 
@@ -61,6 +67,7 @@ def nested_test(
         return TermTest(most, max(count - most, 0), np.nan, np.nan)
 
     statistics, freedoms = np.zeros((2, len(sizes)))
+    ones = np.ones(len(errors))
     for j, size in enumerate(sizes):
         q = directions[:, :size]
         estimates = errors @ q
@@ -72,7 +79,7 @@ def nested_test(
             continue
         left[:n] /= np.sqrt(response.share_left)
         left[n:] = np.sqrt(variance)
-        sandwich = Sandwich(q, Equations(left, *np.ones((2, len(left)))), units)
+        sandwich = Sandwich(q, Equations(left, np.append(slopes, ones[n:]), ones), units)
         covariance = sandwich.covariance + response.floor**2 * np.eye(size)
         # Hotelling's T², as for the other terms of a fit with groups.
         eta = min(sandwich.degrees(np.eye(size)), count - 1) if count < _AMPLE_UNITS else count
