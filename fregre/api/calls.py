@@ -17,7 +17,7 @@ from fregre.design.matrix import read_matrices
 from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, callers_frame, warn
 from fregre.learners.identifiability import aliased_error, usable_components
 from fregre.learners.reduction import OutsizedCurveError
-from fregre.learners.replicates import find_replicates
+from fregre.learners.replicates import factor_of_groups, find_replicates
 from fregre.numerics.arrays import Array
 from fregre.results.auto.fit import FregreAuto
 from fregre.results.auto.trained import TrainedAuto
@@ -114,15 +114,26 @@ def read_call(
             raise _unusable_ncomp(functional.ncomp, call, position)
     if method.rejects_rows:
         _refuse_two_values(method, call)
-    return call if groups is not None or method.is_rs_call(call.layout) else with_replicates(call)
+    if method.is_rs_call(call.layout):
+        return call
+    if factor := factor_of_groups(call.layout, call.data):
+        raise ValueError(
+            f"{factor} is a term and also tells the groups apart, so a group that is held out has "
+            "no coefficient and cannot be predicted. To predict new groups, drop the term. To "
+            "predict within these, drop groups=."
+        )
+    return with_replicates(call) if groups is None else call
 
 
 def with_replicates(call: Call) -> Call:
-    """The call with its replicates as groups, if it has any."""
+    """The call with its replicates as groups, if it has any that no factor stands for."""
     codes = find_replicates(call.data, call.samples.given_ids)
     if codes is None:
         return call
-    return replace(call, samples=call.samples.with_data(groups=codes), found_groups=True)
+    samples = call.samples.with_data(groups=codes)
+    if factor_of_groups(call.layout, samples.data):
+        return call
+    return replace(call, samples=samples, found_groups=True)
 
 
 def has_two_values(y: Array) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.design.data import Data
+from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.linalg.blocks import multiply, row_blocks
 from fregre.numerics.scales import median
@@ -82,3 +83,14 @@ def _steps(curves: Array, order: Rows) -> Array:
     blocks = row_blocks(len(first), curves.shape[1])
     gaps = (np.subtract(curves[first[b]], curves[second[b]], dtype=np.float64) for b in blocks)
     return np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
+
+
+def factor_of_groups(layout: Layout, data: Data) -> str | None:
+    """The name of a factor whose levels mostly lie in one group each, and so leave with it."""
+    for factor in layout.covariates if data.groups is not None else ():
+        if factor.levels is not None:
+            levels = data.scalars[:, factor.columns[: len(factor.levels)]].argmax(axis=1)
+            pairs = np.unique([levels, data.groups], axis=1)
+            if np.mean(np.bincount(pairs[0])[levels] == 1) > 0.5:
+                return factor.name
+    return None

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fregre.learners.learner import ErrorCurve
+from fregre.learners.replicates import factor_of_groups
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import mad_about_zero, without_gross
 from fregre.numerics.ties import untied
@@ -16,7 +17,9 @@ _LARGEST_ERROR = 6.0
 
 
 def law_of_held_out(fit: Trained, leverage: Array) -> ErrorLaw | None:
-    """`leverage` (n,) is in units of an error's variance. None if no row was held out."""
+    """`leverage` (n,) is in units of an error's variance. None if no row can be held out."""
+    if factor_of_groups(fit.layout, fit.call.data):
+        return None
     spreads = np.sqrt(fit.error_scales(None) ** 2 + leverage)
     errors = (fit.y - fit.held_out) / spreads
     known = ~np.isnan(errors) & (fit.prior_weights is None or fit.prior_weights > 0)

@@ -96,3 +96,15 @@ def test_found_groups_of_real_spectra_agree_in_every_reference_value():
     others = meat.metadata[["moisture", "protein"]].groupby(np.asarray(fit.groups)).nunique()
     assert len(others) <= 240 - 22
     assert (others == 1).all(axis=None)
+
+
+def test_a_factor_that_stands_for_the_groups_is_never_held_out():
+    data, batch = bands(n=120), SAMPLES // 4
+    table = pd.DataFrame({"id": batch, "y": data.y + batch, "x": data.fd.to_series()})
+    with pytest.raises(ValueError, match="also tells the groups apart"):
+        fregre_lm("y ~ x + C(id)", table, groups="id")
+    for fit in (
+        fregre_lm("y ~ x + C(id)", table),
+        fregre_lm("y ~ fpc(x, 3) + C(id)", table, groups="id"),
+    ):
+        assert fit.residual_se == pytest.approx(0.1, rel=0.2)
