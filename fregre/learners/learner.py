@@ -101,7 +101,7 @@ class Learner(ABC):
         return False
 
     def sound_rows(self, data: Data) -> Mask:
-        """The rows that it does not set aside, even while settings are open."""
+        """The rows that it learns from or, while settings are open, that a search should score."""
         return np.ones(len(data), dtype=bool)
 
     def with_layout(self, layout: Layout) -> Self:

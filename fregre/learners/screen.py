@@ -73,14 +73,17 @@ class Verdict:
 
     row_sets: Array  # (sets, n) masks, from the strictest to the widest
     choices: Rows  # (K,), the set for 1 to K components; the last serves for any more
-    best_ncomp: int = 1  # stands in for a size that is open, or not one of principal components
+    best_ncomp: int = 1  # stands in for a size that is not one of principal components
+    alone: Mask | None = None  # the curves that no others explain
 
     def rows(self, layout: Layout) -> Mask:
-        sizes = [
-            each.ncomp if isinstance(each.basis, Fpc) and each.ncomp != "cv" else self.best_ncomp
-            for each in layout.functionals
-        ]
+        """While a size is open, those that can tell the sizes apart: none that stands alone."""
         last = len(self.choices)
+        if layout.open_positions:
+            rows = self.row_sets[self.choices[min(self.best_ncomp, last) - 1 :].max()]
+            return rows if self.alone is None else rows & ~self.alone
+        pairs = zip(layout.ncomps, layout.functionals, strict=True)
+        sizes = [k if isinstance(each.basis, Fpc) else self.best_ncomp for k, each in pairs]
         return self.row_sets[min(self.choices[min(size, last) - 1] for size in sizes or [last])]
 
 
@@ -125,7 +128,8 @@ def judge(layout: Layout, data: Data) -> Verdict:
     _, rows, samples = np.unique(data.y + 1j * _rounded(marks), True, True)
     if len(rows) < len(data):
         verdict = judge(layout, data.take(rows))
-        return replace(verdict, row_sets=verdict.row_sets[:, samples])
+        alone = None if verdict.alone is None else verdict.alone[samples]
+        return replace(verdict, row_sets=verdict.row_sets[:, samples], alone=alone)
 
     far, coded = judge_covariates(layout, data.scalars)
     judges = untied(data.y) & untied(_rounded(marks)) & ~coded
@@ -144,6 +148,10 @@ def judge(layout: Layout, data: Data) -> Verdict:
     start = _start(trials, core, usual & (ordinary | ~far))
     strict, outside = _settle(trials, start, usual, _LEAVES)
 
+    # A high dose is no code: the response goes where the other rows point.
+    is_real = coded & (np.abs(strict.errors[strict.best]) < np.abs(trials.y) / 2)
+    coded, far = coded & ~is_real, far & ~is_real
+
     # A rare kind of sample can be judged only by a fit that has seen others like it.
     remote = ~usual | (strict.leverage > UNUSUAL * median(strict.leverage))
     widest, explained = admissible_rows(clouds, usual, ~coded)
@@ -156,7 +164,7 @@ def judge(layout: Layout, data: Data) -> Verdict:
         start = strict.used | (offered & ~far)
         if not any(np.array_equal(start, trial.used) for trial, _ in found):
             found.append(_settle(trials, start, allowed, leaves))
-    return _verdict(trials, found, usual, kinds)
+    return replace(_verdict(trials, found, usual, kinds), alone=~explained)
 
 
 def _rounded(values: Array) -> Array:

@@ -297,3 +297,24 @@ def test_other_bases_get_the_same_screen(formula):
         {"y": y, "x": curves.to_series().array, "w": bands(1, 100).fd.to_series().array}
     )
     assert list(np.flatnonzero(fregre_robust(formula, frame).set_aside)) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("basis", ["fpc", "pls", "smooth"])
+def test_a_large_tie_does_not_flatten_the_last_fit(basis):
+    data = bands(n=100)
+    y = np.maximum(data.y - np.quantile(data.y, 0.88), 0)
+    fit = fregre_robust(data.fd, y, basis=basis)
+    assert np.corrcoef(fit.fitted_values, y)[0, 1] > 0.4 and fit.set_aside.sum() <= 3
+
+
+def test_a_high_dose_that_moves_the_response_is_no_code():
+    data = bands(n=120)
+    dose = np.where(np.arange(120) < 18, 100, np.random.default_rng(0).uniform(0, 3, 120))
+    assert not fregre_robust(data.fd, data.y + 0.1 * dose, dose, ncomp=3).set_aside.any()
+
+
+def test_a_small_noisy_group_stays():
+    for seed in range(20):
+        data, is_noisy = bands(seed, 200), np.arange(200) < 40
+        y = data.truth + (data.y - data.truth) * (1 + is_noisy)
+        assert not fregre_robust(data.fd, y, 1.0 * is_noisy, ncomp=3).set_aside.any()

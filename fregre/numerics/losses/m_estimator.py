@@ -12,6 +12,7 @@ from fregre.numerics.losses.line_search import LineSearch
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.losses.m_path import Descent
 from fregre.numerics.scales import GROSS_MADS, mad_about_zero
+from fregre.numerics.ties import untied
 
 # Passes of the quick solver before the sure one takes over. Most problems need under ten.
 _PATIENCE = 24
@@ -56,6 +57,11 @@ class MEstimator(Loss):
             # whatever the noise. The other rows still tell the scale.
             scale = float(mad_about_zero(solution.residuals[solution.weights == 0]))
             return replace(self, scale=scale).solve(q, y, floor, solved[0])
+        if solution.scale == 0 and self.scale is None and (rest := untied(y)).mean() < 0.5:
+            # Blanks lie on a flat line whatever their curves are, which is no evidence for it.
+            scale = float(mad_about_zero((y - q @ (y @ q))[rest]))
+            if scale > floor and not solution.weights[rest].any():
+                return replace(self, scale=scale).solve(q, y, floor)
         return solution
 
     def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
