@@ -27,7 +27,8 @@ FITS = {
     "robust": fregre.fregre_robust,
 }
 ALL_DAMAGES = DAMAGES | FURTHER_DAMAGES
-# The constants of fregre_robust were chosen on lower seeds.
+# The constants of fregre_robust were chosen on the other data, with lower seeds.
+NOT_TUNED_ON = ("Tecator moisture", "cookie water", "glass K2O", "glass MgO", "DTI rcst")
 FIRST_SEED = 1000
 
 
@@ -43,7 +44,8 @@ def cell(seeds, case):
         fits += [fit(curves, y, ncomp=data.ncomp) for fit in FITS.values()]
         errors = [fregre.pred_rmse(data.y[test], fit.predict(data.curves[test])) for fit in fits]
         ratios.append(np.array(errors[1:]) / errors[0])
-    facts = {"data": data.name, "damage": damage, "core": data.core, "tuning": data.tuning}
+    tuning = data.name not in NOT_TUNED_ON
+    facts = {"data": data.name, "damage": damage, "core": data.core, "tuning": tuning}
     return facts | dict(zip(FITS, np.median(ratios, axis=0), strict=True))
 
 

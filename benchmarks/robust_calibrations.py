@@ -13,12 +13,13 @@ from calibrations import DAMAGES, arguments, geometric_mean, rmse, tasks, yardst
 
 import fregre
 
+HELD_OUT = ("cassava", "raman_porkfat", "soil_geeves", "tablets_nir", "wheat_kernels")
 # Their test rows were measured later, and have drifted.
 DRIFTED = ("cassava tbc", "wheat_kernels protein")
 
 
 def figures(task, damage, pls_error):
-    errors, lm_errors, covered, set_aside, sizes = [], [], [], [], []
+    errors, lm_errors, pls_errors, covered, set_aside, sizes = [], [], [], [], [], []
     for split in task.splits(damage):
         train, test = (fregre.fdata(x, task.grid) for x in (split.curves, split.test_curves))
         options = {"groups": split.groups, "progress": False}
@@ -30,12 +31,16 @@ def figures(task, damage, pls_error):
         sizes.append(fit.ncomp)
         plain = fregre.fregre_lm(train, split.y, ncomp="cv", **options)
         lm_errors.append(plain.predict(test) - split.test_y)
+        on_pls = fregre.fregre_robust(train, split.y, basis="pls", **options)
+        pls_errors.append(on_pls.predict(test) - split.test_y)
     return {
-        "held out": task.held_out,
+        "held out": task.name.startswith(HELD_OUT),
         "ncomp": np.median(sizes),
         "set aside, %": 100 * np.mean(set_aside),
         "over lm": rmse(errors) / rmse(lm_errors),
         "over PLS": rmse(errors) / pls_error,
+        "lm over PLS": rmse(lm_errors) / pls_error,
+        "robust PLS over PLS": rmse(pls_errors) / pls_error,
         "coverage, %": 100 * np.concatenate(covered).mean(),
     }
 
@@ -45,6 +50,8 @@ def summary(table):
         "over lm, mean": geometric_mean(table["over lm"]),
         "over lm, worst": table["over lm"].max(),
         "over PLS, mean": geometric_mean(table["over PLS"]),
+        "lm over PLS": geometric_mean(table["lm over PLS"]),
+        "robust PLS over PLS": geometric_mean(table["robust PLS over PLS"]),
         "coverage, mean": table["coverage, %"].mean(),
         "least without drift": table["coverage, %"].drop(list(DRIFTED), errors="ignore").min(),
     }

@@ -134,10 +134,13 @@ def fregre_cv(
             f"method={fitting.name!r} has no number of components to choose. For its error out "
             "of sample, call validate() on its fit, or name it in fregre_compare."
         )
-    call = read_call(fitting, fdataobj, y, scalar_covariates, "cv", data, groups, weights)
+    inputs = {"fdataobj": fdataobj, "y": y, "scalar_covariates": scalar_covariates, "ncomp": "cv"}
+    inputs |= {"data": data, "groups": groups, "weights": weights}
+    call = read_call(fitting, **inputs)
     _require_open_term(call)
     limits, nfold = range_limits("k_range", k_range), whole_number("nfold", nfold, 2)
     fit = fit_read_call(fitting, call, k_range=limits, nfold=nfold, seed=seed, progress=progress)
+    unwrap(fit).inputs = inputs
     curve = unwrap(fit).cv or _single_point(unwrap(fit), nfold, seed)
     least = float(curve.errors[curve.k_values == curve.optimal_k][0])
     return FregreCV(

@@ -155,12 +155,12 @@ def judge(layout: Layout, data: Data) -> Verdict:
     # A rare kind of sample can be judged only by a fit that has seen others like it.
     remote = ~usual | (strict.leverage > UNUSUAL * median(strict.leverage))
     widest, explained = admissible_rows(clouds, usual, ~coded)
-    hearings = (
+    wider_sets = (
         (explained & remote, explained, np.where(strict.used, _LEAVES, _ENTERS)),
         (widest, widest, _LEAVES_WIDEST),
     )
     found = [(strict, outside)]
-    for offered, allowed, leaves in hearings:
+    for offered, allowed, leaves in wider_sets:
         start = strict.used | (offered & ~far)
         if not any(np.array_equal(start, trial.used) for trial, _ in found):
             found.append(_settle(trials, start, allowed, leaves))

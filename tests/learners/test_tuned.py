@@ -135,3 +135,7 @@ def test_huber_solves_a_factor_of_many_levels_with_bad_rows():
 def test_a_smooth_term_gets_one_error():
     result = fregre_cv(DATA.fd, DATA.y, method="lm", basis="smooth")
     assert_allclose(np.sqrt(result.cv_errors), np.squeeze(result.model.glance()["rmsecv"]))
+
+
+def test_the_chosen_model_can_be_updated():
+    assert fregre.update(fregre_cv(DATA.fd, DATA.y).model, ncomp=2).ncomp == 2
