@@ -14,7 +14,7 @@ from fregre.results.archive.saving import save
 from fregre.results.given import read_weights
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import new_outliers, training_outliers
-from fregre.results.references import tables_in
+from fregre.results.references import tables_in, with_own_weights
 from fregre.results.trained import Trained
 from fregre.results.transfer import transferred
 from fregre.results.transfer.procedure import transfer
@@ -121,7 +121,7 @@ class Fit(Printable, Generic[Kind]):
             The coverage of the interval.
         weights : float, str or array_like of shape (n,), optional
             The prior weights of the new samples, or their column, for a prediction interval. By
-            default each has the error of a typical training row.
+            default the column that the fit's weights came from, else the median training weight.
 
         Returns
         -------
@@ -143,7 +143,7 @@ class Fit(Printable, Generic[Kind]):
         new = trained.read(newdata, scalar_covariates, keep_gaps=interval is None)
         if interval is not None:
             one_of("interval", interval, ["confidence", "prediction"])
-            data = None if new is None else new.data
+            data = None if new is None else with_own_weights(trained, new, newdata).data
             if weights is not None:
                 rows = trained.samples if new is None else new
                 tables = trained.call.columns if new is None else tables_in(newdata)
@@ -212,7 +212,7 @@ class Fit(Printable, Generic[Kind]):
         True
         """
         fit = self._trained
-        new = fit.read(newdata, scalar_covariates, response=True)
+        new = with_own_weights(fit, fit.read(newdata, scalar_covariates, response=True), newdata)
         return training_outliers(fit) if new is None else new_outliers(fit, new)
 
     def validate(

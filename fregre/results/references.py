@@ -1,9 +1,11 @@
-"""The reference values that come with new samples or with standards."""
+"""The reference values and weights that come with new samples or with standards."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from fregre.curves import FData
 from fregre.design.data import Reader, Samples
 from fregre.design.numbers import as_numbers
 from fregre.design.tables import column_named
@@ -13,7 +15,18 @@ from fregre.results.trained import Trained
 
 def tables_in(newdata: Any) -> list[Any]:
     """Where to look for a column that a user names. Bare curves have none."""
-    return [] if isinstance(newdata, np.ndarray | list | tuple) else [newdata]
+    return [newdata] if isinstance(newdata, FData | Mapping) or hasattr(newdata, "columns") else []
+
+
+def with_own_weights(fit: Trained, new: Any, newdata: Any) -> Any:
+    """New `Samples`, or None, with their prior weights if they have the column that the fit had."""
+    if new is None or fit.weights_column is None:
+        return new
+    try:
+        column = column_named(tables_in(newdata), "weights", fit.weights_column)
+    except ValueError:
+        return new
+    return new.with_data(weights=as_numbers("weights", new.select("weights", column)))
 
 
 def read_with_references(reader: Reader, newdata: Any, covariates: Any, y: Any) -> Samples:

@@ -40,6 +40,7 @@ class Calibration:
     curve_limits: Any  # `CurveLimits` or `TransferredLimits`
     floor: float
     typical_variance: float
+    weights_column: str | None
     mean_row: Data
 
     @classmethod

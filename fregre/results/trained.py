@@ -77,7 +77,13 @@ class Trained:
         self.nobs, self.n_dropped = len(call.data), len(call.samples) - len(call.data)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"inputs": None}
+        return vars(self) | {"inputs": None, "weights_column": self.weights_column}
+
+    @cached_property
+    def weights_column(self) -> str | None:
+        """The name that the prior weights were given by."""
+        weights = (self.inputs or {}).get("weights")
+        return weights if isinstance(weights, str) else None
 
     def forecast(self, data: Data | None) -> Forecast:
         """For new rows, or for the training rows."""

@@ -8,7 +8,7 @@ from fregre.learners.refits import attempts, require_refittable, successes
 from fregre.learners.splits import Split, balanced_folds, splits
 from fregre.numerics.arrays import Array
 from fregre.results.outliers import new_outliers, training_outliers
-from fregre.results.references import count_seen, read_with_references
+from fregre.results.references import count_seen, read_with_references, with_own_weights
 from fregre.results.trained import Trained
 from fregre.results.transfer.transferred import Transferred
 from fregre.results.validation import LEVEL, Validation
@@ -27,6 +27,7 @@ def validate(fit: Trained, newdata: Any, y: Any, covariates: Any) -> Validation:
     if new.data.y is None:
         wanted = "Pass y=" + (f", or newdata with {fit.response!r}" if fit.formula else "")
         raise ValueError(f"A validation needs the reference values of the new samples. {wanted}.")
+    new = with_own_weights(fit, new, newdata)
     limits = new.restore(fit.limits(fit.forecast(new.data), "prediction", LEVEL))
     flagged = new_outliers(fit, new)["flagged"].to_numpy()
     seen = count_seen(fit, new.data.y, new.of_complete(limits)[:, 0])

@@ -1,5 +1,7 @@
 """What `predict` and `outliers` make of the weights and covariates of new samples."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,23 @@ def test_weights_may_name_a_column():
     data = bands()
     with pytest.raises(ValueError, match="not a column"):
         fregre.fregre_lm(data.fd, data.y).predict(data.curves, interval="prediction", weights="w")
+
+
+def test_new_samples_bring_the_column_of_weights_that_the_fit_had(tmp_path):
+    def weighted(seed, n):
+        rows, rng = table(seed, n), np.random.default_rng([seed, 1])
+        w = np.exp(rng.normal(0, 1.5, n))
+        return rows.assign(w=w, y=rows["y"] + 2 * rng.normal(size=n) / np.sqrt(w))
+
+    fit, new = fregre.fregre_lm("y ~ fpc(x, 3)", weighted(0, 300), weights="w"), weighted(1, 600)
+    fit.save(tmp_path / "fit", data=False)
+    for each in (fit, fregre.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
+        limits = each.predict(new, interval="prediction")
+        assert limits.equals(fit.predict(new, interval="prediction", weights="w"))
+        assert each.outliers(new)["flagged"][new["w"] < 0.2].mean() < 0.05
+        assert each.validate(new).coverage > 0.92 > each.validate(new.drop(columns="w")).coverage
+    unknown = fit.predict(new.assign(w=np.nan), interval="prediction")
+    assert unknown.equals(fit.predict(new.drop(columns="w"), interval="prediction"))
 
 
 @pytest.mark.parametrize("code", [-999, 1e11])

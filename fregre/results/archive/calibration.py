@@ -23,6 +23,7 @@ def calibration_state(fit: Trained) -> State:
         "limits": state_of(LIMITS, fit.curve_limits),
         "rounding_floor": fit.floor,
         "typical_variance": fit.typical_variance,
+        "weights_column": fit.weights_column,
         "mean_row": data_state(fit.mean_row),
     }
 
@@ -42,6 +43,7 @@ def restore_calibration(state: State) -> Calibration:
         curve_limits=restore(LIMITS, state["limits"], layout),
         floor=float(state["rounding_floor"]),
         typical_variance=float(state["typical_variance"]),
+        weights_column=state["weights_column"] and str(state["weights_column"]),
         mean_row=restore_data(state["mean_row"], 1),
     )
     with np.errstate(all="ignore"):

@@ -87,7 +87,14 @@ def restore_trained(state: State, calibration: Calibration, recipe: Recipe) -> T
     else:
         learned = Learned(**parts)
     fit = recipe.trained(call, procedure, learned)
-    for name in ("uncertainty", "curve_limits", "floor", "typical_variance", "mean_row"):
+    for name in (
+        "uncertainty",
+        "curve_limits",
+        "floor",
+        "typical_variance",
+        "weights_column",
+        "mean_row",
+    ):
         setattr(fit, name, getattr(calibration, name))
     if hasattr(type(fit), "error_law"):
         fit.error_law = fit.uncertainty.law  # type: ignore[attr-defined]

@@ -73,6 +73,7 @@ def transfer(fit: Trained, new: Any, old: Any, y: Any, covariates: Any, method: 
         calibration = replace(
             Calibration.of(source),
             is_robust=fit.is_robust,
+            weights_column=fit.weights_column,
             reader=reader,
             model=model,
             uncertainty=_uncertainty(fit, source, model, sound, errors, method == "slope_bias"),
