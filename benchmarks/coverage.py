@@ -106,7 +106,8 @@ def intervals(loss: str, n: int, errors: str, rng: np.random.Generator) -> dict[
 
 def bands(loss: str, n: int, errors: str, rng: np.random.Generator) -> dict[str, float]:
     model = fit(loss, draw(rng, n, errors))
-    band = fregre.fregre_bootstrap_ci(model, seed=int(rng.integers(2**31)), progress=False)
+    seed = int(rng.integers(2**31))
+    band = fregre.fregre_bootstrap_ci(model, seed=seed, conditional=True, progress=False)
     whole = share_within(band.sim_lower, BETA, band.sim_upper) == 1
     return {
         "95% simultaneous bands, % of curves covered": 100 * whole,

@@ -4,8 +4,10 @@ from itertools import chain
 
 import explainers
 import fits
+import pls
 import sizes
+import smooth_speed
 from timing import print_rows
 
 if __name__ == "__main__":
-    print_rows(chain(fits.rows(), explainers.rows(), sizes.rows()))
+    print_rows(chain(fits.rows(), pls.rows(), smooth_speed.rows(), explainers.rows(), sizes.rows()))

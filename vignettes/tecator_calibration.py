@@ -72,8 +72,8 @@ print(fit.summary())
 fit.plot()
 
 # %% [markdown]
-# The band in that figure holds the components fixed. The bootstrap learns them again each time,
-# and its simultaneous band covers the whole curve at once.
+# The inner band in that figure holds the components fixed; the outer one is for the true β(t). The
+# bootstrap learns the components again each time, and has a band for the whole curve at once.
 
 # %%
 fregre.fregre_bootstrap_ci(fit).plot(simultaneous=True)
