@@ -10,6 +10,7 @@ from fregre.api.calls import fit_call
 from fregre.api.methods import make_method
 from fregre.results.fit import unwrap, unwrap_linear
 from fregre.results.outliers import new_outliers, training_outliers
+from fregre.results.references import with_own_weights
 from fregre.results.trained import Trained
 
 
@@ -114,6 +115,7 @@ def augment(
     """
     trained = unwrap(fit, "fit")
     new = trained.read(newdata, scalar_covariates, response=True)
+    new = with_own_weights(trained, new, newdata)
     flags = training_outliers(trained) if new is None else new_outliers(trained, new)
     data, restore = (None, np.asarray) if new is None else (new.data, new.restore)
     limits = restore(trained.limits(trained.forecast(data), "prediction", level))
