@@ -73,9 +73,9 @@ def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]
     """What the larger fit adds, and its test."""
     if not same_values(small.y, large.y):
         raise ValueError(
-            f"The fits must be of one response on the same rows; they have {small.nobs} and "
-            f"{large.nobs} rows, of {small.response} and {large.response}. Drop the rows with "
-            "missing values from the data first."
+            f"The fits must be of one response on the same rows; got {small.response} on "
+            f"{small.nobs} rows and {large.response} on {large.nobs}. If one fit dropped rows with "
+            "missing values, give both the rest, as data.loc[large.residuals.index]."
         )
     if _loss_of(small) != _loss_of(large):
         raise ValueError(

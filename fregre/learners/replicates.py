@@ -17,6 +17,8 @@ _ALIKE = 0.1
 # them at under half the distance of curves whose responses are merely adjacent.
 _USUAL_SHARE = 1 / 3
 _USUALLY_NEARER = 0.5
+# Less is asked of the curves where this share of the responses have one number of rows each.
+_PROTOCOL_SHARE, _MOST_SCANS, _SOMEWHAT_NEARER = 2 / 3, 6, 0.8
 # Fewer groups are kinds of sample. So is a set, such as the blanks, that dwarfs the others.
 _FEWEST_GROUPS = 5
 _LARGEST_SHARE, _LARGEST_MULTIPLE = 0.2, 4
@@ -67,11 +69,18 @@ def _same_response(data: Data) -> Rows:
     # Multiples of the golden ratio shuffle equal responses in a way that no order or unit changes.
     order, shuffled = np.lexsort((ranks, y)), np.lexsort((ranks * 0.618034 % 1, y))
     tied = np.diff(y[order]) == 0
+    # Rounding makes ties of all sizes. A protocol gives nearly every response the same few scans.
+    sizes = np.bincount(np.unique(y, return_counts=True)[1])
+    is_protocol = sizes[2 : _MOST_SCANS + 1].max() >= _PROTOCOL_SHARE * sizes.sum()
     linked = tied.copy()
     for curves in data.curves:
         steps = _steps(curves, shuffled)
-        limit = median(steps[~tied])
-        if tied.mean() < _USUAL_SHARE or np.quantile(steps[tied], 0.75) > _USUALLY_NEARER * limit:
+        adjacent, are_many = median(steps[~tied]), tied.mean() >= _USUAL_SHARE
+        if is_protocol and median(steps[tied]) < _SOMEWHAT_NEARER * adjacent:
+            continue
+        if are_many and np.quantile(steps[tied], 0.75) <= _USUALLY_NEARER * adjacent:
+            limit = adjacent
+        else:
             limit = _ALIKE * median(_steps(curves, by_mean)[np.diff(y[by_mean]) != 0])
         linked &= _steps(curves, order) <= limit
     return _neighbours(order, linked)

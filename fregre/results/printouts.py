@@ -100,9 +100,9 @@ def held_out_facts(fit: Trained) -> dict[str, str]:
     """Those figures in words; none if the curves are too many to refit."""
     figures = held_out_figures(fit)
     text = format_value(figures["rmsecv"])
-    if figures.get("n_gross"):
+    if count := figures.get("n_gross"):
         clean = format_value(figures["rmsecv_without_gross"])
-        text += f" ({clean} without the {figures['n_gross']} gross errors)"
+        text += f" ({clean} without {count} gross error{'s' * (count > 1)})"
     return {"RMSECV": text} if text else {}
 
 

@@ -108,3 +108,11 @@ def test_a_factor_that_stands_for_the_groups_is_never_held_out():
         fregre_lm("y ~ fpc(x, 3) + C(id)", table, groups="id"),
     ):
         assert fit.residual_se == pytest.approx(0.1, rel=0.2)
+
+
+def test_replicates_are_found_after_a_step_that_brings_out_their_noise():
+    table = triplicates(noise=0.05)
+    fit = fregre_lm("y ~ savgol(x, deriv=1)", table)
+    assert_array_equal(partition(fit), SAMPLES)
+    unrelated = table.assign(x=bands(5, 120).fd.to_series())
+    assert fregre_lm("y ~ x", unrelated).groups is None
