@@ -1,5 +1,7 @@
 """Inputs on which a default fit could mislead without a word."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -117,3 +119,20 @@ def test_a_product_of_two_curves_says_why_it_has_no_beta():
     for use in (fit.beta_table, lambda: fregre.fregre_bootstrap_ci(fit)):
         with pytest.raises(ValueError, match="products of two"):
             use()
+
+
+FLEXIBLE = {"auto": fregre.fregre_auto, "smooth": partial(fregre_robust, basis="smooth")}
+
+
+@pytest.mark.parametrize("method", FLEXIBLE)
+def test_a_few_values_above_a_limit_of_detection_are_kept(method):
+    data = bands(n=100)
+    y = np.where(data.y > np.quantile(data.y, 0.86), data.y, 0)
+    assert FLEXIBLE[method](data.fd, y).r_squared > 0.8 * fregre_lm(data.fd, y, ncomp=3).r_squared
+
+
+@pytest.mark.parametrize("method", FLEXIBLE)
+def test_a_high_dose_is_no_code(method):
+    data, high = bands(n=100), np.arange(100) < 15
+    dose = np.where(high, 100, np.random.default_rng(1).uniform(0, 3, 100))
+    assert not FLEXIBLE[method](data.fd, data.y + dose, dose).set_aside[high].any()

@@ -11,6 +11,7 @@ from fregre.learners.auto.average import require_samples
 from fregre.learners.auto.bank import jury
 from fregre.learners.auto.kernel import Trial
 from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_standard_order
+from fregre.learners.screen import screen as linear_screen
 from fregre.learners.screen_curves import judge_covariates
 from fregre.learners.screened import Screen
 from fregre.numerics.arrays import Array, Mask, Rows
@@ -19,6 +20,7 @@ from fregre.numerics.kernels.mixture import Evidence, Verdict, weigh
 from fregre.numerics.kernels.ridge import Sampling, decompose
 from fregre.numerics.kernels.stacking import merit_weights, tempered
 from fregre.numerics.scales import mad_about_zero, median
+from fregre.numerics.ties import untied
 
 # With fewer rows than this, none can be told to be bad.
 _FEWEST_ROWS = 12
@@ -61,15 +63,21 @@ class KernelScreen(Screen):
             data = replace(data, groups=None)
         passed[rows] = False
         coded = judge_covariates(layout, data.scalars[rows])[1]
-        if 2 * coded.sum() < len(rows):
-            rows = rows[~coded]
+        if 0 < 2 * coded.sum() < len(rows):
+            # A high dose is no code, and a linear model tells the two apart.
+            rows = rows[~coded | linear_screen(layout, data.take(rows))]
         for curves in data.curves:
             rows = rows[_outlyingness(np.asarray(curves[rows], float)) < _WILD_CURVE]
         y = data.y[rows] - median(data.y[rows])
         if y.any():
             y = np.clip(y / np.quantile(np.abs(y[y != 0]), 0.75, method="lower"), -1e9, 1e9)
             features = Features.learn(layout, data.lend(np.sort(rows), layout))
-            rows = rows[_Court(Table.of(features, data, rows, y), self.progress).decide()]
+            kept = _Screening(Table.of(features, data, rows, y), self.progress).decide()
+            rest = untied(y)
+            if rest.mean() < 0.5 and kept[rest].mean() < 0.5:
+                # Blanks fit a flat line whatever their curves are, which is no evidence for it.
+                kept |= rest & (np.abs(y) < _WILD_NUMBER)
+            rows = rows[kept]
         passed[rows] = True
         return passed
 
@@ -85,10 +93,10 @@ def _outlyingness(values: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Court:
+class _Screening:
     table: Table
     progress: bool
-    _heard: dict[bytes, Evidence] = field(default_factory=dict)
+    _known: dict[bytes, Evidence] = field(default_factory=dict)
 
     def decide(self) -> Mask:
         """The rows to keep: the likelier outcome of a trusting start and a cautious one."""
@@ -154,9 +162,9 @@ class _Court:
 
     def _evidence(self, kept: Mask) -> Evidence:
         key = kept.tobytes()
-        if key not in self._heard:
-            self._heard[key] = _evidence(self.table, kept)
-        return self._heard[key]
+        if key not in self._known:
+            self._known[key] = _evidence(self.table, kept)
+        return self._known[key]
 
 
 def _evidence(table: Table, kept: Mask) -> Evidence:

@@ -13,6 +13,7 @@ import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import mad_about_zero
+from fregre.numerics.ties import untied
 
 _MAX_PASSES = 2000
 # The penalty can chase the scale and the design effect, so late passes move those less and less.
@@ -77,6 +78,8 @@ class Response:
     def settle(self, smoother: Smoother, norm: Any) -> None:
         """Pass until the fit stands still. `norm` is a statsmodels norm; None is least squares."""
         step, n = 1.0, len(self.y)
+        # A majority of blanks would draw the scale to zero, and the fit to a flat line.
+        judges = rest if (rest := untied(self.y)).mean() < 0.5 else slice(None)
         if norm is not None and self.fitted is None:
             self.pseudo = np.clip(self.y, -_WILDEST * self.floor, _WILDEST * self.floor)
         for done in range(_MAX_PASSES):
@@ -100,7 +103,7 @@ class Response:
                 self.scale = float(np.sqrt(residuals @ residuals / (n * left)))
             else:
                 # A flexible fit shrinks its residuals. A scale that followed would end at zero.
-                scale = self.fixed_scale or float(mad_about_zero(residuals) / np.sqrt(left))
+                scale = self.fixed_scale or float(mad_about_zero(residuals[judges]) / np.sqrt(left))
                 self.scale = gain * scale + (1 - gain) * self.scale
                 residuals, step = self._pseudo_residuals(residuals, norm)
                 self.pseudo = self.fitted + residuals
