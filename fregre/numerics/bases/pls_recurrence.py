@@ -38,6 +38,7 @@ _BATCH = 4_000_000
 # BLAS multiplies thin matrices quickest in pieces that it need not repack.
 _SMALL_PRODUCT = 600_000
 _FEWEST_SLAB_ROWS = 12
+_PANEL_COLUMNS = 16
 # A lone problem of so few numbers is quicker on a copy of the curves, net of the fixed columns.
 _MOST_COPIED = 100_000
 
@@ -225,15 +226,19 @@ class _Grams:
                     if (root != 1).any():
                         some *= root[:, None]
                     blas.dsyrk(1.0, some.T, 1.0, grams[fold], overwrite_c=True)
-            self._total = grams[0] if count == 1 else grams.sum(axis=0)
+            self.trace = float(np.einsum("bii->", grams))
+            # A few columns at a time, down to the diagonal, so that each is fetched once.
+            for first in range(0, m, _PANEL_COLUMNS) if count > 1 else ():
+                last = first + _PANEL_COLUMNS
+                panel = grams.mT[:, first:last, :last]
+                np.subtract(panel.sum(axis=0), panel, out=panel)
         crossed = crossed.T.reshape(count, -1, m)
-        self.trace = float(self._total.trace())
         self._gradients, self._centred_part = crossed[:, 0], crossed[:, 1:]
         self.fixed_part = self._centred_part + net.weighted_basis.sum(axis=2)[:, :, None] * centre
 
     def components(self, ncomp: int) -> Components:
-        """A few folds at a time, so that their matrices stay in the cache. For one use only."""
-        step = max(_CACHED_GRAMS // self._total.size, 1)
+        """A few folds at a time, so that their matrices stay in the cache."""
+        step = max(_CACHED_GRAMS // self._grams[0].size, 1)
         batches = (slice(first, first + step) for first in range(0, len(self._grams), step))
         parts = [self._of_some(batch, ncomp) for batch in batches]
         return Components(
@@ -246,9 +251,6 @@ class _Grams:
 
     def _of_some(self, batch: slice, ncomp: int) -> Components:
         grams, part, symv = self._grams[batch], self._centred_part[batch], scipy.linalg.blas.dsymv
-        if len(self._grams) > 1:
-            with np.errstate(invalid="ignore"):
-                np.subtract(self._total, grams, out=grams)
 
         def times_gram(vectors: Array) -> Array:
             products = (vectors[:, None] @ part.mT @ part)[:, 0]
