@@ -19,10 +19,10 @@ def anova(fit: Any, *larger: Any) -> pd.DataFrame:
     """Test each term given all the others, or test nested fits against each other.
 
     The statistic is Wald's F = bᵀV⁻¹b / df, for the coefficients b in question and their
-    covariance V, that of ``vcov(fit)``. For least squares it equals R's
-    ``drop1(fit, . ~ ., test = "F")`` and ``anova(small, large)``. With groups it is Hotelling's
-    test, as clubSandwich's "HTZ". A term that is also part of an interaction is tested where its
-    partner is zero, or at its reference level.
+    covariance V: that of ``vcov(fit)``, or for L1, quantiles and MM a steadier one. For least
+    squares it equals R's ``drop1(fit, . ~ ., test = "F")`` and ``anova(small, large)``. With groups
+    it is Hotelling's test, as clubSandwich's "HTZ". A term that is also part of an interaction is
+    tested where its partner is zero, or at its reference level.
 
     Curves whose `ncomp` or directions were chosen from y would look significant too often. They
     are tested on principal components instead: one for each ten samples, and at most ten.

@@ -31,7 +31,7 @@ def find_replicates(data: Data, ids: Any = None) -> Rows | None:
     """
     links = [_same_response(data)]
     if ids is not None:
-        codes = pd.factorize(ids)[0]
+        codes = pd.factorize(np.asarray(ids))[0]
         order = np.argsort(codes, kind="stable")
         links.append(_neighbours(order, (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0)))
     links = [pairs for pairs in (_of_samples(pairs, len(data)) for pairs in links) if pairs.size]

@@ -95,6 +95,13 @@ def test_term_tests_find_real_terms_and_hold_their_level(method):
     assert np.mean(idle < 0.05) <= 0.15
 
 
+def test_mm_holds_the_level_of_a_term_with_few_rows_for_each_score():
+    # On lmrob's sandwich, a third of these would be rejected.
+    draws = np.random.default_rng(0).normal(size=(80, 60, 21))
+    p_values = [anova(FITS["mm"](each[:, 1:], each[:, 0], ncomp=10)).p_value for each in draws]
+    assert np.mean(np.less(p_values, 0.05)) <= 0.125
+
+
 def test_significant_regions_are_where_the_band_excludes_zero():
     grid = np.r_[np.linspace(900, 1190, 30), np.linspace(1260, 1700, 45)]
     data = bands(grid=grid)

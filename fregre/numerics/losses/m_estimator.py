@@ -113,16 +113,20 @@ class MEstimator(Loss):
         return solved, passes, converged
 
     def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
-        """Huber's formula with his small-sample correction, as ``summary.rlm`` has it."""
-        n, p = q.shape
-        if solution.scale == 0:
-            return np.zeros((p, p))
-        pulls = solution.weights * solution.residuals
-        slopes = np.asarray(self.norm.psi_deriv(solution.residuals / solution.scale), np.float64)
-        # A fixed scale far below the residuals can leave no row with any slope.
-        mean_slope = max(float(slopes.mean()), 1 / n)
-        correction = 1 + p * slopes.var(ddof=1) / (n * mean_slope**2)
-        return (pulls @ pulls) / (n - p) * (correction / mean_slope) ** 2 * np.eye(p)
+        return pooled_variance(self.norm, solution) * np.eye(q.shape[1])
+
+
+def pooled_variance(norm: Any, solution: Solution) -> float:
+    """Huber's formula with his small-sample correction, as ``summary.rlm`` has it."""
+    n, p = len(solution.residuals), len(solution.coefficients)
+    if solution.scale == 0:
+        return 0.0
+    pulls = solution.weights * solution.residuals
+    slopes = np.asarray(norm.psi_deriv(solution.residuals / solution.scale), np.float64)
+    # A fixed scale far below the residuals can leave no row with any slope.
+    mean_slope = max(float(slopes.mean()), 1 / n)
+    correction = 1 + p * slopes.var(ddof=1) / (n * mean_slope**2)
+    return float((pulls @ pulls) / (n - p) * (correction / mean_slope) ** 2)
 
 
 def _fits_too_few(q: Array, solution: Solution) -> bool:

@@ -1,7 +1,7 @@
 """M-estimators whose ψ falls back to zero, started from the S-estimator and held at its scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.leverage import weighted_gram, whitener
 from fregre.numerics.losses.irls import reweight
 from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.losses.m_estimator import pooled_variance
 from fregre.numerics.losses.m_scale import BREAKDOWN, slack
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 from fregre.numerics.sandwich import Equations, bread
@@ -110,6 +111,12 @@ class Redescending(Loss):
             published = meat
         covariance = solution.scale**2 * inverse @ published @ inverse
         return 0.5 * (covariance + covariance.T)
+
+    def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
+        """Huber's formula on the accepted rows, as Wald tests seek out the sandwich's noise."""
+        tamed = replace(solution, residuals=_tame(solution.residuals, floor))
+        whiten = whitener(q, solution.weights / solution.weights.mean())
+        return pooled_variance(self.norm, tamed) * whiten @ whiten.T
 
 
 def _efficient_bisquare() -> Any:
