@@ -99,6 +99,14 @@ class TrainedLinear(LinearEstimate):
         with one_thread:
             return self._sandwich.degrees(contrasts @ self.learned.problem.factored.inverse)
 
+    def _row_degrees(self, contrasts: Array) -> float | None:
+        """Hotelling's η for a joint test on the HC3 of a screened fit, from the rows' leverages."""
+        if not self.is_screened or self.vcov != "HC3" or (r := len(contrasts)) == 1:
+            return None
+        factored = self.learned.problem.factored
+        tested = factored.q @ np.linalg.qr((contrasts @ factored.inverse).T).Q
+        return max(r * (r + 1) / 2 / float((np.vecdot(tested, tested) ** 2).sum()), r)
+
     @cached_property
     def coefficient_df(self) -> Array:
         """Degrees of freedom (p,) of each estimate over its standard error."""
@@ -120,7 +128,7 @@ class TrainedLinear(LinearEstimate):
         standardised = contrasts @ self.coefficients / errors
         correlation = covariance / errors / errors[:, None]
         statistic = float(standardised @ np.linalg.lstsq(correlation, standardised)[0]) / r
-        if (eta := self._cluster_degrees(contrasts)) is None:
+        if (eta := self._cluster_degrees(contrasts) or self._row_degrees(contrasts)) is None:
             return WaldTest(r, self.df_residual, statistic)
         df = max(eta - r + 1, 0.0)
         return WaldTest(r, df, statistic * df / eta if df else np.nan)

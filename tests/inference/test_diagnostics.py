@@ -5,7 +5,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fregre
-from fregre import anova, fregre_dfbetas, fregre_influence, fregre_lm, fregre_loo, fregre_vif
+from fregre import (
+    anova,
+    fregre_dfbetas,
+    fregre_influence,
+    fregre_lm,
+    fregre_loo,
+    fregre_mm,
+    fregre_robust,
+    fregre_vif,
+)
 from fregre.results.fit import unwrap
 from tests.samples import FITS, bands, meat_table, reference, table
 
@@ -95,11 +104,12 @@ def test_term_tests_find_real_terms_and_hold_their_level(method):
     assert np.mean(idle < 0.05) <= 0.15
 
 
-def test_mm_holds_the_level_of_a_term_with_few_rows_for_each_score():
-    # On lmrob's sandwich, a third of these would be rejected.
+@pytest.mark.parametrize("fit", [fregre_mm, fregre_robust])
+def test_a_term_holds_its_level_with_few_rows_for_each_score(fit):
+    # A plain Wald test on lmrob's sandwich rejects a third of these, and on HC3 over a tenth.
     draws = np.random.default_rng(0).normal(size=(80, 60, 21))
-    p_values = [anova(FITS["mm"](each[:, 1:], each[:, 0], ncomp=10)).p_value for each in draws]
-    assert np.mean(np.less(p_values, 0.05)) <= 0.125
+    p_values = [anova(fit(each[:, 1:], each[:, 0], ncomp=10)).p_value for each in draws]
+    assert np.mean(np.less(p_values, 0.05)) <= 0.1
 
 
 def test_significant_regions_are_where_the_band_excludes_zero():
