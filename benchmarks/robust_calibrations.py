@@ -1,15 +1,16 @@
 """`fregre_robust` with default arguments on the real calibration tasks.
 
-    python benchmarks/robust_calibrations.py DATA_FOLDER [--cache FILE] [--damage clean]
+    python benchmarks/robust_calibrations.py DATA_FOLDER [--cache FILE] [--damage clean] [--spoilt]
 
 Errors are test RMSE over that of tuned PLS on the unspoilt training rows, and over that of
 `fregre_lm(ncomp="cv")` on the same rows as the robust fit. Coverage is that of 95% prediction
 intervals. No constant of the search or the screen was chosen on the tasks marked as held out.
+With --spoilt it prints the robust fit's error under each damage instead, on first splits.
 """
 
 import numpy as np
 import pandas as pd
-from calibrations import DAMAGES, arguments, geometric_mean, rmse, tasks, yardstick
+from calibrations import DAMAGES, arguments, geometric_mean, rmse, tasks, tuned_pls, yardstick
 
 import fregre
 
@@ -45,6 +46,17 @@ def figures(task, damage, pls_error):
     }
 
 
+def spoilt_figures(task):
+    pls_error = rmse([tuned_pls(clean := next(task.splits())) - clean.test_y])
+    ratios = {}
+    for damage in DAMAGES:
+        split = next(task.splits(damage))
+        train, test = (fregre.fdata(x, task.grid) for x in (split.curves, split.test_curves))
+        fit = fregre.fregre_robust(train, split.y, groups=split.groups, progress=False)
+        ratios[damage] = rmse([fit.predict(test) - split.test_y]) / pls_error
+    return ratios
+
+
 def summary(table):
     return {
         "over lm, mean": geometric_mean(table["over lm"]),
@@ -60,8 +72,14 @@ def summary(table):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--damage", choices=list(DAMAGES), default="clean")
+    parser.add_argument("--spoilt", action="store_true")
     given = parser.parse_args()
     all_tasks = list(tasks(given.folder))
+    if given.spoilt:
+        table = pd.DataFrame({task.name: spoilt_figures(task) for task in all_tasks}).T
+        table.loc["geometric mean"] = table.apply(geometric_mean)
+        print(table.to_markdown(floatfmt=".3f"))
+        return
     pls = yardstick(all_tasks, given.cache)
     rows = {task.name: figures(task, given.damage, pls[task.name]) for task in all_tasks}
     table = pd.DataFrame.from_dict(rows, orient="index")

@@ -50,15 +50,20 @@ _LENIENCY = 2.5
 _ROUNDS = 12
 # From this leverage on, a row's error may be another row's fault.
 _SWAMPED = 0.1
+# A wider set whose scale is over this many times the strict set's hides bad rows behind each other.
+_MASKED = 1.5
+# A strict set that drops over this share for their errors may have missed the ends of the range.
+_STUCK = 0.25
 
 # What a wider set may add to the mean squared error, in squared scales: while components are
 # scarce, and once they are not.
 _SCARCE_COST, _AMPLE_COST = 0.05, 0.5
-# What it may add to that of the strict set's rows, as a share of the variance of y.
+# What it may add to that of the strict set's rows, as a share of the variance of y. A crowd of
+# unusual curves may add half, since a fit that serves both them and the others has flat slopes.
 _HARM = 0.1
-# And beyond that, in squared scales over the number of samples.
-_FLATTERY = 25.0
-# The share of the rows that it may add on one side without predicting them far better.
+# And beyond that, in squared scales over the number of samples, for each of at most so many.
+_FLATTERY, _FLATTERING = 6.25, 4
+# A crowd has over this share of the rows.
 _CROWD = 0.05
 
 
@@ -155,15 +160,20 @@ def judge(layout: Layout, data: Data) -> Verdict:
     # A rare kind of sample can be judged only by a fit that has seen others like it.
     remote = ~usual | (strict.leverage > UNUSUAL * median(strict.leverage))
     widest, explained = admissible_rows(clouds, usual, ~coded)
-    wider_sets = (
+    wider_sets = [
         (explained & remote, explained, np.where(strict.used, _LEAVES, _ENTERS)),
         (widest, widest, _LEAVES_WIDEST),
-    )
-    found = [(strict, outside)]
+    ]
+    if (usual & ~strict.used).mean() > _STUCK and not usual.all():
+        wider_sets.insert(0, (usual, usual, np.where(strict.used, _LEAVES, _ENTERS)))
+    found, scale = [(strict, outside)], float(trials.scale(strict.studentised, strict))
     for offered, allowed, leaves in wider_sets:
         start = strict.used | (offered & ~far)
         if not any(np.array_equal(start, trial.used) for trial, _ in found):
-            found.append(_settle(trials, start, allowed, leaves))
+            # Only newcomers leave a masked set, or a crowd of them could push sound rows out.
+            limits = np.where(found[-1][0].used, np.inf, np.minimum(leaves, _LEAVES))
+            masking = _Masking(_MASKED * scale, limits)
+            found.append(_settle(trials, start, allowed, leaves, masking))
     return replace(_verdict(trials, found, usual, kinds), alone=~explained)
 
 
@@ -215,23 +225,41 @@ def _start(trials: Trials, core: Mask, pool: Mask) -> Mask:
     return rival if theirs * slack < _FAR_BETTER * ours else used
 
 
+@dataclass(frozen=True)
+class _Masking:
+    """What a wider set does once its scale passes the `ceiling`."""
+
+    ceiling: float  # stands in for the scale while that is above
+    leaves: Array  # (n,), the limits from then on
+
+
 def _settle(
-    trials: Trials, used: Mask, allowed: Mask, leaves: Array | float
+    trials: Trials,
+    used: Mask,
+    allowed: Mask,
+    leaves: Array | float,
+    masking: _Masking | None = None,
 ) -> tuple[Trial, Array]:
     """Learn from `used`, let `allowed` rows enter and leave by their errors, and repeat.
 
     Returns the last trial, and the orthogonal distances of its design.
     """
+    was_masked = False
     for round_ in range(_ROUNDS):
         if round_ < 2:  # later rounds move too few rows to turn the components
             columns, outside = trials.design(used)
         trial = trials.run(columns, used)
-        scale = trials.scale(trial.studentised, trial)
-        limits = np.where(used, leaves, _ENTERS) * scale * _leniency(trials.y, trial)
+        scale = float(trials.scale(trial.studentised, trial))
+        is_masked = False
+        if masking and scale > masking.ceiling:
+            is_masked = was_masked = True
+            scale, leaves = masking.ceiling, masking.leaves
+        limits = np.where(used, leaves, _ENTERS) * scale * _leniency(trials.y, trial, was_masked)
         sizes = np.where(allowed, np.abs(trial.studentised) / limits, np.inf)
-        # One bad row of a small level spoils the others' errors, so the worst leave first.
+        # Masked rows, or one of a small level, spoil the others' errors, so the worst leave first.
         worst = sizes[used & allowed].max(initial=0)
-        passed = sizes <= np.where(used & (trial.leverage > _SWAMPED), max(worst / 2, 1), 1)
+        swamped = used & (is_masked | (trial.leverage > _SWAMPED))
+        passed = sizes <= np.where(swamped, max(worst / 2, 1), 1)
         if not _is_most(passed):
             passed = allowed & (sizes <= np.sort(sizes)[len(sizes) // 2])
         if np.array_equal(passed, used):
@@ -240,13 +268,18 @@ def _settle(
     return trial, outside
 
 
-def _leniency(y: Array, trial: Trial) -> Array:
+def _leniency(y: Array, trial: Trial, is_unbounded: bool) -> Array:
     """How many spreads of y both the response and its prediction lie to one side, from 1."""
     observed = y - median(y[trial.judges])
     predicted = observed - trial.errors[trial.best]
     both = np.minimum(np.abs(observed), predicted * np.sign(observed))
     spread = float(tau_scale(observed[trial.judges]))
-    return np.clip(both / spread, 1, _LENIENCY) if spread else np.ones(len(y))
+    if not spread:
+        return np.ones(len(y))
+    # The strict scale says little about rows far beyond its range, as positives among blanks are.
+    return np.maximum(
+        np.clip(both / spread, 1, _LENIENCY), is_unbounded * both / spread / _LENIENCY
+    )
 
 
 def _unexplained(y: Array, trial: Trial) -> Array:
@@ -268,9 +301,11 @@ def _verdict(
     losses = np.minimum.accumulate(squares @ anywhere / anywhere.sum(), axis=1)
     harms = (squares @ strict.used).min(axis=1) / strict.used.sum()
 
-    # The strict set chose its rows by their errors, which flatters it where they are few.
-    flattery = _FLATTERY * scales[-1] ** 2 * trials.replicates / len(usual)
-    is_harmless = harms - harms[0] <= _HARM * trials.y[anywhere].var() + flattery
+    # The strict set looks better than it is for each row that it dropped for its error.
+    dropped = min((usual & anywhere & ~strict.used).sum(), _FLATTERING * trials.replicates)
+    flattery = _FLATTERY * scales[-1] ** 2 * dropped / len(usual)
+    shares = np.where((row_sets & ~usual).mean(axis=1) > _CROWD, _HARM / 2, _HARM)
+    is_harmless = harms - harms[0] <= shares * trials.y[anywhere].var() + flattery
     eligible = np.tile(is_harmless[:, None], len(scales))
     costs = np.full(losses.shape, _AMPLE_COST)
     for row, cost, (trial, outside) in zip(eligible, costs, found, strict=True):

@@ -1,6 +1,7 @@
 """Choosing the number of components by cross-validation."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fregre.design.layout import Layout
 from fregre.errors import RankError
 from fregre.learners.identifiability import most_components, too_many_components
 from fregre.learners.learner import Candidates, ErrorCurve, Learned, Learner, Wrapper
+from fregre.learners.plain_path import is_plain_regression, plain_path
 from fregre.learners.reduction import Coordinates, reduce_curves, refuse_outsized
 from fregre.learners.refits import successes
 from fregre.learners.screen_curves import DIRECTIONS
@@ -143,7 +145,9 @@ class _Search:
         folds = self.folds
         predictions = np.full((len(candidates.k_values), len(folds)), np.nan)
         nfold, found = int(folds.max()) + 1, []
-        paths = learner.path(candidates, data, splits(folds))
+        is_plain = self.coordinates and is_plain_regression(learner, data)
+        path_of = partial(plain_path, learner) if is_plain else learner.path
+        paths = path_of(candidates, data, splits(folds))
         for fold, path in successes(paths, nfold, "folds", self.tuned.progress):
             predictions[:, folds == fold] = path.predictions
             found.append(path.ranks)

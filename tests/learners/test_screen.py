@@ -318,3 +318,45 @@ def test_a_small_noisy_group_stays():
         data, is_noisy = bands(seed, 200), np.arange(200) < 40
         y = data.truth + (data.y - data.truth) * (1 + is_noisy)
         assert not fregre_robust(data.fd, y, 1.0 * is_noisy, ncomp=3).set_aside.any()
+
+
+def late_signal(seed, n):
+    """Curves whose response lies in a weak direction, behind three strong ones."""
+    rng = np.random.default_rng(seed)
+    shapes = np.cos(np.outer(np.arange(1, 5), np.linspace(0, np.pi, 200)))
+    scores = rng.normal(size=(n, 4))
+    return scores * [5, 3, 2, 0.05] @ shapes + 0.1 * rng.normal(size=(n, 200)), scores[:, 3], rng
+
+
+def test_bad_responses_do_not_cost_sound_lone_curves_their_place():
+    kept = []
+    for seed in range(10):
+        data, rng = bands(seed, 120), np.random.default_rng(seed)
+        curves, y = data.curves.copy(), data.y.copy()
+        # Each of the last two rows holds a constituent of its own, which the response ignores.
+        waves = np.sin(np.outer([40, 55], np.linspace(0, 1, curves.shape[1])))
+        curves[-2:] += 0.5 * curves.std(axis=0).mean() * waves
+        raise_responses(curves, y, np.arange(20), rng)
+        set_aside = fregre_robust(curves, y, ncomp=10).set_aside
+        assert set_aside[:20].all()
+        kept.append(~set_aside[-2:])
+    assert np.mean(kept) > 0.7
+
+
+def test_stretched_curves_do_not_flatten_a_weak_signal():
+    found = []
+    for seed in range(15):
+        data, rng = bands(seed, 100), np.random.default_rng(seed)
+        curves, y = data.curves.copy(), data.truth + 0.6 * data.truth.std() * rng.normal(size=100)
+        stretch(curves, y, np.arange(10), rng)
+        found.append(fregre_robust(curves, y, ncomp=5).set_aside[:10].mean())
+    assert np.mean(found) > 0.7
+
+
+def test_bad_responses_among_few_rows_do_not_cost_the_ends_of_the_range():
+    lost = []
+    for seed in range(20):
+        curves, y, rng = late_signal(seed, 40)
+        raise_responses(curves, y, np.arange(6), rng)
+        lost.append(fregre_robust(curves, y, ncomp=8).set_aside[6:].sum())
+    assert max(lost) <= 3, lost

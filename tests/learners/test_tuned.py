@@ -139,3 +139,15 @@ def test_a_smooth_term_gets_one_error():
 
 def test_the_chosen_model_can_be_updated():
     assert fregre.update(fregre_cv(DATA.fd, DATA.y).model, ncomp=2).ncomp == 2
+
+
+@pytest.mark.parametrize("rank", [3, 30])
+def test_plain_least_squares_has_the_errors_of_the_general_route(rank):
+    rng = np.random.default_rng(rank)
+    curves = rng.normal(size=(80, rank)) @ rng.normal(size=(rank, 30))
+    y = curves[:, 0] + rng.normal(size=80)
+    plain, weighted = (
+        fregre.fregre_lm(curves, y, ncomp="cv", weights=weights)
+        for weights in (None, np.full(80, 2))
+    )
+    assert_allclose(unwrap(plain).cv.errors, unwrap(weighted).cv.errors, rtol=1e-9)
