@@ -301,10 +301,12 @@ def _verdict(
     losses = np.minimum.accumulate(squares @ anywhere / anywhere.sum(), axis=1)
     harms = (squares @ strict.used).min(axis=1) / strict.used.sum()
 
-    # The strict set looks better than it is for each row that it dropped for its error.
-    dropped = min((usual & anywhere & ~strict.used).sum(), _FLATTERING * trials.replicates)
+    # The strict set looks better than it is for each row that it dropped for its error. A tied
+    # row counts as one, since the few untied rows are no measure of its curve.
+    omitted = (usual | ~trials.judges) & anywhere & ~strict.used
+    dropped = min(omitted.sum(), _FLATTERING * trials.replicates)
     flattery = _FLATTERY * scales[-1] ** 2 * dropped / len(usual)
-    shares = np.where((row_sets & ~usual).mean(axis=1) > _CROWD, _HARM / 2, _HARM)
+    shares = np.where((row_sets & ~usual & trials.judges).mean(axis=1) > _CROWD, _HARM / 2, _HARM)
     is_harmless = harms - harms[0] <= shares * trials.y[anywhere].var() + flattery
     eligible = np.tile(is_harmless[:, None], len(scales))
     costs = np.full(losses.shape, _AMPLE_COST)
