@@ -27,7 +27,8 @@ FITS = {
     "robust": fregre.fregre_robust,
 }
 ALL_DAMAGES = DAMAGES | FURTHER_DAMAGES
-# The constants of fregre_robust were chosen on the other data, with lower seeds.
+# The constants of fregre_robust were chosen on the other data, with lower seeds. Its rules on
+# masking and on crowds of unusual curves saw all the data.
 NOT_TUNED_ON = ("Tecator moisture", "cookie water", "glass K2O", "glass MgO", "DTI rcst")
 FIRST_SEED = 1000
 

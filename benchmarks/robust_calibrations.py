@@ -4,7 +4,8 @@
 
 Errors are test RMSE over that of tuned PLS on the unspoilt training rows, and over that of
 `fregre_lm(ncomp="cv")` on the same rows as the robust fit. Coverage is that of 95% prediction
-intervals. No constant of the search or the screen was chosen on the tasks marked as held out.
+intervals. No constant of the search or the screen was chosen on the tasks marked as held out,
+but for the screen's rules on masking and on crowds of unusual curves, which saw all tasks.
 With --spoilt it prints the robust fit's error under each damage instead, on first splits.
 """
 
