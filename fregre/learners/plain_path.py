@@ -12,7 +12,6 @@ from fregre.learners.learner import Candidates, FoldPath, Learner
 from fregre.learners.linear import Linear
 from fregre.learners.refits import attempts
 from fregre.learners.splits import Split
-from fregre.numerics.arrays import Array
 from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.linalg.eigen import leading_eigenpairs
 from fregre.numerics.losses.least_squares import LeastSquares
@@ -44,25 +43,24 @@ def plain_path(
     """`learner.path`, for curves that are principal coordinates."""
     curves, count = np.asarray(data.curves[0]), int(candidates.k_values[-1])
     squares = np.vecdot(curves.T, curves.T)
-    is_tall = 4 * len(squares) <= 3 * len(curves)
-    if not is_tall or count > len(squares) or not _are_resolved(squares[:count]):
+    is_tall, weakest = 4 * len(squares) <= 3 * len(curves), _RESOLVED * squares[0]
+    if not is_tall or count > len(squares) or squares[count - 1] <= weakest:
         return learner.path(candidates, data, splits)
+    whole, sums = curves.T @ curves, curves.sum(axis=0)
 
     def fold_path(split: Split) -> FoldPath:
+        """The training rows are all the others, so their sums follow from the fold's."""
         train, test = split
-        rows, y = curves[train], data.y[train]
-        mean, level = np.ones(len(train)) @ rows / len(train), y.mean()
-        rows -= mean
-        gram = rows.T @ rows
-        if gram.trace() > _RESOLVED * squares[0]:
+        held_out, level, y = curves[test], data.y[train].mean(), np.zeros(len(curves))
+        y[train] = data.y[train] - level
+        mean = (sums - held_out.sum(axis=0)) / len(train)
+        removed = np.vstack([held_out, np.sqrt(len(train)) * mean])
+        gram = whole - removed.T @ removed
+        if gram.trace() > weakest:
             values, axes = leading_eigenpairs(gram, count)
-            if _are_resolved(values):
-                terms = (curves[test] - mean) @ axes * ((y - level) @ rows @ axes / values)
+            if values[-1] > weakest:
+                terms = (held_out - mean) @ axes * (y @ curves @ axes / values)
                 return FoldPath(level + terms.cumsum(axis=1).T[candidates.k_values - 1], (count,))
         return learner.fold_path(candidates, data, train, test)
 
     return attempts(fold_path, splits)
-
-
-def _are_resolved(descending: Array) -> bool:
-    return bool(descending[-1] > _RESOLVED * descending[0])

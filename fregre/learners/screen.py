@@ -160,7 +160,7 @@ def judge(layout: Layout, data: Data) -> Verdict:
     # A rare kind of sample can be judged only by a fit that has seen others like it.
     remote = ~usual | (strict.leverage > UNUSUAL * median(strict.leverage))
     widest, explained = admissible_rows(clouds, usual, ~coded)
-    wider_sets = [
+    wider_sets: list[tuple[Mask, Mask, Array | float]] = [
         (explained & remote, explained, np.where(strict.used, _LEAVES, _ENTERS)),
         (widest, widest, _LEAVES_WIDEST),
     ]
