@@ -11,7 +11,7 @@ import pandas as pd
 from fregre.curves.labels import RowLabels, count_rows, take_rows
 from fregre.curves.selection import as_ids
 from fregre.design.layout import Layout
-from fregre.design.numbers import as_column
+from fregre.design.numbers import as_column, as_numbers
 from fregre.design.tables import column_named, pair_inputs, without_ids
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
 from fregre.numerics.linalg.blocks import SomeRows
@@ -31,6 +31,10 @@ class Data:
 
     def __len__(self) -> int:
         return len(self.scalars)
+
+    @property
+    def weights_or_ones(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     def take(self, rows: Rows | slice) -> "Data":
         """The given rows, repeats allowed."""
@@ -107,6 +111,16 @@ class Samples:
         if kept is None:
             return values
         return take_rows(values if hasattr(values, "shape") else np.asarray(values), kept)
+
+    def numbers(self, name: str, values: Any) -> Array:
+        """`select`, for one number in each row: a vector or a column."""
+        numbers, n = as_numbers(name, self.select(name, values)), len(self.data)
+        if numbers.shape not in ((n,), (n, 1)):
+            raise ValueError(
+                f"{name} must hold a number for each of the {len(self)} rows; got shape "
+                f"{np.shape(values)}."
+            )
+        return numbers
 
     def restore(self, values: Array) -> Array:
         """`values` of the complete rows, with NaN in place of each row that was left out."""

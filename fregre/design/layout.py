@@ -88,6 +88,14 @@ class Layout:
         counts = {functional.name: functional.ncomp for functional in self.functionals}
         return counts if len(counts) > 1 else next(iter(counts.values()), 0)
 
+    def position_of(self, term: str | None) -> int:
+        """Which functional input `term` names; None names the first."""
+        for position, each in enumerate(self.functionals):
+            if term in (None, each.name, *each.aliases):
+                return position
+        names = [each.name for each in self.functionals]
+        raise ValueError(f"term must be one of {names}; got {term!r}.")
+
     def with_bases(self, change: Callable[[Basis], Basis]) -> "Layout":
         """The same layout with `change(basis)` in place of each basis."""
         bases = [change(functional.basis) for functional in self.functionals]

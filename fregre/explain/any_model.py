@@ -14,15 +14,6 @@ from fregre.results.trained import Trained
 _MOST_COMPONENTS = 40
 
 
-def input_position(fit: Trained, term: str | None) -> int:
-    """Which functional input `term` names; None names the first."""
-    inputs = fit.layout.functionals
-    for position, each in enumerate(inputs):
-        if term in (None, each.name, each.label, *each.aliases):
-            return position
-    raise ValueError(f"term must be one of {[each.name for each in inputs]}; got {term!r}.")
-
-
 def principal_components(fit: Trained, position: int) -> Projection:
     """Those of the training curves that the model learned from."""
     functional, data = fit.layout.functionals[position], fit.samples.data

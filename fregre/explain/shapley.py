@@ -12,7 +12,7 @@ from fregre.arguments import one_of
 from fregre.design.columns import products
 from fregre.display.effect_plots import draw_swarm
 from fregre.display.report import Note, Report
-from fregre.explain.any_model import component_values, input_position, principal_components
+from fregre.explain.any_model import component_values, principal_components
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
 from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.polynomial import factored_terms
@@ -173,7 +173,7 @@ def fregre_saliency(
         shapes = score_shapes(fit, position)[0]
     else:
         among_rows = one_of("background", background, ["data", "training"]) == "data"
-        given, position = fit.read(data, scalar_covariates, "data"), input_position(fit, term)
+        given, position = fit.read(data, scalar_covariates, "data"), fit.layout.position_of(term)
         rows, components = (
             fit.samples if given is None else given,
             principal_components(fit, position),

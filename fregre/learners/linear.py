@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import groupby, islice
+from itertools import groupby
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from fregre.learners.identifiability import aliased_error, most_components, too_
 from fregre.learners.learner import Candidates, FoldPath, Learned, Learner, Model
 from fregre.learners.linear_model import LinearModel, Problem
 from fregre.learners.reduction import refuse_outsized, relative_norms
-from fregre.learners.refits import attempts
+from fregre.learners.refits import attempts, batches
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import BATCH_NUMBERS, Loss, Solution
@@ -147,12 +147,9 @@ class Linear(Learner):
 
         def pose(rows: Rows) -> tuple[Problem, Array]:
             problem = self.pose(data.take(rows))[0]
-            return problem, problem.scaled(guess[rows, None] - problem.centre)[
-                :, 0
-            ] @ problem.factored.q
+            return problem, problem.start_near(guess[rows])
 
-        remaining, size = iter(row_sets), 1 + BATCH_NUMBERS // (len(data) * len(self.columns))
-        while batch := list(islice(remaining, size)):
+        for batch in batches(row_sets, 1 + BATCH_NUMBERS // (len(data) * len(self.columns))):
             with one_thread:
                 posed = groupby(
                     attempts(pose, batch),

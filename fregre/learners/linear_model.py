@@ -151,6 +151,10 @@ class Problem:
         """The columns that earlier ones explain."""
         return np.delete(np.arange(len(self.design.columns)), self.factored.columns)
 
+    def start_near(self, fitted: Array) -> Array:
+        """The solution nearest to some fitted values of its rows."""
+        return self.scaled(fitted[:, None] - self.centre)[:, 0] @ self.factored.q
+
     def solve(self, loss: Loss) -> Solution:
         return loss.solve(self.factored.q, self.y, self.floor)
 

@@ -50,7 +50,7 @@ class Neighbours(Learner):
 
     def fit(self, data: Data, kept: Rows | None = None) -> Learned:
         rows = self._checked(data if kept is None else data.take(kept))
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         model = NeighboursModel(self, rows, weights, self.bandwidth or 1.0, None, None)
         if self.smoother != FIXED:
             return Learned(model=self._with_counts(model), learner=self, kept=kept)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from fregre.learners.identifiability import most_components, too_many_components
 from fregre.learners.learner import Candidates, FoldPath, Model
 from fregre.learners.linear import Linear
 from fregre.learners.linear_model import Problem
-from fregre.learners.refits import attempts
+from fregre.learners.refits import attempts, batches
 from fregre.learners.splits import Split, balanced_folds
 from fregre.numerics.arrays import Array, CurveMatrix, Rows
 from fregre.numerics.bases.basis import NonFiniteError, Projection
@@ -54,7 +53,7 @@ class PlsLinear(Linear):
                 found[positions[0]] = next(projections(regression, weights[None], ncomp))
             else:
                 blocks, fixed = _blocks(others, data), _fixed_columns(others, data)
-                joint = MultiBlock(blocks, data.y, fixed, _prior_weights(data))
+                joint = MultiBlock(blocks, data.y, fixed, data.weights_or_ones)
                 if self.loss.resists_outliers:
                     weights = self._row_weights(joint.regression, data)
                     joint = MultiBlock(blocks, data.y, fixed, weights)
@@ -66,7 +65,7 @@ class PlsLinear(Linear):
         return _design(columns, others, found)
 
     def _row_weights(self, regression: Regression, data: Data) -> Array:
-        weights = _prior_weights(data)
+        weights = data.weights_or_ones
         if not self.loss.resists_outliers or (data.groups is not None and not data.groups.any()):
             return weights
         return weights * row_trust(regression, weights, balanced_folds(data, _PILOT_FOLDS))
@@ -104,7 +103,7 @@ class PlsLinear(Linear):
         _, regression, weights = self._shared(data)
         is_plain = self.layout.intercept and self.layout.functionals[0].degree == 1
         sizes = np.minimum(k_values, ncomp) - 1
-        for batch in _batches(splits, batch_size(regression, ncomp)):
+        for batch in batches(splits, batch_size(regression, ncomp)):
             in_folds = weights * _counts([train for train, _ in batch], len(data))
             if is_plain and isinstance(self.loss, LeastSquares):
                 found = Weightings(regression, in_folds, ncomp).predict([test for _, test in batch])
@@ -143,11 +142,7 @@ class PlsLinear(Linear):
             problem = Problem.pose(
                 design, features, data, rows, weight_power=self.loss.weight_power
             )
-            start = None
-            if guess is not None:
-                start = (
-                    problem.scaled(guess[rows, None] - problem.centre)[:, 0] @ problem.factored.q
-                )
+            start = None if guess is None else problem.start_near(guess[rows])
             solution = self.loss.solve(problem.factored.q, problem.y, problem.floor, start)
             if not solution.converged:
                 raise RankError("The solver did not converge.")
@@ -156,7 +151,7 @@ class PlsLinear(Linear):
         with one_thread:
             others, regression, weights = self._shared(data)
         (ncomp,) = self.columns.ncomps
-        for batch in _batches(row_sets, batch_size(regression, ncomp)):
+        for batch in batches(row_sets, batch_size(regression, ncomp)):
             with one_thread:
                 found = projections(regression, weights * _counts(batch, len(data)), ncomp)
                 models = list(attempts(refit, zip(found, batch, strict=True)))
@@ -182,10 +177,6 @@ def _is_one_block(layout: Layout) -> bool:
 def _products(layout: Layout, position: int) -> list[tuple[int, ...]]:
     terms = [term for term in layout.terms if term.functionals == (position,)]
     return [product for term in terms for product in term.products] or [()]
-
-
-def _prior_weights(data: Data) -> Array:
-    return np.ones(len(data)) if data.weights is None else data.weights
 
 
 def _fixed_columns(others: Design, data: Data) -> Array:
@@ -243,9 +234,3 @@ def _refuse_curves(layout: Layout, data: Data) -> None:
 
 def _counts(row_sets: list[Rows], n: int) -> Array:
     return np.array([np.bincount(rows, minlength=n) for rows in row_sets])
-
-
-def _batches(items: Iterable, size: int) -> Iterator[list]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

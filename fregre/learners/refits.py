@@ -1,6 +1,7 @@
 """Learning again on folds or draws, some of which may fail."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import TypeVar
 
 from fregre.design.data import Data
@@ -19,6 +20,13 @@ def require_refittable(layout: Layout, data: Data) -> None:
     for curves in data.curves:
         require_in_memory(curves, "Refitting (ncomp='cv', the bootstrap, conformal intervals)")
     require_finite(layout, data)
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """So many items at a time."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def attempts(

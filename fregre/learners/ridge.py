@@ -56,7 +56,7 @@ class Ridge(Learner):
         require_finite(self.layout, data)
         grid = self.layout.functionals[0].grid
         basis = None if self.nbasis is None else FIXED_BASES[self.kind](grid, self.nbasis)
-        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights = data.weights_or_ones
         return RidgePath(np.asarray(data.curves[0], dtype=np.float64), data.y, weights, basis)
 
     def fit(self, data: Data, kept: Rows | None = None) -> Learned:

@@ -48,6 +48,11 @@ def deal_folds(
     return folds
 
 
+def count_samples(groups: Rows | None, rows: Rows) -> int:
+    """How many independent samples the `rows` hold: their groups, or else themselves."""
+    return len(rows if groups is None else np.unique(groups[rows]))
+
+
 def splits(folds: Rows) -> Iterator[Split]:
     """The training rows and the held-out rows of each fold."""
     for fold in range(folds.max() + 1):

@@ -13,6 +13,12 @@ def layers(learner: Learner) -> Iterator[Learner]:
         yield from layers(learner.inner)
 
 
+def innermost(learner: Learner) -> Learner:
+    """The learner that all the others wrap."""
+    *_, core = layers(learner)
+    return core
+
+
 def without(learner: Learner, stage: type[Wrapper]) -> Learner:
     """The learner without its stages of one kind."""
     if not isinstance(learner, Wrapper):

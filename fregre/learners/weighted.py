@@ -6,6 +6,7 @@ import numpy as np
 
 from fregre.design.data import Data
 from fregre.learners.learner import Learned, Wrapper
+from fregre.learners.unwrapping import innermost
 from fregre.numerics.arrays import Rows
 
 
@@ -17,9 +18,7 @@ class PositiveWeights(Wrapper):
         rows = np.arange(len(data)) if kept is None else kept
         rows = rows if data.weights is None else rows[data.weights[rows] > 0]
         settled = self.inner.fit(data.take(rows))
-        core, curve = settled.learner, settled.cv
-        while isinstance(core, Wrapper):
-            core = core.inner
+        core, curve = innermost(settled.learner), settled.cv
         learned = core.fit(data, rows if settled.kept is None else rows[settled.kept])
         curve = curve and curve.among(rows, len(data))
         return replace(learned, learner=PositiveWeights(settled.learner), cv=curve)

@@ -57,14 +57,9 @@ def require_training_response(fit: Trained, y: Any) -> None:
 
 def read_response(fit: Trained, samples: Samples, y: Any, name: str = "y") -> Array:
     """`y` of the complete rows. As in a fit, only a formula lets a response be missing."""
-    values, n = as_numbers(name, samples.select(name, y)), len(samples.data)
-    if values.shape not in ((n,), (n, 1)):
-        raise ValueError(
-            f"{name} must hold a number for each of the {len(samples)} rows; got shape "
-            f"{np.shape(y)}."
-        )
+    values = samples.numbers(name, y)
     require_finite_numbers(name, np.where(np.isnan(values) & (fit.formula is not None), 0, values))
-    return values.reshape(n)
+    return values.ravel()
 
 
 def labelled_rows(

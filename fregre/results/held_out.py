@@ -6,6 +6,7 @@ import numpy as np
 
 from fregre.learners.learner import ErrorCurve
 from fregre.learners.replicates import factor_of_groups
+from fregre.learners.splits import count_samples
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import mad_about_zero, without_gross
 from fregre.numerics.ties import untied
@@ -31,9 +32,9 @@ def law_of_held_out(fit: Trained, leverage: Array) -> ErrorLaw | None:
     if fit.is_screened:
         # The screen has cut the gross errors already, and with them some that new samples make.
         rows |= known & (np.abs(errors) <= without_gross(errors[judges], 0, fit.floor)[1])
-    units = rows.sum() if fit.groups is None else len(np.unique(fit.groups[rows]))
+    units = count_samples(fit.groups, np.flatnonzero(rows))
     cuts_gross = fit.is_robust and not fit.is_screened
-    law = held_out_law(errors[rows], int(units), fit.floor, cuts_gross, fit.learner.loss.is_central)
+    law = held_out_law(errors[rows], units, fit.floor, cuts_gross, fit.learner.loss.is_central)
     if fit.cv is None:
         return law
     largest = _LARGEST_ERROR * mad_about_zero(errors[judges]) + fit.floor

@@ -64,7 +64,7 @@ class TrainedLinear(LinearEstimate):
     def _sandwich(self) -> Sandwich | None:
         if self.vcov == "classical" or self.is_exact:
             return None
-        groups = self.groups[~self.set_aside] if self.vcov == "cluster" else None  # type: ignore[index]
+        groups = self.kept_groups if self.vcov == "cluster" else None
         with one_thread:
             return Sandwich(
                 self.learned.problem.factored.q, self._of_problem(self.loss.equations), groups
@@ -140,14 +140,17 @@ class TrainedLinear(LinearEstimate):
             columns = [column for term in terms for column in self.columns.spans[term]]
             return self.wald(np.eye(len(self.columns))[columns])
         size = min(max(self.n_groups // _SAMPLES_PER_TESTED, 1), _MOST_TESTED)
-        layout = self.layout.with_bases(lambda basis: Fpc(self.fpca) if basis.uses_y else basis)
         positions = [j for j in self.chosen_from_y if j in tested]
-        data = self.samples.data
-        size = max(most_components(layout, positions, len(data) // 2, size), 1)
-        sized = Columns(layout.with_ncomp(dict.fromkeys(positions, size)))
-        refit = self.recipe.train(replace(self.call, layout=learn_design(sized, data).layout))
+        size = max(most_components(self.layout, positions, self.nobs // 2, size), 1)
+        return self._on_principal_components(dict.fromkeys(positions, size)).test_terms(terms)
+
+    def _on_principal_components(self, sizes: dict[int, int]) -> "TrainedLinear":
+        """The fit again, on directions that y did not choose, and `sizes` as the rank allows."""
+        layout = self.layout.with_bases(lambda basis: Fpc(self.fpca) if basis.uses_y else basis)
+        design = learn_design(Columns(layout.with_ncomp(sizes)), self.samples.data)
+        refit = self.recipe.train(replace(self.call, layout=design.layout))
         assert isinstance(refit, TrainedLinear)
-        return refit.test_terms(terms)
+        return refit
 
     # The error of a new sample.
 

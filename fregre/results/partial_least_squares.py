@@ -9,11 +9,11 @@ import numpy as np
 
 from fregre.design.columns import Columns, Effect
 from fregre.design.data import Data
-from fregre.learners.learner import Wrapper
 from fregre.learners.linear_model import LinearModel
 from fregre.learners.partial_least_squares import pls_positions
 from fregre.learners.refits import successes
-from fregre.learners.splits import balanced_folds, splits
+from fregre.learners.splits import balanced_folds, count_samples, splits
+from fregre.learners.unwrapping import innermost
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
@@ -89,9 +89,7 @@ class TrainedPls(TrainedLinear):
 
         The rows set aside, the trust in the others and `ncomp` stay as they are.
         """
-        learner, guess = self.learner, self.fitted_values[~self.set_aside]
-        while isinstance(learner, Wrapper):
-            learner = learner.inner
+        learner, guess = innermost(self.learner), self.fitted_values[~self.set_aside]
         refits = learner.fit_many(self.kept_data, (train for train, _ in splits(folds)), guess)
         for fold, model in successes(refits, int(folds.max()) + 1, "refits", progress, fewest=2):
             assert isinstance(model, LinearModel)
@@ -219,7 +217,7 @@ class TrainedPls(TrainedLinear):
     @cached_property
     def error_law(self) -> ErrorLaw:
         rows, errors = self.jackknife.rows, self.jackknife.errors
-        units = len(rows if self.groups is None else np.unique(self.groups[rows]))
+        units = count_samples(self.groups, rows)
         return held_out_law(errors, units, self.floor, self.is_robust, self.loss.is_central)
 
     @property

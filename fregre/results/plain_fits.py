@@ -9,14 +9,7 @@ from fregre.results.fit import Field, Fit, Kind
 from fregre.results.plain import TrainedNeighbours, TrainedPlain, TrainedRidge
 from fregre.results.plots import SamplePanels, plot_panels
 from fregre.results.printouts import data_facts, held_out_facts, held_out_figures
-
-
-class _Summary(Printable):
-    def __init__(self, report: Report) -> None:
-        self.report = report
-
-    def _report(self) -> Report:
-        return self.report
+from fregre.results.serving import Printout
 
 
 class _Printer:
@@ -31,7 +24,7 @@ class _Printer:
         return Report(self._title, [Facts(facts), *more])
 
     def summarise(self, fit: TrainedPlain) -> Printable:
-        return _Summary(self.short_report(fit, Facts(held_out_facts(fit))))
+        return Printout(self.short_report(fit, Facts(held_out_facts(fit))))
 
     def statistics(self, fit: TrainedPlain) -> dict[str, Any]:
         figures = {name: getattr(fit, name) for name in ("method", "nobs", "r_squared", "sr2")}

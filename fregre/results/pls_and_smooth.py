@@ -1,16 +1,14 @@
 """A fit with both a `pls` term and a `smooth` one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fregre.design.columns import Columns, Effect
-from fregre.design.learned import learn_design
+from fregre.design.columns import Effect
 from fregre.learners.partial_least_squares import PlsLinear, pls_positions
 from fregre.learners.smooth import SmoothLinear, smooth_positions
 from fregre.numerics.arrays import Array
-from fregre.numerics.bases.fpca import Fpc
 from fregre.results.linear import TrainedLinear, WaldTest
 from fregre.results.partial_least_squares import TrainedPls
 from fregre.results.smooth import TrainedSmooth
@@ -60,10 +58,4 @@ class TrainedPlsSmooth(TrainedPls, TrainedSmooth):
             return super().test_terms(terms)
         most = max(self.n_groups // (4 * len(positions)), 1)
         sizes = {j: min(_COMPONENTS_FOR_ONE * self.layout.ncomps[j], most) for j in positions}
-        layout = self.layout.with_ncomp(sizes).with_bases(
-            lambda basis: Fpc(self.fpca) if basis.uses_y else basis
-        )
-        layout = learn_design(Columns(layout), self.samples.data).layout
-        refit = self.recipe.train(replace(self.call, layout=layout))
-        assert isinstance(refit, TrainedLinear)
-        return refit.test_terms(terms)
+        return self._on_principal_components(sizes).test_terms(terms)

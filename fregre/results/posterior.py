@@ -95,7 +95,7 @@ def beta_posteriors(fit: Trained, vcov: str) -> dict[str, BetaPosterior]:
     learned, loss = fit.learned, fit.learner.loss
     with one_thread:
         if len(smooth_positions(fit.layout)) == len(fit.layout.functionals):
-            groups = None if fit.groups is None else fit.groups[~fit.set_aside]
+            groups = fit.kept_groups
         else:
             layout, data = _all_smooth(fit)
             if data.groups is None and (copies := find_replicates(data)) is not None:

@@ -52,14 +52,10 @@ def _references(samples: Samples, y: Any, table: Any) -> Array:
     """`y` may name a column of the `table`, and may have gaps."""
     if isinstance(y, str):
         y = column_named(tables_in(table), "y", y)
-    values, n = as_numbers("y", samples.select("y", y)), len(samples.data)
-    if values.shape not in ((n,), (n, 1)):
-        raise ValueError(
-            f"y must hold a number for each of the {len(samples)} rows; got shape {np.shape(y)}."
-        )
+    values = samples.numbers("y", y)
     if np.isinf(values).any():
         raise ValueError("y holds an infinite value. Correct it, or set it to NaN.")
-    return values.reshape(n)
+    return values.ravel()
 
 
 def count_seen(fit: Trained, y: Array, predictions: Array) -> int:

@@ -82,14 +82,10 @@ class TrainedSmooth(TrainedLinear):
         names = [self.layout.terms[term].name for term in terms]
         return {"Smooth terms:": pd.DataFrame(table, names)}
 
-    @property
-    def _kept_groups(self) -> Rows | None:
-        return None if self.groups is None else self.groups[~self.set_aside]
-
     @cached_property
     def _orthonormal_covariance(self) -> Array:
         with one_thread:
-            return posterior_covariance(self.learned, self.vcov, self._kept_groups)
+            return posterior_covariance(self.learned, self.vcov, self.kept_groups)
 
     @property
     def joint_covariance(self) -> Array:
@@ -103,7 +99,7 @@ class TrainedSmooth(TrainedLinear):
         q = self.learned.problem.factored.q[:, : self.shown_columns.sum()]
         ones = np.ones(len(q))
         with one_thread:
-            return Sandwich(q, Equations(ones, ones, ones), self._kept_groups)
+            return Sandwich(q, Equations(ones, ones, ones), self.kept_groups)
 
     def _cluster_degrees(self, contrasts: Array) -> float | None:
         if self._sandwich is None or contrasts[:, ~self.shown_columns].any():
@@ -114,7 +110,7 @@ class TrainedSmooth(TrainedLinear):
 
     @property
     def df_test(self) -> float:
-        return posterior_df(self.learned, self.vcov, self._kept_groups)
+        return posterior_df(self.learned, self.vcov, self.kept_groups)
 
     @cached_property
     def coefficient_df(self) -> Array:
@@ -140,7 +136,7 @@ class TrainedSmooth(TrainedLinear):
         smooth = SmoothCurves(self.columns, features, problem.row_scale)
         rest = [j for j, place in enumerate(smooth.places) if place.term not in terms]
         curves = [curve for j, curve in enumerate(smooth.curves) if j not in rest]
-        learned, groups = self.learned, self._kept_groups
+        learned, groups = self.learned, self.kept_groups
         units = {"HC3": np.arange(len(matrix)), "cluster": groups}.get(self.vcov)
         with one_thread:
             free = orthonormalise(matrix[:, self.shown_columns & ~is_tested]).q

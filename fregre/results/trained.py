@@ -188,6 +188,11 @@ class Trained:
         kept = self.learned.kept
         return self.of_all_rows(np.ones(self.nobs if kept is None else len(kept))) == 0
 
+    @property
+    def kept_groups(self) -> Rows | None:
+        """The groups of the rows that were learned from."""
+        return None if self.groups is None else self.groups[~self.set_aside]
+
     @cached_property
     def mean_row(self) -> Data:
         """The mean of the rows learned from."""

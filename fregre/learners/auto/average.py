@@ -14,6 +14,7 @@ from fregre.learners.auto.kernel import KernelLearner, Trial
 from fregre.learners.auto.model import AverageModel, ErrorModel, disagreement
 from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_standard_order
 from fregre.learners.learner import Learned, Learner
+from fregre.learners.splits import count_samples
 from fregre.numerics.arrays import Array, Rows, spread_positions
 from fregre.numerics.kernels.growth import Growth
 from fregre.numerics.kernels.stacking import stack, tempered
@@ -108,7 +109,7 @@ class Average(Learner):
 
 
 def require_samples(data: Data, rows: Rows) -> None:
-    count = len(rows if data.groups is None else np.unique(data.groups[rows]))
+    count = count_samples(data.groups, rows)
     if count < FEWEST_SAMPLES:
         what = "rows" if data.groups is None else "groups, since it holds out whole groups"
         raise RankError(f"fregre_auto needs at least {FEWEST_SAMPLES} {what}; got {count}.")
@@ -150,7 +151,7 @@ def _calibrate(
 
     The `rows` that were learned from have the errors `own` and the variances `expected`.
     """
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = data.weights_or_ones
     mean_weight = float(weights[rows].mean())
     errors, variances, predictions = np.empty((3, len(data)))
     errors[rows], variances[rows] = own, expected

@@ -14,7 +14,8 @@ from fregre.learners.auto.table import FEWEST_SAMPLES, Features, Table, in_stand
 from fregre.learners.screen import screen as linear_screen
 from fregre.learners.screen_curves import judge_covariates
 from fregre.learners.screened import Screen
-from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.learners.splits import count_samples
+from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.kernels.kernel import Kernel, Selection
 from fregre.numerics.kernels.mixture import Evidence, Verdict, weigh
 from fregre.numerics.kernels.ridge import Sampling, decompose
@@ -59,7 +60,7 @@ class KernelScreen(Screen):
         passed = np.ones(len(data), dtype=bool)
         if len(rows) < _FEWEST_ROWS:
             return passed
-        if _samples(data.groups, rows) < _FEWEST_GROUPS:
+        if count_samples(data.groups, rows) < _FEWEST_GROUPS:
             data = replace(data, groups=None)
         passed[rows] = False
         coded = judge_covariates(layout, data.scalars[rows])[1]
@@ -80,10 +81,6 @@ class KernelScreen(Screen):
             rows = rows[kept]
         passed[rows] = True
         return passed
-
-
-def _samples(groups: Rows | None, rows: Rows) -> int:
-    return len(rows if groups is None else np.unique(groups[rows]))
 
 
 def _outlyingness(values: Array) -> Array:
@@ -120,7 +117,7 @@ class _Screening:
     def _allowed(self, kept: Mask) -> bool:
         """Whether the models can be fitted to these rows, and some of them held out."""
         sampling = self.table.sampling
-        return _samples(sampling.groups, np.flatnonzero(kept)) >= max(
+        return count_samples(sampling.groups, np.flatnonzero(kept)) >= max(
             FEWEST_SAMPLES, sampling.count / 2
         )
 

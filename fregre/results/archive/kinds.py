@@ -50,7 +50,13 @@ def _model(cls: Any) -> Kind:
 
 
 def _transferred_model_state(model: TransferredModel) -> State:
-    return {**model.state(), "model": state_of(MODELS, model.inner)}
+    return {
+        "model": state_of(MODELS, model.inner),
+        "maps": maps_state(model.maps),
+        "predicts_mapped": model.predicts_mapped,
+        "slope": model.slope,
+        "bias": model.bias,
+    }
 
 
 def _restore_transferred_model(state: State, layout: Layout) -> TransferredModel:

@@ -12,7 +12,7 @@ from fregre.learners.learner import ErrorCurve, Learned
 from fregre.learners.linear_model import LinearModel, Problem
 from fregre.learners.smooth import LearnedSmooth, smooth_positions
 from fregre.learners.tuned import Tuned
-from fregre.learners.unwrapping import layers, without
+from fregre.learners.unwrapping import innermost, layers, without
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import Solution
@@ -220,8 +220,7 @@ class _StoredSmooth(_StoredLinear, LearnedSmooth):
 
     @cached_property
     def _again(self) -> Any:
-        *_, core = layers(self.learner)
-        again = core.fit(self.data, self.kept)
+        again = innermost(self.learner).fit(self.data, self.kept)
         if not same_values(again.model.predict(self.data), self.model.predict(self.data)):
             warn(
                 "This release smooths β(t) a little differently than the one that saved the fit. "

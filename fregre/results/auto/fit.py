@@ -103,11 +103,8 @@ def _held_out(fit: TrainedAuto, samples: SamplePanels, ax: Any) -> Any:
 
 
 def _range(fit: TrainedAuto, term: str | None, ax: Any) -> Any:
-    inputs = fit.layout.functionals
-    found = [j for j, each in enumerate(inputs) if term in (None, each.name, *each.aliases)]
-    if not found:
-        raise ValueError(f"term must be one of {[each.name for each in inputs]}; got {term!r}.")
-    functional, emphasis = inputs[found[0]], fit.learned.emphasis[found[0]]
+    inputs, position = fit.layout.functionals, fit.layout.position_of(term)
+    functional, emphasis = inputs[position], fit.learned.emphasis[position]
     return draw_bands(
         functional.grid,
         {functional.name: (emphasis * len(emphasis) * len(inputs), None, None)},

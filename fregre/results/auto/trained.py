@@ -12,7 +12,7 @@ from fregre.learners.auto.average import LearnedAverage
 from fregre.learners.auto.model import AverageModel, ErrorModel
 from fregre.learners.auto.table import in_standard_order
 from fregre.learners.learner import out_of_fold
-from fregre.learners.splits import deal_folds, generator
+from fregre.learners.splits import count_samples, deal_folds, generator
 from fregre.numerics.arrays import Array
 from fregre.numerics.scales import tau_scale
 from fregre.results.curve_limits import principal_design
@@ -78,7 +78,7 @@ class TrainedAuto(Trained):
     def _sizes(self) -> tuple[int, int]:
         """How many rows have weight, and how many independent samples they are."""
         rows = self.weighted_rows
-        return len(rows), len(rows if self.groups is None else np.unique(self.groups[rows]))
+        return len(rows), count_samples(self.groups, rows)
 
     @cached_property
     def held_out(self) -> Array:

@@ -46,15 +46,6 @@ class TransferredModel(Model):
         seen = standardise(self.maps, data) if self.predicts_mapped else data
         return self.bias + self.slope * self.inner.predict(seen)
 
-    def state(self) -> State:
-        return {
-            "model": self.inner.state(),
-            "maps": maps_state(self.maps),
-            "predicts_mapped": self.predicts_mapped,
-            "slope": self.slope,
-            "bias": self.bias,
-        }
-
 
 @dataclass(frozen=True)
 class AddedError:
