@@ -10,14 +10,14 @@ import numpy as np
 
 from fregre.api.methods import Method, refuse_r_arguments
 from fregre.arguments import whole_number
+from fregre.core.identifiability import aliased_error, usable_components
+from fregre.core.reduction import OutsizedCurveError
+from fregre.core.replicates import factor_of_groups, find_replicates
 from fregre.design.data import Call
 from fregre.design.layout import Ncomp
 from fregre.design.limits import MAX_GRAM_ORDER, check_size
 from fregre.design.matrix import read_matrices
 from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, callers_frame, warn
-from fregre.learners.identifiability import aliased_error, usable_components
-from fregre.learners.reduction import OutsizedCurveError
-from fregre.learners.replicates import factor_of_groups, find_replicates
 from fregre.numerics.arrays import Array
 from fregre.results.auto.fit import FregreAuto
 from fregre.results.auto.trained import TrainedAuto

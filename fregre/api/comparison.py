@@ -10,13 +10,13 @@ import pandas as pd
 from fregre.api.calls import fit_read_call, read_call, with_replicates
 from fregre.api.methods import Method, make_method
 from fregre.arguments import whole_number
+from fregre.core.learner import out_of_fold
+from fregre.core.splits import balanced_folds
+from fregre.core.tuning import TRIMMED_SHARE, trimmed_mean
 from fregre.display.progress import with_progress
 from fregre.display.report import Note, Printable, Report, Table
 from fregre.display.summary_plots import draw_bars
-from fregre.learners.learner import out_of_fold
-from fregre.learners.smooth import smooth_positions
-from fregre.learners.splits import balanced_folds
-from fregre.learners.tuned import TRIMMED_SHARE, trimmed_mean
+from fregre.methods.linear.smooth import smooth_positions
 from fregre.numerics.arrays import Array
 from fregre.results.fit import Fit, unwrap
 

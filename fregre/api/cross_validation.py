@@ -12,12 +12,12 @@ from fregre.api.calls import read_call
 from fregre.api.methods import make_method
 from fregre.api.metrics import pred_mae, pred_r2, pred_rmse
 from fregre.arguments import one_of, whole_number
+from fregre.core.refits import attempts, successes
+from fregre.core.splits import Split, deal_folds, generator, splits
 from fregre.curves import FData, as_fdata
 from fregre.design.data import Call
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.sample_plots import draw_samples
-from fregre.learners.refits import attempts, successes
-from fregre.learners.splits import Split, deal_folds, generator, splits
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.blocks import require_in_memory
 

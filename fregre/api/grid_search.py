@@ -10,10 +10,10 @@ import pandas as pd
 from fregre.api.calls import read_call
 from fregre.api.methods import make_method
 from fregre.arguments import positive_number, whole_number
+from fregre.core.splits import balanced_folds, splits
 from fregre.design.data import Call, Data
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_error_curve
-from fregre.learners.splits import balanced_folds, splits
 from fregre.numerics.arrays import Array, Rows
 
 

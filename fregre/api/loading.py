@@ -8,11 +8,11 @@ from typing import Any
 from fregre.api.methods import make_method
 from fregre.api.neighbours import neighbours_method
 from fregre.api.ridge import ridge_method
+from fregre.archive import container
+from fregre.archive.calibration import restore_calibration
+from fregre.archive.record import Recorded, RecordedLinear
+from fregre.archive.training import restore_settings, restore_trained, restore_transferred
 from fregre.design.states import NewerFileError, State, known
-from fregre.results.archive import container
-from fregre.results.archive.calibration import restore_calibration
-from fregre.results.archive.record import Recorded, RecordedLinear
-from fregre.results.archive.training import restore_settings, restore_trained, restore_transferred
 from fregre.results.auto.fit import FregreAuto
 from fregre.results.fit import Fit, TransferredFit
 from fregre.results.plain_fits import FregreBasis, FregreNP

@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from fregre.arguments import fraction, one_of, positive_number
+from fregre.core.learner import Learned, Learner
+from fregre.core.tuning import Tuned
+from fregre.core.weighted import PositiveWeights
 from fregre.design.data import Call
 from fregre.design.layout import Layout, Ncomp
-from fregre.learners.auto.procedure import auto_learner
-from fregre.learners.learner import Learned, Learner
-from fregre.learners.linear import Linear
-from fregre.learners.partial_least_squares import PlsLinear, pls_positions
-from fregre.learners.screen import final_loss, screen
-from fregre.learners.screened import Screened
-from fregre.learners.smooth import SmoothLinear, smooth_positions, without_components
-from fregre.learners.tuned import Tuned
-from fregre.learners.weighted import PositiveWeights
+from fregre.methods.auto.procedure import auto_learner
+from fregre.methods.linear.learner import Linear
+from fregre.methods.linear.pls import PlsLinear, pls_positions
+from fregre.methods.linear.smooth import SmoothLinear, smooth_positions, without_components
 from fregre.numerics.bases import BASES
 from fregre.numerics.bases.basis import Basis
 from fregre.numerics.bases.fpca import FPCA_METHODS, Fpc
@@ -32,6 +30,8 @@ from fregre.results.partial_least_squares import TrainedPls
 from fregre.results.pls_and_smooth import PlsSmoothLinear, TrainedPlsSmooth
 from fregre.results.smooth import TrainedSmooth
 from fregre.results.trained import Trained
+from fregre.screening.linear import final_loss, screen
+from fregre.screening.screened import Screened
 
 # The options that each method takes, besides `fpca`, `basis` and `vcov`.
 _OPTIONS = {

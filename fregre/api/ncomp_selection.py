@@ -9,12 +9,12 @@ import pandas as pd
 from fregre.api.calls import fit_read_call, read_call
 from fregre.api.methods import make_method
 from fregre.arguments import one_of, whole_number
+from fregre.core.learner import Candidates, ErrorCurve, out_of_fold
+from fregre.core.splits import balanced_folds
 from fregre.design.data import Call
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.display.summary_plots import draw_error_curve
-from fregre.learners.learner import Candidates, ErrorCurve, out_of_fold
-from fregre.learners.linear import Linear
-from fregre.learners.splits import balanced_folds
+from fregre.methods.linear.learner import Linear
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.least_squares import criteria

@@ -9,10 +9,10 @@ import numpy as np
 from fregre.api.grid_search import GridSearch, fold_errors, read_plain, values_to_try
 from fregre.api.methods import Method, make_method
 from fregre.arguments import one_of, positive_number, whole_number
+from fregre.core.learner import Learned, Learner
 from fregre.curves import FData, fdata
 from fregre.design.data import Call
-from fregre.learners.learner import Learned, Learner
-from fregre.learners.neighbours import FIXED, SMOOTHERS, Neighbours
+from fregre.methods.neighbours import FIXED, SMOOTHERS, Neighbours
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.local_means import KERNELS, local_means, positive_distances
 from fregre.results.plain import TrainedNeighbours

@@ -8,9 +8,9 @@ import numpy as np
 from fregre.api.grid_search import GridSearch, fold_errors, read_plain, values_to_try
 from fregre.api.methods import Method, make_method
 from fregre.arguments import one_of, whole_number
+from fregre.core.learner import Learned, Learner
 from fregre.design.data import Call
-from fregre.learners.learner import Learned, Learner
-from fregre.learners.ridge import Ridge
+from fregre.methods.ridge import Ridge
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.ridge import FIXED_BASES

@@ -7,7 +7,7 @@ import numpy as np
 
 from fregre.design.columns import Monomial, products
 from fregre.explain.inputs import Input
-from fregre.learners.linear_model import LinearModel
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 
 from fregre.api.regressions import fregre_lm
 from fregre.arguments import whole_number
+from fregre.core.refits import successes
+from fregre.core.splits import generator, resamples
 from fregre.design.columns import Effect
 from fregre.design.data import Data
 from fregre.design.layout import Ncomp
@@ -16,8 +18,6 @@ from fregre.display.report import Report, Table
 from fregre.display.sample_plots import draw_samples
 from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
 from fregre.explain.view import View, view_of
-from fregre.learners.refits import successes
-from fregre.learners.splits import generator, resamples
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import r_squared
 from fregre.results.fit import Fit

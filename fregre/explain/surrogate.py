@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import positive_number, whole_number
+from fregre.core.splits import generator
 from fregre.display.report import Report
 from fregre.display.summary_plots import draw_bars
 from fregre.explain.explanation import Explanation, by_input, report
 from fregre.explain.polynomial import Part
 from fregre.explain.view import learned_features, view_of
-from fregre.learners.splits import generator
 from fregre.numerics.arrays import Array
 
 # In standard deviations. Closer in, the slopes no longer change but rounding errors grow.

@@ -11,7 +11,7 @@ from fregre.arguments import whole_number
 from fregre.design.columns import Effect
 from fregre.design.data import Samples
 from fregre.explain.inputs import Input, list_inputs
-from fregre.learners.linear_model import LinearModel
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import clean_spread
 from fregre.results.fit import unwrap_linear

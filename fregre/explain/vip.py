@@ -9,7 +9,7 @@ import pandas as pd
 from fregre.display.report import Report
 from fregre.explain.explanation import GridExplanation, grid_of, report, shares
 from fregre.explain.inputs import term_position
-from fregre.learners.partial_least_squares import pls_positions
+from fregre.methods.linear.pls import pls_positions
 from fregre.numerics.arrays import Array
 from fregre.numerics.bases.pls import PlsProjection
 from fregre.numerics.linalg.orthonormal import orthonormalise

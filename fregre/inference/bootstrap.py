@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import fraction, whole_number
+from fregre.core.refits import successes
+from fregre.core.splits import generator, resamples
 from fregre.display.report import Facts, Note, Printable, Report
-from fregre.learners.refits import successes
-from fregre.learners.splits import generator, resamples
 from fregre.numerics.arrays import Array
 from fregre.numerics.tails import t_critical
 from fregre.results.bands import BetaAxis, band_note, percent

@@ -9,6 +9,8 @@ from fregre.api.calls import read_call
 from fregre.api.methods import Method, make_method
 from fregre.api.neighbours import neighbours_method
 from fregre.arguments import fraction, whole_number
+from fregre.core.learner import Learner
+from fregre.core.splits import calibration_rows, deal_folds, generator
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
 from fregre.inference.conformal_limits import (
@@ -16,8 +18,6 @@ from fregre.inference.conformal_limits import (
     conformal_intervals,
     held_out_folds,
 )
-from fregre.learners.learner import Learner
-from fregre.learners.splits import calibration_rows, deal_folds, generator
 from fregre.numerics.arrays import Rows
 from fregre.results.given import weighted_only
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fregre.api.calls import with_replicates
 from fregre.arguments import fraction
+from fregre.core.splits import calibration_rows, generator
 from fregre.design.data import Call, Samples
 from fregre.design.finite import require_finite
 from fregre.errors import CalibrationWarning, warn
@@ -18,7 +19,6 @@ from fregre.inference.conformal_limits import (
     absolute_errors,
     conformal_intervals,
 )
-from fregre.learners.splits import calibration_rows, generator
 from fregre.numerics.arrays import Array, Rows
 from fregre.results.fit import unwrap
 from fregre.results.given import (

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from fregre.core.learner import Learner, Model
+from fregre.core.refits import attempts, require_refittable, successes
 from fregre.design.data import Data, Samples
 from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
@@ -18,8 +20,6 @@ from fregre.display.progress import with_progress
 from fregre.display.report import Report
 from fregre.errors import CalibrationWarning, warn
 from fregre.inference.prediction import Intervals
-from fregre.learners.learner import Learner, Model
-from fregre.learners.refits import attempts, require_refittable, successes
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.results.bands import percent

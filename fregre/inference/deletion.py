@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fregre.learners.smooth import LearnedSmooth
+from fregre.methods.linear.smooth import LearnedSmooth
 from fregre.numerics.arrays import EPSILON, Array, Rows
 from fregre.numerics.leverage import whitener
 from fregre.numerics.scales import EXACT_FLOORS

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fregre.arguments import fraction
 from fregre.display.report import Note, Printable, Report, Table
-from fregre.learners.linear_model import LinearModel
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.quadrature import grid_segments
 from fregre.numerics.scales import EXACT_FLOORS

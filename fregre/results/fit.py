@@ -8,18 +8,18 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from fregre.archive.saving import save
 from fregre.arguments import one_of
 from fregre.display.report import Printable, Report
-from fregre.results.archive.saving import save
 from fregre.results.given import read_weights
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.references import tables_in, with_own_weights
 from fregre.results.trained import Trained
-from fregre.results.transfer import transferred
-from fregre.results.transfer.procedure import transfer
 from fregre.results.validating import validate
 from fregre.results.validation import Validation
+from fregre.transfer import transferred
+from fregre.transfer.procedure import transfer
 
 Kind = TypeVar("Kind", bound=Trained)
 

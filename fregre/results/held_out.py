@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fregre.learners.learner import ErrorCurve
-from fregre.learners.replicates import factor_of_groups
-from fregre.learners.splits import count_samples
+from fregre.core.learner import ErrorCurve
+from fregre.core.replicates import factor_of_groups
+from fregre.core.splits import count_samples
+from fregre.core.uncertainty import ErrorLaw, held_out_law
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import mad_about_zero, without_gross
 from fregre.numerics.ties import untied
 from fregre.results.trained import Trained
-from fregre.results.uncertainty import ErrorLaw, held_out_law
 
 # No error counts for more than this many MADs in a fold's choice of size.
 _LARGEST_ERROR = 6.0

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fregre.core.identifiability import most_components
+from fregre.core.uncertainty import ErrorLaw, Forecast, LinearUncertainty
 from fregre.design.columns import Columns, Effect
 from fregre.design.data import Data
 from fregre.design.learned import learn_design
-from fregre.learners.identifiability import most_components
 from fregre.numerics.arrays import Array
 from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.leverage import whitener
@@ -21,7 +22,6 @@ from fregre.numerics.scales import clean_spread, median
 from fregre.results.held_out import law_of_held_out
 from fregre.results.linear_estimate import LinearEstimate
 from fregre.results.posterior import BetaPosterior, beta_posteriors
-from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty
 
 # Curves that y had a say in are tested on this many principal components.
 _SAMPLES_PER_TESTED, _MOST_TESTED = 10, 10

@@ -9,8 +9,8 @@ import pandas as pd
 from fregre.design.columns import Columns, Effect
 from fregre.design.data import Data
 from fregre.design.learned import Design
-from fregre.learners.linear import LearnedLinear
-from fregre.learners.linear_model import LinearModel
+from fregre.methods.linear.learner import LearnedLinear
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.losses.least_squares import criteria

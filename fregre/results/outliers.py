@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fregre.core.curve_limits import DISTANCES
 from fregre.design.data import Samples
 from fregre.numerics.arrays import Array
-from fregre.results.curve_limits import DISTANCES
 from fregre.results.trained import Trained
 
 RESIDUAL_CUTOFF = 3.0

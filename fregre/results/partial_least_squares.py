@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from fregre.core.refits import successes
+from fregre.core.splits import balanced_folds, count_samples, splits
+from fregre.core.uncertainty import ErrorLaw, Forecast, LinearUncertainty, held_out_law
+from fregre.core.unwrapping import innermost
 from fregre.design.columns import Columns, Effect
 from fregre.design.data import Data
-from fregre.learners.linear_model import LinearModel
-from fregre.learners.partial_least_squares import pls_positions
-from fregre.learners.refits import successes
-from fregre.learners.splits import balanced_folds, count_samples, splits
-from fregre.learners.unwrapping import innermost
+from fregre.methods.linear.model import LinearModel
+from fregre.methods.linear.pls import pls_positions
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.scales import clean_spread, r_squared
 from fregre.results.linear import TrainedLinear
-from fregre.results.uncertainty import ErrorLaw, Forecast, LinearUncertainty, held_out_law
 
 # A standard error from so many refits is itself good to about a tenth.
 _JACKKNIFE_FOLDS = 40

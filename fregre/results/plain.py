@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from fregre.core.curve_limits import principal_design
+from fregre.core.learner import Model
+from fregre.core.uncertainty import ErrorLaw, Forecast, held_out_law
 from fregre.design.data import Data
 from fregre.design.learned import Design
 from fregre.errors import RankError
-from fregre.learners.learner import Model
-from fregre.learners.neighbours import FIXED, LOCAL, NeighboursModel
-from fregre.learners.ridge import Ridge, RidgeModel
+from fregre.methods.neighbours import FIXED, LOCAL, NeighboursModel
+from fregre.methods.ridge import Ridge, RidgeModel
 from fregre.numerics.arrays import Array
 from fregre.numerics.scales import clean_spread
-from fregre.results.curve_limits import principal_design
 from fregre.results.trained import Trained
-from fregre.results.uncertainty import ErrorLaw, Forecast, held_out_law
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
+from fregre.core.curve_limits import DISTANCES
 from fregre.design.columns import Effect
 from fregre.display.curve_plots import draw_bands
 from fregre.display.sample_plots import draw_samples
@@ -16,7 +17,6 @@ from fregre.display.summary_plots import draw_error_curve
 from fregre.numerics.bases.basis import Basis
 from fregre.numerics.quadrature import grid_segments
 from fregre.results.bands import BetaAxis, draw_beta
-from fregre.results.curve_limits import DISTANCES
 from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import KINDS, RESIDUAL_CUTOFF, training_outliers
 from fregre.results.trained import Trained

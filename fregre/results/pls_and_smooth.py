@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from fregre.design.columns import Effect
-from fregre.learners.partial_least_squares import PlsLinear, pls_positions
-from fregre.learners.smooth import SmoothLinear, smooth_positions
+from fregre.methods.linear.pls import PlsLinear, pls_positions
+from fregre.methods.linear.smooth import SmoothLinear, smooth_positions
 from fregre.numerics.arrays import Array
 from fregre.results.linear import TrainedLinear, WaldTest
 from fregre.results.partial_least_squares import TrainedPls

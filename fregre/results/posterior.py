@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fregre.core.replicates import find_replicates
 from fregre.design.columns import Effect
 from fregre.design.data import Data
 from fregre.design.layout import Layout, Term
-from fregre.learners.linear_model import LinearModel
-from fregre.learners.replicates import find_replicates
-from fregre.learners.smooth import (
+from fregre.methods.linear.model import LinearModel
+from fregre.methods.linear.smooth import (
     MOST_CURVES,
     LearnedSmooth,
     SmoothLinear,

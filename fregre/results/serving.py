@@ -3,12 +3,12 @@
 from dataclasses import dataclass, fields
 from typing import Any, NoReturn
 
+from fregre.core.learner import Model
+from fregre.core.uncertainty import Uncertainty
 from fregre.design.data import Data, Reader
 from fregre.design.layout import Layout
 from fregre.display.report import Printable, Report
-from fregre.learners.learner import Model
 from fregre.results.trained import Trained
-from fregre.results.uncertainty import Uncertainty
 
 
 class NoDataError(ValueError, AttributeError):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.core.learner import Learner, Model, Wrapper
+from fregre.core.refits import require_refittable
 from fregre.design.data import Data
-from fregre.learners.learner import Learner, Model, Wrapper
-from fregre.learners.refits import require_refittable
-from fregre.learners.smooth import (
+from fregre.methods.linear.smooth import (
     LearnedSmooth,
     SmoothCurves,
     SmoothLinear,

@@ -8,18 +8,18 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from fregre.core.curve_limits import CurveLimits, learn_limits, principal_design
+from fregre.core.learner import Learned, Learner, Model, out_of_fold
+from fregre.core.refits import require_refittable
+from fregre.core.splits import balanced_folds
+from fregre.core.uncertainty import Forecast
 from fregre.design.data import Call, Data, Reader, Samples
 from fregre.design.layout import Layout
 from fregre.design.learned import Design
-from fregre.learners.learner import Learned, Learner, Model, out_of_fold
-from fregre.learners.refits import require_refittable
-from fregre.learners.splits import balanced_folds
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
 from fregre.numerics.linalg.blocks import SMALL_BYTES, is_lazy, sum_blocks
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.scales import EXACT_FLOORS, r_squared, rounding_floor
-from fregre.results.curve_limits import CurveLimits, learn_limits, principal_design
-from fregre.results.uncertainty import Forecast
 
 # Values that agree to this share of their spread are the same data, read twice.
 SAME_DATA = 1e-7

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fregre.learners.refits import attempts, require_refittable, successes
-from fregre.learners.splits import Split, balanced_folds, splits
+from fregre.core.refits import attempts, require_refittable, successes
+from fregre.core.splits import Split, balanced_folds, splits
 from fregre.numerics.arrays import Array
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.references import count_seen, read_with_references, with_own_weights
 from fregre.results.trained import Trained
-from fregre.results.transfer.transferred import Transferred
 from fregre.results.validation import LEVEL, Validation
+from fregre.transfer.transferred import Transferred
 
 _FOLDS = 10
 # Not the search's seed, so that no outer fold is one that chose a setting.

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fregre
-from fregre.results.archive import kinds
+from fregre.archive import kinds
 
 FILES = sorted((Path(__file__).parent / "saved").glob("*.fregre"))
 

@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal, assert_index_equal
 from statsmodels.robust.norms import HuberT
 
 import fregre
-from fregre.learners.linear import Linear
+from fregre.methods.linear.learner import Linear
 from tests.results.kinds import KINDS, fitted, labelled_table, new_table, on_other_instrument
 from tests.samples import bands
 

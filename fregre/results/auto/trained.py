@@ -6,18 +6,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fregre.core.curve_limits import principal_design
+from fregre.core.learner import out_of_fold
+from fregre.core.splits import count_samples, deal_folds, generator
+from fregre.core.uncertainty import Forecast
 from fregre.design.data import Data
 from fregre.design.learned import Design
-from fregre.learners.auto.average import LearnedAverage
-from fregre.learners.auto.model import AverageModel, ErrorModel
-from fregre.learners.auto.table import in_standard_order
-from fregre.learners.learner import out_of_fold
-from fregre.learners.splits import count_samples, deal_folds, generator
+from fregre.methods.auto.average import LearnedAverage
+from fregre.methods.auto.model import AverageModel, ErrorModel
+from fregre.methods.auto.table import in_standard_order
 from fregre.numerics.arrays import Array
 from fregre.numerics.scales import tau_scale
-from fregre.results.curve_limits import principal_design
 from fregre.results.trained import Trained
-from fregre.results.uncertainty import Forecast
 
 # Up to this many rows, the screen and the weights can fit chance, so whole refits give the error.
 REFITTED_ROWS = 300

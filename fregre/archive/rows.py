@@ -1,0 +1,76 @@
+"""The rows of a fit, with their labels. ``data=False`` leaves them out."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from fregre.archive.container import require_size
+from fregre.archive.labels import restore_index, store_index
+from fregre.curves.labels import RowLabels
+from fregre.design.data import Call, Samples
+from fregre.design.layout import Layout
+from fregre.design.states import State, data_state, restore_data, shaped
+from fregre.results.serving import Calibration
+from fregre.results.trained import Trained
+
+
+def rows_state(fit: Trained) -> State:
+    require_size(sum(curves.nbytes for curves in fit.call.data.curves))
+    samples, call = fit.samples, fit.call
+    labels = samples.labels or RowLabels(len(samples))
+    return {
+        **data_state(samples.data),
+        "complete": samples.complete,
+        "index": store_index(samples.index),
+        "ids": store_index(samples.own_ids() if samples.own_ids else None),
+        "pairing": {
+            "index": store_index(labels.index),
+            "ids": _column_state(labels.own_ids),
+            "from_metadata": labels.borrowed,
+        },
+        "group_labels": _column_state(call.group_labels),
+        "groups_were_found": call.found_groups,
+        "origins": list(call.origins.items()),
+    }
+
+
+def _column_state(cells: Any) -> State | None:
+    return None if cells is None else store_index(pd.Index(cells, cells.dtype, tupleize_cols=False))
+
+
+def _restore_column(state: State | None, count: int) -> Any:
+    index = restore_index(state, count)
+    return None if index is None else index.to_numpy()
+
+
+def restore_call(state: State, calibration: Calibration, layout: Layout) -> Call:
+    data, complete, pairing = restore_data(state), state["complete"], state["pairing"]
+    shaped(data.y, len(data))
+    for rows, mean in zip((*data.curves, data.scalars), _blocks(calibration), strict=True):
+        shaped(rows, None, mean.shape[1], kinds="biuf")
+    if complete is not None and shaped(complete, None, kinds="b").sum() != len(data):
+        raise ValueError("its row labels do not match its rows")
+    count = len(data if complete is None else complete)
+    ids = restore_index(state["ids"], count)
+    labels = RowLabels(
+        count,
+        restore_index(pairing["index"], count),
+        _restore_column(pairing["ids"], count),
+        bool(pairing["from_metadata"]),
+    )
+    own_ids = None if ids is None else partial(pd.Index.copy, ids)
+    return Call(
+        layout,
+        Samples(data, complete, restore_index(state["index"], count), own_ids, labels),
+        calibration.reader,
+        calibration.response,
+        calibration.formula,
+        origins=dict(state["origins"]),
+        group_labels=_restore_column(state["group_labels"], len(data)),
+        found_groups=bool(state["groups_were_found"]),
+    )
+
+
+def _blocks(calibration: Calibration) -> tuple[Any, ...]:
+    return *calibration.mean_row.curves, calibration.mean_row.scalars

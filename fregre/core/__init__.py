@@ -1,0 +1,1 @@
+"""What all methods share: the protocols, resampling, tuning, error distributions and limits."""

@@ -1,1 +1,0 @@
-"""Ways to learn a model from `Data`. They wrap one another."""

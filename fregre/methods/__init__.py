@@ -1,0 +1,1 @@
+"""The fitting methods, each with its learner, model, uncertainty, printout and saved form."""

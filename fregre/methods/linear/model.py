@@ -1,0 +1,183 @@
+"""A regression on scores and covariates: the problem that a loss sees, and the model it gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fregre.core.learner import Model
+from fregre.design.columns import Columns, Effect, Monomial
+from fregre.design.data import Data
+from fregre.design.layout import Layout
+from fregre.design.learned import Design
+from fregre.design.states import (
+    State,
+    modest,
+    projection_parts,
+    projection_state,
+    shaped,
+    steps_of,
+    steps_state,
+)
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.bases.basis import Projection
+from fregre.numerics.bases.pls import PlsProjection
+from fregre.numerics.bases.smooth import KnotProjection
+from fregre.numerics.linalg.blocks import multiply
+from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
+from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.scales import median, rounding_floor
+
+
+@dataclass(frozen=True)
+class LinearModel(Model):
+    """A learned design and its coefficients."""
+
+    design: Design
+    coefficients: Array  # (p,)
+
+    @property
+    def monomials(self) -> list[Monomial]:
+        """For each coefficient, the features whose product it multiplies."""
+        return self.design.columns.monomials
+
+    def projection(self, position: int) -> Projection:
+        """The learned basis of one functional input."""
+        return self.design.projections[position]
+
+    def predict_features(self, features: Array) -> Array:
+        """Predictions (n,) from (n, F) features."""
+        return self.design.expand(features) @ self.coefficients
+
+    def predict(self, data: Data) -> Array:
+        """Without products of scores, it takes one matrix-vector product for each input."""
+        if not self.design.columns.is_linear:
+            with np.errstate(invalid="ignore", over="ignore"):
+                return self.predict_features(self.design.features(data, check=False))
+        constant, vectors, scalar_terms = self.linear_form
+        parts = (multiply(self.design.curves(data, j), v)[:, 0] for j, v in enumerate(vectors))
+        total = sum(parts, start=next(parts)) if vectors else np.zeros(len(data))
+        total += constant
+        for columns, coefficient in scalar_terms:
+            total += coefficient * data.scalars[:, columns].prod(axis=1)
+        return total
+
+    def beta(self, effect: Effect) -> Array:
+        """β(t) of one term, (len(effect.labels), m)."""
+        return self.coefficients[effect.columns] @ self.projection(effect.functional).rotation.T
+
+    @cached_property
+    def linear_form(self) -> tuple[float, list[Array], list[tuple[list[int], float]]]:
+        """The constant, an (m, 1) vector for each input's uncentred curves, and the rest."""
+        offsets = self.design.columns.offsets
+        constant, slopes, scalar_terms = 0.0, np.zeros(offsets[-1]), []
+        for monomial, coefficient in zip(self.monomials, self.coefficients, strict=True):
+            if not monomial:
+                constant += coefficient
+            elif monomial[0] < offsets[-1]:
+                slopes[monomial[0]] += coefficient
+            else:
+                scalar_terms.append(([f - offsets[-1] for f in monomial], coefficient))
+        vectors = []
+        for position, projection in enumerate(self.design.projections):
+            vector = projection.projector @ slopes[self.design.columns.scores_of(position)]
+            constant -= float(projection.mean @ vector)
+            vectors.append(vector[:, None])
+        return constant, vectors, scalar_terms
+
+    def state(self) -> State:
+        inputs = [
+            {"steps": steps_state(steps), "loadings": getattr(projection, "x_loadings", None)}
+            | projection_state(projection)
+            for steps, projection in zip(self.design.steps, self.design.projections, strict=True)
+        ]
+        return {"inputs": inputs, "coefficients": self.coefficients}
+
+    @classmethod
+    def restore(cls, state: State, layout: Layout) -> "LinearModel":
+        projections: list[Projection] = []
+        for each, functional in zip(state["inputs"], layout.functionals, strict=True):
+            parts = projection_parts(each, len(functional.grid))
+            if each["loadings"] is not None:
+                projections.append(PlsProjection(*parts, shaped(each["loadings"], *parts[1].shape)))
+            else:
+                kind = Projection if functional.basis.has_components else KnotProjection
+                projections.append(kind(*parts))
+        sizes = {j: projection.ncomp for j, projection in enumerate(projections)}
+        columns = Columns(modest(layout.with_ncomp(sizes)))
+        steps = tuple(steps_of(each["steps"]) for each in state["inputs"])
+        coefficients = shaped(state["coefficients"], len(columns))
+        return cls(Design(columns, steps, tuple(projections)), coefficients)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A regression as a loss sees it: orthonormal columns and a response near zero."""
+
+    design: Design
+    factored: Orthonormal
+    y: Array  # less `centre`
+    centre: float
+    floor: float  # residuals below this are rounding error
+    row_scale: Array | None = None  # what prior weights multiplied each row and its y by
+
+    @classmethod
+    def pose(
+        cls,
+        design: Design,
+        features: Array,
+        data: Data,
+        rows: Rows | Mask | slice = slice(None),
+        order: Rows | None = None,
+        weight_power: float = 0.5,
+    ) -> "Problem":
+        """The problem of some `rows`, with the columns in an `order` that starts as theirs does."""
+        matrix, y = design.expand(features[rows]), data.y[rows]
+        centre = float(median(y)) if design.layout.intercept else 0.0
+        y, floor, scale = y - centre, rounding_floor(y), None
+        if data.weights is not None:
+            scale = data.weights[rows] ** weight_power
+            matrix *= scale[:, None]
+            y, floor = y * scale, floor * float(median(scale))
+        factored = orthonormalise(matrix if order is None else matrix.T[order].T)
+        return cls(design, factored, y, centre, floor, scale)
+
+    def scaled(self, matrix: Array) -> Array:
+        """A matrix with a row for each of the problem's, as the prior weights scale those."""
+        return matrix if self.row_scale is None else matrix * self.row_scale[:, None]
+
+    @property
+    def aliased(self) -> Rows:
+        """The columns that earlier ones explain."""
+        return np.delete(np.arange(len(self.design.columns)), self.factored.columns)
+
+    def start_near(self, fitted: Array) -> Array:
+        """The solution nearest to some fitted values of its rows."""
+        return self.scaled(fitted[:, None] - self.centre)[:, 0] @ self.factored.q
+
+    def solve(self, loss: Loss) -> Solution:
+        return loss.solve(self.factored.q, self.y, self.floor)
+
+    def coordinates(self, features: Array) -> Array:
+        """Any rows of the design, in terms of the orthonormal columns."""
+        return self.design.expand(features)[:, self.factored.columns] @ self.factored.inverse
+
+    def coefficients(self, solved: Array) -> Array:
+        """From coefficients of the orthonormal columns to the design's; aliased ones get 0."""
+        coefficients = np.zeros((*solved.shape[:-1], len(self.design.columns)))
+        coefficients[..., self.factored.columns] = solved @ self.factored.inverse.T
+        coefficients[..., 0] += self.centre
+        return coefficients
+
+    def unforeseen(self, features: Array, used: Mask | Rows) -> Mask:
+        """The rows of `features` that those `used` here cannot predict, such as of a new level."""
+        if len(self.factored.columns) == len(self.design.columns):
+            return np.zeros(len(features), dtype=bool)
+        matrix = self.design.expand(features)
+        unexplained = matrix - self.coordinates(features) @ (
+            self.factored.q.T @ self.scaled(matrix[used])
+        )
+        return np.asarray((np.abs(unexplained) > 1e-6 * np.abs(matrix).max(axis=0)).any(axis=1))
+
+    def model(self, solved: Array) -> LinearModel:
+        return LinearModel(self.design, self.coefficients(solved))

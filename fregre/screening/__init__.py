@@ -1,0 +1,1 @@
+"""The screens, which decide what rows a robust fit learns from."""

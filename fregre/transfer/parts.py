@@ -1,0 +1,99 @@
+"""What a transfer wraps around a model, its intervals and its limits."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fregre.core.learner import Model
+from fregre.core.uncertainty import Forecast, Uncertainty
+from fregre.design.data import Data
+from fregre.design.states import State, positions, shaped
+from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.standardisation import CurveMap
+from fregre.numerics.tails import t_critical
+
+
+def standardise(maps: tuple[CurveMap, ...], data: Data) -> Data:
+    """The rows as the first instrument would have measured them."""
+    return replace(data, curves=tuple(m.apply(c) for m, c in zip(maps, data.curves, strict=True)))
+
+
+def maps_state(maps: tuple[CurveMap, ...]) -> list[State]:
+    return [{"shift": m.shift, "neighbours": m.neighbours, "weights": m.weights} for m in maps]
+
+
+def restore_maps(states: list[State]) -> tuple[CurveMap, ...]:
+    maps = []
+    for state in states:
+        m = len(shift := shaped(state["shift"], None))
+        neighbours = positions(state["neighbours"], m, m, None)
+        maps.append(CurveMap(shift, neighbours, shaped(state["weights"], *neighbours.shape)))
+    return tuple(maps)
+
+
+@dataclass(frozen=True)
+class TransferredModel(Model):
+    """`bias + slope × inner`. Distances and standard errors are always of the mapped curves."""
+
+    inner: Model
+    maps: tuple[CurveMap, ...]  # one for each functional input
+    predicts_mapped: bool = True  # if not, `inner` sees the curves as they were measured
+    slope: float = 1.0
+    bias: float = 0.0
+
+    def predict(self, data: Data) -> Array:
+        seen = standardise(self.maps, data) if self.predicts_mapped else data
+        return self.bias + self.slope * self.inner.predict(seen)
+
+
+@dataclass(frozen=True)
+class AddedError:
+    """What a transfer adds to the error of one kind of interval."""
+
+    sd: float
+    share: float  # of a typical sample's whole variance
+
+
+@dataclass(frozen=True)
+class TransferredUncertainty:
+    """The first instrument's, and what the standards showed on top of that."""
+
+    inner: Uncertainty
+    confidence: AddedError
+    prediction: AddedError
+    df: float
+    slope_se: float = 0.0  # relative to the slope
+    pivot: float = 0.0  # the prediction at which an error in the slope has no effect
+
+    def forecast(self, model: Any, data: Data, error_scales: Array | float) -> Forecast:
+        first = self.inner.forecast(model.inner, standardise(model.maps, data), error_scales)
+        values = model.predict(data)
+        tilt = self.slope_se * (values - self.pivot)
+        return Forecast(
+            values,
+            np.sqrt(first.fit_se**2 + self.confidence.sd**2 + tilt**2),
+            np.sqrt(first.prediction_se**2 + self.prediction.sd**2 + tilt**2),
+            first.offset,
+        )
+
+    def critical(self, interval: str, level: float) -> float:
+        """Banerjee's: each part of the variance keeps the multiple that its own df give."""
+        share = (self.confidence if interval == "confidence" else self.prediction).share
+        first, added = self.inner.critical(interval, level), t_critical(level, self.df)
+        return float(np.sqrt((1 - share) * first**2 + share * added**2))
+
+
+@dataclass(frozen=True)
+class TransferredLimits:
+    """The first instrument's distances of the mapped curves, under cutoffs of their own."""
+
+    inner: Any  # `CurveLimits`, or the limits of an earlier transfer
+    maps: tuple[CurveMap, ...]
+    cutoffs: Array  # (2,)
+
+    def distances(self, data: Data) -> tuple[Array, Array]:
+        return self.inner.distances(standardise(self.maps, data))[0], self.cutoffs
+
+    def unusual_covariates(self, data: Data) -> Mask:
+        return self.inner.unusual_covariates(data)
