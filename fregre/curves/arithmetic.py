@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves.grids import column_order
-from fregre.curves.headers import header_numbers
+from fregre.curves.reading.headers import header_numbers
 from fregre.numerics.arrays import Array
 
 

@@ -13,10 +13,10 @@ from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import as_grid, default_grid
 from fregre.curves.labels import RowLabels, as_text, id_column, take_rows
 from fregre.curves.pairing import pair, row_order
+from fregre.curves.reading.tables import empty_rows, read_table
 from fregre.curves.selection import as_ids
 from fregre.curves.sources import Parts
 from fregre.curves.storage import as_matrix, hold
-from fregre.curves.tables import empty_rows, read_table
 from fregre.numerics.arrays import Array
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves.headers import is_unnamed
 from fregre.curves.labels import FEWEST_IDS, RowLabels, as_text, labels_of, take_rows
+from fregre.curves.reading.headers import is_unnamed
 from fregre.errors import callers_frame
 from fregre.numerics.arrays import Rows
 

@@ -9,8 +9,8 @@ from fregre.curves.column import is_list_of_cells
 from fregre.curves.construction import as_fdata, is_list_of_tables
 from fregre.curves.container import FData
 from fregre.curves.grids import describe_grid, require_column_order
+from fregre.curves.reading.tables import has_default_headers
 from fregre.curves.storage import as_matrix, take
-from fregre.curves.tables import has_default_headers
 from fregre.numerics.arrays import Array, CurveMatrix
 from fregre.numerics.linalg.blocks import is_dask
 

@@ -11,13 +11,13 @@ import pandas as pd
 from fregre.curves import FData, as_fdata, match_grid
 from fregre.curves.column import Curve, CurveDtype, holds_curves
 from fregre.curves.grids import column_order, default_grid
-from fregre.curves.headers import find_curve_columns
 from fregre.curves.labels import RowLabels, count_rows, id_column, labels_of
 from fregre.curves.pairing import pair_all
+from fregre.curves.reading.headers import find_curve_columns
+from fregre.curves.reading.tables import empty_rows
 from fregre.curves.regridding import regrid
 from fregre.curves.selection import as_ids
 from fregre.curves.sources import as_pandas
-from fregre.curves.tables import empty_rows
 from fregre.numerics.arrays import Array, CurveMatrix
 
 ABSENT: Any = object()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fregre.curves import FData
 from fregre.curves.labels import count_rows
-from fregre.curves.tables import has_default_headers
+from fregre.curves.reading.tables import has_default_headers
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate, read_numbers

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves import headers, misreads, shapes
-from fregre.curves.cells import as_numbers, is_blank
 from fregre.curves.column import holds_curves
 from fregre.curves.grids import as_grid, column_order, default_grid, on_one_grid
 from fregre.curves.labels import RowLabels, id_column, is_counting
 from fregre.curves.printouts import listed
+from fregre.curves.reading import headers, misreads, shapes
+from fregre.curves.reading.cells import as_numbers, is_blank
 from fregre.curves.sources import Parts, from_column
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.quadrature import grid_segments

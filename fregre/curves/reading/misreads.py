@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves.headers import SAY_WHICH, is_unnamed, number, splits
 from fregre.curves.labels import is_counting
 from fregre.curves.printouts import listed
+from fregre.curves.reading.headers import SAY_WHICH, is_unnamed, number, splits
 from fregre.numerics.arrays import Array
 from fregre.numerics.quadrature import grid_segments, is_even
 

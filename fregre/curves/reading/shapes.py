@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves.headers import SAY_WHICH, is_unnamed, number, splits
 from fregre.curves.labels import id_column
+from fregre.curves.reading.headers import SAY_WHICH, is_unnamed, number, splits
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.quadrature import is_even, is_regular
 

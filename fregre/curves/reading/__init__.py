@@ -1,0 +1,1 @@
+"""Reading curves from tables and from files."""
