@@ -3,7 +3,7 @@
     python benchmarks/accuracy.py DATA_FOLDER [--seeds 25] [--ncomp-factor 1]
 
 The folder holds tecator.csv, cookie.csv, glass.csv, dti_cca.csv and dti_rcst.csv. Each cell is
-the median, over random splits, of a fit's test RMSE over that of least squares on the unspoilt
+the median, over random splits, of a fit's test RMSE over that of least squares on the clean
 training rows with the same ncomp.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy_data import DAMAGES, FURTHER_DAMAGES, bands, data_sets
+from accuracy_data import CONTAMINATIONS, FURTHER_CONTAMINATIONS, bands, data_sets
 
 import fregre
 
@@ -26,7 +26,7 @@ FITS = {
     "mm, spherical": partial(fregre.fregre_mm, fpca="spherical"),
     "robust": fregre.fregre_robust,
 }
-ALL_DAMAGES = DAMAGES | FURTHER_DAMAGES
+ALL_CONTAMINATIONS = CONTAMINATIONS | FURTHER_CONTAMINATIONS
 # The constants of fregre_robust were chosen on the other data, with lower seeds. Its rules on
 # masking and on crowds of unusual curves saw all the data.
 NOT_TUNED_ON = ("Tecator moisture", "cookie water", "glass K2O", "glass MgO", "DTI rcst")
@@ -34,19 +34,21 @@ FIRST_SEED = 1000
 
 
 def cell(seeds, case):
-    data, damage = case
+    data, contamination = case
     ratios = []
     for seed in range(FIRST_SEED, FIRST_SEED + seeds):
         generator = np.random.default_rng(seed)
         train, test = data.split(generator)
         curves, y = data.curves[train], data.y[train]
-        good = np.setdiff1d(np.arange(len(y)), ALL_DAMAGES[damage](curves, y, generator))
+        good = np.setdiff1d(
+            np.arange(len(y)), ALL_CONTAMINATIONS[contamination](curves, y, generator)
+        )
         fits = [fregre.fregre_lm(curves[good], y[good], ncomp=data.ncomp)]
         fits += [fit(curves, y, ncomp=data.ncomp) for fit in FITS.values()]
         errors = [fregre.pred_rmse(data.y[test], fit.predict(data.curves[test])) for fit in fits]
         ratios.append(np.array(errors[1:]) / errors[0])
     tuning = data.name not in NOT_TUNED_ON
-    facts = {"data": data.name, "damage": damage, "core": data.core, "tuning": tuning}
+    facts = {"data": data.name, "contamination": contamination, "core": data.core, "tuning": tuning}
     return facts | dict(zip(FITS, np.median(ratios, axis=0), strict=True))
 
 
@@ -57,7 +59,9 @@ def show(title, table):
 def side_by_side(cells):
     text = cells["robust"].map("{:.2f}".format) + cells["mm, spherical"].map(" ({:.2f})".format)
     names = cells["data"] + np.where(cells["tuning"], " *", "")
-    return text.set_axis(pd.MultiIndex.from_arrays([names, cells["damage"]])).unstack(sort=False)
+    return text.set_axis(pd.MultiIndex.from_arrays([names, cells["contamination"]])).unstack(
+        sort=False
+    )
 
 
 def worst_and_mean(cells):
@@ -87,13 +91,15 @@ def main():
         for data in data_sets(arguments.folder)
     ]
     with ProcessPoolExecutor() as pool:
-        cells = pd.DataFrame(pool.map(partial(cell, arguments.seeds), product(sets, ALL_DAMAGES)))
-        main_damage = cells["damage"].isin(DAMAGES)
+        cells = pd.DataFrame(
+            pool.map(partial(cell, arguments.seeds), product(sets, ALL_CONTAMINATIONS))
+        )
+        is_main = cells["contamination"].isin(CONTAMINATIONS)
         groups = {
-            "main data, main faults": cells["core"] & main_damage,
-            "main data not tuned on": cells["core"] & main_damage & ~cells["tuning"],
-            "all data not tuned on": main_damage & ~cells["tuning"],
-            "all data, further faults": ~main_damage,
+            "main data, main faults": cells["core"] & is_main,
+            "main data not tuned on": cells["core"] & is_main & ~cells["tuning"],
+            "all data not tuned on": is_main & ~cells["tuning"],
+            "all data, further faults": ~is_main,
         }
         summary = {name: worst_and_mean(cells[rows]) for name, rows in groups.items()}
         show("Worst cell / mean", pd.DataFrame(summary).T)

@@ -1,4 +1,4 @@
-"""The data sets of the accuracy benchmark, and the ways in which their training rows are spoilt."""
+"""The data sets of the accuracy benchmark, and the ways to contaminate their training rows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -49,6 +49,23 @@ def brownian(n: int, generator: Generator) -> tuple[np.ndarray, np.ndarray]:
     return curves, curves @ slope + 0.25 * generator.normal(size=n)
 
 
+def mixtures(
+    n: int, generator: Generator, constituents: int, bend: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Spectra of mixtures, from which the first share follows to about 1% of its spread.
+
+    With `bend`, the absorbance is not quite linear in the shares.
+    """
+    t = np.linspace(0, 1, 200)
+    places, widths = generator.uniform([0, 0.03], [1, 0.12], (constituents, 4, 2)).T
+    pure = np.exp(-0.5 * ((t - places[..., None]) / widths[..., None]) ** 2).sum(axis=0)
+    shares = generator.dirichlet(np.full(constituents, 1.5), n)
+    curves = shares @ pure
+    curves += 0.05 * generator.normal(size=(n, 2)) @ [t**0, t] - bend * curves**2
+    y = 100 * shares[:, 0] + 0.15 * generator.normal(size=n)
+    return curves + 0.001 * generator.normal(size=curves.shape), y
+
+
 def data_sets(folder: Path) -> Iterator[DataSet]:
     for response in ("fat", "moisture", "protein"):
         data, fat = _read(folder / "tecator.csv", response, slice(215)), response == "fat"
@@ -70,8 +87,8 @@ def data_sets(folder: Path) -> Iterator[DataSet]:
         yield DataSet(f"DTI {tract}", *data, 2 * len(data[1]) // 3, 5, False, False)
 
 
-# Each takes training curves and responses, spoils some in place and returns their rows.
-Damage = Callable[[np.ndarray, np.ndarray, Generator], np.ndarray]
+# Each takes training curves and responses, contaminates some in place and returns their rows.
+Contamination = Callable[[np.ndarray, np.ndarray, Generator], np.ndarray]
 
 
 def _some(share: float, n: int, generator: Generator) -> np.ndarray:
@@ -128,14 +145,14 @@ def responses_and_peaks(curves: np.ndarray, y: np.ndarray, generator: Generator)
     return np.union1d(raised_responses(curves, y, generator), false_peaks(curves, y, generator))
 
 
-DAMAGES: dict[str, Damage] = {
+CONTAMINATIONS: dict[str, Contamination] = {
     "clean": clean,
     "responses": raised_responses,
     "peaks": false_peaks,
     "stretched": stretched_curves,
 }
-FURTHER_DAMAGES: dict[str, Damage] = {
-    "30% responses": many_responses,
+FURTHER_CONTAMINATIONS: dict[str, Contamination] = {
+    "30% raised responses": many_responses,
     "responses and peaks": responses_and_peaks,
     "shared peak": shared_peak,
     "bad leverage": bad_leverage,

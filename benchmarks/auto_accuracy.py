@@ -7,7 +7,7 @@ Each cell is the test RMSE over that of tuned PLS on the unspoilt training rows.
 
 import numpy as np
 import pandas as pd
-from calibrations import DAMAGES, arguments, geometric_mean, rmse, tasks, yardstick
+from calibrations import CONTAMINATIONS, arguments, geometric_mean, rmse, tasks, yardstick
 
 import fregre
 
@@ -21,8 +21,8 @@ def scores(task, damage):
             limits = fit.predict(split.test_curves, interval="prediction")
             covered += list((limits["lwr"] <= split.test_y) & (split.test_y <= limits["upr"]))
         errors.append(fit.predict(split.test_curves) - split.test_y)
-        found += list(fit.set_aside[split.spoilt])
-        blamed += list(np.delete(fit.set_aside, split.spoilt))
+        found += list(fit.set_aside[split.contaminated])
+        blamed += list(np.delete(fit.set_aside, split.contaminated))
     shares = {"coverage": covered, "spoilt rows set aside": found, "others set aside": blamed}
     return {"rmse": rmse(errors)} | {name: np.mean(x) for name, x in shares.items() if x}
 
@@ -33,7 +33,9 @@ def show(table):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--damage", nargs="+", choices=list(DAMAGES), default=list(DAMAGES))
+    parser.add_argument(
+        "--damage", nargs="+", choices=list(CONTAMINATIONS), default=list(CONTAMINATIONS)
+    )
     given = parser.parse_args()
     all_tasks = list(tasks(given.folder))
     pls = pd.Series(yardstick(all_tasks, given.cache))

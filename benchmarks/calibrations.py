@@ -1,46 +1,68 @@
-"""Real calibration tasks, the tuned PLS that is their yardstick, and ways to spoil them.
+"""Real calibration tasks, the tuned PLS that is their yardstick, and ways to contaminate them.
 
-    python benchmarks/calibrations.py DATA_FOLDER [--cache FILE]
+    python benchmarks/calibrations.py DATA_FOLDER [--tasks main more small] [--cache FILE]
 
-prints the yardstick. DATA_FOLDER holds calibrations/tasks.json, which names each task's file,
-response, column of groups and splits.
+prints the yardstick. DATA_FOLDER holds calibrations/tasks.json (the 28 main tasks) and
+more_tasks.json (nine more), which name each task's file, response, column of groups and splits.
+The small tasks are precise calibrations of 21 rows.
 """
 
 import argparse
 import json
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy_data import DAMAGES as _DAMAGES
-from accuracy_data import Damage, Generator
+from accuracy_data import CONTAMINATIONS as _CONTAMINATIONS
+from accuracy_data import (
+    FURTHER_CONTAMINATIONS,
+    Contamination,
+    Generator,
+    mixtures,
+    raised_responses,
+)
 from scipy.signal import savgol_filter
 
 # No constant of fregre_auto was chosen on these files.
 HELD_OUT_FILES = (
     "cassava",
     "corn_mp5",
+    "forages2",
     "glass",
+    "leaf_ely",
+    "peach",
     "raman_porkfat",
     "tablets_nir",
+    "tser_covid3month",
     "wheat_kernels",
 )
 MOST_COMPONENTS = 30
 FOLDS = 10
+CACHE_FILE = Path.home() / ".cache" / "fregre" / "tuned_pls.json"
+
+# The real calibrations that 21 rows can still make precise: the file and the response.
+SMALL_TASKS = (
+    ("corn_m5.csv.gz", "moisture"),
+    ("beer.csv.gz", "extract"),
+    ("../tecator.csv", "fat"),
+    ("../cookie.csv", "water"),
+    ("../glass.csv", "CaO"),
+)
+SMALL_ROWS, SMALL_SPLITS = 21, 8
 
 
 @dataclass(frozen=True)
 class Split:
-    """Training rows, perhaps spoilt, and unspoilt test rows."""
+    """Training rows, perhaps contaminated, and clean test rows."""
 
     curves: np.ndarray
     y: np.ndarray
     groups: np.ndarray | None
-    spoilt: np.ndarray  # positions among the training rows
+    contaminated: np.ndarray  # positions among the training rows
     test_curves: np.ndarray
     test_y: np.ndarray
 
@@ -55,13 +77,17 @@ class Task:
     rows: list[tuple[np.ndarray, np.ndarray]]  # training and test rows of each split
     held_out: bool
 
-    def splits(self, damage: str = "clean", seed: int = 0) -> Iterator[Split]:
+    def splits(self, contamination: str = "clean", seed: int = 0) -> Iterator[Split]:
         for number, (train, test) in enumerate(self.rows):
             generator = np.random.default_rng([zlib.crc32(self.name.encode()), number, seed])
             curves, y = self.curves[train], self.y[train]
-            spoilt = DAMAGES[damage](curves, y, generator)
+            contaminated = CONTAMINATIONS[contamination](curves, y, generator)
             groups = None if self.groups is None else self.groups[train]
-            yield Split(curves, y, groups, spoilt, self.curves[test], self.y[test])
+            yield Split(curves, y, groups, contaminated, self.curves[test], self.y[test])
+
+    def first(self, count: int | None) -> "Task":
+        """The task with its first `count` splits only, or with all for None."""
+        return replace(self, rows=self.rows[:count])
 
 
 def swapped_labels(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray:
@@ -71,24 +97,78 @@ def swapped_labels(curves: np.ndarray, y: np.ndarray, generator: Generator) -> n
     return rows
 
 
-DAMAGES: dict[str, Damage] = _DAMAGES | {"swapped": swapped_labels}
+def lowered_responses(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray:
+    y *= -1
+    rows = raised_responses(curves, y, generator, share=0.3)
+    y *= -1
+    return rows
 
 
-def tasks(folder: Path) -> Iterator[Task]:
+def wrong_unit(curves: np.ndarray, y: np.ndarray, generator: Generator) -> np.ndarray:
+    """A block of a fifth of the rows has responses ten times too large."""
+    count = round(0.2 * len(y))
+    rows = generator.integers(len(y) - count + 1) + np.arange(count)
+    y[rows] *= 10
+    return rows
+
+
+CONTAMINATIONS: dict[str, Contamination] = _CONTAMINATIONS | {
+    "swapped": swapped_labels,
+    "30% raised responses": FURTHER_CONTAMINATIONS["30% raised responses"],
+    "30% lowered responses": lowered_responses,
+    "bad leverage": FURTHER_CONTAMINATIONS["bad leverage"],
+    "wrong unit": wrong_unit,
+}
+
+
+def tasks(folder: Path, sets: Iterable[str] = ("main",)) -> Iterator[Task]:
+    """The tasks of the sets named "main", "more" and "small"."""
     folder = Path(folder) / "calibrations"
-    read = cache(pd.read_csv)
-    for task in json.loads((folder / "tasks.json").read_text()):
-        table = read(folder / task["file"])
-        points = [name for name in table if name[0].isdigit()]
+    found = {
+        "main": _listed_tasks(folder / "tasks.json"),
+        "more": _listed_tasks(folder / "more_tasks.json"),
+        "small": _small_tasks(folder),
+    }
+    for name in sets:
+        yield from found[name]
+
+
+@cache
+def _read(path: Path) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """A file's table, grid and curves."""
+    table = pd.read_csv(path)
+    points = [name for name in table if name[0].isdigit()]
+    return table, np.array(points, dtype=float), table[points].to_numpy(float)
+
+
+def _listed_tasks(path: Path) -> Iterator[Task]:
+    for task in json.loads(path.read_text()):
+        table, grid, curves = _read(path.parent / task["file"])
         yield Task(
             task["name"],
-            np.array(points, dtype=float),
-            table[points].to_numpy(float),
+            grid,
+            curves,
             table[task["response"]].to_numpy(float),
             pd.factorize(table[task["group"]])[0] if task["group"] else None,
             [(np.array(split["train"]), np.array(split["test"])) for split in task["splits"]],
             held_out=Path(task["file"]).name.partition(".")[0] in HELD_OUT_FILES,
         )
+
+
+def _small_tasks(folder: Path) -> Iterator[Task]:
+    generator, found = np.random.default_rng(0), {}
+    for file, response in SMALL_TASKS:
+        table, grid, curves = _read(folder / file)
+        name = f"{Path(file).name.partition('.')[0]} {response}"
+        found[name] = grid, curves, table[response].to_numpy(float)
+    for constituents, bend in ((3, 0), (3, 0.05), (5, 0)):
+        curves, y = mixtures(120, generator, constituents, bend)
+        name = f"{'bent' if bend else 'linear'} mixture of {constituents}"
+        found[name] = np.arange(curves.shape[1], dtype=float), curves, y
+    for name, (grid, curves, y) in found.items():
+        orders = (generator.permutation(len(y)) for _ in range(SMALL_SPLITS))
+        rows = [(order[:SMALL_ROWS], order[SMALL_ROWS:]) for order in orders]
+        yield Task(f"small {name}", grid, curves, y, None, rows, held_out=False)
 
 
 def rmse(errors: list[np.ndarray]) -> float:
@@ -118,7 +198,7 @@ def tuned_pls(split: Split) -> np.ndarray:
     n = len(split.y)
     units = np.arange(n) if split.groups is None else pd.factorize(split.groups)[0]
     folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS
-    most = min(MOST_COMPONENTS, n - np.bincount(folds).max() - 1)
+    most = min(MOST_COMPONENTS, split.curves.shape[1], n - np.bincount(folds).max() - 1)
     pls = PLS(scale_X=False, scale_Y=False)
     least, best = np.inf, None
     for view in preprocessings(np.vstack([split.curves, split.test_curves])):
@@ -135,25 +215,33 @@ def tuned_pls(split: Split) -> np.ndarray:
     return pls.fit(view[:n], split.y, size).predict(view[n:], size)[:, 0]
 
 
-def yardstick(all_tasks: list[Task], cache_file: Path | None = None) -> dict[str, float]:
-    """Each task's test RMSE of tuned PLS on unspoilt rows; `cache_file` keeps it between runs."""
-    known = json.loads(cache_file.read_text()) if cache_file and cache_file.exists() else {}
+def yardstick(all_tasks: list[Task], cache_file: Path = CACHE_FILE) -> dict[str, float]:
+    """Each task's test RMSE of tuned PLS on clean rows, over the splits that the task has.
+
+    `cache_file` keeps each split's mean squared error between runs.
+    """
+    cache_file.parent.mkdir(parents=True, exist_ok=True)
+    known = json.loads(cache_file.read_text()) if cache_file.exists() else {}
+    found = {}
     for task in all_tasks:
-        if task.name not in known:
-            known[task.name] = rmse([tuned_pls(split) - split.test_y for split in task.splits()])
-            if cache_file:
-                cache_file.write_text(json.dumps(known, indent=1))
-    return known
+        squares = known.setdefault(task.name, [])
+        for split in list(task.splits())[len(squares) :]:
+            squares.append(rmse([tuned_pls(split) - split.test_y]) ** 2)
+            cache_file.write_text(json.dumps(known, indent=1))
+        sizes = [len(test) for _, test in task.rows]
+        found[task.name] = float(np.sqrt(np.average(squares[: len(sizes)], weights=sizes)))
+    return found
 
 
 def arguments(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--cache", type=Path, help="a JSON file that keeps the yardstick")
+    parser.add_argument("--tasks", nargs="+", choices=["main", "more", "small"], default=["main"])
+    parser.add_argument("--cache", type=Path, default=CACHE_FILE, help="keeps the yardstick")
     return parser
 
 
 if __name__ == "__main__":
     given = arguments(__doc__).parse_args()
-    for name, error in yardstick(list(tasks(given.folder)), given.cache).items():
-        print(f"{name:30}{error:.4g}")
+    for name, error in yardstick(list(tasks(given.folder, given.tasks)), given.cache).items():
+        print(f"{name:40}{error:.4g}")

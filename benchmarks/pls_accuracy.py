@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from accuracy_data import DAMAGES, data_sets
+from accuracy_data import CONTAMINATIONS, data_sets
 
 import fregre
 
@@ -31,7 +31,7 @@ def fault_ratio(data, damage, seed):
     generator = np.random.default_rng(seed)
     train, test = data.split(generator)
     curves, y = data.curves[train], data.y[train]
-    good = np.setdiff1d(np.arange(len(y)), DAMAGES[damage](curves, y, generator))
+    good = np.setdiff1d(np.arange(len(y)), CONTAMINATIONS[damage](curves, y, generator))
     fits = (
         fregre.fregre_robust(curves, y, ncomp=data.ncomp, basis="pls"),
         fregre.fregre_pls(curves[good], y[good], ncomp=data.ncomp),
@@ -42,7 +42,7 @@ def fault_ratio(data, damage, seed):
 
 def faults(folder, count):
     seeds, cells = range(FIRST_SEED, FIRST_SEED + count), {}
-    for data, damage in product((each for each in data_sets(folder) if each.core), DAMAGES):
+    for data, damage in product((each for each in data_sets(folder) if each.core), CONTAMINATIONS):
         cells[data.name, damage] = np.median([fault_ratio(data, damage, seed) for seed in seeds])
     return pd.Series(cells).unstack(sort=False)
 

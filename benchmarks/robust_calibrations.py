@@ -11,7 +11,15 @@ With --spoilt it prints the robust fit's error under each damage instead, on fir
 
 import numpy as np
 import pandas as pd
-from calibrations import DAMAGES, arguments, geometric_mean, rmse, tasks, tuned_pls, yardstick
+from calibrations import (
+    CONTAMINATIONS,
+    arguments,
+    geometric_mean,
+    rmse,
+    tasks,
+    tuned_pls,
+    yardstick,
+)
 
 import fregre
 
@@ -50,7 +58,7 @@ def figures(task, damage, pls_error):
 def spoilt_figures(task):
     pls_error = rmse([tuned_pls(clean := next(task.splits())) - clean.test_y])
     ratios = {}
-    for damage in DAMAGES:
+    for damage in CONTAMINATIONS:
         split = next(task.splits(damage))
         train, test = (fregre.fdata(x, task.grid) for x in (split.curves, split.test_curves))
         fit = fregre.fregre_robust(train, split.y, groups=split.groups, progress=False)
@@ -72,7 +80,7 @@ def summary(table):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--damage", choices=list(DAMAGES), default="clean")
+    parser.add_argument("--damage", choices=list(CONTAMINATIONS), default="clean")
     parser.add_argument("--spoilt", action="store_true")
     given = parser.parse_args()
     all_tasks = list(tasks(given.folder))
