@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fregre.core.covariate_outliers import covariate_outliers
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout, Steps
@@ -17,7 +18,6 @@ from fregre.numerics.distances import (
     distance_floor,
     held_out_distances,
 )
-from fregre.screening.curves import judge_covariates
 
 DISTANCES = ("score_distance", "orthogonal_distance")
 
@@ -111,7 +111,7 @@ def learn_limits(design: Design, data: Data, used: Mask) -> tuple[CurveLimits, A
 
 def _covariate_limits(layout: Layout, scalars: Array, used: Mask) -> Array:
     """The range learned from, without codes such as −999, and as much again on either side."""
-    real = used & ~judge_covariates(layout, scalars)[1]
+    real = used & ~covariate_outliers(layout, scalars)[1]
     scalars = scalars[real if real.any() else used]
     low, high = scalars.min(axis=0), scalars.max(axis=0)
     width = np.where(high > low, high - low, np.inf)

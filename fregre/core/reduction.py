@@ -13,6 +13,8 @@ from fregre.numerics.bases.basis import NonFiniteError, Projection
 from fregre.numerics.bases.fpca import Fpc, classical_fpca
 from fregre.numerics.linalg.blocks import map_rows
 
+# A screen looks at this many leading coordinates of each functional input.
+DIRECTIONS = 80
 # While all coordinates take at most this many numbers, none is dropped, and nothing is lost.
 _EXACT_NUMBERS = 250_000
 # A curve with over this many times the usual norm would drown the weak components of the others.

@@ -7,7 +7,7 @@ import numpy as np
 
 from fregre.core.identifiability import most_components, too_many_components
 from fregre.core.learner import Candidates, ErrorCurve, Learned, Learner, Wrapper
-from fregre.core.reduction import Coordinates, reduce_curves, refuse_outsized
+from fregre.core.reduction import DIRECTIONS, Coordinates, reduce_curves, refuse_outsized
 from fregre.core.refits import successes
 from fregre.core.splits import balanced_folds, splits
 from fregre.design.columns import Columns
@@ -23,7 +23,6 @@ from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import Loss
 from fregre.numerics.scales import EXACT_FLOORS, GROSS_MADS, mad_about_zero, median, rounding_floor
 from fregre.numerics.ties import untied
-from fregre.screening.curves import DIRECTIONS
 
 # The share of the largest losses that a trimmed mean leaves out.
 TRIMMED_SHARE = 0.2

@@ -6,14 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fregre.design.layout import Layout
+from fregre.core.reduction import DIRECTIONS
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.held_out import ridge_leverages
 from fregre.numerics.linalg.eigen import leading_eigenpairs
-from fregre.numerics.scales import median, small_sample_slack, tau_scale
+from fregre.numerics.scales import median, tau_scale
 
-# The screen looks at this many directions of each functional input.
-DIRECTIONS = 80
 # In a distance, this many directions count in full, or a quarter as many as there are rows.
 _STRONG_DIRECTIONS = 10
 _CORE_SHARE = 0.75
@@ -23,11 +21,6 @@ UNUSUAL, _ALONE, _GLITCH = 2.5, 3.0, 15.0
 _PEELS = 12
 # Variances below this share of the largest are rounding error.
 _RESOLVED = 1e-14
-
-# A covariate is far beyond this many robust standard deviations.
-_FAR_COVARIATE = 3.5
-# A value is a code if the gap before it is this many times the range of the values inside it.
-_CODE_GAP = 5.0
 
 
 @dataclass(frozen=True)
@@ -127,30 +120,3 @@ def admissible_rows(clouds: list[Cloud], usual: Mask, allowed: Mask) -> Iterator
 def upper_limit(values: Array, share: float) -> float:
     """What a `share` of the values do not pass, ties by rounding included."""
     return float(np.sort(values)[int(share * (len(values) - 1) + 0.5)]) * (1 + 1e-9)
-
-
-def judge_covariates(layout: Layout, scalars: Array) -> tuple[Mask, Mask]:
-    """The rows with a far covariate, and those with a code such as −999 in place of one."""
-    far, coded = np.zeros((2, len(scalars)), dtype=bool)
-    for covariate in layout.covariates:
-        for values in scalars[:, covariate.columns].T if covariate.levels is None else ():
-            distinct = np.unique(values)
-            if len(distinct) <= 2:
-                continue
-            # Zero is a dose more often than a code.
-            beyond = (values > _last_real(distinct)) | (values < -_last_real(-distinct[::-1]))
-            coded |= beyond & (values != 0)
-            deviations = np.abs(values - median(values))
-            if len(covariate.columns) == 1 and (spread := tau_scale(deviations)):
-                far |= deviations > _FAR_COVARIATE * spread
-    return far, coded
-
-
-def _last_real(distinct: Array) -> float:
-    """Of ascending values, the last before a wide gap that at most three lie beyond."""
-    count = len(distinct)
-    for inner in range(max(count - 4, count // 2), count - 1):
-        span = distinct[inner] - distinct[count // 4]
-        if distinct[inner + 1] - distinct[inner] > _CODE_GAP * small_sample_slack(inner + 1) * span:
-            return float(distinct[inner])
-    return float(distinct[-1])

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fregre.core.covariate_outliers import covariate_outliers
 from fregre.core.learner import Candidates
-from fregre.core.reduction import Coordinates
+from fregre.core.reduction import DIRECTIONS, Coordinates
 from fregre.core.splits import deal_folds, generator, splits
 from fregre.design.columns import Columns
 from fregre.design.data import Data
@@ -19,13 +20,11 @@ from fregre.numerics.losses.m_estimator import huber
 from fregre.numerics.scales import median, small_sample_slack, tau_scale
 from fregre.numerics.ties import untied
 from fregre.screening.curves import (
-    DIRECTIONS,
     UNUSUAL,
     Cloud,
     admissible_rows,
     core_rows,
     distances,
-    judge_covariates,
     upper_limit,
 )
 from fregre.screening.screened import Screen
@@ -136,7 +135,7 @@ def judge(layout: Layout, data: Data) -> Verdict:
         alone = None if verdict.alone is None else verdict.alone[samples]
         return replace(verdict, row_sets=verdict.row_sets[:, samples], alone=alone)
 
-    far, coded = judge_covariates(layout, data.scalars)
+    far, coded = covariate_outliers(layout, data.scalars)
     judges = untied(data.y) & untied(_rounded(marks)) & ~coded
     everything = np.ones(len(data), dtype=bool)
     if judges.sum() < _FEWEST_ROWS or 2 * coded.sum() >= len(data):

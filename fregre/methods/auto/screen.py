@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fregre.core.covariate_outliers import covariate_outliers
 from fregre.core.splits import count_samples
 from fregre.design.data import Data
 from fregre.design.layout import Layout
@@ -19,7 +20,6 @@ from fregre.numerics.kernels.ridge import Sampling, decompose
 from fregre.numerics.kernels.stacking import merit_weights, tempered
 from fregre.numerics.scales import mad_about_zero, median
 from fregre.numerics.ties import untied
-from fregre.screening.curves import judge_covariates
 from fregre.screening.linear import screen as linear_screen
 from fregre.screening.screened import Screen
 
@@ -63,7 +63,7 @@ class KernelScreen(Screen):
         if count_samples(data.groups, rows) < _FEWEST_GROUPS:
             data = replace(data, groups=None)
         passed[rows] = False
-        coded = judge_covariates(layout, data.scalars[rows])[1]
+        coded = covariate_outliers(layout, data.scalars[rows])[1]
         if 0 < 2 * coded.sum() < len(rows):
             # A high dose is no code, and a linear model tells the two apart.
             rows = rows[~coded | linear_screen(layout, data.take(rows))]
