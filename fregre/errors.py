@@ -9,6 +9,7 @@ from types import FrameType, ModuleType
 __all__ = [
     "CalibrationWarning",
     "ConvergenceWarning",
+    "ExtrapolationWarning",
     "FregreWarning",
     "RankError",
     "RareLevelWarning",
@@ -19,27 +20,31 @@ _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 class RankError(ValueError):
-    """The rows at hand cannot identify the model that was asked for."""
+    """The data cannot determine all the coefficients of the model."""
 
 
 class FregreWarning(UserWarning):
-    """A result is usable but doubtful. Every warning of the package derives from this one."""
+    """A result can be used but should be checked. All of fregre's warnings derive from this."""
 
 
 class ConvergenceWarning(FregreWarning):
-    """A solver reached its limit of passes."""
+    """A solver reached its limit of iterations before it converged."""
 
 
 class RefitWarning(FregreWarning):
-    """Some folds or replicates could not be fitted and were left out."""
+    """Some folds or bootstrap samples could not be fitted and were left out."""
 
 
 class CalibrationWarning(FregreWarning):
     """The calibration rows cannot give a conformal interval its promised coverage."""
 
 
+class ExtrapolationWarning(FregreWarning):
+    """A prediction lies beyond the training responses by more than their whole range."""
+
+
 class RareLevelWarning(FregreWarning):
-    """A factor level has too few rows to tell its good ones from its bad ones."""
+    """A factor level has too few rows to tell its outliers from its regular samples."""
 
 
 def callers_frame() -> tuple[FrameType, int]:

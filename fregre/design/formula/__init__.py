@@ -1,6 +1,7 @@
-"""Formulas. Importing this package imports formulaic, so it is imported on first use."""
+"""Formulas. This package is imported on first use, because formulaic is slow to import."""
 
-from fregre.design.formula.syntax import update_formula
+from fregre.design.formula.scope import callers_scope
+from fregre.design.formula.syntax import split_responses, update_formula
 from fregre.design.formula.training import read_formula
 
-__all__ = ["read_formula", "update_formula"]
+__all__ = ["callers_scope", "read_formula", "split_responses", "update_formula"]

@@ -14,6 +14,7 @@ from fregre.curves.reading.tables import has_default_headers
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate, read_numbers
+from fregre.design.formula.response import ResponseTransform, find_transform
 from fregre.design.formula.rows import CompleteRows, pair_variables, samples_of
 from fregre.design.formula.tree import (
     CurveSteps,
@@ -53,6 +54,11 @@ class FormulaReader:
         """The variables of the right side."""
         trees = (*self.curves, *(covariate.tree for covariate in self.covariates))
         return tuple(dict.fromkeys(name for tree in trees for name in tree.variables))
+
+    @property
+    def response_transform(self) -> ResponseTransform | None:
+        """The logarithm or square root that the left side takes of its variable, if any."""
+        return find_transform(self.response)
 
     def read(
         self,

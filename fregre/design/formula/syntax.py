@@ -13,6 +13,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from fregre.design.limits import MAX_COEFFICIENTS
 
@@ -43,7 +44,8 @@ _LEADING = 5
 _ATOM_START = re.compile(rf"`[^`]+`|{_NAME}|(?=\{{)")
 _ATOM_PART = re.compile(r"\.\w+|\s*(?=[(\[])|(?=\{)")
 _DOT = re.compile(rf"{_QUOTED}|(?<![\w.)\]])\.(?![\w.])")
-_BRACKET = re.compile(rf"{_QUOTED}|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<sign>[~+])")
+_ARGUMENT = re.compile(rf"(?:({_QUOTED}|{_NAME})\s*=(?!=)\s*)?(.*)", re.DOTALL)
+_BRACKET = re.compile(rf"{_QUOTED}|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<sign>[~+,])")
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,10 @@ def _reference(identifier: str) -> Reference:
 
 
 def _quote(name: str) -> str:
-    return name if re.fullmatch(_NAME, name) else f"`{name}`"
+    """A name as a formula has to spell it."""
+    if re.fullmatch(_NAME, name):
+        return name
+    return f"Q({name!r})" if "`" in name else f"`{name}`"
 
 
 @dataclass(frozen=True)
@@ -259,9 +264,8 @@ def update_formula(old: str, new: str) -> str:
     response, terms = _sides(old)
     left, right = _sides(f". {new}" if new.lstrip().startswith("~") else new)
     bracketed = response if left == "." or _is_one_atom(response) else f"({response})"
-    left = _DOT.sub(lambda match: bracketed if match[0] == "." else match[0], left)
-    right = _DOT.sub(lambda match: f"({terms})" if match[0] == "." else match[0], right)
-    syntax = parse_formula(f"{left} ~ {right}")
+    left = _replace_dots(left, bracketed)
+    syntax = parse_formula(f"{left} ~ {_replace_dots(right, f'({terms})')}")
     expressions = [atom.expression for atom in syntax.atoms]
     numbers = [expressions.index(expression) for expression in expressions]
     expansion = None if syntax.has_dot else syntax.expand(numbers, ())
@@ -270,6 +274,36 @@ def update_formula(old: str, new: str) -> str:
         return syntax.formula
     spelled = [":".join(syntax.atoms[j].source for j in term) for term in expansion.terms]
     return f"{left} ~ {' + '.join(spelled) or 1}{'' if expansion.intercept else ' - 1'}"
+
+
+def split_responses(formula: str) -> dict[str, str] | None:
+    """For ``cbind(a, log(b)) ~ terms``, the formula of each response by the response's name.
+
+    Any other formula gives None. As in R, ``cbind(oil=a, b)`` names a response, and a ``.`` among
+    the terms leaves out the variables of all the responses.
+    """
+    left, right = _sides(formula)
+    call = re.fullmatch(r"cbind\s*\((.*)\)", left, re.DOTALL)
+    if call is None or any(match.end() < len(left) for match in _outside_brackets(left, 0)):
+        return None
+    commas = [match.start() for match in _outside_brackets(call[1], 0) if match[0] == ","]
+    responses: dict[str, Atom] = {}
+    for start, end in pairwise([-1, *commas, len(call[1])]):
+        label, text = _ARGUMENT.findall(call[1][start + 1 : end].strip())[0]
+        atom = _atom(text if _is_one_atom(text) else f"I({text})")
+        name = label.strip("`'\"") or atom.text
+        if not text or responses.setdefault(name, atom) is not atom:
+            raise ValueError(f"Each response in {left} must be given once, and none may be empty.")
+    references = (each for atom in responses.values() for each in atom.expression.references)
+    # The variable of a method call such as b.clip(0) is the part before the last dot.
+    names = (each.name.rpartition(".")[0] if each.called else each.name for each in references)
+    removed = "".join(f" - {_quote(name)}" for name in dict.fromkeys(names) if name)
+    right = _replace_dots(right, f"(.{removed})")
+    return {name: f"{atom.source} ~ {right}" for name, atom in responses.items()}
+
+
+def _replace_dots(text: str, replacement: str) -> str:
+    return _DOT.sub(lambda match: replacement if match[0] == "." else match[0], text)
 
 
 def _is_one_atom(text: str) -> bool:
@@ -339,7 +373,7 @@ def _atom_end(text: str, start: int) -> int:
 
 
 def _outside_brackets(text: str, start: int) -> Iterator[re.Match[str]]:
-    """The signs ``~`` and ``+`` outside all brackets and quotes, and the outermost closers."""
+    """Each ``~``, ``+`` and comma outside brackets and quotes, and each outermost closer."""
     depth = 0
     for match in _BRACKET.finditer(text, start):
         depth += bool(match["open"]) - bool(match["close"])
