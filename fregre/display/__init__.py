@@ -1,1 +1,1 @@
-"""Arrays and frames to text, HTML and figures."""
+"""Turns arrays and data frames into text, HTML and figures."""

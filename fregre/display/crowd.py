@@ -1,6 +1,6 @@
 """Thousands of lines on one grid, drawn by counting how many cross each pixel.
 
-Stroking them one by one takes seconds. This module needs matplotlib, so import it on first use.
+Drawing them one by one takes seconds. This module needs matplotlib, so import it on first use.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from fregre.numerics.arrays import Array
 
 
 class Crowd(LineCollection):
-    """Lines through (n, m, 2) `points` that share their x. A zoom draws them afresh."""
+    """Lines through (n, m, 2) `points` that share their x. They are counted again after a zoom."""
 
     def __init__(self, points: Array, **look: Any) -> None:
         super().__init__(list(points), rasterized=True, **look)

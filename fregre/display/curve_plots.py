@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -28,11 +28,8 @@ def draw_curves(
     show_ci: bool = False,
     ci_level: float = 0.90,
     palette: Any = None,
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
     segments: Sequence[Rows] | None = None,
-    ax: "Axes | None" = None,
+    **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Draw a line for each row of `values`, shape (n, m).
 
@@ -42,7 +39,7 @@ def draw_curves(
     """
     grid, values = np.asarray(grid, dtype=float), np.atleast_2d(np.asarray(values, dtype=float))
     quantile = NormalDist().inv_cdf(0.5 + fraction("ci_level", ci_level) / 2)
-    ax = style.styled_axes(ax, main, xlab, ylab)
+    ax = style.styled_axes(**axes)
     from matplotlib.collections import LineCollection
     from matplotlib.patheffects import withStroke
 
@@ -71,7 +68,7 @@ def draw_curves(
             table = pd.DataFrame(values[rows])
             mean, margin = table.mean().to_numpy(), quantile * table.sem().to_numpy()
             if show_ci:
-                _fill(ax, grid, mean - margin, mean + margin, stretches, colour, 0.35)
+                _fill(ax, grid, (mean - margin, mean + margin), stretches, colour, 0.35)
             if show_mean:
                 line = _line(ax, grid, mean, stretches, color=colour, linewidth=2.2, zorder=4)
                 line.set_path_effects([withStroke(linewidth=3.8, foreground="white")])
@@ -83,34 +80,30 @@ def draw_bands(
     grid: Array,
     curves: Mapping[str, tuple[Array, Array | None, Array | None]],
     *,
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
     segments: Sequence[Rows] | None = None,
     shaded: Sequence[tuple[float, float]] = (),
     shaded_as: str = "",
     inner: Mapping[str, tuple[Array, Array]] | None = None,
     band_names: Sequence[str] = (),
     name_single: bool = False,
-    ax: "Axes | None" = None,
+    **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Draw named (centre, lower, upper) curves about a zero line, and shade ranges of the grid.
 
-    `inner` has a second, darker band for some of the curves. The legend calls the outer and the
-    inner bands by `band_names` and the ranges by `shaded_as`. It names a lone curve only with
-    `name_single`.
+    `inner` has a second, darker band for some of the curves. The legend names the outer and the
+    inner bands by `band_names`, and the ranges by `shaded_as`. If there is only one curve, the
+    legend names it only when `name_single` is true.
     """
     grid = np.asarray(grid, dtype=float)
-    ax = style.styled_axes(ax, main, xlab, ylab)
-    stretches = _stretches(grid, segments)
-    handles = []
+    ax = style.styled_axes(**axes)
+    stretches, lines = _stretches(grid, segments), {}
     colours = style.distinct_colours(len(curves))
     for (name, (centre, lower, upper)), colour in zip(curves.items(), colours, strict=True):
         if lower is not None and upper is not None:
-            _fill(ax, grid, lower, upper, stretches, colour, 0.2)
+            _fill(ax, grid, (lower, upper), stretches, colour, 0.2)
         if inner is not None and name in inner:
-            _fill(ax, grid, *inner[name], stretches, colour, 0.3)
-        handles.append(_line(ax, grid, centre, stretches, color=colour, linewidth=1.6, zorder=3))
+            _fill(ax, grid, inner[name], stretches, colour, 0.3)
+        lines[name] = _line(ax, grid, centre, stretches, color=colour, linewidth=1.6, zorder=3)
     ax.axhline(0, **style.GUIDE)
     # The edge keeps a range of one point visible.
     look: dict[str, Any] = {"color": style.PALETTE[4], "alpha": 0.18, "linewidth": 1, "zorder": 0.8}
@@ -119,12 +112,11 @@ def draw_bands(
 
     shade = colours[0] if len(curves) == 1 else style.GREY
     patches = [Patch(color=shade, alpha=alpha, linewidth=0) for alpha in (0.2, 0.44)]
-    entries = dict(zip(curves, handles, strict=True)) if len(curves) > 1 or name_single else {}
+    entries = lines if len(curves) > 1 or name_single else {}
     entries |= dict(zip(band_names, patches, strict=False))
     if spans and shaded_as:
         entries[shaded_as] = spans[0]
-    if entries:
-        style.add_legend(ax, list(entries.values()), list(entries))
+    style.add_legend(ax, entries.items())
     _follow_grid(ax, grid)
     return ax
 
@@ -142,7 +134,7 @@ def _follow_grid(ax: "Axes", grid: Array) -> None:
 
 
 def _line(ax: "Axes", grid: Array, values: Array, stretches: list[Rows], **look: Any) -> Any:
-    """One line through all stretches, with a NaN to lift the pen between them."""
+    """Draw one line through all stretches of the grid, with a NaN to break it between them."""
     order = np.concatenate(stretches)
     breaks = np.cumsum([len(stretch) for stretch in stretches[:-1]], dtype=int)
     x, y = (np.insert(np.asarray(v, dtype=float)[order], breaks, np.nan) for v in (grid, values))
@@ -150,17 +142,12 @@ def _line(ax: "Axes", grid: Array, values: Array, stretches: list[Rows], **look:
 
 
 def _fill(
-    ax: "Axes",
-    grid: Array,
-    lower: Array,
-    upper: Array,
-    stretches: list[Rows],
-    colour: Any,
-    alpha: float,
+    ax: "Axes", grid: Array, band: Sequence[Array], stretches: list[Rows], colour: Any, alpha: float
 ) -> None:
     for stretch in stretches:
-        limits = np.asarray(lower)[stretch], np.asarray(upper)[stretch]
-        ax.fill_between(grid[stretch], *limits, color=colour, alpha=alpha, linewidth=0, zorder=2.5)
+        lower, upper = np.asarray(band)[:, stretch]
+        look: dict[str, Any] = {"color": colour, "alpha": alpha, "linewidth": 0, "zorder": 2.5}
+        ax.fill_between(grid[stretch], lower, upper, **look)
 
 
 def _colour_curves(
@@ -195,8 +182,8 @@ def _colour_curves(
     shades = to_rgba_array([*_level_colours(list(levels), palette), style.GREY])
     if len(levels) <= _MOST_CATEGORIES:
         names = [*levels, "missing"] if (codes < 0).any() else list(levels)
-        handles = [Line2D([], [], color=shade, linewidth=2) for shade in shades[: len(names)]]
-        style.add_legend(ax, handles, names, label)
+        handles = (Line2D([], [], color=shade, linewidth=2) for shade in shades)
+        style.add_legend(ax, zip(names, handles, strict=False), label)
     return shades[codes], [(codes == code, shades[code]) for code in range(len(levels))]
 
 

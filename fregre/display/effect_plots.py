@@ -1,7 +1,7 @@
 """Figures of what inputs do to a prediction."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -21,13 +21,10 @@ def draw_effect(
     *,
     individual: Array | None = None,
     rug: bool = False,
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
-    ax: "Axes | None" = None,
+    **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Draw an effect along numbers or level names, over a selection of `individual` curves."""
-    ax = style.styled_axes(ax, main, xlab, ylab)
+    ax = style.styled_axes(**axes)
     positions = _positions(ax.xaxis, x)
     marker = "o" if _are_names(x) else ""
     (line,) = ax.plot(positions, curve, color=style.BLUE, linewidth=2.2, marker=marker, zorder=3)
@@ -39,7 +36,7 @@ def draw_effect(
         lines = LineCollection(list(points), colors=style.GREY, alpha=0.3, linewidths=0.6)
         ax.add_collection(lines)
         ax.autoscale_view()
-        style.add_legend(ax, [line, lines], ["Mean", "Samples"])
+        style.add_legend(ax, [("Mean", line), ("Samples", lines)])
     if rug:
         at_foot = ax.get_xaxis_transform()
         ax.plot(positions, np.full(len(positions), 0.015), "|", color=style.INK, transform=at_foot)
@@ -47,18 +44,10 @@ def draw_effect(
 
 
 def draw_surface(
-    x: Any,
-    y: Any,
-    heights: Array,
-    *,
-    color_label: str = "",
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
-    ax: "Axes | None" = None,
+    x: Any, y: Any, heights: Array, color_label: str, **axes: Unpack[style.AxesOptions]
 ) -> "Axes":
     """Draw `heights`, shape (len(x), len(y)), in colour. Either axis may hold level names."""
-    ax = style.styled_axes(ax, main, xlab, ylab)
+    ax = style.styled_axes(**axes)
     across, up = _positions(ax.xaxis, x), _positions(ax.yaxis, y)
     ax.grid(False)
     mesh = ax.pcolormesh(across, up, heights.T, shading="nearest", cmap=style.SEQUENTIAL)
@@ -69,19 +58,13 @@ def draw_surface(
 
 
 def draw_swarm(
-    labels: Sequence[str],
-    values: Array,
-    shades: Array,
-    *,
-    main: str = "",
-    xlab: str = "",
-    ax: "Axes | None" = None,
+    labels: Sequence[str], values: Array, shades: Array, **axes: Unpack[style.AxesOptions]
 ) -> "Axes":
-    """Draw a row of dots for each column of `values`, coloured by rank in that of `shades`.
+    """Draw a beeswarm plot, with a row of dots for each column of `values`.
 
-    A column whose shades are NaN is grey.
+    A dot's colour shows its rank in the same column of `shades`. If those are NaN, it is grey.
     """
-    ax = style.axes_with_rows(ax, labels, 2, main, xlab)
+    ax = style.axes_with_rows(labels, 2, **axes)
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
 
@@ -105,24 +88,16 @@ def draw_swarm(
 
 
 def draw_highlights(
-    x: Array,
-    y: Array,
-    picked: Mapping[str, Rows],
-    labels: Any,
-    *,
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
-    ax: "Axes | None" = None,
+    x: Array, y: Array, picked: Mapping[str, Rows], labels: Any, **axes: Unpack[style.AxesOptions]
 ) -> "Axes":
     """Scatter all samples in grey, and named groups of rows in colour with their labels."""
-    ax = style.styled_axes(ax, main, xlab, ylab)
+    ax = style.styled_axes(**axes)
     ax.scatter(x, y, color="#C4C4C4", **style.marker_look(len(x)))
     handles = [
         ax.scatter(x[rows], y[rows], s=45, color=colour, marker=marker, edgecolors="white")
         for rows, colour, marker in zip(picked.values(), style.PALETTE, "os^D", strict=False)
     ]
-    style.add_legend(ax, handles, list(picked))
+    style.add_legend(ax, zip(picked, handles, strict=True))
     from fregre.display.labels import label_points
 
     rows = np.concatenate(list(picked.values()))

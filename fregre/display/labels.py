@@ -1,4 +1,4 @@
-"""Names beside points, placed anew at each drawing so that they never run into each other.
+"""Names beside points, placed again at each drawing so that they never overlap.
 
 This module needs matplotlib, so import it on first use.
 """
@@ -15,7 +15,7 @@ from fregre.numerics.arrays import Array, spread_positions
 
 _MOST_LABELS = 12
 _MOST_MARKS = 2000
-_MOST_HIDDEN = 3  # marks under one name
+_MOST_HIDDEN = 3  # the marks that one name may cover
 # In points: the size of the text, and its distance from the centre of its mark.
 _SIZE, _CLEARANCE = 8, 4
 # The sides of a mark, in order of preference.
@@ -23,7 +23,7 @@ _SIDES = ((1, 0), (-1, 0), (1, 1), (-1, 1), (0, 1), (1, -1), (-1, -1), (0, -1))
 
 
 def label_points(ax: Any, x: Array, y: Array, names: Any, marks: Array | None = None) -> None:
-    """Name as many points as there is room for, the first ones first, clear of (n, 2) `marks`."""
+    """Name as many points as there is room for, in order, avoiding the (n, 2) `marks`."""
     points = np.column_stack([x, y])
     marks = points if marks is None else marks[spread_positions(len(marks), _MOST_MARKS)]
     ax.margins(y=0.08)
@@ -34,7 +34,7 @@ def label_points(ax: Any, x: Array, y: Array, names: Any, marks: Array | None = 
         for name, point in zip(names, points.tolist(), strict=True)
     ]
     placer = ax.add_artist(_Placer(texts, marks))
-    # A layout may yet shrink the axes, so the choice of names leaves room to spare.
+    # The figure's layout may still shrink the axes, so the names are chosen with room to spare.
     placer.place(1.1)
     for text in texts:
         if not text.get_visible():
@@ -43,7 +43,7 @@ def label_points(ax: Any, x: Array, y: Array, names: Any, marks: Array | None = 
 
 
 class _Placer(Artist):
-    """Draws nothing, but comes before the texts and moves each to a free side of its point."""
+    """An invisible artist that is drawn before the names and moves each to a free side."""
 
     zorder = 0
 

@@ -84,12 +84,15 @@ class Table:
         return caption + self._draw("html") + rest
 
 
+Section = Facts | Note | Table
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """A title and its sections. It shows itself in a terminal and in a notebook."""
 
     title: str
-    sections: Sequence[Facts | Note | Table]
+    sections: Sequence[Section]
 
     def __repr__(self) -> str:
         heading = f"{self.title}\n{'=' * len(self.title)}\n"

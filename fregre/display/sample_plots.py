@@ -1,7 +1,7 @@
 """Figures with one mark for each sample."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_CANDIDATES = 36
-# An axis that reaches this many times beyond its limit is logarithmic out there.
+# An axis becomes logarithmic if a value is more than this many times its limit line.
 _FAR = 8
 _MARKERS = "os^DvPX*"
 
@@ -29,10 +29,7 @@ def draw_samples(
     diagonal: bool = False,
     hlines: Sequence[float] = (),
     vlines: Sequence[float] = (),
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
-    ax: "Axes | None" = None,
+    **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Scatter the samples, ring the flagged ones and label the most extreme of those.
 
@@ -43,7 +40,7 @@ def draw_samples(
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     marked = np.zeros(len(x), bool) if flagged is None else np.asarray(flagged, dtype=bool)
     names = np.arange(len(x)) if labels is None else np.asarray(labels, dtype=object)
-    ax = style.styled_axes(ax, main, xlab, ylab)
+    ax = style.styled_axes(**axes)
     if labels is not None and not diagonal and np.array_equal(x, np.arange(len(x))):
         x = _sample_axis(ax, names)
     elif np.array_equal(x, np.round(x)):
@@ -62,10 +59,10 @@ def draw_samples(
         middle = float(np.median(x[shown]))
         entries["Equality"] = ax.axline((middle, middle), slope=1, **style.GUIDE)
     for values, limits, axis in ((y, hlines, "y"), (x, vlines, "x")):
-        if line := _draw_limits(ax, axis, values[shown], limits, can_bend=not diagonal):
+        if line := _draw_limits(ax, axis, values[shown], limits, allow_log=not diagonal):
             entries["Limit"] = line
     if marked.any() or groups is not None:
-        style.add_legend(ax, list(entries.values()), list(entries))
+        style.add_legend(ax, entries.items())
     if (marked & shown).any():
         from fregre.display.labels import label_points
 
@@ -78,7 +75,7 @@ def draw_samples(
 
 
 def _sample_axis(ax: "Axes", names: Array) -> Array:
-    """Where each sample goes: at its own number, or in turn under a few of the names."""
+    """The position of each sample. Numbered samples go at their numbers, and others in turn."""
     ax.set_xlabel("Sample", fontsize=10, color=style.INK)
     texts = pd.Series(names).astype(str).str.removeprefix("obs_")
     if texts.str.fullmatch(r"\d{1,9}").all():
@@ -92,12 +89,15 @@ def _sample_axis(ax: "Axes", names: Array) -> Array:
     return np.arange(len(names), dtype=np.float64)
 
 
-def _draw_limits(ax: Any, axis: str, values: Array, limits: Sequence[float], can_bend: bool) -> Any:
-    """Lines across one axis, and one of them if it is a limit. Gross values flatten no others."""
+def _draw_limits(ax: Any, axis: str, values: Array, limits: Any, allow_log: bool) -> Any:
+    """Draw lines at the limits of one axis, and return one of them for the legend.
+
+    Extreme values would squeeze the others together, so they make the axis logarithmic.
+    """
     finite = list(filter(np.isfinite, limits))
     lines = [(ax.axhline if axis == "y" else ax.axvline)(at, **style.GUIDE) for at in finite]
     limit = max(map(abs, finite), default=0.0)
-    if can_bend and 0 < _FAR * limit < np.abs(values).max(initial=0):
+    if allow_log and 0 < _FAR * limit < np.abs(values).max(initial=0):
         set_scale = getattr(ax, f"set_{axis}scale")
         if min(*finite, values.min()) > 1e-6 * limit:
             set_scale("log")
@@ -108,61 +108,44 @@ def _draw_limits(ax: Any, axis: str, values: Array, limits: Sequence[float], can
 
 
 def draw_intervals(
-    centre: Array,
-    lower: Array,
-    upper: Array,
-    *,
-    observed: Array | None = None,
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
-    ax: "Axes | None" = None,
+    limits: Array, observed: Array | None, **axes: Unpack[style.AxesOptions]
 ) -> "Axes":
-    """Draw an interval for each sample, in the order of `centre`.
+    """Draw an interval for each sample, in order of prediction.
 
-    An infinite limit runs to the edge of the axes and ends in an arrowhead.
+    The rows of `limits` are the predictions, the lower limits and the upper limits. An infinite
+    limit runs to the edge of the axes and ends in an arrowhead.
     """
-    order = np.argsort(np.asarray(centre, dtype=float), kind="stable")
-    centre, lower, upper = (np.asarray(v, dtype=float)[order] for v in (centre, lower, upper))
-    seen = np.empty(0) if observed is None else np.asarray(observed, dtype=float)[order]
-    ax = style.styled_axes(ax, main, xlab or "Sample, in order of prediction", ylab)
+    order = np.argsort(limits[0], kind="stable")
+    centre, lower, upper = limits[:, order]
+    seen = np.empty(0) if observed is None else observed[order]
+    axes["xlab"] = "Sample, in order of prediction"
+    ax = style.styled_axes(**axes)
     everything = np.concatenate([centre, lower, upper, seen])
     finite = everything[np.isfinite(everything)]
     low, high = (finite.min(), finite.max()) if finite.size else (0.0, 1.0)
     margin = 0.06 * (high - low or abs(high) or 1.0)
     low, high = low - margin, high + margin
     rank, look = np.arange(len(centre)), style.marker_look(len(centre))
-    bars = ax.vlines(
-        rank,
-        lower.clip(low, high),
-        upper.clip(low, high),
-        color=style.PALETTE[5],
-        alpha=0.6,
-        linewidth=float(np.clip(200 / (len(rank) + 1), 0.5, 2.5)),
-        rasterized=look["rasterized"],
-    )
-    entries: dict[str, Any] = {"Interval": bars}
+    pale: dict[str, Any] = {"color": style.PALETTE[5], "rasterized": look["rasterized"]}
+    ends, width = np.clip([lower, upper], low, high), np.clip(200 / (len(rank) + 1), 0.5, 2.5)
+    entries: dict[str, Any] = {"Interval": ax.vlines(rank, *ends, alpha=0.6, lw=width, **pale)}
     entries["Prediction"] = ax.scatter(rank, centre, color=style.BLUE, zorder=3, **look)
-    for limits, edge, arrow in ((lower, low, "v"), (upper, high, "^")):
-        if (endless := rank[np.isinf(limits)]).size:
-            ends = np.full(len(endless), edge)
-            entries["No limit"] = ax.scatter(
-                endless, ends, marker=arrow, color=style.PALETTE[5], clip_on=False, **look
-            )
+    for side, end, arrow in zip((lower, upper), ends, "v^", strict=True):
+        if (rows := np.isinf(side)).any():
+            marks: dict[str, Any] = look | pale | {"marker": arrow, "clip_on": False}
+            entries["No limit"] = ax.scatter(rank[rows], end[rows], **marks)
     if observed is not None:
         outside = (seen < lower) | (seen > upper)
-        for name, rows, colour, marker in (
-            ("Observed", ~outside, style.INK, "D"),
-            ("Observed, outside", outside, style.VERMILION, "X"),
+        for name, rows, colour, marker, size in (
+            ("Observed", ~outside, style.INK, "D", 0.5),
+            ("Observed, outside", outside, style.VERMILION, "X", 2),
         ):
             if rows.any():
-                size: dict[str, Any] = look | {"s": look["s"] * (2 if rows is outside else 0.5)}
-                entries[name] = ax.scatter(
-                    rank[rows], seen[rows], color=colour, marker=marker, zorder=4, **size
-                )
+                marks = look | {"s": size * look["s"], "color": colour, "marker": marker}
+                entries[name] = ax.scatter(rank[rows], seen[rows], zorder=4, **marks)
     ax.set_ylim(low, high)
     style.whole_ticks(ax.xaxis)
-    style.add_legend(ax, list(entries.values()), list(entries))
+    style.add_legend(ax, entries.items())
     return ax
 
 
@@ -174,9 +157,8 @@ def _scatter_groups(
     entries = {}
     for code in sorted(np.unique(groups.codes), key=lambda code: code % len(names)):
         rows, marker = groups.codes == code, _MARKERS[code % len(_MARKERS)]
-        entries[names[code]] = ax.scatter(
-            x[rows], y[rows], color=colours[code], marker=marker, **look
-        )
+        marks: dict[str, Any] = look | {"color": colours[code], "marker": marker}
+        entries[names[code]] = ax.scatter(x[rows], y[rows], **marks)
     return entries
 
 

@@ -1,7 +1,7 @@
 """The look that every figure shares. It is set on each axes, never in matplotlib's rcParams."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -24,6 +24,17 @@ RASTER_FROM = 2000
 _MOST_LEGEND_ROWS = 12
 _MOST_LETTERS = 24
 _TITLE: dict[str, Any] = {"fontsize": 11, "color": INK, "parse_math": False}
+_LEGEND: dict[str, Any] = {"alignment": "left", "handlelength": 1.5, "frameon": False}
+_LEGEND |= {"fontsize": 9, "title_fontsize": 9}
+
+
+class AxesOptions(TypedDict, total=False):
+    """What every drawing function takes: the axes to draw on, a title and the axis labels."""
+
+    ax: "Axes | None"
+    main: str
+    xlab: str
+    ylab: str
 
 
 def new_panels(rows: int, columns: int, axes: Any = None) -> tuple[Any, list["Axes"]]:
@@ -43,7 +54,7 @@ def new_panels(rows: int, columns: int, axes: Any = None) -> tuple[Any, list["Ax
     return panels[0].figure, panels
 
 
-def styled_axes(ax: "Axes | None", main: str, xlab: str, ylab: str) -> "Axes":
+def styled_axes(ax: "Axes | None" = None, main: str = "", xlab: str = "", ylab: str = "") -> "Axes":
     """The given axes or new ones, titled and in the shared style."""
     panel = new_panels(1, 1, ax)[1][0]
     panel.spines[["top", "right"]].set_visible(False)
@@ -67,9 +78,15 @@ def distinct_colours(count: int) -> list[Any]:
     return list(colormap(np.linspace(0, 0.95, count)))
 
 
-def add_legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any], title: str = "") -> None:
-    """A legend where it hides no data: under the title if it fits there, else beside the axes."""
-    # The legend may reach a little beyond the axes, which a layout is also yet to widen.
+def add_legend(ax: "Axes", entries: Iterable[tuple[Any, Any]], title: str = "") -> None:
+    """Add a legend of (label, artist) pairs, if there are any.
+
+    It hides no data: it goes under the title if it fits there, and otherwise beside the axes.
+    """
+    if not (pairs := list(entries)):
+        return
+    labels, handles = zip(*pairs, strict=True)
+    # The legend may be a little wider than the axes, because the layout will still widen them.
     rows = _rows_to_fit(labels, 88 * ax.bbox.width / ax.figure.dpi)
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     place["ncols"] = -(-len(handles) // _MOST_LEGEND_ROWS)
@@ -79,17 +96,7 @@ def add_legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any], title:
         place["ncols"] = -(-len(handles) // rows)
         ax.set_title(ax.get_title(), pad=9 + 12 * rows, **_TITLE)
     # Labels are filled in afterwards, because matplotlib drops those that start with "_".
-    legend = ax.legend(
-        handles,
-        ["label"] * len(handles),
-        title=str(title),
-        alignment="left",
-        handlelength=1.5,
-        frameon=False,
-        fontsize=9,
-        title_fontsize=9,
-        **place,
-    )
+    legend = ax.legend(handles, ["label"] * len(handles), title=str(title), **_LEGEND, **place)
     legend.get_title().set_parse_math(False)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=str(label), parse_math=False, color=INK)
@@ -97,9 +104,9 @@ def add_legend(ax: "Axes", handles: Sequence[Any], labels: Sequence[Any], title:
 
 def _rows_to_fit(labels: Sequence[Any], room: float) -> int:
     """The fewest rows, up to 4, in which a legend is narrower than `room` points; else 0."""
-    # An entry takes about 4.7 points for a letter and 26 for its sign.
+    # An entry takes about 4.7 points for each letter and 26 for its symbol.
     widths = np.array([26 + 4.7 * len(str(label)) for label in labels])
-    for rows in range(1, 5) if len(labels) else ():
+    for rows in range(1, 5):
         if sum(map(max, np.array_split(widths, -(-len(labels) // rows)))) <= room:
             return rows
     return 0
@@ -146,14 +153,12 @@ def marker_look(count: int) -> dict[str, Any]:
     }
 
 
-def axes_with_rows(
-    ax: "Axes | None", labels: Sequence[Any], marks_a_row: int, main: str, xlab: str
-) -> "Axes":
+def axes_with_rows(labels: Sequence[Any], marks_a_row: int, ax: Any = None, **names: Any) -> "Axes":
     """Axes with a row for each label, from the top down. A new figure grows to hold them."""
     if ax is None:
         figure, (ax,) = new_panels(1, 1)
         figure.set_figheight(np.clip(1.4 + len(labels) * (0.16 + 0.1 * marks_a_row), 2.6, 20))
-    ax = styled_axes(ax, main, xlab, "")
+    ax = styled_axes(ax, **names)
     name_ticks(ax.yaxis, labels)
     ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     return ax

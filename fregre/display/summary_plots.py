@@ -1,7 +1,7 @@
 """Figures of a few numbers: errors, importances and effects."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -21,24 +21,21 @@ def draw_error_curve(
     *,
     spread: Array | Mapping[str, Array] | None = None,
     best: float | None = None,
-    main: str = "",
-    xlab: str = "",
-    ylab: str = "",
-    ax: "Axes | None" = None,
+    **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Draw errors against whole numbers, with a line at `best`.
 
     `spread` is the half-width of a band about the first curve, or a mapping of these by name.
     """
-    ax = style.styled_axes(ax, main, xlab, ylab)
+    ax = style.styled_axes(**axes)
     curves = {name: np.asarray(values, dtype=float) for name, values in errors.items()}
     spreads = spread if isinstance(spread, Mapping) else {next(iter(curves)): spread}
     finite = np.concatenate([values[np.isfinite(values)] for values in curves.values()])
     logarithmic = finite.size > 0 and 0 < _LOG_RANGE * finite.min() < finite.max()
-    handles = []
+    lines: dict[str, Any] = {}
     colours = style.distinct_colours(len(curves))
     for (name, values), colour in zip(curves.items(), colours, strict=True):
-        handles += ax.plot(x, values, "o-", color=colour, markersize=4, linewidth=1.5)
+        (lines[name],) = ax.plot(x, values, "o-", color=colour, markersize=4, linewidth=1.5)
         if (half_width := spreads.get(name)) is not None:
             lower = np.maximum(values - half_width, finite.min() / 2 if logarithmic else -np.inf)
             ax.fill_between(x, lower, values + half_width, color=colour, alpha=0.18, linewidth=0)
@@ -48,12 +45,11 @@ def draw_error_curve(
             locator: Any = ax.yaxis.get_major_locator()
             locator.set_params(subs=(1, 2, 5))
         style.plain_log_ticks(ax.yaxis)
-    entries: dict[str, Any] = dict(zip(curves, handles, strict=True)) if len(curves) > 1 else {}
+    entries = lines if len(curves) > 1 else {}
     if best is not None:
         entries[f"Chosen: {best:.3g}"] = ax.axvline(best, **style.GUIDE)
     style.whole_ticks(ax.xaxis)
-    if entries:
-        style.add_legend(ax, list(entries.values()), list(entries))
+    style.add_legend(ax, entries.items())
     return ax
 
 
@@ -62,13 +58,11 @@ def draw_bars(
     values: Mapping[str, Array],
     *,
     hlines: Sequence[float] = (),
-    main: str = "",
-    xlab: str = "",
-    ax: "Axes | None" = None,
+    **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Draw a group of horizontal bars for each label, and lines at the values `hlines`."""
     labels = list(labels)
-    ax = style.axes_with_rows(ax, labels, len(values), main, xlab)
+    ax = style.axes_with_rows(labels, len(values), **axes)
     thickness = 0.75 / len(values)
     handles = []
     colours = style.distinct_colours(len(values))
@@ -83,5 +77,5 @@ def draw_bars(
     for reference in hlines:
         ax.axvline(reference, **style.GUIDE)
     if len(values) > 1:
-        style.add_legend(ax, handles, list(values))
+        style.add_legend(ax, zip(values, handles, strict=True))
     return ax

@@ -1,29 +1,29 @@
-"""A short rule under which samples are predicted much like a given one."""
+"""Anchors: a short rule under which samples are predicted much like a given one."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import positive_number, whole_number
-from fregre.display.report import Report, Table, format_value
+from fregre.display.report import Section, Table, format_value
+from fregre.display.result import Fact, Result
 from fregre.display.summary_plots import draw_bars
-from fregre.explain.explanation import Explanation, by_input, report
+from fregre.explain.explanation import by_input
 from fregre.explain.inputs import Input
 from fregre.explain.view import view_of
 from fregre.numerics.arrays import Array, Rows
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Anchor(Explanation):
+class Anchor(Result):
     """The result of `fregre_anchor`."""
 
-    observation: int
-    predicted_value: float
+    _title = "Anchor"
+    observation: Annotated[int, Fact("Observation")]
+    predicted_value: Annotated[float, Fact("Predicted value")]
     precision: float
     coverage: float
-    n_matching: int
+    n_matching: Annotated[int, Fact("Matching samples")]
     condition_components: Rows
     condition_lower: Array
     condition_upper: Array
@@ -33,32 +33,20 @@ class Anchor(Explanation):
     coverage_path: Array
 
     def to_frame(self) -> pd.DataFrame:
-        return by_input(
-            self.condition_names,
-            condition=self.conditions,
-            lower=self.condition_lower,
-            upper=self.condition_upper,
-            precision=self.precision_path,
-            coverage=self.coverage_path,
-        )
+        """A row for each condition, with the precision and coverage of the rule up to there."""
+        bounds = {"lower": self.condition_lower, "upper": self.condition_upper}
+        path = {"precision": self.precision_path, "coverage": self.coverage_path}
+        return by_input(self.condition_names, condition=self.conditions, **bounds, **path)
 
     def plot(self, *, ax: Any = None) -> Any:
-        return draw_bars(
-            [f"and {text}" if step else text for step, text in enumerate(self.conditions)],
-            {"Precision": self.precision_path, "Coverage": self.coverage_path},
-            main=f"Anchor for row {self.observation}",
-            xlab="Share of samples",
-            ax=ax,
-        )
+        """Draw the precision and the coverage after each condition, and return the axes."""
+        labels = [f"and {text}" if step else text for step, text in enumerate(self.conditions)]
+        bars = {"Precision": self.precision_path, "Coverage": self.coverage_path}
+        main = f"Anchor for row {self.observation}"
+        return draw_bars(labels, bars, main=main, xlab="Share of samples", ax=ax)
 
-    def _report(self) -> Report:
-        facts = {
-            "Observation": self.observation,
-            "Predicted value": self.predicted_value,
-            "Matching samples": self.n_matching,
-        }
-        rule = self.to_frame()[["condition", "precision", "coverage"]]
-        return report("Anchor", facts, Table(rule, show_index=False))
+    def _sections(self) -> list[Section]:
+        return [Table(self.to_frame()[["condition", "precision", "coverage"]], show_index=False)]
 
 
 def fregre_anchor(
@@ -70,12 +58,14 @@ def fregre_anchor(
     *,
     scalar_covariates: Any = None,
 ) -> Anchor:
-    """A rule that pins down one sample's prediction, as R's ``fregre.anchor``.
+    """Find a rule that determines one sample's prediction, as R's ``fregre.anchor``.
 
-    A condition holds an input within the sample's own quantile bin, or a factor at its level.
-    The one that gives the highest precision is added until `precision` is met or none is left.
-    Precision is the share of matching rows predicted within ``residual_se`` of the sample.
-    Splines and polynomials have no bins and give no conditions.
+    The rule is an anchor (Ribeiro, Singh and Guestrin, 2018). Each of its conditions holds an
+    input within the sample's own quantile bin, or a factor at the sample's level. The precision
+    of a rule is the share of the matching rows whose prediction lies within ``residual_se`` of the
+    sample's. The search adds the condition that gives the highest precision, until it reaches
+    `precision` or runs out of conditions. Splines and polynomials have no bins, so they give no
+    conditions.
 
     Parameters
     ----------
@@ -87,7 +77,7 @@ def fregre_anchor(
     precision : float
         The precision to reach, above 0 and at most 1.
     n_bins : int
-        The quantile bins of each numeric input.
+        The number of quantile bins of each numeric input.
 
     Returns
     -------
@@ -157,9 +147,9 @@ def _own_bin(values: Array, own: float, n_bins: int) -> tuple[float, float]:
     return edges[edges <= own].max(initial=-np.inf), edges[edges > own].min(initial=np.inf)
 
 
-def _in_words(held: Input, lower: float, upper: float) -> str:
-    if held.levels is not None:
-        return f"{held.name} is {held.levels[int(lower)]}"
+def _in_words(chosen: Input, lower: float, upper: float) -> str:
+    if chosen.levels is not None:
+        return f"{chosen.name} is {chosen.levels[int(lower)]}"
     above = f"{format_value(lower)} ≤ " if np.isfinite(lower) else ""
     below = f" < {format_value(upper)}" if np.isfinite(upper) else ""
-    return f"{above}{held.name}{below}" if above or below else f"any {held.name}"
+    return f"{above}{chosen.name}{below}" if above or below else f"any {chosen.name}"

@@ -1,63 +1,46 @@
-"""The smallest change of a curve that gives a wanted prediction."""
+"""Counterfactuals: the smallest change of a curve that gives a wanted prediction."""
 
 import math
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
-from fregre.display.report import Report
-from fregre.explain.explanation import GridExplanation, by_input, grid_of, report
+from fregre.display.result import Column, Fact
+from fregre.explain.explanation import (
+    GridExplanation,
+    InputNames,
+    grid_of,
+)
 from fregre.explain.inputs import term_position
-from fregre.explain.polynomial import Part, slopes
+from fregre.explain.polynomial import Contribution, slopes
 from fregre.explain.view import view_of
 from fregre.numerics.arrays import Array
 
 _BISECTIONS = 64
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Counterfactual(GridExplanation):
     """The result of `fregre_counterfactual`."""
 
-    observation: int
-    original_scores: Array
-    counterfactual_scores: Array
-    delta_scores: Array
+    _title = "Counterfactual"
+    observation: Annotated[int, Fact("Observation")]
+    original_prediction: Annotated[float, Fact("Original prediction")]
+    counterfactual_prediction: Annotated[float, Fact("Counterfactual prediction")]
+    found: Annotated[bool, Fact("Target reached")]
+    distance: Annotated[float, Fact("Distance")]
+    original_scores: Column[Array]
+    counterfactual_scores: Column[Array]
+    delta_scores: Column[Array]
     delta_function: Array
-    distance: float
-    original_prediction: float
-    counterfactual_prediction: float
-    found: bool
-    names: list[str]
-
-    def to_frame(self) -> pd.DataFrame:
-        return by_input(
-            self.names,
-            original_scores=self.original_scores,
-            counterfactual_scores=self.counterfactual_scores,
-            delta_scores=self.delta_scores,
-        )
+    names: InputNames
 
     def plot(self, *, ax: Any = None) -> Any:
-        main = (
-            f"Row {self.observation}: from {self.original_prediction:.4g} "
-            f"to {self.counterfactual_prediction:.4g}"
-        )
+        """Draw the change of the curve, and return the axes."""
+        main = f"Row {self.observation}: from {self.original_prediction:.4g} to "
+        main += f"{self.counterfactual_prediction:.4g}"
         main += "" if self.found else ", short of the target"
         return self._draw({"": self.delta_function}, main=main, ylab="Change of the curve", ax=ax)
-
-    def _report(self) -> Report:
-        facts = {
-            "Observation": self.observation,
-            "Original prediction": self.original_prediction,
-            "Counterfactual prediction": self.counterfactual_prediction,
-            "Target reached": self.found,
-            "Distance": self.distance,
-        }
-        return report("Counterfactual", facts, self.to_frame())
 
 
 def fregre_counterfactual(
@@ -71,11 +54,11 @@ def fregre_counterfactual(
     scalar_covariates: Any = None,
     term: str | None = None,
 ) -> Counterfactual:
-    """The nearest curve that is predicted as `target_value`, as R's ``fregre.counterfactual``.
+    """Find the nearest curve whose prediction is `target_value`, as R's ``fregre.counterfactual``.
 
-    One functional term changes, along its loadings, and all else stays. On principal components
-    the scores move by (target − ŷ) b / ‖b‖². With ``degree=2`` the result is the global nearest
-    point too.
+    The curve of one functional term moves along that term's loadings, and the other inputs keep
+    their values. On principal components with coefficients b, the scores move by
+    (target − ŷ) b / ‖b‖². With ``degree=2`` the result is still the nearest of all such curves.
 
     Parameters
     ----------
@@ -87,7 +70,7 @@ def fregre_counterfactual(
     target_value : float
         The prediction wanted. It is required.
     max_iter, step_size
-        Accepted as in R, and without effect: the solution is exact.
+        They are accepted as in R but have no effect, because the solution is exact.
     term : str, optional
         The functional term to change. By default the first.
 
@@ -120,14 +103,15 @@ def fregre_counterfactual(
 
     gradient = slopes(view.model, sample, span)[0]
     hessian = np.zeros((len(gradient), len(gradient)))
-    part = Part.of(view.model, range(span.start, span.stop))
-    for pair, weight in zip(part.monomials, part.weights @ part.partners(sample)[0], strict=True):
+    scores = Contribution.of(view.model, range(span.start, span.stop))
+    weights = scores.weights @ scores.others(sample)[0]
+    for pair, weight in zip(scores.monomials, weights, strict=True):
         if len(pair) == 2:
             hessian[pair[0] - span.start, pair[1] - span.start] += weight
     hessian = hessian + hessian.T
     extent = np.ptp(view.fit.features[:, span], axis=0)
     responds = np.abs(gradient) @ extent + extent @ np.abs(hessian) @ extent > view.fit.floor
-    # Loadings need not be orthonormal, so the step is sought along axes that are.
+    # Loadings need not be orthonormal, so the step is computed in an orthonormal basis of them.
     projection = view.model.projection(position)
     triangle = np.linalg.qr(projection.loadings * np.sqrt(projection.quadrature)[:, None], "r")
     axes, step = np.linalg.inv(triangle), np.zeros(len(gradient))
@@ -141,40 +125,39 @@ def fregre_counterfactual(
     return Counterfactual(
         *grid_of(view.fit, position),
         int(observation),
+        original,
+        reached,
+        bool(abs(reached - target_value) <= 1e-6 * abs(gap) + 10 * view.fit.floor),
+        float(np.linalg.norm(step)),
         sample[0, span],
         moved[0, span],
         delta,
         projection.loadings @ delta,
-        float(np.linalg.norm(step)),
-        original,
-        reached,
-        bool(abs(reached - target_value) <= 1e-6 * abs(gap) + 10 * view.fit.floor),
         view.names[span],
     )
 
 
 def _shortest_step(gradient: Array, hessian: Array) -> Array:
-    """The shortest d with gᵀd + ½ dᵀHd = 1, or the highest point if all fall short.
+    """The shortest d with gᵀd + ½ dᵀHd = 1, or the maximiser if the left side stays below 1.
 
-    It is (μI − H)⁻¹g for a μ above 0 and above every eigenvalue, where the rise falls with μ.
+    By Lagrange's condition d = (μI − H)⁻¹g, for a multiplier μ above 0 and above every eigenvalue
+    of H. The left side decreases with μ there, so bisection finds it.
     """
     if not hessian.any():
         return gradient / (gradient @ gradient)
     curvatures, axes = np.linalg.eigh(hessian)
-    pull = axes.T @ gradient
+    rotated = axes.T @ gradient
     top = max(curvatures[-1], 0.0)
-    # On a ridge both ways up the steepest curvature are as short. A nudge picks one.
-    pull[-1] = math.copysign(max(abs(pull[-1]), 1e-12 * math.sqrt(top)), pull[-1])
-    length = float(np.linalg.norm(pull))
+    # If g is orthogonal to the top eigenvector, two steps are equally short. This chooses one.
+    rotated[-1] = math.copysign(max(abs(rotated[-1]), 1e-12 * math.sqrt(top)), rotated[-1])
+    length = float(np.linalg.norm(rotated))
     if length == 0:
-        return pull
+        return rotated
     high = 2 * length**2 + length * math.sqrt(top)
     low = 1e-30 * high
     for _ in range(_BISECTIONS):
         middle = math.sqrt(low) * math.sqrt(high)
-        step = pull / (middle + (top - curvatures))
-        if step @ (pull + curvatures * step / 2) > 1:
-            low = middle
-        else:
-            high = middle
+        step = rotated / (middle + (top - curvatures))
+        overshoots = step @ (rotated + curvatures * step / 2) > 1
+        low, high = (middle, high) if overshoots else (low, middle)
     return axes @ step

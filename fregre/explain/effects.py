@@ -1,92 +1,71 @@
 """How the prediction moves with one input or two: partial dependence, ALE and Friedman's H."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import whole_number
 from fregre.display.effect_plots import draw_effect, draw_surface
-from fregre.display.report import Report
-from fregre.explain.explanation import Explanation, report
+from fregre.display.report import Facts, Report
+from fregre.display.result import Column, Fact, Result
 from fregre.explain.inputs import Input, find_input
-from fregre.explain.polynomial import Part
+from fregre.explain.polynomial import Contribution
 from fregre.explain.view import View, view_of
 from fregre.numerics.arrays import Array, Rows
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class PartialDependence(Explanation):
+class _InputEffect(Result):
+    """The effect of the input `name` on the predicted `response`."""
+
+    component: int | str
+    name: Annotated[str, Fact("Input")]
+    response: str
+
+    def _draw(self, x: Any, curve: Array, **options: Any) -> Any:
+        return draw_effect(x, curve, main=self._title, xlab=self.name, **options)
+
+
+class PartialDependence(_InputEffect):
     """The result of `fregre_pdp`."""
 
-    grid_values: Any
-    pdp_curve: Array
+    _title = "Partial dependence"
+    grid_values: Column[Any]
+    pdp_curve: Column[Array]
     ice_curves: Array
-    component: int | str
-    name: str
-    response: str
-
-    def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"grid_values": self.grid_values, "pdp_curve": self.pdp_curve})
 
     def plot(self, *, ax: Any = None) -> Any:
-        return draw_effect(
-            self.grid_values,
-            self.pdp_curve,
-            individual=self.ice_curves,
-            main="Partial dependence",
-            xlab=self.name,
-            ylab=f"Predicted {self.response}",
-            ax=ax,
-        )
+        """Draw the mean curve over those of the samples, and return the axes."""
+        ylab, samples = f"Predicted {self.response}", self.ice_curves
+        return self._draw(self.grid_values, self.pdp_curve, individual=samples, ylab=ylab, ax=ax)
 
-    def _report(self) -> Report:
-        facts = {"Input": self.name, "Samples": len(self.ice_curves)}
-        return report("Partial dependence", facts, self.to_frame())
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | {"Samples": len(self.ice_curves)}
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class LocalEffects(Explanation):
+class LocalEffects(_InputEffect):
     """The result of `fregre_ale`."""
 
-    bin_midpoints: Array
-    ale_values: Array
-    bin_counts: Rows
+    _title = "Accumulated local effects"
     bin_edges: Array
-    component: int | str
+    bin_midpoints: Column[Array]
+    bin_counts: Column[Rows]
+    ale_values: Column[Array]
     start_value: float
-    name: str
-    response: str
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                "lower": self.bin_edges[:-1],
-                "upper": self.bin_edges[1:],
-                "bin_midpoints": self.bin_midpoints,
-                "bin_counts": self.bin_counts,
-                "ale_values": self.ale_values,
-            }
-        )
+        """A row for each bin."""
+        edges = pd.DataFrame({"lower": self.bin_edges[:-1], "upper": self.bin_edges[1:]})
+        return edges.join(super().to_frame())
 
     def plot(self, *, ax: Any = None) -> Any:
-        return draw_effect(
-            self.bin_edges,
-            np.append(self.start_value, self.ale_values),
-            rug=True,
-            main="Accumulated local effects",
-            xlab=self.name,
-            ylab=f"Effect on predicted {self.response}",
-            ax=ax,
-        )
-
-    def _report(self) -> Report:
-        return report("Accumulated local effects", {"Input": self.name}, self.to_frame())
+        """Draw the effect at the edges of the bins, and return the axes."""
+        effects = np.append(self.start_value, self.ale_values)
+        ylab = f"Effect on predicted {self.response}"
+        return self._draw(self.bin_edges, effects, rug=True, ylab=ylab, ax=ax)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Interaction(Explanation):
+class Interaction(Result):
     """The result of `fregre_friedman`."""
 
     component_j: int | str
@@ -99,24 +78,19 @@ class Interaction(Explanation):
     response: str
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each pair of grid values."""
         pairs = pd.MultiIndex.from_product([self.grid_j, self.grid_k], names=["grid_j", "grid_k"])
         return pd.DataFrame({"pdp_2d": self.pdp_2d.ravel()}, pairs).reset_index()
 
     def plot(self, *, ax: Any = None) -> Any:
-        return draw_surface(
-            self.grid_j,
-            self.grid_k,
-            self.pdp_2d,
-            color_label=f"Predicted {self.response}",
-            main=f"Joint partial dependence, H² = {self.h_squared:.3g}",
-            xlab=self.names[0],
-            ylab=self.names[1],
-            ax=ax,
-        )
+        """Draw the joint partial dependence in colour, and return the axes."""
+        surface = self.grid_j, self.grid_k, self.pdp_2d, f"Predicted {self.response}"
+        main = f"Joint partial dependence, H² = {self.h_squared:.3g}"
+        return draw_surface(*surface, main=main, xlab=self.names[0], ylab=self.names[1], ax=ax)
 
     def _report(self) -> Report:
         facts = {"Inputs": " and ".join(self.names), "H-squared": self.h_squared}
-        return report("Friedman's interaction statistic", facts)
+        return Report("Friedman's interaction statistic", [Facts(facts)])
 
 
 def fregre_pdp(
@@ -130,7 +104,9 @@ def fregre_pdp(
 ) -> PartialDependence:
     """Partial dependence of the prediction on one input, as R's ``fregre.pdp``.
 
-    Each sample is predicted with that input set to each grid value in turn.
+    Each sample is predicted with that input set to each grid value in turn, which gives its
+    individual conditional expectation (ICE) curve. The partial dependence is the mean of these
+    curves (Friedman, 2001).
 
     Parameters
     ----------
@@ -140,7 +116,8 @@ def fregre_pdp(
     component : int or str
         1 for PC1 of `term`, or a name such as ``"spectra[PC2]"`` or ``"batch"``.
     n_grid : int
-        Even steps from the least value in `data` to the greatest. A factor uses its levels.
+        The number of evenly spaced values, from the least in `data` to the greatest. A factor
+        uses its levels instead.
     term : str, optional
         The functional term that a numbered `component` belongs to. By default the first.
 
@@ -160,12 +137,11 @@ def fregre_pdp(
     view = view_of(model, data, scalar_covariates)
     chosen = find_input(view.fit, "component", component, term)
     grid, settings = _sweep(view, chosen, n_grid)
-    part = Part.of(view.model, chosen.columns)
-    ice = np.dot(part.partners(view.features), part.own(settings).T)
+    part = Contribution.of(view.model, chosen.columns)
+    ice = np.dot(part.others(view.features), part.chosen(settings).T)
     ice += (view.predictions - part.value(view.features))[:, None]
-    return PartialDependence(
-        grid, ice.mean(axis=0), view.restore(ice), component, chosen.name, view.fit.response
-    )
+    names = component, chosen.name, view.fit.response
+    return PartialDependence(*names, grid, ice.mean(axis=0), view.restore(ice))
 
 
 def fregre_ale(
@@ -179,16 +155,16 @@ def fregre_ale(
 ) -> LocalEffects:
     """Accumulated local effects of one numeric input, as R's ``fregre.ale``.
 
-    The samples of each bin are moved from its lower edge to its upper one. The mean changes of
-    their predictions are summed up and centred. No sample leaves its bin, so correlated inputs
-    cause no extrapolation.
+    The method is that of Apley and Zhu (2020). It moves the samples of each bin from the bin's
+    lower edge to its upper edge, accumulates the mean changes of their predictions, and centres
+    the result. No sample leaves its bin, so correlated inputs cause no extrapolation.
 
     Parameters
     ----------
     model, data, component, scalar_covariates, term
         As for `fregre_pdp`.
     n_bins : int
-        Bins of about equal counts; fewer if values repeat.
+        The number of bins, which hold about equally many samples. Tied values give fewer bins.
 
     Returns
     -------
@@ -218,23 +194,15 @@ def fregre_ale(
     if len(edges) < 2:
         raise ValueError(f"{chosen.name} takes one value in data, so it has no bins. Add rows.")
     bins = np.searchsorted(edges[1:-1], values, side="right")
-    part = Part.of(view.model, chosen.columns)
-    steps = np.diff(part.own(_settings(view, chosen, edges)), axis=0)
+    part = Contribution.of(view.model, chosen.columns)
+    steps = np.diff(part.chosen(_settings(view, chosen, edges)), axis=0)
     counts = np.bincount(bins)
-    changes = (steps[bins] * part.partners(view.features)).sum(axis=1)
+    changes = (steps[bins] * part.others(view.features)).sum(axis=1)
     accumulated = np.cumsum(np.bincount(bins, changes) / counts)
     centre = float(accumulated @ counts) / len(view)
     midpoints = (edges[:-1] + edges[1:]) / 2
-    return LocalEffects(
-        midpoints,
-        accumulated - centre,
-        counts,
-        edges,
-        component,
-        -centre,
-        chosen.name,
-        view.fit.response,
-    )
+    names = component, chosen.name, view.fit.response
+    return LocalEffects(*names, edges, midpoints, counts, accumulated - centre, -centre)
 
 
 def fregre_friedman(
@@ -249,8 +217,9 @@ def fregre_friedman(
 ) -> Interaction:
     """Friedman's H² for the interaction of two inputs, as R's ``fregre.friedman``.
 
-    H² = Σ(P_jk − P_j − P_k + f̄)² / Σ(P_jk − f̄)² over the grid, where each P is a partial
-    dependence and f̄ the mean prediction. It is 0 unless the model multiplies the two inputs.
+    The statistic (Friedman and Popescu, 2008) is H² = Σ(P_jk − P_j − P_k + f̄)² / Σ(P_jk − f̄)²,
+    where the sums run over the grid, each P is a partial dependence and f̄ is the mean prediction.
+    It is 0 unless the model multiplies the two inputs.
 
     Parameters
     ----------
@@ -284,27 +253,21 @@ def fregre_friedman(
     excess = joint - _mean_change(view, first.columns, settings_j)[:, None]
     excess -= _mean_change(view, second.columns, settings_k)
     interacts = np.abs(excess).max() > max(view.fit.floor, 1e-12 * np.abs(joint).max())
-    return Interaction(
-        component_j,
-        component_k,
-        float(np.sum(excess**2) / np.sum(joint**2)) if interacts and joint.any() else 0.0,
-        grid_j,
-        grid_k,
-        joint + view.predictions.mean(),
-        (first.name, second.name),
-        view.fit.response,
-    )
+    h_squared = float(np.sum(excess**2) / np.sum(joint**2)) if interacts and joint.any() else 0.0
+    surface = grid_j, grid_k, joint + view.predictions.mean()
+    names = first.name, second.name
+    return Interaction(component_j, component_k, h_squared, *surface, names, view.fit.response)
 
 
 def _mean_change(view: View, columns: tuple[int, ...], settings: Array) -> Array:
     """How far the mean prediction moves when all rows take `columns` from each of `settings`."""
-    part = Part.of(view.model, columns)
-    partners = part.partners(view.features).mean(axis=0)
-    return part.own(settings) @ partners - part.value(view.features).mean()
+    part = Contribution.of(view.model, columns)
+    others = part.others(view.features).mean(axis=0)
+    return part.chosen(settings) @ others - part.value(view.features).mean()
 
 
 def _sweep(view: View, chosen: Input, n_grid: int) -> tuple[Any, Array]:
-    """An input's grid, and features that hold its values there and zero elsewhere."""
+    """An input's grid, and a row of features for each grid value that is zero for other inputs."""
     n_grid = whole_number("n_grid", n_grid, 2)
     _refuse_expansion(chosen)
     if chosen.levels is None:

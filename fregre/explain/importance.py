@@ -1,55 +1,41 @@
 """Permutation importance, averaged over all permutations in closed form."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
 from fregre.arguments import whole_number
-from fregre.display.report import Report
+from fregre.display.result import Column, Fact, Result
 from fregre.display.summary_plots import draw_bars
-from fregre.explain.explanation import Explanation, by_input, report
+from fregre.explain.explanation import InputNames
 from fregre.explain.inputs import Input
-from fregre.explain.polynomial import Part
+from fregre.explain.polynomial import Contribution
 from fregre.explain.view import View, view_of
 from fregre.numerics.arrays import Array, Rows
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Importance(Explanation):
+class Importance(Result):
     """The result of `fregre_importance`."""
 
-    importance: Array
-    permuted_metric: Array
-    baseline_metric: float
-    names: list[str]
-    n_used: int
-
-    def to_frame(self) -> pd.DataFrame:
-        columns = {"importance": self.importance, "permuted_metric": self.permuted_metric}
-        return by_input(self.names, **columns)
+    _title = "Permutation importance"
+    importance: Column[Array]
+    permuted_metric: Column[Array]
+    n_used: Annotated[int, Fact("Samples used")]
+    baseline_metric: Annotated[float, Fact("Baseline R-squared")]
+    names: InputNames
 
     def plot(self, *, ax: Any = None) -> Any:
-        labels: dict[str, Any] = {"main": "Permutation importance", "xlab": "Loss of R²"}
-        return draw_bars(self.names, self._bars(), ax=ax, **labels)
+        """Draw a bar for each input, and return the axes."""
+        return draw_bars(self.names, self._bars(), main=self._title, xlab="Loss of R²", ax=ax)
 
     def _bars(self) -> dict[str, Array]:
         return {"Importance": self.importance}
 
-    def _report(self) -> Report:
-        facts = {"Samples used": self.n_used, "Baseline R-squared": self.baseline_metric}
-        return report("Permutation importance", facts, self.to_frame())
 
-
-@dataclass(frozen=True, repr=False, eq=False)
 class ConditionalImportance(Importance):
     """The result of `fregre_conditional_importance`."""
 
-    unconditional_importance: Array
-
-    def to_frame(self) -> pd.DataFrame:
-        return super().to_frame().assign(unconditional_importance=self.unconditional_importance)
+    unconditional_importance: Column[Array]
 
     def _bars(self) -> dict[str, Array]:
         return {"Conditional": self.importance, "Unconditional": self.unconditional_importance}
@@ -64,10 +50,10 @@ def fregre_importance(
     *,
     scalar_covariates: Any = None,
 ) -> Importance:
-    """The R² that is lost when one input is shuffled, as R's ``fregre.importance``.
+    """Permutation importance: the R² lost by shuffling one input, as R's ``fregre.importance``.
 
-    The model is not refitted. A robust fit is scored without its gross errors: the samples whose
-    residual exceeds three standard deviations of the clean residuals.
+    As in Breiman (2001), the model is not refitted. A robust fit is scored without its outliers,
+    which are the samples whose residual exceeds three standard deviations of the clean residuals.
 
     Parameters
     ----------
@@ -77,7 +63,8 @@ def fregre_importance(
     y : array_like, shape (n,), optional
         Their responses. By default the training responses, or those in a formula's `data`.
     n_perm, seed
-        Accepted as in R, and without effect: the result is the exact mean over all permutations.
+        They are accepted as in R but have no effect, because the result is the exact mean over
+        all permutations.
 
     Returns
     -------
@@ -95,7 +82,7 @@ def fregre_importance(
     """
     whole_number("n_perm", n_perm)
     shuffler = _Shuffler(view_of(model, data, scalar_covariates, response=True), y)
-    return Importance(*shuffler.fields(shuffler.free_losses()))
+    return Importance(*shuffler.fields(shuffler.unconditional_losses()))
 
 
 def fregre_conditional_importance(
@@ -110,8 +97,9 @@ def fregre_conditional_importance(
 ) -> ConditionalImportance:
     """Importance with shuffles among similar samples, as R's ``fregre.conditional.importance``.
 
-    An input is shuffled within bins of the summed sizes of the other inputs, Σ abs(ξ_ic). So that
-    no unit matters, a term's scores are divided by the spread of its first, and covariates are
+    To shuffle one input, the samples are binned by Σ abs(ξ_ic), the summed size of their other
+    inputs c, and the input is permuted within each bin. So that the units do not matter, a term's
+    scores are divided by the standard deviation of its first score, and covariates are
     standardised.
 
     Parameters
@@ -119,7 +107,7 @@ def fregre_conditional_importance(
     model, data, y, n_perm, seed, scalar_covariates
         As for `fregre_importance`.
     n_bins : int
-        Bins of equal counts. Tied samples share a bin.
+        The number of bins, which hold equally many samples. Tied samples share a bin.
 
     Returns
     -------
@@ -151,11 +139,12 @@ def fregre_conditional_importance(
         ordered = others[order]
         starts = np.unique(np.searchsorted(ordered, ordered[-(-np.arange(n_bins) * n // n_bins)]))
         losses.append(shuffler.loss(each, np.split(order, starts[1:])))
-    return ConditionalImportance(*shuffler.fields(np.array(losses)), shuffler.free_losses())
+    unconditional = shuffler.unconditional_losses()
+    return ConditionalImportance(*shuffler.fields(np.array(losses)), unconditional)
 
 
 class _Shuffler:
-    """The scored rows of a view, and what shuffling an input among them costs."""
+    """Computes the R² that is lost when an input is permuted among the scored rows of a view."""
 
     def __init__(self, view: View, y: Any) -> None:
         response, rows = view.scored_rows(y)
@@ -166,11 +155,11 @@ class _Shuffler:
             self.residuals -= self.residuals.mean()
         self.total = float(response[rows].var()) * len(self.residuals)
 
-    def fields(self, losses: Array) -> tuple[Array, Array, float, list[str], int]:
+    def fields(self, losses: Array) -> tuple[Array, Array, int, float, list[str]]:
         baseline = 1 - float(self.residuals @ self.residuals) / self.total
-        return losses, baseline - losses, baseline, self.view.names, len(self.residuals)
+        return losses, baseline - losses, len(self.residuals), baseline, self.view.names
 
-    def free_losses(self) -> Array:
+    def unconditional_losses(self) -> Array:
         return np.array([self.loss(each, [slice(None)]) for each in self.view.inputs])
 
     def loss(self, shuffled: Input, bins: list[Rows] | list[slice]) -> float:
@@ -179,14 +168,14 @@ class _Shuffler:
         A row is equally likely to get any value of its bin, so its squared error has a bias part,
         from the bin's mean, and a variance part, from the bin's covariance.
         """
-        part = Part.of(self.view.model, shuffled.columns)
-        all_own, all_partners = part.own(self.features), part.partners(self.features)
+        part = Contribution.of(self.view.model, shuffled.columns)
+        all_chosen, all_others = part.chosen(self.features), part.others(self.features)
         added = 0.0
         for rows in bins:
-            own, partners = all_own[rows] - all_own[rows].mean(axis=0), all_partners[rows]
-            shift = (own * partners).sum(axis=1)
+            chosen, others = all_chosen[rows] - all_chosen[rows].mean(axis=0), all_others[rows]
+            shift = (chosen * others).sum(axis=1)
             added += shift @ (shift + 2 * self.residuals[rows])
-            added += np.vdot(own.T @ own, partners.T @ partners) / len(own)
+            added += np.vdot(chosen.T @ chosen, others.T @ others) / len(chosen)
         return added / self.total
 
 

@@ -16,7 +16,7 @@ class Input:
     """Features that change together: a score, a number, or all columns of a factor or spline."""
 
     name: str
-    columns: tuple[int, ...]  # of the features
+    columns: tuple[int, ...]  # positions among the features
     levels: tuple[str, ...] | None = None
 
     @property
@@ -25,6 +25,7 @@ class Input:
 
     @property
     def is_expansion(self) -> bool:
+        """Whether this is one variable in several columns, such as a spline."""
         return self.levels is None and len(self.columns) > 1
 
     def values(self, features: Array) -> Array:
@@ -49,12 +50,12 @@ def list_inputs(fit: TrainedLinear) -> list[Input]:
 
 
 def term_position(fit: TrainedLinear, term: str | None) -> int:
-    """Which functional input `term` names; None names the first."""
+    """The position of the functional input that `term` names. None names the first."""
     return 0 if term is None else fit.effect(term).functional
 
 
 def score_shapes(fit: TrainedLinear, position: int) -> tuple[Array, Array]:
-    """The curves (m, K) that one input's scores stand for, at unit norm, and their norms (K,)."""
+    """The loadings (m, K) of a functional input at unit norm, and their original norms (K,)."""
     projection = fit.model.projection(position)
     norms = np.sqrt(projection.quadrature @ projection.loadings**2)
     return projection.loadings / norms, norms

@@ -12,42 +12,43 @@ from fregre.numerics.arrays import Array
 
 
 @dataclass(frozen=True)
-class Part:
-    """All that some chosen features add to a prediction: Σ_r own_r(chosen) · partner_r(others).
+class Contribution:
+    """The terms of a prediction that involve some chosen features, written as Σ_r f_r · g_r.
 
-    Without interactions there is one partner, the constant 1.
+    Each f_r depends only on the chosen features and each g_r only on the others. Without
+    interactions the sum has one term, and its g is the constant 1.
     """
 
     monomials: list[Monomial]  # in the chosen features
-    partner_monomials: list[Monomial]  # in the others
-    weights: Array  # (len(monomials), R)
+    other_monomials: list[Monomial]  # the g_r
+    weights: Array  # (len(monomials), R): the coefficients of each f_r
 
     @classmethod
-    def of(cls, model: LinearModel, chosen: Sequence[int]) -> "Part":
+    def of(cls, model: LinearModel, chosen: Sequence[int]) -> "Contribution":
         own: dict[Monomial, int] = {}
-        partners: dict[Monomial, int] = {}
+        others: dict[Monomial, int] = {}
         cells, members = [], set(chosen)
         for monomial, coefficient in zip(model.monomials, model.coefficients, strict=True):
             if not members.isdisjoint(monomial):
                 row = own.setdefault(tuple(f for f in monomial if f in members), len(own))
                 rest = tuple(f for f in monomial if f not in members)
-                cells.append((row, partners.setdefault(rest, len(partners)), coefficient))
-        weights = np.zeros((len(own), len(partners)))
+                cells.append((row, others.setdefault(rest, len(others)), coefficient))
+        weights = np.zeros((len(own), len(others)))
         for row, column, coefficient in cells:
             weights[row, column] += coefficient
-        return cls(list(own), list(partners), weights)
+        return cls(list(own), list(others), weights)
 
-    def own(self, features: Array) -> Array:
-        """(n, R), which reads the chosen features alone."""
+    def chosen(self, features: Array) -> Array:
+        """(n, R): the f_r of each row."""
         return np.dot(products(features, self.monomials), self.weights)
 
-    def partners(self, features: Array) -> Array:
-        """(n, R), which reads the other features alone."""
-        return products(features, self.partner_monomials)
+    def others(self, features: Array) -> Array:
+        """(n, R): the g_r of each row."""
+        return products(features, self.other_monomials)
 
     def value(self, features: Array) -> Array:
         """(n,): what the chosen features add to each row's prediction."""
-        return (self.own(features) * self.partners(features)).sum(axis=1)
+        return (self.chosen(features) * self.others(features)).sum(axis=1)
 
 
 def slopes(model: LinearModel, features: Array, span: slice) -> Array:

@@ -1,60 +1,51 @@
-"""Typical samples, and the samples that those represent worst."""
+"""Prototypes, which are typical samples, and criticisms, which the prototypes represent worst."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import whole_number
 from fregre.display.effect_plots import draw_highlights
-from fregre.display.report import Report
-from fregre.explain.explanation import Explanation, report
+from fregre.display.result import Fact, Result
 from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.view import view_of
-from fregre.numerics.arrays import Array, Rows, spread_positions
+from fregre.numerics.arrays import Array, Rows, row_slices, spread_positions
 
 # With more samples, each is compared with this many, so that the cost stays linear.
 _MOST_REFERENCES = 2000
 _BLOCK_NUMBERS = 50_000
-# The kernel is nil below this exponent, and exp is slow where it underflows.
+# The kernel is negligible below this exponent, and exp is slow where it underflows.
 _LEAST_EXPONENT = -200.0
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Prototypes(Explanation):
+class Prototypes(Result):
     """The result of `fregre_prototype`."""
 
+    _title = "Prototypes and criticisms"
     prototype_indices: Rows
     prototype_witness: Array
     criticism_indices: Rows
     criticism_witness: Array
-    bandwidth: float
+    bandwidth: Annotated[float, Fact("Bandwidth")]
     scores: Array
     names: list[str]
     ids: pd.Index
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each prototype and each criticism."""
         rows = np.append(self.prototype_indices, self.criticism_indices)
-        counts = [len(self.prototype_indices), len(self.criticism_indices)]
-        columns = {
-            "kind": np.repeat(["prototype", "criticism"], counts),
-            "row": rows,
-            "witness": np.append(self.prototype_witness, self.criticism_witness),
-        }
-        return pd.DataFrame(columns, self.ids[rows])
+        kinds = np.where(np.isin(rows, self.prototype_indices), "prototype", "criticism")
+        witness = np.append(self.prototype_witness, self.criticism_witness)
+        return pd.DataFrame({"kind": kinds, "row": rows, "witness": witness}, self.ids[rows])
 
     def plot(self, *, ax: Any = None) -> Any:
-        axes = dict(zip(self.names[:2], self.scores.T, strict=False))
-        if len(axes) == 1:
-            axes = {"Row": np.arange(len(self.scores)), **axes}
-        (xlab, x), (ylab, y) = axes.items()
-        picked = {"Prototype": self.prototype_indices, "Criticism": self.criticism_indices}
-        main = "Prototypes and criticisms"
-        return draw_highlights(x, y, picked, self.ids, main=main, xlab=xlab, ylab=ylab, ax=ax)
-
-    def _report(self) -> Report:
-        return report("Prototypes and criticisms", {"Bandwidth": self.bandwidth}, self.to_frame())
+        """Mark the chosen samples in a plot of the first two scores, and return the axes."""
+        axes = [("Row", np.arange(len(self.scores))), *zip(self.names, self.scores.T, strict=True)]
+        (xlab, x), (ylab, y) = axes[:3][-2:]
+        marked = {"Prototype": self.prototype_indices, "Criticism": self.criticism_indices}
+        main = self._title
+        return draw_highlights(x, y, marked, self.ids, main=main, xlab=xlab, ylab=ylab, ax=ax)
 
 
 def fregre_prototype(
@@ -65,12 +56,14 @@ def fregre_prototype(
     *,
     term: str | None = None,
 ) -> Prototypes:
-    """Training samples that typify the rest, and exceptions, as R's ``fregre.prototype``.
+    """Find typical training samples and the exceptions to them, as R's ``fregre.prototype``.
 
-    κ is a Gaussian kernel on the scores whose bandwidth is the median distance, and r_i the mean
-    of κ(i, ·). Each next prototype has the highest 2 r_i − mean κ(i, prototypes so far). The
-    witness is r_i − mean κ(i, prototypes), and criticisms have the largest absolute witness.
-    Beyond 2,000 samples, the median and r use 2,000 that are spread evenly in the order of PC1.
+    The method follows MMD-critic (Kim, Khanna and Koyejo, 2016). Let κ be a Gaussian kernel on the
+    scores whose bandwidth is the median distance, and let r_i be the mean of κ(i, ·). Each next
+    prototype is the sample with the highest 2 r_i − mean κ(i, prototypes so far). A sample's
+    witness is r_i − mean κ(i, prototypes), and the criticisms have the largest absolute witness.
+    With more than 2,000 samples, the median and r are computed from 2,000 of them, spread evenly
+    in the order of the first score.
 
     Parameters
     ----------
@@ -105,7 +98,7 @@ def fregre_prototype(
     n_prototypes = whole_number("n_prototypes", n_prototypes, 1, n)
     n_criticisms = whole_number("n_criticisms", n_criticisms, 0)
 
-    # A score counts by how far it moves the curve.
+    # Each score is weighted by the norm of its loading, so distances are those between curves.
     references = sized = scores * score_shapes(view.fit, position)[1][: scores.shape[1]]
     if n > _MOST_REFERENCES:
         ranks = spread_positions(n, _MOST_REFERENCES)
@@ -139,7 +132,7 @@ def fregre_prototype(
 
 
 def _median_distance(points: Array) -> float:
-    """The upper median of the distances between pairs; of distinct pairs if most coincide."""
+    """The upper median of the pairwise distances. If most are zero, it is that of the rest."""
     from scipy.spatial.distance import pdist
 
     squares = pdist(points, "sqeuclidean")
@@ -155,9 +148,9 @@ def _mean_kernel(points: Array, references: Array) -> Array:
     # With these extra columns one product gives p·r − ‖p‖²/2 − ‖r‖²/2.
     left = np.column_stack([points, -0.5 * np.sum(points**2, axis=1), np.ones(len(points))])
     right = np.vstack([references.T, np.ones(len(references)), -0.5 * np.sum(references**2, 1)])
-    means, step = np.empty(len(points)), _BLOCK_NUMBERS // len(references)
-    for start in range(0, len(points), step):
-        exponents = left[start : start + step] @ right
+    means = np.empty(len(points))
+    for rows in row_slices(len(points), _BLOCK_NUMBERS // len(references)):
+        exponents = left[rows] @ right
         exponents.clip(_LEAST_EXPONENT, 0.0, out=exponents)
-        means[start : start + step] = np.exp(exponents, out=exponents).mean(axis=1)
+        means[rows] = np.exp(exponents, out=exponents).mean(axis=1)
     return means

@@ -1,15 +1,15 @@
 """Which components make up β(t), and which parts of the grid matter."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import positive_number, whole_number
 from fregre.design.columns import products
-from fregre.display.report import Note, Report
-from fregre.explain.explanation import GridExplanation, by_input, grid_of, report, shares
+from fregre.display.report import Note, Section
+from fregre.display.result import Column, Fact
+from fregre.explain.explanation import GridExplanation, GridImportance, InputNames, grid_of, shares
 from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.polynomial import slopes
 from fregre.explain.view import View, learned_features, view_of
@@ -19,87 +19,68 @@ from fregre.numerics.quadrature import grid_segments
 _MOST_CURVES = 6
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class BetaDecomposition(GridExplanation):
     """The result of `fregre_beta_decomp`."""
 
+    _title = "Decomposition of beta(t)"
     components: Array
-    coefficients: Array
-    variance_proportion: Array
-    names: list[str]
-
-    def to_frame(self) -> pd.DataFrame:
-        return by_input(
-            self.names, coefficients=self.coefficients, variance_proportion=self.variance_proportion
-        )
+    coefficients: Column[Array]
+    variance_proportion: Column[Array]
+    names: InputNames
 
     def plot(self, *, ax: Any = None) -> Any:
-        curves = _leading(self.names, self.components, self.variance_proportion)
+        """Draw the six parts with the largest shares of variance, and return the axes."""
+        share = self.variance_proportion
+        rows = np.sort(np.argsort(-share, kind="stable")[:_MOST_CURVES])
+        curves = {f"{self.names[row]} ({share[row]:.1%})": self.components[row] for row in rows}
         main = "Parts of β(t), with their shares of variance"
         return self._draw(curves, main=main, ylab="b φ(t)", ax=ax)
 
-    def _report(self) -> Report:
-        return report("Decomposition of beta(t)", {}, self.to_frame())
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class PointwiseImportance(GridExplanation):
+class PointwiseImportance(GridImportance):
     """The result of `fregre_pointwise`."""
 
-    importance: Array
-    importance_normalized: Array
+    _title = "Pointwise importance"
+    importance: Column[Array]
+    importance_normalized: Column[Array]
     component_importance: Array
     score_variance: Array
 
-    def to_frame(self) -> pd.DataFrame:
-        return self._along_grid(
-            {"importance": self.importance, "importance_normalized": self.importance_normalized}
-        )
-
     def plot(self, *, ax: Any = None) -> Any:
+        """Draw each grid point's share of the importance, and return the axes."""
         curves = {"": self.importance_normalized}
-        return self._draw(curves, main="Pointwise importance", ylab="Share of importance", ax=ax)
-
-    def _report(self) -> Report:
-        facts = {"Grid points": len(self.argvals)}
-        return report("Pointwise importance", facts, self._peaks("importance"))
+        return self._draw(curves, main=self._title, ylab="Share of importance", ax=ax)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class DomainSelection(GridExplanation):
     """The result of `fregre_domain`."""
 
+    _title = "Domain selection"
     pointwise_importance: Array
     interval_starts: Rows
     interval_ends: Rows
     interval_importances: Array
-    window_width: int
-    threshold: float
+    window_width: Annotated[int, Fact("Window width")]
+    threshold: Annotated[float, Fact("Threshold")]
     largest_share: float
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                "interval_starts": self.interval_starts,
-                "interval_ends": self.interval_ends,
-                "t_start": self.argvals[self.interval_starts],
-                "t_end": self.argvals[self.interval_ends],
-                "interval_importances": self.interval_importances,
-            }
-        )
+        """A row for each interval."""
+        starts, ends = self.interval_starts, self.interval_ends
+        frame = pd.DataFrame({"interval_starts": starts, "interval_ends": ends})
+        frame = frame.assign(t_start=self.argvals[starts], t_end=self.argvals[ends])
+        return frame.assign(interval_importances=self.interval_importances)
 
     def plot(self, *, ax: Any = None) -> Any:
+        """Draw β(t)² with the intervals shaded, and return the axes."""
         shaded = self.to_frame()[["t_start", "t_end"]].to_numpy()
         main = "Selected regions" if len(shaded) else "No region reaches the threshold"
         curves = {"": self.pointwise_importance}
         return self._draw(curves, shaded=shaded, main=main, ylab="β(t)²", ax=ax)
 
-    def _report(self) -> Report:
-        facts = {"Window width": self.window_width, "Threshold": self.threshold}
-        if len(self.interval_starts):
-            return report("Domain selection", facts, self.to_frame())
+    def _sections(self) -> list[Section]:
         advice = f"No window reaches the threshold; the best holds {self.largest_share:.3g}."
-        return report("Domain selection", facts, Note(advice))
+        return super()._sections() if len(self.interval_starts) else [Note(advice)]
 
 
 def fregre_beta_decomp(model: Any, *, term: str | None = None) -> BetaDecomposition:
@@ -168,14 +149,12 @@ def fregre_pointwise(model: Any, *, term: str | None = None) -> PointwiseImporta
     """
     view = view_of(model)
     position, moments, _ = _slope_moments(view, term)
-    variances = learned_features(view.fit)[:, view.fit.columns.scores_of(position)].var(
-        axis=0, ddof=1
-    )
+    scores = learned_features(view.fit)[:, view.fit.columns.scores_of(position)]
+    variances = scores.var(axis=0, ddof=1)
     parts = (moments.diagonal() * variances)[:, None] * score_shapes(view.fit, position)[0].T ** 2
     importance = parts.sum(axis=0)
-    return PointwiseImportance(
-        *grid_of(view.fit, position), importance, shares(importance), parts, variances
-    )
+    grid = grid_of(view.fit, position)
+    return PointwiseImportance(*grid, importance, shares(importance), parts, variances)
 
 
 def fregre_domain(
@@ -183,14 +162,15 @@ def fregre_domain(
 ) -> DomainSelection:
     """The stretches of the grid where β(t)² is concentrated, as R's ``fregre.domain``.
 
-    Windows that hold `threshold` of the total are kept, and merged where they overlap or touch.
-    None spans a gap in the grid. Where each sample has its own β(t), their mean square is used.
+    A window slides along the grid. The windows that hold at least `threshold` of the total of
+    β(t)² are kept, and merged where they overlap or touch. No window spans a gap in the grid.
+    Where interactions give each sample its own β(t), the mean of their squares is used.
 
     Parameters
     ----------
     model : FregreRobust
     window_width : int
-        In grid points.
+        The number of grid points in a window.
     threshold : float
         The share that a window must hold, above 0 and at most 1.
     term : str, optional
@@ -228,29 +208,14 @@ def fregre_domain(
         for run in filter(len, np.split(kept, np.flatnonzero(np.diff(kept) > width) + 1)):
             found.append((sums[run].sum(), *np.sort(stretch[[run[0], run[-1] + width - 1]])))
     totals, starts, ends = np.reshape(sorted(found, reverse=True), (-1, 3)).T
-    return DomainSelection(
-        grid,
-        label,
-        importance,
-        starts.astype(np.intp),
-        ends.astype(np.intp),
-        totals,
-        width,
-        float(threshold),
-        largest,
-    )
+    intervals = starts.astype(np.intp), ends.astype(np.intp), totals
+    return DomainSelection(grid, label, importance, *intervals, width, float(threshold), largest)
 
 
 def _slope_moments(view: View, term: str | None) -> tuple[int, Array, Array]:
-    """A functional input's position, the mean of b bᵀ over the samples, and its components."""
+    """A term's position, the mean of b bᵀ over the samples' slopes b, and the term's components."""
     position = term_position(view.fit, term)
     features = view.features[:1] if view.fit.columns.is_linear else learned_features(view.fit)
     gradients = slopes(view.model, features, view.fit.columns.scores_of(position))
     moments = gradients.T @ gradients / len(features)
     return position, moments, view.model.projection(position).rotation
-
-
-def _leading(names: list[str], curves: Array, proportions: Array) -> dict[str, Array]:
-    """The curves with the largest shares, in their own order."""
-    rows = np.sort(np.argsort(-proportions, kind="stable")[:_MOST_CURVES])
-    return {f"{names[row]} ({proportions[row]:.1%})": curves[row] for row in rows}

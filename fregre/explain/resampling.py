@@ -1,8 +1,8 @@
 """How much an explanation changes when the model is learned again on resampled rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -14,72 +14,71 @@ from fregre.core.splits import generator, resamples
 from fregre.design.columns import Effect
 from fregre.design.data import Data
 from fregre.design.layout import Ncomp
-from fregre.display.report import Report, Table
+from fregre.display.report import Section, Table
+from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.sample_plots import draw_samples
-from fregre.explain.explanation import Explanation, GridExplanation, by_input, grid_of, report
+from fregre.explain.explanation import (
+    GridExplanation,
+    by_input,
+    grid_of,
+)
 from fregre.explain.view import View, view_of
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import r_squared
 from fregre.results.fit import Fit
 from fregre.results.linear import TrainedLinear
 
-_SHALLOWEST = 5
+_LEAST_CENTRAL = 5  # the number of curves that are listed and marked
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Stability(GridExplanation):
     """The result of `fregre_stability`."""
 
+    _title = "Stability of the explanation"
     beta_t_std: Array
     beta_t_cv: Array
     coefficient_std: Array
-    metric_std: float
-    importance_stability: float
-    n_boot_success: int
+    n_boot_success: Annotated[int, Fact("Refits")]
+    metric_std: Annotated[float, Fact("Standard deviation of R-squared")]
+    importance_stability: Annotated[float, Fact("Rank correlation of importances")]
     names: list[str]
     labels: tuple[str, ...]  # of the term's β curves
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each grid point."""
         columns = {}
         for name in ("beta_t_std", "beta_t_cv"):
             for label, curve in zip(self.labels, np.atleast_2d(getattr(self, name)), strict=True):
                 columns[f"{name}:{label}" if len(self.labels) > 1 else name] = curve
-        return self._along_grid(columns)
+        return pd.DataFrame(columns, pd.Index(self.argvals, name="t"))
 
     def plot(self, *, ax: Any = None) -> Any:
+        """Draw the standard deviation of β(t), and return the axes."""
         curves = dict(zip(self.labels, np.atleast_2d(self.beta_t_std), strict=True))
         main = f"Stability over {self.n_boot_success} bootstrap refits"
         return self._draw(curves, main=main, ylab="Standard deviation of β(t)", ax=ax)
 
-    def _report(self) -> Report:
-        facts = {
-            "Refits": self.n_boot_success,
-            "Standard deviation of R-squared": self.metric_std,
-            "Rank correlation of importances": self.importance_stability,
-        }
-        spreads = by_input(self.names, coefficient_std=self.coefficient_std)
-        return report("Stability of the explanation", facts, spreads)
+    def _sections(self) -> list[Section]:
+        return [Table(by_input(self.names, coefficient_std=self.coefficient_std))]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Depth(Explanation):
+class Depth(Result):
     """The result of `fregre_depth`."""
 
-    beta_depth: float
-    score_depths: Array
-    mean_score_depth: float
-    n_boot_success: int
-    index: pd.Index
-
-    def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"score_depths": self.score_depths}, self.index)
+    _title = "Regression depth"
+    beta_depth: Annotated[float, Fact("Depth of the coefficients")]
+    score_depths: Column[Array]
+    mean_score_depth: Annotated[float, Fact("Mean depth of the scores")]
+    n_boot_success: Annotated[int, Fact("Refits")]
+    index: Annotated[pd.Index, RowLabels()]
 
     def plot(self, *, ax: Any = None) -> Any:
+        """Draw the depth of each curve, and return the axes."""
         rows = np.arange(len(self.score_depths))
         return draw_samples(
             rows,
             self.score_depths,
-            flagged=np.isin(rows, np.argsort(self.score_depths)[:_SHALLOWEST]),
+            flagged=np.isin(rows, np.argsort(self.score_depths)[:_LEAST_CENTRAL]),
             labels=self.index,
             hlines=[self.mean_score_depth],
             main="Depth of the curves, the least central marked",
@@ -88,14 +87,9 @@ class Depth(Explanation):
             ax=ax,
         )
 
-    def _report(self) -> Report:
-        facts = {
-            "Depth of the coefficients": self.beta_depth,
-            "Mean depth of the scores": self.mean_score_depth,
-            "Refits": self.n_boot_success,
-        }
-        outermost = self.to_frame().nsmallest(_SHALLOWEST, "score_depths")
-        return report("Regression depth", facts, Table(outermost, "Least central curves:"))
+    def _sections(self) -> list[Section]:
+        outermost = self.to_frame().nsmallest(_LEAST_CENTRAL, "score_depths")
+        return [Table(outermost, "Least central curves:")]
 
 
 def fregre_stability(
@@ -111,9 +105,9 @@ def fregre_stability(
 ) -> Stability:
     """The bootstrap spread of β(t), its coefficients and R², as R's ``fregre.stability``.
 
-    Each refit learns everything again. Its β(t) is then written in the components of the full
-    fit, so that their signs and order cannot pass for instability. If the fit has groups, whole
-    groups are drawn.
+    Each refit learns the preprocessing, the components and the coefficients again. Its β(t) is
+    then expressed in the components of the full fit, so that a change in their signs or order is
+    not mistaken for instability. If the fit has groups, the bootstrap draws whole groups.
 
     Parameters
     ----------
@@ -131,8 +125,8 @@ def fregre_stability(
     Returns
     -------
     Stability
-        ``beta_t_std`` and ``beta_t_cv`` (m,), the latter over the absolute mean;
-        ``coefficient_std`` (K,); ``metric_std``, of R², for a robust fit without its gross errors;
+        ``beta_t_std`` (m,), and ``beta_t_cv``, which divides it by the absolute mean;
+        ``coefficient_std`` (K,); ``metric_std``, that of R², without a robust fit's outliers;
         ``importance_stability``, the mean Spearman correlation of abs(b) between two refits;
         ``n_boot_success``.
 
@@ -154,9 +148,8 @@ def fregre_stability(
         curves.append(refit.beta(effect))
         rows = rows[scored[rows]]
         errors = (fit.y - refit.predict(fit.call.data))[rows]
-        metrics.append(
-            r_squared(fit.y[rows], errors - (0 if fit.loss.is_central else errors.mean()))
-        )
+        bias = 0 if fit.loss.is_central else errors.mean()
+        metrics.append(r_squared(fit.y[rows], errors - bias))
     betas = np.array(curves)
     coefficients = _in_components_of(fit, effect, betas)
     spread, size = betas.std(axis=0, ddof=1), np.abs(betas.mean(axis=0))
@@ -166,9 +159,9 @@ def fregre_stability(
         spread[0] if len(spread) == 1 else spread,
         relative[0] if len(spread) == 1 else relative,
         coefficients.std(axis=0, ddof=1),
+        len(betas),
         float(np.std(metrics, ddof=1)),
         _mean_rank_correlation(np.abs(coefficients)),
-        len(betas),
         view.effect_names(effect),
         effect.labels,
     )
@@ -187,8 +180,9 @@ def fregre_depth(
 ) -> Depth:
     """How central each curve and the coefficients are, as R's ``fregre.depth``.
 
-    Depth is the mean over components of min(F, 1 − F), where F is the share of reference values
-    at or below the point. It runs from 0 at the edge to 0.5 in the middle.
+    The depth of a point is the mean over the components of min(F, 1 − F), where F is the share
+    of the reference values at or below the point. This is the mean of the univariate halfspace
+    depths (Tukey, 1975). It runs from 0 at the edge of the data to 0.5 in the middle.
 
     Parameters
     ----------
@@ -217,13 +211,8 @@ def fregre_depth(
     refitted = _in_components_of(view.fit, effect, np.array(betas))
     scores = view.features[:, view.fit.columns.scores_of(effect.functional)]
     depths = _depths(scores, scores)
-    return Depth(
-        float(_depths(view.fit.coefficients[effect.columns].reshape(1, -1), refitted)[0]),
-        view.restore(depths),
-        float(depths.mean()),
-        len(betas),
-        view.index,
-    )
+    beta_depth = float(_depths(view.fit.coefficients[effect.columns].reshape(1, -1), refitted)[0])
+    return Depth(beta_depth, view.restore(depths), float(depths.mean()), len(betas), view.index)
 
 
 def _refits(
@@ -242,7 +231,7 @@ def _refits(
 
 
 def _resample(seed: int, data: Data) -> Rows:
-    """Rows or whole groups, drawn with replacement. The seed saves holding all the draws."""
+    """Draw rows or whole groups with replacement. Keeping a seed is cheaper than the rows."""
     return next(resamples(len(data), data.groups, 1, np.random.default_rng(seed)))
 
 

@@ -1,18 +1,18 @@
 """LIME: a linear model that stands in for the fit near one sample."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
 from fregre.arguments import positive_number, whole_number
 from fregre.core.splits import generator
-from fregre.display.report import Report
+from fregre.display.result import Column, Fact, Result
 from fregre.display.summary_plots import draw_bars
-from fregre.explain.explanation import Explanation, by_input, report
-from fregre.explain.polynomial import Part
+from fregre.explain.explanation import (
+    InputNames,
+)
+from fregre.explain.polynomial import Contribution
 from fregre.explain.view import learned_features, view_of
 from fregre.numerics.arrays import Array
 
@@ -20,38 +20,24 @@ from fregre.numerics.arrays import Array
 _LEAST_RADIUS = 1e-4
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class LocalSurrogate(Explanation):
+class LocalSurrogate(Result):
     """The result of `fregre_lime`."""
 
-    observation: int
-    attributions: Array
-    local_intercept: float
-    local_r_squared: float
+    _title = "LIME"
+    observation: Annotated[int, Fact("Observation")]
+    attributions: Column[Array]
+    local_intercept: Annotated[float, Fact("Local intercept")]
+    local_r_squared: Annotated[float, Fact("Local R-squared")]
     kernel_width: float
-    standardised: Array
-    names: list[str]
+    standardised: Column[Array]
+    names: InputNames
     response: str
 
-    def to_frame(self) -> pd.DataFrame:
-        return by_input(self.names, attributions=self.attributions, standardised=self.standardised)
-
     def plot(self, *, ax: Any = None) -> Any:
-        return draw_bars(
-            self.names,
-            {"standardised": self.standardised},
-            main=f"LIME for row {self.observation}",
-            xlab=f"Change of predicted {self.response} for one standard deviation",
-            ax=ax,
-        )
-
-    def _report(self) -> Report:
-        facts = {
-            "Observation": self.observation,
-            "Local intercept": self.local_intercept,
-            "Local R-squared": self.local_r_squared,
-        }
-        return report("LIME", facts, self.to_frame())
+        """Draw a bar for each input's standardised slope, and return the axes."""
+        main = f"LIME for row {self.observation}"
+        xlab = f"Change of predicted {self.response} for one standard deviation"
+        return draw_bars(self.names, {"": self.standardised}, main=main, xlab=xlab, ax=ax)
 
 
 def fregre_lime(
@@ -66,12 +52,13 @@ def fregre_lime(
 ) -> LocalSurrogate:
     """The slopes of the prediction near one sample, as R's ``fregre.lime``.
 
+    LIME (Ribeiro, Singh and Guestrin, 2016) fits a linear model to predictions near the sample.
     The neighbourhood is a normal distribution about the sample, with the training variances,
-    times the kernel exp(−d² / (2 · kernel_width²)), where d counts standard deviations. Points are
-    drawn from that product in mirrored pairs, so no weight can underflow.
+    weighted by the kernel exp(−d² / (2 · kernel_width²)), where d is in standard deviations. The
+    points are drawn from that weighted distribution in antithetic pairs, so no weights are needed.
 
-    Factors and splines stay at the sample's value. Their attribution is what that value
-    adds to the prediction, against the mean over the training values.
+    Factors and splines stay at the sample's value. Their attribution is what that value adds to
+    the prediction, compared with the mean over the training values.
 
     Parameters
     ----------
@@ -81,7 +68,7 @@ def fregre_lime(
     observation : int
         The row of `data`, from 0.
     n_samples : int
-        The points to draw; at least two for each numeric input.
+        The number of points to draw, at least two for each numeric input.
     kernel_width : float
         In standard deviations.
     seed : int, optional
@@ -118,7 +105,7 @@ def fregre_lime(
     steps = np.zeros((pairs, sample.shape[1]))
     steps[:, columns] = draws * spread
     ahead, behind = (view.model.predict_features(sample + way) for way in (steps, -steps))
-    # Mirrored pairs part the slopes, which are odd in the step, from the intercept, which is even.
+    # Antithetic pairs separate the slopes, which are odd in the step, from the even intercept.
     odd, even = (ahead - behind) / 2, (ahead + behind) / 2
     local_slopes = np.linalg.lstsq(draws, odd)[0]
     variance = even.var() + np.mean(odd**2)
@@ -128,9 +115,9 @@ def fregre_lime(
     standardised[numeric] = local_slopes
     for j, each in enumerate(view.inputs):
         if not each.is_number:
-            part = Part.of(view.model, each.columns)
-            contrast = part.own(sample) - part.own(training).mean(axis=0)
-            standardised[j] = np.vdot(contrast, part.partners(sample))
+            part = Contribution.of(view.model, each.columns)
+            contrast = part.chosen(sample) - part.chosen(training).mean(axis=0)
+            standardised[j] = np.vdot(contrast, part.others(sample))
     attributions = standardised.copy()
     attributions[numeric] /= spread
     return LocalSurrogate(

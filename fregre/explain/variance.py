@@ -1,57 +1,42 @@
 """Sobol indices, from the exact variance decomposition of the model's polynomial."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import combinations
 from math import prod
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
 from fregre.design.columns import Monomial, products
-from fregre.display.report import Report
+from fregre.display.result import Column, Fact, Result
 from fregre.display.summary_plots import draw_bars
-from fregre.explain.explanation import Explanation, by_input, report
+from fregre.explain.explanation import (
+    InputNames,
+)
 from fregre.explain.polynomial import factored_terms
 from fregre.explain.view import View, view_of
 from fregre.numerics.arrays import Array
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class SobolIndices(Explanation):
+class SobolIndices(Result):
     """The result of `fregre_sobol`."""
 
-    first_order: Array
-    total_order: Array
-    component_variance: Array
-    var_y: float
-    explained: float
-    names: list[str]
-    n_used: int
-
-    def to_frame(self) -> pd.DataFrame:
-        return by_input(
-            self.names,
-            first_order=self.first_order,
-            total_order=self.total_order,
-            component_variance=self.component_variance,
-        )
+    _title = "Sobol indices"
+    first_order: Column[Array]
+    total_order: Column[Array]
+    component_variance: Column[Array]
+    n_used: Annotated[int, Fact("Samples used")]
+    var_y: Annotated[float, Fact("Variance of the response")]
+    explained: Annotated[float, Fact("Share in the predictions")]
+    names: InputNames
 
     def plot(self, *, ax: Any = None) -> Any:
+        """Draw the indices of each input as bars, and return the axes."""
         bars = {"First order": self.first_order, "Total": self.total_order}
         if np.array_equal(self.first_order, self.total_order):
             del bars["Total"]
         xlab = "Share of the response's variance"
-        return draw_bars(self.names, bars, main="Sobol indices", xlab=xlab, ax=ax)
-
-    def _report(self) -> Report:
-        facts = {
-            "Samples used": self.n_used,
-            "Variance of the response": self.var_y,
-            "Share in the predictions": self.explained,
-        }
-        return report("Sobol indices", facts, self.to_frame())
+        return draw_bars(self.names, bars, main=self._title, xlab=xlab, ax=ax)
 
 
 def fregre_sobol(
@@ -65,9 +50,10 @@ def fregre_sobol(
 ) -> SobolIndices:
     """The share of the response's variance that each input explains, as R's ``fregre.sobol``.
 
-    The inputs vary independently, each as it does in `data`. For a linear model both orders are
-    b_k² var(ξ_k) / var(y), and for least squares on uncorrelated inputs they sum to R². A robust
-    fit's variances leave out its gross errors, as in `fregre_importance`.
+    The indices (Sobol', 1993) assume that the inputs vary independently, each as it does in
+    `data`. For a linear model both the first-order and the total index are b_k² var(ξ_k) / var(y),
+    and for least squares on uncorrelated inputs they sum to R². The variances of a robust fit
+    leave out its outliers, as in `fregre_importance`.
 
     Parameters
     ----------
@@ -76,9 +62,9 @@ def fregre_sobol(
         The samples, as for ``predict``. By default the training data.
     y : array_like, shape (n,), optional
         Their responses. By default the training responses, or those in a formula's `data`.
-        Failing both, var(y) is the variance of the predictions plus ``residual_se**2``.
+        Without either, var(y) is the variance of the predictions plus ``residual_se**2``.
     n_samples, seed
-        Accepted as in R, and without effect: nothing is sampled.
+        They are accepted as in R but have no effect, because nothing is sampled.
 
     Returns
     -------
@@ -110,9 +96,8 @@ def fregre_sobol(
         if len(members) == 1:
             first[members[0]] = variance
     explained = float(view.predictions[rows].var(ddof=1)) / var_y
-    return SobolIndices(
-        first / var_y, total / var_y, first, var_y, explained, view.names, int(rows.sum())
-    )
+    indices = first / var_y, total / var_y, first
+    return SobolIndices(*indices, int(rows.sum()), var_y, explained, view.names)
 
 
 def _partial_variances(view: View, features: Array) -> dict[tuple[int, ...], float]:

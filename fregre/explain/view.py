@@ -19,8 +19,8 @@ from fregre.results.given import is_training_data, read_response
 from fregre.results.linear import TrainedLinear
 from fregre.results.trained import same_values
 
-# A residual beyond this many standard deviations of the clean ones is a gross error.
-_GROSS_ERROR = 3.0
+# A residual beyond this many standard deviations of the clean residuals is an outlier.
+_OUTLIER_CUTOFF = 3.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class View:
 
     @property
     def complete(self) -> Mask | None:
-        """Which of the rows passed have no missing value; None if all."""
+        """Which of the rows passed have no missing value, or None if that is all of them."""
         return None if self.given is None else self.given.complete
 
     @cached_property
@@ -111,7 +111,7 @@ class View:
     def scored_rows(self, y: Any) -> tuple[Array, Mask]:
         """The response, and the rows that errors and spreads are measured on.
 
-        For a robust fit these leave out the gross errors, and what `fregre_robust` set aside.
+        For a robust fit these leave out the outliers and the rows that `fregre_robust` set aside.
         """
         response, rows = self.with_response(y)
         rows &= self.learned_rows
@@ -119,7 +119,7 @@ class View:
             residuals = response - self.predictions
             fitted = len(self.fit.columns) if self.is_training else 0
             centre, spread, _ = clean_spread(residuals[rows], fitted, self.fit.floor)
-            rows &= np.abs(residuals - centre) <= max(_GROSS_ERROR * spread, self.fit.floor)
+            rows &= np.abs(residuals - centre) <= max(_OUTLIER_CUTOFF * spread, self.fit.floor)
         if rows.sum() < 2 or np.ptp(response[rows]) <= self.fit.floor:
             raise ValueError(
                 f"y does not vary over the {rows.sum()} usable row(s), so there is no variance "
@@ -135,7 +135,7 @@ def view_of(
     fit = unwrap_linear(model)
     lacks_covariates = scalar_covariates is None and fit.formula is None and fit.layout.covariates
     if data is not None and lacks_covariates and is_training_data(fit, data):
-        # R's explainers take curves alone. If they are the training curves, the rest is known.
+        # R's explainers take no covariates. For the training curves, the fit knows them.
         scalar_covariates = fit.scalar_covariates
     given = fit.read(data, scalar_covariates, "data", response=response)
     if given is None:

@@ -1,13 +1,11 @@
 """Variable importance in the projection, of a PLS term."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fregre.display.report import Report
-from fregre.explain.explanation import GridExplanation, grid_of, report, shares
+from fregre.display.result import Column
+from fregre.explain.explanation import GridImportance, grid_of, shares
 from fregre.explain.inputs import term_position
 from fregre.methods.linear.pls import pls_positions
 from fregre.numerics.arrays import Array
@@ -17,32 +15,29 @@ from fregre.results.fit import unwrap_linear
 from fregre.results.linear import TrainedLinear
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Vip(GridExplanation):
+class Vip(GridImportance):
     """The result of `fregre_vip`."""
 
-    vip: Array
+    _title = "Variable importance in the projection"
+    vip: Column[Array]
     component_share: Array
 
-    def to_frame(self) -> pd.DataFrame:
-        return self._along_grid({"vip": self.vip})
-
     def plot(self, *, ax: Any = None) -> Any:
+        """Draw the VIP along the grid with a line at 1, and return the axes."""
         axes = self._draw({"": self.vip}, main="Variable importance", ylab="VIP", ax=ax)
         axes.axhline(1, color="0.5", linestyle="--", linewidth=1)
         return axes
 
-    def _report(self) -> Report:
-        facts = {"Grid points": len(self.vip), "VIP above 1": int((self.vip > 1).sum())}
-        return report("Variable importance in the projection", facts, self._peaks("vip"))
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | {"VIP above 1": int((self.vip > 1).sum())}
 
 
 def fregre_vip(model: Any, *, term: str | None = None) -> Vip:
     """Wold's variable importance in the projection (VIP) of each grid point, for a PLS fit.
 
-    VIP(t)² = T Σ_k s_k w_k(t)², where w_k are the weight vectors at unit norm, s_k the shares of
-    the components in what the term explains, and T the length of the grid. Its mean square is 1,
-    so points above 1 count for more than most.
+    VIP(t)² = T Σ_k s_k w_k(t)², where w_k are the weight vectors at unit norm, s_k are the
+    components' shares of what the term explains, and T is the length of the grid. The mean square
+    of VIP is 1, so a point above 1 is more important than the average point.
 
     Parameters
     ----------

@@ -1,6 +1,5 @@
 """Bands for β(t) from refitting everything on resampled rows."""
 
-from dataclasses import dataclass
 from typing import Any, Final
 
 import numpy as np
@@ -9,7 +8,8 @@ import pandas as pd
 from fregre.arguments import fraction, whole_number
 from fregre.core.refits import successes
 from fregre.core.splits import generator, resamples
-from fregre.display.report import Facts, Note, Printable, Report
+from fregre.display.report import Facts, Note, Report
+from fregre.display.result import Result
 from fregre.numerics.arrays import Array
 from fregre.numerics.tails import t_critical
 from fregre.results.bands import BetaAxis, band_note, percent
@@ -17,19 +17,18 @@ from fregre.results.fit import unwrap_linear
 from fregre.results.given import regrouped
 
 _FEWEST_DRAWS = 3
-# The (B + 1)p-th of B replicates, which a further one falls below with probability p.
+# NumPy's name for the (B + 1)p-th of B replicates. A new one falls below it with probability p.
 _QUANTILES: Final = "weibull"
-# A bootstrap variance averages squared products of scores and errors. For normal data these vary
-# four times as much as the squares that a degree of freedom stands for.
+# A bootstrap variance averages squared products of scores and errors. For normal data these have
+# four times the variance of a squared error, so four rows count as one degree of freedom.
 _ROWS_PER_DF = 4
-# Where the t and the normal law are compared: a usual value of c.
+# The ratio of the t to the normal quantile is taken at this typical simultaneous critical value.
 _TYPICAL_CRITICAL = 2.7
 # With fewer rows, resamples of few distinct rows already make the bands too wide.
 _LEAST_DF = 20
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class BootstrapBands(Printable):
+class BootstrapBands(Result):
     """The result of `fregre_bootstrap_ci`.
 
     Attributes
@@ -75,8 +74,8 @@ class BootstrapBands(Printable):
 
     def plot(self, simultaneous: bool = False, *, ax: Any = None) -> Any:
         """Draw β(t) with its pointwise or its simultaneous band, and return the axes."""
-        limits = (self.sim_lower, self.sim_upper) if simultaneous else (self.lower, self.upper)
-        kind = "simultaneous" if simultaneous else "pointwise"
+        pointwise, whole = (self.lower, self.upper), (self.sim_lower, self.sim_upper)
+        kind, limits = ("simultaneous", whole) if simultaneous else ("pointwise", pointwise)
         main = f"{percent(self.alpha)} {kind} bootstrap band"
         return self._axis.draw((self.center, *limits), main, ax)
 
@@ -87,15 +86,11 @@ class BootstrapBands(Printable):
             "Level": percent(self.alpha),
             "Replicates fitted": f"{self.n_boot_success} of {self.n_boot}",
         }
-        for kind, lower, upper in (
-            ("Pointwise", self.lower, self.upper),
-            ("Simultaneous", self.sim_lower, self.sim_upper),
-        ):
+        pointwise, whole = (self.lower, self.upper), (self.sim_lower, self.sim_upper)
+        for kind, (lower, upper) in {"Pointwise": pointwise, "Simultaneous": whole}.items():
+            width = f"mean width {np.mean(upper - lower):.4g}"
             clear = np.count_nonzero((lower > 0) | (upper < 0))
-            facts[f"{kind} band"] = (
-                f"mean width {np.mean(upper - lower):.4g}, excludes 0 at {clear} of {lower.size} "
-                "points"
-            )
+            facts[f"{kind} band"] = f"{width}, excludes 0 at {clear} of {lower.size} points"
         return Report("Bootstrap bands for β(t)", [Facts(facts), Note(self._note)])
 
 
@@ -112,12 +107,13 @@ def fregre_bootstrap_ci(
 ) -> BootstrapBands:
     """Pointwise and simultaneous bands for β(t), as R's ``fregre.bootstrap.ci``, for any loss.
 
-    Rows are drawn with replacement, and preprocessing, components and coefficients are learned
-    again from each draw, with the `ncomp` and the penalties of the fit. The pointwise band runs
-    between quantiles of the replicates β*. The simultaneous one is β ± c·sd(β*), where c is the
-    1 − α quantile of the largest of abs(β* − β) / sd(β*) along the grid, raised as from a normal
-    to a t quantile because sd(β*) is an estimate. Both are then widened for the part of β(t) that
-    every replicate leaves out, as in `FregreRobust.beta_table`.
+    The bootstrap draws rows with replacement. From each draw it learns the preprocessing, the
+    components and the coefficients again, with the `ncomp` and the penalties of the fit. The
+    pointwise band is the percentile interval of the replicates β*. The simultaneous band is
+    β ± c·sd(β*), where c is the 1 − α quantile of the maximum of abs(β* − β) / sd(β*) along the
+    grid. Because sd(β*) is an estimate, c is raised by the ratio of a t to a normal quantile. Both
+    bands are then widened for the part of β(t) that every replicate leaves out, as in
+    `FregreRobust.beta_table`.
 
     Parameters
     ----------
@@ -125,17 +121,17 @@ def fregre_bootstrap_ci(
     n_boot : int
         The number of replicates.
     alpha : float
-        One less the coverage.
+        The bands have coverage 1 − alpha.
     seed : int, optional
-        None is a fixed seed too.
+        The same seed, or none, gives the same result.
     term : str, optional
         The functional term, as for `FregreRobust.beta`. By default the first.
     groups : array_like of shape (n,), str or False, optional
         A label for each row, or the name of a column. Rows that share one, such as replicate
         scans, are drawn together. By default those of the fit; False draws single rows.
     conditional : bool
-        Do not widen the bands. As R's, they are then for what this fit gives on average, not for
-        the true β(t).
+        If true, the bands are not widened. Like R's, they then cover what this fit estimates on
+        average, which need not be the true β(t).
     progress : bool
         Whether work that lasts over a second shows a progress bar.
 
@@ -168,40 +164,27 @@ def fregre_bootstrap_ci(
         # Every replicate lacks the same part of β(t), so their spread does not show it.
         posterior = fit.beta_posteriors[effect.name]
         whole = posterior.errors_of(center)
-        unseen = np.sqrt(np.maximum(whole**2 - spread**2, 0))
-        reach = t_critical(1 - alpha, posterior.df) * unseen
-        lower = center - np.hypot(np.maximum(center - lower, 0), reach)
-        upper = center + np.hypot(np.maximum(upper - center, 0), reach)
-        truths = posterior.draw(axis.grid, len(betas), rng)
-        departures += (center - truths) * (unseen / np.where(whole > 0, whole, 1))
-        spread = np.hypot(spread, unseen)
+        truncation = np.sqrt(np.maximum(whole**2 - spread**2, 0))
+        allowance = t_critical(1 - alpha, posterior.df) * truncation
+        lower = center - np.hypot(np.maximum(center - lower, 0), allowance)
+        upper = center + np.hypot(np.maximum(upper - center, 0), allowance)
+        draws = posterior.draw(axis.grid, len(betas), rng)
+        departures += (center - draws) * (truncation / np.where(whole > 0, whole, 1))
+        spread = np.hypot(spread, truncation)
     df = max((fit.n_groups - fit.edf) / _ROWS_PER_DF, _LEAST_DF)
     margin = _simultaneous_margin(departures, spread, alpha, df)
-    # A skewed pointwise band can reach further on one side, and holding all points implies each.
+    # The simultaneous band must contain the pointwise one, which may be skewed to one side.
     sim_lower, sim_upper = np.minimum(center - margin, lower), np.maximum(center + margin, upper)
-    center, lower, upper, sim_lower, sim_upper = map(
-        axis.squeeze, (center, lower, upper, sim_lower, sim_upper)
-    )
-    return BootstrapBands(
-        center=center,
-        lower=lower,
-        upper=upper,
-        sim_lower=sim_lower,
-        sim_upper=sim_upper,
-        n_boot=n_boot,
-        n_boot_success=len(betas),
-        alpha=alpha,
-        model_class=f"fregre_{fit.method}",
-        _axis=axis,
-        _note=band_note(fit, effect, conditional),
-    )
+    curves = np.stack([axis.squeeze(c) for c in (center, lower, upper, sim_lower, sim_upper)])
+    note = band_note(fit, effect, conditional)
+    return BootstrapBands(*curves, n_boot, len(betas), alpha, f"fregre_{fit.method}", axis, note)  # type: ignore[call-arg]
 
 
 def _simultaneous_margin(departures: Array, spread: Array, alpha: float, df: float) -> Array:
-    """The multiple of `spread` (curves, m) that holds 1 − α of each curve's departures whole."""
+    """The multiple of `spread` (curves, m) that contains 1 − α of the replicates everywhere."""
     from scipy.special import ndtr, stdtrit
 
-    # Where all curves agree, β(t) is zero but for rounding, which must not set the width.
+    # Where all training curves agree, β(t) is rounding error, which must not set the width.
     varies = spread > 1e-10 * spread.max(axis=1, keepdims=True)
     departures = np.abs(departures) / np.where(varies, spread, np.inf)
     normal = np.quantile(departures.max(axis=2), 1 - alpha, axis=0, method=_QUANTILES)

@@ -1,12 +1,10 @@
 """Variance inflation factors."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
-from fregre.display.report import Facts, Printable, Report, Table
+from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.summary_plots import draw_bars
 from fregre.inference.deletion import Deletion
 from fregre.numerics.arrays import Array
@@ -19,8 +17,7 @@ _MODERATE, _SEVERE = 5, 10
 _ALIASED = 1e-10
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class VarianceInflation(Printable):
+class VarianceInflation(Result):
     """The result of `fregre_vif`.
 
     Attributes
@@ -34,37 +31,24 @@ class VarianceInflation(Printable):
         How many factors exceed 5, and 10.
     """
 
-    vif: Array
-    labels: list[str]
-    mean_vif: float
-    n_moderate: int
-    n_severe: int
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each coefficient."""
-        return pd.DataFrame({"vif": self.vif}, self.labels)
+    _title = "Variance inflation factors"
+    vif: Column[Array]
+    labels: Annotated[list[str], RowLabels()]
+    mean_vif: Annotated[float, Fact("Mean")]
+    n_moderate: Annotated[int, Fact(f"Above {_MODERATE}")]
+    n_severe: Annotated[int, Fact(f"Above {_SEVERE}")]
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw a bar for each coefficient, with lines at 5 and 10. Returns the axes."""
-        names = {"main": "Variance inflation", "xlab": "VIF"}
-        return draw_bars(
-            self.labels, {"vif": self.vif}, hlines=(_MODERATE, _SEVERE), ax=ax, **names
-        )
-
-    def _report(self) -> Report:
-        facts = {
-            "Mean": self.mean_vif,
-            f"Above {_MODERATE}": self.n_moderate,
-            f"Above {_SEVERE}": self.n_severe,
-        }
-        return Report("Variance inflation factors", [Table(self.to_frame()), Facts(facts)])
+        main, limits = "Variance inflation", (_MODERATE, _SEVERE)
+        return draw_bars(self.labels, {"": self.vif}, hlines=limits, main=main, xlab="VIF", ax=ax)
 
 
 def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -> VarianceInflation:
     """The variance inflation factor 1 / (1 − R²) of each score and covariate.
 
-    As R's ``fregre.vif``, with the covariates. R² is that of a column on all the others. The
-    training rows of a robust fit count by their robust weights, and by any prior weights.
+    This is R's ``fregre.vif``, extended to the covariates. R² comes from regressing a column on
+    all the others. The training rows are weighted by their robustness weights and prior weights.
 
     Parameters
     ----------
@@ -72,7 +56,7 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
     data : FData, array_like, DataFrame or dict, optional
         The samples, as for `FregreRobust.predict`. By default the training data.
     scalar_covariates : array_like of shape (n, q), optional
-        Of other samples than the training ones, if a matrix call had covariates.
+        The covariates of `data`, if they are new samples and the matrix call had covariates.
 
     Returns
     -------
@@ -105,7 +89,7 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
 
 
 def _beside_smooth_terms(fit: TrainedLinear, is_training: bool) -> VarianceInflation:
-    """Each other coefficient's variance, over what it would be with its column alone."""
+    """For each unpenalised coefficient, its variance over that in a model of its column alone."""
     columns = np.flatnonzero(fit.shown_columns)[int(fit.layout.intercept) :]
     if not (is_training and len(columns)):
         raise ValueError(
@@ -121,13 +105,8 @@ def _beside_smooth_terms(fit: TrainedLinear, is_training: bool) -> VarianceInfla
 
 
 def _result(vif: Array, labels: list[str]) -> VarianceInflation:
-    return VarianceInflation(
-        vif=vif,
-        labels=labels,
-        mean_vif=float(vif.mean()),
-        n_moderate=int((vif > _MODERATE).sum()),
-        n_severe=int((vif > _SEVERE).sum()),
-    )
+    counts = int((vif > _MODERATE).sum()), int((vif > _SEVERE).sum())
+    return VarianceInflation(vif, labels, float(vif.mean()), *counts)
 
 
 def _inflation(columns: Array, weights: Array, centred: bool) -> Array:

@@ -9,19 +9,17 @@ from fregre.api.calls import read_call
 from fregre.api.methods import Method, make_method
 from fregre.api.neighbours import neighbours_method
 from fregre.arguments import fraction, whole_number
-from fregre.core.learner import Learner
 from fregre.core.splits import calibration_rows, deal_folds, generator
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
 from fregre.inference.conformal_limits import (
     ConformalIntervals,
-    conformal_intervals,
-    held_out_folds,
+    refitted_intervals,
 )
-from fregre.numerics.arrays import Rows
+from fregre.numerics.arrays import rows_by_label
 from fregre.results.given import weighted_only
 
-_R_NCOMP = 3
+_FDARS_NCOMP = 3
 
 
 def conformal_fregre_lm(
@@ -44,9 +42,10 @@ def conformal_fregre_lm(
 ) -> ConformalIntervals:
     """Split conformal intervals, as R's ``conformal.fregre.lm``, for any loss.
 
-    The model is learned without c random rows. The interval is ŷ ± Q, where Q is the
-    ⌈(c + 1)(1 − α)⌉-th smallest absolute error on them. It covers a new sample that is
-    exchangeable with the rows at least 1 − α of the time, whatever the errors' law.
+    The model is learned without c randomly chosen calibration rows. The interval is ŷ ± Q, where
+    Q is the ⌈(c + 1)(1 − α)⌉-th smallest absolute error on those rows (Lei and others, 2018). It
+    covers a new sample that is exchangeable with the rows with probability at least 1 − α,
+    whatever the distribution of the errors.
 
     Parameters
     ----------
@@ -59,16 +58,16 @@ def conformal_fregre_lm(
     scalar_train, scalar_test : array_like, optional
         Covariates of the training rows and of the new ones, in a matrix call.
     ncomp : int or "cv", optional
-        By default 3 for the fits that R has; else, and in a formula, "cv".
-        "cv" never sees the calibration rows.
+        The default is 3 in a matrix call of a fit that fdars also has, and "cv" otherwise. The
+        cross-validation never sees the calibration rows.
     cal_fraction : float
-        The share of the rows that calibrate.
+        The share of the rows that are held out for calibration.
     alpha : float
-        One less the coverage.
+        The intervals have coverage 1 − alpha.
     seed : int, optional
-        None is a fixed seed too.
+        The same seed, or none, gives the same result.
     method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust", "auto"}
-        The fit. R's "fregre.lm" and the fit functions themselves will do.
+        The fit. Names such as R's "fregre.lm", and the fit functions themselves, are accepted too.
     data : DataFrame, dict or FData, optional
         The variables of a formula.
     groups, weights
@@ -93,13 +92,11 @@ def conformal_fregre_lm(
     """
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     fitting = conformal_method(method, options)
-    call, new = _read(
-        fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups, weights
-    )
+    inputs = fdataobj, y, scalar_train, ncomp, data, groups, weights
+    call, new = _read(fitting, inputs, newdata, scalar_test)
     held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
-    return intervals_of(
-        call, fitting.learner(call), [held_out], new, alpha, "split conformal", progress
-    )
+    learner = fitting.learner(call)
+    return refitted_intervals(call, learner, [held_out], new, alpha, "split conformal", progress)
 
 
 def cv_conformal_regression(
@@ -133,8 +130,7 @@ def cv_conformal_regression(
     fdataobj, y, newdata, method, scalar_train, scalar_test, alpha, seed
         As for `conformal_fregre_lm`.
     ncomp : int or "cv", optional
-        By default 3 for the fits that R has; else, and in a formula, "cv".
-        "cv" is settled anew within each fold.
+        The default is that of `conformal_fregre_lm`. With "cv", each fold makes its own choice.
     h_func, h_scalar : float
         For ``method="fregre.np"``, the bandwidths of the curves and of the covariates. At 0 each
         is the median distance, for covariates after scaling them to unit spread.
@@ -155,13 +151,13 @@ def cv_conformal_regression(
     160
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
-    call, new = _read(
-        fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups, weights
+    inputs = fdataobj, y, scalar_train, ncomp, data, groups, weights
+    call, new = _read(fitting, inputs, newdata, scalar_test)
+    n_folds = whole_number("n_folds", n_folds, 2, max(len(call.data), 2))
+    folds = rows_by_label(
+        deal_folds(len(call.data), n_folds, generator(seed), groups=call.data.groups)
     )
-    n = len(call.data)
-    n_folds = whole_number("n_folds", n_folds, 2, max(n, 2))
-    folds = deal_folds(n, n_folds, generator(seed), groups=call.data.groups)
-    return intervals_of(call, fitting.learner(call), _members(folds), new, alpha, "CV+", progress)
+    return refitted_intervals(call, fitting.learner(call), folds, new, alpha, "CV+", progress)
 
 
 def jackknife_plus(
@@ -211,13 +207,11 @@ def jackknife_plus(
     True
     """
     alpha, fitting = fraction("alpha", alpha), conformal_method(method, options, h_func, h_scalar)
-    call, new = _read(
-        fitting, fdataobj, y, newdata, scalar_train, scalar_test, ncomp, data, groups, weights
-    )
-    folds = np.arange(len(call.data)) if call.data.groups is None else call.data.groups
-    return intervals_of(
-        call, fitting.learner(call), _members(folds), new, alpha, "jackknife+", progress
-    )
+    inputs = fdataobj, y, scalar_train, ncomp, data, groups, weights
+    call, new = _read(fitting, inputs, newdata, scalar_test)
+    labels = np.arange(len(call.data)) if call.data.groups is None else call.data.groups
+    learner, folds = fitting.learner(call), rows_by_label(labels)
+    return refitted_intervals(call, learner, folds, new, alpha, "jackknife+", progress)
 
 
 def conformal_method(
@@ -235,55 +229,19 @@ def conformal_method(
 
 
 def read_new(call: Call, name: str, newdata: Any, scalar_test: Any) -> Samples:
-    """Conformal intervals hold for new samples alone, so there is no default."""
+    """Read the samples to predict. There is no default: the guarantee is only for new samples."""
     if newdata is None:
         raise TypeError(f"{name} is missing. Pass the samples to predict as {name}=.")
     return call.reader.read(newdata, scalar_test, covariates_name="scalar_test")
 
 
-def _members(folds: Rows) -> list[Rows]:
-    return np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds))[:-1])
-
-
 def _read(
-    method: Method,
-    fdataobj: Any,
-    y: Any,
-    newdata: Any,
-    scalar_train: Any,
-    scalar_test: Any,
-    ncomp: Ncomp | None,
-    data: Any,
-    groups: Any,
-    weights: Any,
+    method: Method, inputs: tuple[Any, ...], newdata: Any, scalar_test: Any
 ) -> tuple[Call, Samples]:
-    if ncomp is None and not isinstance(fdataobj, str) and method.default_ncomp != "cv":
-        ncomp = _R_NCOMP
-    call = read_call(
-        method, fdataobj, y, scalar_train, ncomp, data, groups, weights, "scalar_train"
-    )
+    """Read the training rows that have a positive weight, and the samples to predict."""
+    curves, y, covariates, ncomp, data, groups, weights = inputs
+    if ncomp is None and not isinstance(curves, str) and method.default_ncomp != "cv":
+        ncomp = _FDARS_NCOMP
+    call = read_call(method, curves, y, covariates, ncomp, data, groups, weights, "scalar_train")
     call = replace(call, samples=weighted_only(call.samples))
     return call, read_new(call, "newdata", newdata, scalar_test)
-
-
-def intervals_of(
-    call: Call,
-    procedure: Learner,
-    held_out: list[Rows],
-    new: Samples,
-    alpha: float,
-    kind: str,
-    progress: bool,
-) -> ConformalIntervals:
-    """Hold out each set of the call's rows in turn."""
-    folds = held_out_folds(procedure, call.data, held_out, new.data, progress)
-    return conformal_intervals(
-        folds,
-        new,
-        alpha,
-        kind=kind,
-        response=call.response,
-        calibration=call.samples,
-        n_failed=len(held_out) - len(folds),
-        progress=progress,
-    )

@@ -12,12 +12,13 @@ from fregre.core.splits import calibration_rows, generator
 from fregre.design.data import Call, Samples
 from fregre.design.finite import require_finite
 from fregre.errors import CalibrationWarning, warn
-from fregre.inference.conformal import conformal_method, intervals_of, read_new
+from fregre.inference.conformal import conformal_method, read_new
 from fregre.inference.conformal_limits import (
     ConformalIntervals,
     Fold,
     absolute_errors,
     conformal_intervals,
+    refitted_intervals,
 )
 from fregre.numerics.arrays import Array, Rows
 from fregre.results.fit import unwrap
@@ -53,7 +54,7 @@ def fregre_conformal(
     """Split conformal intervals for a model like this one, as R's ``fregre.conformal``.
 
     The model is learned again without the calibration rows, with its own loss, formula,
-    covariates and `ncomp`. An `ncomp` that was cross-validated is chosen again without them too.
+    covariates and `ncomp`. If `ncomp` was cross-validated, it is chosen again without those rows.
 
     Parameters
     ----------
@@ -89,13 +90,9 @@ def fregre_conformal(
     rows = labelled_rows(fit, train_data, train_y, scalar_train, names)
     call = replace(fit.call, samples=rows)
     if rows.data.curves is not fit.call.data.curves:
-        columns = (
-            train_data
-            if isinstance(train_data, pd.DataFrame | dict)
-            else getattr(train_data, "metadata", None),
-        )
-        call = replace(call, columns=columns)
-        call = _grouped_like(fit, call, train_data, scalar_train)
+        is_table = isinstance(train_data, pd.DataFrame | dict)
+        columns = train_data if is_table else getattr(train_data, "metadata", None)
+        call = _grouped_like(fit, replace(call, columns=(columns,)), train_data, scalar_train)
     call = regrouped(call, groups)
     call = replace(call, samples=weighted_only(call.samples))
     if method is None and options:
@@ -103,21 +100,18 @@ def fregre_conformal(
             f"{next(iter(options))}= is not an argument of fregre_conformal. If it is an option "
             "of a loss, name that loss with method=."
         )
-    procedure = fit.procedure
+    learner = fit.procedure
     if method is not None:
-        procedure = conformal_method(method, options).learner(
-            replace(call, layout=procedure.layout)
-        )
+        learner = conformal_method(method, options).learner(replace(call, layout=learner.layout))
     held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
-    return intervals_of(call, procedure, [held_out], new, alpha, "split conformal", progress)
+    return refitted_intervals(call, learner, [held_out], new, alpha, "split conformal", progress)
 
 
 def _grouped_like(fit: Trained, call: Call, data: Any, covariates: Any) -> Call:
-    """Rows that were passed beside a fit, with their groups and weights as it would read them."""
+    """Give the rows that the user passed their groups and weights, by the same rule as the fit."""
     if len(call.data) == fit.nobs and is_training_data(fit, data, covariates):
-        return replace(
-            call, samples=call.samples.with_data(groups=fit.groups, weights=fit.prior_weights)
-        )
+        samples = call.samples.with_data(groups=fit.groups, weights=fit.prior_weights)
+        return replace(call, samples=samples)
     groups, weights = ((fit.inputs or {}).get(name) for name in ("groups", "weights"))
     if isinstance(weights, str):
         weights = read_weights(call.samples, weights, call.columns)
@@ -155,9 +149,9 @@ def conformal_generic_regression(
     calibration_indices : array_like of int or bool, optional
         The rows of `fdataobj` to use, counted from 0.
     cal_fraction : float
-        Without `calibration_indices`, the share of the rows that is drawn. Residuals are too
-        small to calibrate on, so if the model has seen these rows, a refit without them scores
-        them.
+        The share of the rows that is drawn when `calibration_indices` is not given. Training
+        residuals are too small for calibration, so if the model has seen the drawn rows, their
+        errors come from a refit without them.
 
     Returns
     -------
@@ -192,9 +186,8 @@ def conformal_generic_regression(
     training_keys = _keys(fit, fit.features, fit.y)
     seen, scorer = np.count_nonzero(np.isin(keys, training_keys)), fit.model
     if drawn and seen:
-        scorer = fit.learner.fit(
-            fit.samples.data.take(np.flatnonzero(~np.isin(training_keys, keys)))
-        ).model
+        unseen = np.flatnonzero(~np.isin(training_keys, keys))
+        scorer = fit.learner.fit(fit.samples.data.take(unseen)).model
     if seen > _REPEATED_SHARE * len(held_out):
         outcome = "their coverage is approximate" if drawn else "they are likely too narrow"
         warn(
@@ -204,18 +197,16 @@ def conformal_generic_regression(
             CalibrationWarning,
         )
     fold = Fold.of(fit.model, held_out, absolute_errors(scorer, scored), new.data, fit.layout)
-    return conformal_intervals(
-        [fold], new, alpha, kind="conformal", response=fit.response, calibration=rows
-    )
+    return conformal_intervals([fold], rows, new, alpha, "conformal", fit.response)
 
 
 def _keys(fit: Trained, features: Array, y: Array) -> Any:
-    """One number for each sample, from its response and its first score."""
+    """A complex number that identifies each sample by its response and its first score."""
     return y + 1j * np.round(features[:, 0] / (SAME_DATA * np.ptp(fit.features[:, 0])))
 
 
 def _chosen_rows(indices: Any, rows: Samples) -> Rows:
-    """Positions among the complete rows of those that `indices` names among all rows."""
+    """Check `calibration_indices`, and convert them to positions among the complete rows."""
     complete = np.ones(len(rows.data), dtype=bool) if rows.complete is None else rows.complete
     n, given = len(complete), np.atleast_1d(indices)
     if given.dtype == bool and given.shape == (n,):

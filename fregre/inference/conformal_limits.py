@@ -1,11 +1,11 @@
 """The one conformal procedure: score held-out rows, then rank the limits that they imply.
 
-Split conformal prediction is the case of one model, CV+ of one for each fold, and the jackknife+
-of one for each row.
+Split conformal prediction has one model, CV+ has one for each fold, and the jackknife+ has one for
+each row (Barber, Candès, Ramdas and Tibshirani, 2021).
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +13,13 @@ import numpy as np
 
 from fregre.core.learner import Learner, Model
 from fregre.core.refits import attempts, require_refittable, successes
-from fregre.design.data import Data, Samples
+from fregre.design.data import Call, Data, Samples
 from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
 from fregre.display.progress import with_progress
-from fregre.display.report import Report
 from fregre.errors import CalibrationWarning, warn
 from fregre.inference.prediction import Intervals
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Rows, row_slices
 from fregre.numerics.linalg.threads import one_thread
 from fregre.results.bands import percent
 
@@ -30,7 +29,6 @@ _BLOCK_NUMBERS = 1_000_000
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class ConformalIntervals(Intervals):
     """The result of every conformal function.
 
@@ -61,19 +59,19 @@ class ConformalIntervals(Intervals):
     ncomp: Any
     n_failed: int
 
-    def _report(self) -> Report:
+    def _facts(self) -> dict[str, Any]:
         ncomp = "chosen in each fold" if isinstance(self.ncomp, list) else self.ncomp
-        facts = {
+        return {
             **({"Components": ncomp} if ncomp else {}),
             "Calibration rows": len(self.calibration_scores),
             "Residual quantile": self.residual_quantile,
+            **({"Failed folds": self.n_failed} if self.n_failed else {}),
         }
-        return self._report_with(facts | ({"Failed folds": self.n_failed} if self.n_failed else {}))
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Held-out rows, their absolute errors, and the model that stands for them at new rows."""
+    """Held-out rows, their absolute errors, and the predictions of the model that left them out."""
 
     rows: Rows
     scores: Array
@@ -93,35 +91,42 @@ def absolute_errors(model: Model, data: Data) -> Array:
     return np.abs(data.y - model.predict(data))
 
 
-def held_out_folds(
-    procedure: Learner, data: Data, held_out: list[Rows], new: Data, progress: bool
-) -> list[Fold]:
-    """Run the whole procedure without each set of rows in turn, and score those rows."""
-    require_refittable(procedure.layout, data)
-    require_finite(procedure.layout, new)
+def refitted_intervals(
+    call: Call,
+    learner: Learner,
+    held_out: list[Rows],
+    new: Samples,
+    alpha: float,
+    kind: str,
+    progress: bool,
+) -> ConformalIntervals:
+    """Learn the model without each set of held-out rows in turn, and calibrate on their errors."""
+    require_refittable(learner.layout, call.data)
+    require_finite(learner.layout, new.data)
 
     def fold(rows: Rows) -> Fold:
-        learned = procedure.fit(data.take(np.delete(np.arange(len(data)), rows)))
-        scores = absolute_errors(learned.model, data.take(rows))
-        return Fold.of(learned.model, rows, scores, new, learned.learner.layout)
+        learned = learner.fit(call.data.take(np.delete(np.arange(len(call.data)), rows)))
+        scores = absolute_errors(learned.model, call.data.take(rows))
+        return Fold.of(learned.model, rows, scores, new.data, learned.learner.layout)
 
     with one_thread:
-        folds = successes(attempts(fold, held_out), len(held_out), "folds", progress)
-        return [each for _, each in folds]
+        fitted = successes(attempts(fold, held_out), len(held_out), "folds", progress)
+        folds = [each for _, each in fitted]
+    lost = len(held_out) - len(folds)
+    return conformal_intervals(folds, call.samples, new, alpha, kind, call.response, lost, progress)
 
 
 def conformal_intervals(
     folds: list[Fold],
+    calibration: Samples,
     new: Samples,
     alpha: float,
-    *,
     kind: str,
     response: str,
-    calibration: Samples,
     n_failed: int = 0,
     progress: bool = False,
 ) -> ConformalIntervals:
-    """The intervals that scored folds imply. Their rows are the complete ones of `calibration`."""
+    """The intervals that the folds imply. Their rows count the complete rows of `calibration`."""
     scores = np.concatenate([fold.scores for fold in folds])
     order = np.argsort(scores, kind="stable")
     scores, rows = scores[order], np.concatenate([fold.rows for fold in folds])[order]
@@ -136,8 +141,8 @@ def conformal_intervals(
         )
 
     predictions, lower, upper = np.empty((3, len(new.data)))
-    blocks = list(_blocks(len(new.data), 1 if len(folds) == 1 else len(scores)))
-    for block in with_progress(blocks, "Predicting", show=progress):
+    step = 1 + _BLOCK_NUMBERS // (1 if len(folds) == 1 else len(scores))
+    for block in with_progress(row_slices(len(new.data), step), "Predicting", show=progress):
         centres = np.column_stack([fold.predict(block) for fold in folds])
         predictions[block] = centres.mean(axis=1)
         lower[block] = -_upper_limits(-centres, scores, owners, rank)
@@ -157,20 +162,16 @@ def conformal_intervals(
         ncomp=ncomps[0] if ncomps.count(ncomps[0]) == len(ncomps) else ncomps,
         n_failed=n_failed,
         _ids=new.ids,
-        _title=f"{percent(alpha)} {kind} intervals",
+        _heading=f"{percent(alpha)} {kind} intervals",
         _response=response,
     )
-
-
-def _blocks(n: int, width: int) -> Iterator[slice]:
-    step = 1 + _BLOCK_NUMBERS // width
-    return (slice(start, start + step) for start in range(0, n, step))
 
 
 def _upper_limits(centres: Array, scores: Array, owners: Rows, rank: int) -> Array:
     """For each row of `centres`, the `rank`-th smallest of ``centres[row, owners] + scores``.
 
-    `scores` ascends, so those further from its `rank`-th than the models disagree need no look.
+    `scores` ascends. A score cannot give that limit if it lies further from the `rank`-th score
+    than the models' predictions differ, so only the scores near that one are ranked.
     """
     if rank > len(scores):
         return np.full(len(centres), np.inf)

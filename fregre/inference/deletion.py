@@ -1,9 +1,9 @@
 """What leaving out each row would change, with the components and the robust weights held fixed.
 
-Each row is judged as if it were trusted fully, against the weighted fit of all the others. So a
-rejected row keeps its leverage and its distance, and no outlier hides another. With weights of 1
-these are the usual formulas of least squares. PLS components cannot be held fixed, so there each
-row is really left out.
+Each row is given full weight and compared with the weighted fit of all the other rows. A row that
+the robust fit rejected thus keeps its leverage and its distance, and no outlier masks another.
+With weights of 1 these are the least-squares formulas of Belsley, Kuh and Welsch (1980). PLS
+components depend on the response and cannot be held fixed, so a PLS fit is refitted for each row.
 """
 
 from collections.abc import Iterator
@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from fregre.methods.linear.smooth import LearnedSmooth
-from fregre.numerics.arrays import EPSILON, Array, Rows
+from fregre.numerics.arrays import EPSILON, Array, Rows, rows_by_label
 from fregre.numerics.leverage import whitener
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.results.linear import TrainedLinear
 from fregre.results.partial_least_squares import TrainedPls
 
-# A row whose fitted value owes less than this to the other rows has leverage 1.
+# A leverage within this distance of 1 counts as 1.
 _ALONE = 1e-10
 
 
@@ -30,17 +30,18 @@ class Deletion:
         self._weights, self._spreads = fit.unit_weights, fit.error_scales(None)
         problem = fit.learned.problem
         q = problem.coordinates(fit.features) / np.reshape(self._spreads, (-1, 1))
-        # A penalty counts as further rows, which have no error.
+        # A penalty acts as further rows of the design, which have no error.
         penalty = fit.learned.penalty_root if isinstance(fit.learned, LearnedSmooth) else q[:0]
         unit = np.mean(q**2) * len(q) if not len(penalty) else 1.0
         weights = np.append(self._weights, np.ones(len(penalty)))
         whiten = whitener(np.vstack([q, penalty]), weights / unit) / np.sqrt(unit)
-        # With G the inverse weighted Gram matrix of the design D: G = root rootᵀ, rows = D root.
+        # If G is the inverse weighted Gram matrix of the design D, then G = root rootᵀ, and
+        # rows = D root.
         self._rows, self.root = q @ whiten, problem.factored.inverse @ whiten
         variance = np.vecdot(self._rows, self._rows)
         from_others = 1 - self._weights * variance
         self.alone = from_others < _ALONE
-        # Nothing can check a row with leverage 1, so an infinite divisor makes its values 0.
+        # A row with leverage 1 has no deletion residual. An infinite divisor makes its values 0.
         self._from_others = np.where(self.alone, np.inf, from_others)
         self._at_full_weight = 1 + (1 - self._weights) * variance
         self.leverage = np.where(self.alone, 1.0, variance / self._at_full_weight)
@@ -52,30 +53,27 @@ class Deletion:
         if groups is None:
             return errors
         scaled, spreads = self.fit.pearson_residuals, np.broadcast_to(self._spreads, errors.shape)
-        for rows in np.split(np.argsort(groups), np.cumsum(np.bincount(groups))[:-1]):
-            if len(rows) > 1:
-                root = np.sqrt(self._weights[rows])
-                left, sizes, right = np.linalg.svd(self._rows[rows] * root[:, None], False)
-                # A direction that rests on this group alone cannot be checked.
-                rest = np.where(1 - sizes**2 < _ALONE, np.inf, 1 - sizes**2)
-                shift = sizes / rest * (scaled[rows] * root @ left) @ right
-                errors[rows] = (scaled[rows] + self._rows[rows] @ shift) * spreads[rows]
+        for rows in (rows for rows in rows_by_label(groups) if len(rows) > 1):
+            root = np.sqrt(self._weights[rows])
+            left, sizes, right = np.linalg.svd(self._rows[rows] * root[:, None], False)
+            # A direction that only this group determines cannot be predicted by the others.
+            rest = np.where(1 - sizes**2 < _ALONE, np.inf, 1 - sizes**2)
+            shift = sizes / rest * (scaled[rows] * root @ left) @ right
+            errors[rows] = (scaled[rows] + self._rows[rows] @ shift) * spreads[rows]
         return errors
 
     @cached_property
     def _errors(self) -> Array:
         """Each response less the weighted least-squares prediction of the other rows.
 
-        An M-estimator is that weighted fit. L1 is not: it forces p residuals to zero. Penalised
-        fits are M-estimators.
+        An M-estimator, penalised or not, equals that weighted fit. L1 does not, because it forces
+        p residuals to zero, so the residuals are projected first.
         """
         residuals = self.fit.pearson_residuals
         if self.fit.shown_columns.all():
             residuals = residuals - self._rows @ ((self._weights * residuals) @ self._rows)
-        return (
-            np.where(np.abs(residuals) > EXACT_FLOORS * self.fit.floor, residuals, 0)
-            / self._from_others
-        )
+        is_rounding = np.abs(residuals) <= EXACT_FLOORS * self.fit.floor
+        return np.where(is_rounding, 0, residuals) / self._from_others
 
     @property
     def sigma(self) -> float:
@@ -88,7 +86,7 @@ class Deletion:
 
     @cached_property
     def _in_scales_without(self) -> Array:
-        """The errors over the scale without their own row, which hardly moves a robust one."""
+        """Each error over the scale without its row. A robust scale hardly changes, so it stays."""
         errors, df = self._errors / self._scale, self.fit.df_residual
         if self.fit.is_robust or df <= 1:
             return errors
@@ -109,7 +107,7 @@ class Deletion:
 
     @property
     def _directions(self) -> Array:
-        """From a change of the coordinates to that of each coefficient shown, in its errors."""
+        """Maps a change of the coordinates to changes of the coefficients, in standard errors."""
         root = self.root[self.fit.shown_columns]
         return root / np.linalg.norm(root, axis=1, keepdims=True)
 
@@ -120,7 +118,7 @@ class Deletion:
 
 
 class RefitDeletion(Deletion):
-    """The same diagnostics from a refit without each row. One that was set aside moves nothing."""
+    """The same diagnostics from a refit without each row. Rows set aside have no influence."""
 
     fit: TrainedPls
 
@@ -132,7 +130,7 @@ class RefitDeletion(Deletion):
 
     @cached_property
     def _changes(self) -> tuple[Array, Array, Array]:
-        """For each row: of its own fitted value, the squares of all, and of the coordinates."""
+        """What deleting each row does to its fitted value, to all of them and to coordinates."""
         own, squares = np.zeros((2, self.fit.nobs))
         coordinates = np.zeros(self._rows.shape)
         for (row,), change in self._refitted(np.arange(len(self.fit.kept_data))):

@@ -1,15 +1,15 @@
 """Leverage, Cook's distance, DFBETAS and leave-one-out residuals."""
 
 import math
-from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
-from fregre.display.report import Facts, Note, Printable, Report, Table
+from fregre.display.report import Facts, Note, Report, Section, Table
+from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.sample_plots import draw_samples
 from fregre.inference.deletion import Deletion, deletion_of
 from fregre.numerics.arrays import Array, Mask
@@ -22,32 +22,22 @@ from fregre.results.outliers import RESIDUAL_CUTOFF
 _ROWS_SHOWN = 5
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class _RowDiagnostics(Printable):
+class _RowDiagnostics(Result):
     """Values for each training row: arrays, or Series if the fit was given pandas objects."""
 
-    _ids: pd.Index
-    _n_alone: int
+    _ids: Annotated[pd.Index, RowLabels()]
+    _n_alone: int  # the rows with leverage 1
 
-    def _frame(self, *names: str) -> pd.DataFrame:
-        return pd.DataFrame({name: np.asarray(getattr(self, name)) for name in names}, self._ids)
-
-    def _largest(self, title: str, facts: dict[str, Any], table: pd.DataFrame, by: str) -> Report:
+    def _largest(self, table: pd.DataFrame, by: str) -> list[Section]:
         rows = np.argsort(-np.abs(table[by].to_numpy()), kind="stable")[:_ROWS_SHOWN]
-        sections: list[Facts | Note | Table] = [
-            Facts(facts),
-            Table(table.iloc[rows], f"The largest {by}:"),
-        ]
-        if self._n_alone:
-            alone = f"{self._n_alone} row(s) have leverage 1. No other row can check them"
-            sections.append(Note(f"{alone}, so their other values are 0."))
-        return Report(title, sections)
+        alone = f"{self._n_alone} row(s) have leverage 1. No other row can check them"
+        notes = [Note(f"{alone}, so their other values are 0.")] if self._n_alone else []
+        return [Table(table.iloc[rows], f"The largest {by}:"), *notes]
 
     def _draw(self, x: Any, y: Any, flagged: Any, ax: Any, **options: Any) -> Any:
         return draw_samples(x, y, flagged=flagged, labels=self._ids, ax=ax, **options)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Influence(_RowDiagnostics):
     """The result of `fregre_influence`.
 
@@ -60,42 +50,29 @@ class Influence(_RowDiagnostics):
         The variance of a clean sample's error, as the residuals show it.
     """
 
-    leverage: Any
-    cooks_distance: Any
-    p: float
-    mse: float
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each training sample."""
-        return self._frame("leverage", "cooks_distance")
+    _title = "Influence"
+    leverage: Column[Any]
+    cooks_distance: Column[Any]
+    p: Annotated[float, Fact("Coefficients")]
+    mse: Annotated[float, Fact("Mean squared error")]
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw Cook's distance against leverage, with lines at 4/n and 2p/n. Returns the axes."""
-        n = len(self._ids)
-        return self._draw(
-            self.leverage,
-            self.cooks_distance,
-            self.cooks_distance > 4 / n,
-            ax,
-            hlines=(4 / n,),
-            vlines=(2 * self.p / n,),
-            main="Influence",
-            xlab="Leverage",
-            ylab="Cook's distance",
-        )
+        n, distance = len(self._ids), self.cooks_distance
+        limits = {"hlines": [4 / n], "vlines": [2 * self.p / n]}
+        names = {"main": self._title, "xlab": "Leverage", "ylab": "Cook's distance"}
+        return self._draw(self.leverage, distance, distance > 4 / n, ax, **limits, **names)
 
-    def _report(self) -> Report:
-        n = len(self._ids)
-        facts = {
-            "Coefficients": self.p,
-            "Mean squared error": self.mse,
-            "Cook's distance above 4/n": _count(self.cooks_distance > 4 / n),
-            "Leverage above 2p/n": _count(self.leverage > 2 * self.p / n),
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | {
+            "Cook's distance above 4/n": _count(self.cooks_distance > 4 / len(self._ids)),
+            "Leverage above 2p/n": _count(self.leverage > 2 * self.p / len(self._ids)),
         }
-        return self._largest("Influence", facts, self.to_frame(), "cooks_distance")
+
+    def _sections(self) -> list[Section]:
+        return self._largest(self.to_frame(), "cooks_distance")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Dfbetas(_RowDiagnostics):
     """The result of `fregre_dfbetas`.
 
@@ -114,15 +91,15 @@ class Dfbetas(_RowDiagnostics):
 
     dfbetas: Any
     labels: list[str]
-    dffits: Any
-    studentized_residuals: Any
+    studentized_residuals: Column[Any]
+    dffits: Column[Any]
     p: float
     dfbetas_cutoff: float
     dffits_cutoff: float
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each training sample, with a column of DFBETAS for each coefficient."""
-        frame = self._frame("studentized_residuals", "dffits")
+        frame = super().to_frame()
         values = np.column_stack([frame, self.dfbetas])
         return pd.DataFrame(values, self._ids, [*frame, *self.labels])
 
@@ -133,30 +110,20 @@ class Dfbetas(_RowDiagnostics):
             column = self.labels.index(one_of("coefficient", coefficient, self.labels))
             values, cutoff = np.asarray(self.dfbetas)[:, column], self.dfbetas_cutoff
             name = "DFBETAS"
-        return self._draw(
-            np.arange(len(values)),
-            values,
-            np.abs(values) > cutoff,
-            ax,
-            hlines=(-cutoff, cutoff),
-            main=f"Influence on {coefficient or 'the fitted values'}",
-            xlab="Row",
-            ylab=name,
-        )
+        main = f"Influence on {coefficient or 'the fitted values'}"
+        options = {"hlines": (-cutoff, cutoff), "main": main, "xlab": "Row", "ylab": name}
+        return self._draw(np.arange(len(values)), values, np.abs(values) > cutoff, ax, **options)
 
     def _report(self) -> Report:
-        largest = np.abs(np.asarray(self.dfbetas)).max(axis=1)
+        largest, dffits = np.abs(np.asarray(self.dfbetas)).max(axis=1), abs(self.dffits)
         facts = {
-            f"DFFITS beyond {self.dffits_cutoff:.3g}": _count(
-                abs(self.dffits) > self.dffits_cutoff
-            ),
+            f"DFFITS beyond {self.dffits_cutoff:.3g}": _count(dffits > self.dffits_cutoff),
             f"Any DFBETAS beyond {self.dfbetas_cutoff:.3g}": _count(largest > self.dfbetas_cutoff),
         }
-        table = self._frame("studentized_residuals", "dffits").assign(largest_dfbetas=largest)
-        return self._largest("DFBETAS and DFFITS", facts, table, "dffits")
+        table = super().to_frame().assign(largest_dfbetas=largest)
+        return Report("DFBETAS and DFFITS", [Facts(facts), *self._largest(table, "dffits")])
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class LeaveOneOut(_RowDiagnostics):
     """The result of `fregre_loo`.
 
@@ -167,38 +134,27 @@ class LeaveOneOut(_RowDiagnostics):
         The sums of squares of `loo_residuals`, and of y about its mean. Rows of prior weight 0
         are left out.
     loo_r_squared : float
-        1 − press / tss, without weights, so bad responses can make it negative.
+        1 − press / tss. It is not weighted, so outliers in the response can make it negative.
     """
 
-    loo_residuals: Any
-    leverage: Any
-    press: float
+    _title = "Leave-one-out residuals"
+    loo_residuals: Column[Any]
+    leverage: Column[Any]
+    press: Annotated[float, Fact("PRESS")]
     tss: float
-    loo_r_squared: float
+    loo_r_squared: Annotated[float, Fact("Leave-one-out R-squared")]
     _y: Array
     _response: str
     _outlying: Mask
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each training sample."""
-        return self._frame("loo_residuals", "leverage")
-
     def plot(self, *, ax: Any = None) -> Any:
         """Draw each response against its prediction from the other rows. Returns the axes."""
-        return self._draw(
-            self._y - np.asarray(self.loo_residuals),
-            self._y,
-            self._outlying,
-            ax,
-            diagonal=True,
-            main="Leave-one-out predictions",
-            xlab=f"Predicted {self._response}",
-            ylab=f"Observed {self._response}",
-        )
+        predicted, main = self._y - np.asarray(self.loo_residuals), "Leave-one-out predictions"
+        names = {"xlab": f"Predicted {self._response}", "ylab": f"Observed {self._response}"}
+        return self._draw(predicted, self._y, self._outlying, ax, diagonal=True, main=main, **names)
 
-    def _report(self) -> Report:
-        facts = {"PRESS": self.press, "Leave-one-out R-squared": self.loo_r_squared}
-        return self._largest("Leave-one-out residuals", facts, self.to_frame(), "loo_residuals")
+    def _sections(self) -> list[Section]:
+        return self._largest(self.to_frame(), "loo_residuals")
 
 
 def _count(flags: Any) -> str:
@@ -216,10 +172,10 @@ def fregre_influence(model: Any, data: Any = None) -> Influence:
     """Leverage and Cook's distance of each training row, as R's ``fregre.influence``.
 
     For least squares they are base R's ``hatvalues`` and ``cooks.distance``, covariates
-    included. For a robust fit, each row is judged as if trusted fully, against the other rows
-    with their robust weights and the scale of the clean residuals. So the values say what a row
-    would do to the fit, also when the fit has rejected it. With a `pls` term the model is learned
-    again without each row, and the values say what the row did.
+    included. For a robust fit, each row is given full weight while the other rows keep their
+    robustness weights, and the scale is that of the clean residuals. The values therefore say what
+    a row would do to the fit, even if the fit has rejected it. With a `pls` term, the model is
+    learned again without each row, and the values say what the row actually did.
 
     Parameters
     ----------
@@ -239,13 +195,9 @@ def fregre_influence(model: Any, data: Any = None) -> Influence:
     16.0
     """
     fit, deletion, rows = _deletion(model, data)
-    return Influence(
-        *rows,
-        leverage=fit.label(deletion.leverage, "leverage"),
-        cooks_distance=fit.label(deletion.cooks_distance, "cooks_distance"),
-        p=deletion.p,
-        mse=deletion.sigma**2,
-    )
+    leverage = fit.label(deletion.leverage, "leverage")
+    distance = fit.label(deletion.cooks_distance, "cooks_distance")
+    return Influence(*rows, leverage, distance, deletion.p, deletion.sigma**2)
 
 
 def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
@@ -273,16 +225,12 @@ def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
     30
     """
     fit, deletion, rows = _deletion(model, data)
-    labels, dfbetas, dffits = (
-        [*compress(fit.columns.names, fit.shown_columns)],
-        deletion.dfbetas,
-        deletion.dffits,
-    )
+    labels, dfbetas = [*compress(fit.columns.names, fit.shown_columns)], deletion.dfbetas
     return Dfbetas(
         *rows,
         dfbetas=dfbetas if fit.index is None else pd.DataFrame(dfbetas, fit.index, labels),
         labels=labels,
-        dffits=fit.label(dffits, "dffits"),
+        dffits=fit.label(deletion.dffits, "dffits"),
         studentized_residuals=fit.label(deletion.studentized_residuals, "studentized_residuals"),
         p=deletion.p,
         dfbetas_cutoff=2 / math.sqrt(fit.nobs),

@@ -1,7 +1,6 @@
 """Intervals for new responses: what all kinds share, and those that assume normal errors."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,8 @@ import pandas as pd
 from fregre.arguments import fraction
 from fregre.curves.pairing import pair
 from fregre.design.numbers import as_numbers
-from fregre.display.report import Facts, Printable, Report, Table
+from fregre.display.report import Facts, Report, Table
+from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.sample_plots import draw_intervals
 from fregre.results.bands import percent
 from fregre.results.fit import unwrap_linear
@@ -18,47 +18,36 @@ from fregre.results.given import require_training_data
 _ROWS_SHOWN = 10
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Intervals(Printable):
+class Intervals(Result):
     """A prediction and its limits for each row."""
 
-    predictions: Any
-    lower: Any
-    upper: Any
-    _ids: pd.Index
-    _title: str
+    predictions: Column[Any]
+    lower: Column[Any]
+    upper: Column[Any]
+    _ids: Annotated[pd.Index, RowLabels()]
+    _heading: str
     _response: str
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each sample."""
-        return pd.DataFrame({n: np.asarray(getattr(self, n)) for n in self._columns()}, self._ids)
 
     def plot(self, observed: Any = None, *, ax: Any = None) -> Any:
         """Draw the intervals, and the `observed` responses if given. Returns the axes."""
         values = self.to_frame().to_numpy()
         complete = ~np.isnan(values[:, 0])
         if observed is not None:
-            observed = as_numbers(
-                "observed", pair("observed", observed, self.predictions, "the intervals")
-            )
+            observed = pair("observed", observed, self.predictions, "the intervals")
+            observed = as_numbers("observed", observed)
             if observed.size != len(values):
                 raise ValueError(
                     f"observed has {observed.size} values, but there are {len(values)} intervals."
                 )
             observed = observed.ravel()[complete]
-        centre, lower, upper = values[complete, :3].T
-        return draw_intervals(
-            centre, lower, upper, observed=observed, main=self._title, ylab=self._response, ax=ax
-        )
+        limits = values[complete, :3].T
+        return draw_intervals(limits, observed, main=self._heading, ylab=self._response, ax=ax)
 
-    def _columns(self) -> tuple[str, ...]:
-        return ("predictions", "lower", "upper")
-
-    def _report_with(self, facts: dict[str, Any]) -> Report:
-        return Report(self._title, [Facts(facts), Table(self.to_frame(), most_rows=_ROWS_SHOWN)])
+    def _report(self) -> Report:
+        table = Table(self.to_frame(), most_rows=_ROWS_SHOWN)
+        return Report(self._heading, [Facts(self._facts()), table])
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class PredictionIntervals(Intervals):
     """The result of `fregre_prediction_interval`.
 
@@ -71,18 +60,10 @@ class PredictionIntervals(Intervals):
         The standard deviation of a clean sample's error.
     """
 
-    prediction_se: Any
+    prediction_se: Column[Any]
     confidence_level: float
-    t_critical: float
-    residual_se: float
-
-    def _columns(self) -> tuple[str, ...]:
-        return (*super()._columns(), "prediction_se")
-
-    def _report(self) -> Report:
-        return self._report_with(
-            {"Residual standard error": self.residual_se, "t critical": self.t_critical}
-        )
+    residual_se: Annotated[float, Fact("Residual standard error")]
+    t_critical: Annotated[float, Fact("t critical")]
 
 
 def fregre_prediction_interval(
@@ -96,7 +77,7 @@ def fregre_prediction_interval(
     """Intervals for the responses of new clean samples, as R's ``fregre.prediction.interval``.
 
     They are ŷ ± t·√(s² + var(ŷ)), the same as ``model.predict(interval="prediction")``. For a
-    robust fit s comes from the residuals that are not gross, and t grows if their tails are heavy.
+    robust fit, s leaves out the outliers, and t grows if the other residuals have heavy tails.
 
     Parameters
     ----------
@@ -137,6 +118,6 @@ def fregre_prediction_interval(
         t_critical=fit.critical("prediction", confidence),
         residual_se=fit.residual_se,
         _ids=rows.ids,
-        _title=f"{percent(1 - confidence)} prediction intervals",
+        _heading=f"{percent(1 - confidence)} prediction intervals",
         _response=fit.response,
     )

@@ -1,13 +1,13 @@
 """Where β(t) differs from zero."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import fraction
-from fregre.display.report import Note, Printable, Report, Table
+from fregre.display.report import Note, Report, Table
+from fregre.display.result import Column, Result
 from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.quadrature import grid_segments
@@ -17,8 +17,7 @@ from fregre.results.fit import unwrap_linear
 from fregre.results.linear import TrainedLinear
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class SignificantRegions(Printable):
+class SignificantRegions(Result):
     """The result of `fregre_significant_regions`, with an entry for each region.
 
     Attributes
@@ -32,27 +31,20 @@ class SignificantRegions(Printable):
     alpha : float
     """
 
-    start_idx: Rows
-    end_idx: Rows
-    direction: Any
+    start_idx: Column[Rows]
+    end_idx: Column[Rows]
+    start: Column[Array]
+    end: Column[Array]
+    direction: Column[Any]
     alpha: float
-    _curve: Rows  # of an interaction, for each region
+    _curve: Rows  # which of an interaction's curves each region belongs to
     _band: tuple[Array, Array, Array]
     _axis: BetaAxis
     _note: str
 
-    @property
-    def start(self) -> Array:
-        return self._axis.grid[self.start_idx]
-
-    @property
-    def end(self) -> Array:
-        return self._axis.grid[self.end_idx]
-
     def to_frame(self) -> pd.DataFrame:
         """A row for each region. For an interaction, ``label`` names its curve."""
-        names = ("start_idx", "end_idx", "start", "end", "direction")
-        frame = pd.DataFrame({name: getattr(self, name) for name in names})
+        frame = super().to_frame()
         if self._axis.is_labelled:
             frame.insert(0, "label", np.array(self._axis.labels)[self._curve])
         return frame
@@ -74,9 +66,9 @@ def fregre_significant_regions(
 ) -> SignificantRegions:
     """The runs of grid points at which the band of `FregreRobust.beta_table` excludes zero.
 
-    Each point is tested alone; the simultaneous band of `fregre_bootstrap_ci` is the stricter
-    test. A region never spans a gap in the grid. Curves can predict y well and yet have no region,
-    when the data cannot tell which part of them does it.
+    Each point is tested alone, so the simultaneous band of `fregre_bootstrap_ci` is the stricter
+    test. A region never spans a gap in the grid. Curves can predict y well and yet have no
+    significant region, when the data cannot tell which part of the curves carries the effect.
 
     Parameters
     ----------
@@ -116,7 +108,8 @@ def fregre_significant_regions(
     direction = np.where(signs[curve, start_idx] > 0, "positive", "negative")
     band = (beta, beta - margin, beta + margin)
     note = band_note(fit, effect, conditional and held_fixed(fit, effect) is not None)
-    return SignificantRegions(start_idx, end_idx, direction, alpha, curve, band, axis, note)
+    regions = start_idx, end_idx, axis.grid[start_idx], axis.grid[end_idx], direction
+    return SignificantRegions(*regions, alpha, curve, band, axis, note)
 
 
 def _without_rounding(fit: TrainedLinear) -> LinearModel:
@@ -129,8 +122,7 @@ def _without_rounding(fit: TrainedLinear) -> LinearModel:
 def _are_neighbours(grid: Array) -> Mask:
     """(m − 1,): whether each column and the next lie side by side, with no gap between."""
     places = np.argsort(np.argsort(grid))
-    for number, segment in enumerate(
-        sorted(grid_segments(grid), key=lambda rows: grid[rows].min())
-    ):
+    segments = sorted(grid_segments(grid), key=lambda rows: grid[rows].min())
+    for number, segment in enumerate(segments):
         places[segment] += number
     return np.abs(np.diff(places)) == 1

@@ -18,25 +18,27 @@ _NESTED = 1e-6
 def anova(fit: Any, *larger: Any) -> pd.DataFrame:
     """Test each term given all the others, or test nested fits against each other.
 
-    The statistic is Wald's F = bᵀV⁻¹b / df, for the coefficients b in question and their
-    covariance V: that of ``vcov(fit)``, or for L1, quantiles and MM a steadier one. For least
-    squares it equals R's ``drop1(fit, . ~ ., test = "F")`` and ``anova(small, large)``. With groups
-    it is Hotelling's test, as clubSandwich's "HTZ". A term that is also part of an interaction is
-    tested where its partner is zero, or at its reference level.
+    The statistic is Wald's F = bᵀV⁻¹b / df, for the tested coefficients b and their covariance
+    V. That is ``vcov(fit)``, except that L1, quantile and MM fits use a less variable estimate. For
+    least squares the test equals R's ``drop1(fit, . ~ ., test = "F")`` and ``anova(small, large)``.
+    With groups it is Hotelling's test, as clubSandwich's "HTZ". A term that is also part of an
+    interaction is tested where the other variable is zero, or at its reference level.
 
-    Curves whose `ncomp` or directions were chosen from y would look significant too often. They
-    are tested on principal components instead: one for each ten samples, and at most ten.
+    If y was used to choose the `ncomp` or the directions of a term, that term would look
+    significant too often. It is tested on principal components instead, with one component for
+    each ten samples and at most ten.
 
     A `smooth` term gets a score test along its 1, 2, 4, 8 or 16 leading directions. ``df`` and
-    ``statistic`` are of the size with the strongest evidence, and ``p_value`` allows for that
-    choice. Such a fit's table also has ``edf``, the effective degrees of freedom of each term.
+    ``statistic`` belong to the number of directions with the strongest evidence, and ``p_value``
+    allows for that choice. The table of such a fit also has ``edf``, the effective degrees of
+    freedom of each term.
 
     Parameters
     ----------
     fit : FregreRobust
     *larger : FregreRobust
-        Fits of the same method to the same rows, each holding the one before it. The smaller
-        formulas need no curves.
+        Fits of the same method to the same rows, each of which contains the one before it. The
+        smaller formulas need not have curves.
 
     Returns
     -------
@@ -90,7 +92,7 @@ def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]
     added = [j for j, key in enumerate(new) if key not in old]
     name = " + ".join(large.layout.terms[j].name for j in added or range(len(new)))
     if any(fit.chosen_from_y or fit.is_screened for fit in (small, large)):
-        # Their components differ, so only whole terms can be told apart.
+        # Their components differ, so only whole terms can be compared.
         if added and set(old) <= set(new):
             return name, large.test_terms(added)
         raise ValueError(

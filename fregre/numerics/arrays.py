@@ -1,4 +1,4 @@
-"""The kinds of array that pass between the parts, and thinning them."""
+"""The kinds of array that pass between the parts, and ways to select their rows."""
 
 from typing import Any, TypeAlias
 
@@ -20,3 +20,13 @@ def spread_positions(n: int, most: int) -> Rows:
     """Up to `most` of n positions, each in the middle of an equal share of them."""
     count = min(n, most)
     return (2 * np.arange(count) + 1) * n // (2 * count)
+
+
+def row_slices(n: int, size: int) -> list[slice]:
+    """Slices that divide n rows into consecutive blocks of `size` rows, and a shorter last one."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def rows_by_label(labels: Rows) -> list[Rows]:
+    """The rows that have the label 0, those that have the label 1, and so on."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
