@@ -11,7 +11,7 @@ from fregre.archive import parts
 from fregre.core.curve_limits import CurveLimits
 from fregre.core.uncertainty import LinearUncertainty
 from fregre.design.layout import Layout
-from fregre.design.states import State, known, shaped
+from fregre.design.states import State, known, maps_state, restore_maps, shaped
 from fregre.methods.auto.model import AverageModel, ErrorModel
 from fregre.methods.linear.model import LinearModel
 from fregre.methods.neighbours import NeighboursModel
@@ -24,8 +24,6 @@ from fregre.transfer.parts import (
     TransferredLimits,
     TransferredModel,
     TransferredUncertainty,
-    maps_state,
-    restore_maps,
 )
 
 

@@ -13,6 +13,7 @@ from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.bases import BASES
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.bases.fpca import Fpc
+from fregre.numerics.standardisation import CurveMap
 
 # JSON values, arrays and floats that are not finite, in dicts and lists.
 State = dict[str, Any]
@@ -67,6 +68,19 @@ def projection_parts(state: State, m: int) -> tuple[Array, Array, Array]:
         shaped(state["rotation"], m, None),
         shaped(state["quadrature"], m),
     )
+
+
+def maps_state(maps: tuple[CurveMap, ...]) -> list[State]:
+    return [{"shift": m.shift, "neighbours": m.neighbours, "weights": m.weights} for m in maps]
+
+
+def restore_maps(states: list[State]) -> tuple[CurveMap, ...]:
+    maps = []
+    for state in states:
+        m = len(shift := shaped(state["shift"], None))
+        neighbours = positions(state["neighbours"], m, m, None)
+        maps.append(CurveMap(shift, neighbours, shaped(state["weights"], *neighbours.shape)))
+    return tuple(maps)
 
 
 def layout_state(layout: Layout) -> State:

@@ -209,7 +209,10 @@ def instrument_grids(
         grid = np.array(as_fdata(value).argvals, dtype=np.float64)
         if isinstance(value, FData) or not np.array_equal(grid, default_grid(len(grid))):
             measured[name] = grid
-            if column_order(grid, grids[name]) is not None:
+            if (order := column_order(grid, grids[name])) is not None:
+                # The points are the training points, but bare arrays will come in this order.
+                measured[name] = grids[name][np.argsort(np.arange(len(grid))[order])]
+            if np.array_equal(measured[name], grids[name]):
                 del measured[name]
     return measured
 

@@ -8,7 +8,6 @@ import numpy as np
 from fregre.core.learner import Model
 from fregre.core.uncertainty import Forecast, Uncertainty
 from fregre.design.data import Data
-from fregre.design.states import State, positions, shaped
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import t_critical
@@ -17,19 +16,6 @@ from fregre.numerics.tails import t_critical
 def standardise(maps: tuple[CurveMap, ...], data: Data) -> Data:
     """The rows as the first instrument would have measured them."""
     return replace(data, curves=tuple(m.apply(c) for m, c in zip(maps, data.curves, strict=True)))
-
-
-def maps_state(maps: tuple[CurveMap, ...]) -> list[State]:
-    return [{"shift": m.shift, "neighbours": m.neighbours, "weights": m.weights} for m in maps]
-
-
-def restore_maps(states: list[State]) -> tuple[CurveMap, ...]:
-    maps = []
-    for state in states:
-        m = len(shift := shaped(state["shift"], None))
-        neighbours = positions(state["neighbours"], m, m, None)
-        maps.append(CurveMap(shift, neighbours, shaped(state["weights"], *neighbours.shape)))
-    return tuple(maps)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData
-from fregre.curves.labels import count_rows
+from fregre.curves.labels import RowLabels, count_rows
 from fregre.curves.reading.tables import has_default_headers
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
@@ -24,6 +24,7 @@ from fregre.design.formula.tree import (
     restore_tree,
 )
 from fregre.design.numbers import as_column, is_numeric
+from fregre.design.states import maps_state, restore_maps
 from fregre.design.tables import (
     ABSENT,
     Table,
@@ -33,6 +34,7 @@ from fregre.design.tables import (
     on_grid,
 )
 from fregre.numerics.arrays import Array
+from fregre.numerics.standardisation import CurveMap
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class FormulaReader:
     numeric: tuple[str, ...]  # the variables that are numbers
     frames: tuple[str, ...] = ()  # the variables that stay DataFrames
     measured_on: Mapping[str, Array] = field(default_factory=dict)  # another instrument's grids
+    # For a curves variable, the maps that transfers apply to it, in order, before the formula.
+    corrections: Mapping[str, tuple[CurveMap, ...]] = field(default_factory=dict)
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -69,14 +73,38 @@ class FormulaReader:
         keep_gaps: bool = False,
         covariates_name: str = "scalar_covariates",
     ) -> Samples:
-        table, given = self._as_table(newdata), Table(scalar_covariates)
+        table = self._as_table(newdata)
+        values, labels, n = self._variables(table, scalar_covariates, response, covariates_name)
+        rows, data = self.evaluate(values, n, response, keep_gaps)
+        labelled = any(isinstance(value, FData) for value in (newdata, *table.entries))
+        return samples_of(rows, data, labels, values.values() if labelled else [table.curves])
+
+    def variables(
+        self, newdata: Any, covariates: Any = None, *, partial: bool = False
+    ) -> tuple[Values, RowLabels, int]:
+        """The predictors as they were measured, the labels of their rows, and the number of rows.
+
+        Curves are on the training grid. With `partial`, any variable but the curves may be absent.
+        """
+        table = self._as_table(newdata)
+        return self._variables(table, covariates, False, "scalar_covariates", partial)
+
+    def _variables(
+        self,
+        table: Table,
+        covariates: Any,
+        response: bool,
+        covariates_name: str,
+        partial: bool = False,
+    ) -> tuple[Values, RowLabels, int]:
+        given = Table(covariates)
         if not isinstance(given.source, pd.DataFrame | Mapping):
             raise TypeError(
                 "A model fitted with a formula finds its covariates by name. Put them in newdata, "
                 f"or pass {covariates_name} as a DataFrame or a dict."
             )
         names = dict.fromkeys((*self.predictors, *(self.response.variables if response else ())))
-        found, outside = self._find(list(names), table, given)
+        found, outside = self._find(list(names), table, given, partial)
         curves_first = [*(found[name] for name in found if name in self.grids), *found.values()]
         counts = map(count_rows, [table.rows, *curves_first, *table.entries])
         n = next((count for count in counts if count is not None), 1)
@@ -85,8 +113,16 @@ class FormulaReader:
                 found[name] = value = [value] * n
             require_rows(f"{name!r} in newdata", value, n)
         paired, labels = pair_variables(table, found, outside, n)
-        values = {name: self._read_column(name, value) for name, value in paired.items()}
+        return {name: self._read_column(name, value) for name, value in paired.items()}, labels, n
 
+    def evaluate(
+        self, values: Values, n: int, response: bool = False, keep_gaps: bool = False
+    ) -> tuple[CompleteRows, Data]:
+        """Correct the curves among `values`, then compute the model's inputs from them."""
+        values = dict(values)
+        for name, maps in self.corrections.items():
+            for each in maps:
+                values[name] = values[name]._with_values(each.apply(values[name].data))
         trees = [covariate.tree for covariate in self.covariates]
         rows = CompleteRows(n, values, training=False)
         rows.drop_missing_cells([*self.curves, *trees])
@@ -98,9 +134,7 @@ class FormulaReader:
         curves = [fd.data for fd in rows.curves] or [np.empty((0, m)) for m in self.widths]
         has_y = response and all(name in values for name in self.response.variables)
         y = self._read_response(rows.values, len(rows)) if has_y else None
-        data = Data(tuple(curves), rows.encode(self.covariates), y)
-        labelled = any(isinstance(value, FData) for value in (newdata, *table.entries))
-        return samples_of(rows, data, labels, values.values() if labelled else [table.curves])
+        return rows, Data(tuple(curves), rows.encode(self.covariates), y)
 
     def _as_table(self, newdata: Any) -> Table:
         if isinstance(newdata, pd.Series) and any(v in newdata.index for v in self.predictors):
@@ -111,7 +145,7 @@ class FormulaReader:
         return Table({names[0]: newdata} if len(names) == 1 else {})
 
     def _find(
-        self, names: list[str], table: Table, given: Table
+        self, names: list[str], table: Table, given: Table, partial: bool
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The variables, with curves already read; and the labels of those outside the table."""
         found = {name: given.get(name) for name in names}
@@ -129,6 +163,7 @@ class FormulaReader:
                 outside |= {other: metadata.labels} if name in outside else {}
 
         absent = [name for name in self.predictors if found[name] is ABSENT]
+        absent = [name for name in absent if name in self.grids or not partial]
         if absent:
             raise ValueError(
                 f"newdata lacks {' and '.join(map(repr, absent))}. Pass a DataFrame or a dict "
@@ -202,6 +237,10 @@ class FormulaReader:
                 for name, grid in self.grids.items()
             ],
             "numeric": list(self.numeric),
+            "corrections": [
+                {"variable": name, "maps": maps_state(maps)}
+                for name, maps in self.corrections.items()
+            ],
         }
 
     @classmethod
@@ -220,5 +259,9 @@ class FormulaReader:
                 e["variable"]: e["measured_on"]
                 for e in state["grids"]
                 if e["measured_on"] is not None
+            },
+            corrections={
+                each["variable"]: restore_maps(each["maps"])
+                for each in state.get("corrections", ())
             },
         )
