@@ -168,7 +168,7 @@ class TrainedLinear(LinearEstimate):
     def _unit_covariance(self) -> Array:
         """The covariance that least squares would have, for errors of variance 1."""
         problem, weights = self.learned.problem, self.prior_weights
-        if weights is None or problem.row_scale is None:
+        if weights is None or problem.row_scale is None or self.loss.weight_power == 0.5:
             return np.eye(len(problem.factored.columns))
         relative = weights[~self.set_aside] / problem.row_scale**2
         whiten = whitener(problem.factored.q, relative / relative.mean())
