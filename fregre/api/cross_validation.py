@@ -13,7 +13,7 @@ from fregre.api.methods import make_method
 from fregre.api.metrics import pred_mae, pred_r2, pred_rmse
 from fregre.arguments import one_of, whole_number
 from fregre.core.refits import attempts, successes
-from fregre.core.splits import Split, deal_folds, generator, splits
+from fregre.core.splits import Split, assign_folds, generator, response_strata, splits
 from fregre.curves import FData, as_fdata
 from fregre.design.data import Call
 from fregre.display.report import Facts, Printable, Report, Table
@@ -144,8 +144,8 @@ def cv_fdata(
         require_in_memory(curves, "cv_fdata")
     n, codes = len(call.data), call.data.groups
     kfold, nrep = whole_number("kfold", kfold, 2, n), whole_number("nrep", nrep)
-    rng, strata = generator(seed), call.data.y[None] if stratified else None
-    folds = [deal_folds(n, kfold, rng, strata=strata, groups=codes) for _ in range(nrep)]
+    rng, strata = generator(seed), response_strata(call.data) if stratified else None
+    folds = [assign_folds(n, kfold, rng, strata=strata, groups=codes) for _ in range(nrep)]
     rows_of, kfold = _row_taker(fdataobj, y, scalar_covariates, call), int(folds[0].max()) + 1
 
     per_row = {} if weights is None else {"weights": np.asarray(call.data.weights)}

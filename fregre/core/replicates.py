@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.core.splits import orientation
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array, Mask, Rows
@@ -66,6 +67,7 @@ def _same_response(data: Data) -> Rows:
         return none
     by_mean = np.argsort(multiply(data.curves[0], np.ones((data.curves[0].shape[1], 1)))[:, 0])
     ranks = np.argsort(by_mean)
+    y = y * (orientation(y, ranks) or 1)
     # Multiples of the golden ratio shuffle equal responses in a way that no order or unit changes.
     order, shuffled = np.lexsort((ranks, y)), np.lexsort((ranks * 0.618034 % 1, y))
     tied = np.diff(y[order]) == 0

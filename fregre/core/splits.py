@@ -1,15 +1,19 @@
-"""Dealing rows into folds, calibration sets and bootstrap draws."""
+"""Assigning rows to folds, calibration sets and bootstrap samples."""
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from fregre.arguments import whole_number
 from fregre.design.data import Data
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, CurveMatrix, Rows
+from fregre.numerics.linalg.blocks import map_rows, sum_blocks
 
 DEFAULT_SEED = 42
+# A sum that is under this share of the size of its terms may be rounding error.
+_ROUNDING = 1e-7
 
 # The training rows and the held-out rows.
 Split = tuple[Rows, Rows]
@@ -20,7 +24,21 @@ def generator(seed: int | None) -> np.random.Generator:
     return np.random.default_rng(DEFAULT_SEED if seed is None else whole_number("seed", seed, 0))
 
 
-def deal_folds(
+def orientation(y: Array, *others: Array) -> float:
+    """1 or −1, such that y times it is in the same order whatever the sign and unit of y.
+
+    It is the sign of the skewness. A symmetric y, as in a designed experiment, is oriented by
+    its covariance with the first of the `others` that has one. Failing that, it is 0.
+    """
+    centred = y - y.mean()
+    centred /= np.abs(centred).max() or 1
+    for terms in (centred * other for other in (centred**2, *others)):
+        if abs(total := terms.sum()) > _ROUNDING * np.abs(terms).sum():
+            return float(np.sign(total))
+    return 0.0
+
+
+def assign_folds(
     n: int,
     nfold: int,
     rng: np.random.Generator,
@@ -30,22 +48,52 @@ def deal_folds(
 ) -> Rows:
     """The fold of each row, counted from 0. There are fewer folds if rows or groups run out.
 
-    `groups` holds codes from 0; a group stays in one fold. With `strata`, (keys, n) with the main
-    key last, every fold gets one of each `nfold` neighbours in that order. Folds then cover the
-    whole range, and do not depend on the order in which the rows came.
+    `groups` holds codes from 0, and a group stays in one fold. `strata` is (keys, n) with the main
+    key last. Every fold gets one of each `nfold` neighbours in that order, so the folds cover the
+    whole range and depend neither on the order of the rows nor on the sign of the main key.
     """
+    if strata is not None:
+        strata = np.array([*strata[:-1], strata[-1] * (orientation(*strata[::-1]) or 1)])
     if groups is not None:
-        sizes = np.bincount(groups)
-        means = (
-            None if strata is None else np.array([np.bincount(groups, k) for k in strata]) / sizes
-        )
-        return deal_folds(len(sizes), nfold, rng, strata=means)[groups]
+        n = int(groups.max()) + 1
+        if strata is not None:
+            # Sums of ranks are exact. Sums of values would let rounding order groups that tie.
+            ranks = (np.unique(key, return_inverse=True)[1] for key in strata)
+            strata = np.array([np.bincount(groups, key) for key in ranks]) / np.bincount(groups)
     nfold = min(nfold, n)
     order = rng.permutation(n) if strata is None else np.lexsort(strata)
     rounds = rng.permuted(np.tile(np.arange(nfold), (-(-n // nfold), 1)), axis=1)
     folds = np.empty(n, dtype=np.intp)
     folds[order] = rounds.ravel()[:n]
-    return folds
+    return folds if groups is None else folds[groups]
+
+
+def balanced_folds(data: Data, nfold: int, seed: int | None = None) -> Rows:
+    """Folds that each span the range of y."""
+    return assign_folds(
+        len(data), nfold, generator(seed), strata=response_strata(data), groups=data.groups
+    )
+
+
+def response_strata(data: Data) -> Array:
+    """The `strata` that order rows by y, and rows or groups of equal y by their predictors."""
+    if data.groups is None and len(np.unique(data.y)) == len(data) and orientation(data.y):
+        return data.y[None]
+    # Unlike a curve's mean, its distance from the mean curve still tells curves apart after SNV.
+    distances = [_distances_from_mean(curves) for curves in data.curves[:1]]
+    return np.array([*data.scalars.T, *distances, data.y])
+
+
+def _distances_from_mean(curves: CurveMatrix) -> Array:
+    mean = sum_blocks(partial(np.sum, axis=0), curves) / len(curves)
+    squares = map_rows(partial(_squared_distances, mean), curves, 1)[:, 0]
+    # BLAS can round the sums of equal curves differently, and they must still tie.
+    return (squares / (squares.max() or 1)).round(11)
+
+
+def _squared_distances(centre: Array, block: Array) -> Array:
+    deviations = block - centre
+    return np.vecdot(deviations, deviations)[:, None]
 
 
 def count_samples(groups: Rows | None, rows: Rows) -> int:
@@ -57,14 +105,6 @@ def splits(folds: Rows) -> Iterator[Split]:
     """The training rows and the held-out rows of each fold."""
     for fold in range(folds.max() + 1):
         yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-
-
-def balanced_folds(data: Data, nfold: int, seed: int | None = None) -> Rows:
-    """Folds that each span the range of y. The curves break its ties."""
-    has_ties = data.groups is not None or len(np.unique(data.y)) < len(data)
-    levels = (np.asarray(curves.mean(axis=1)) for curves in data.curves[: int(has_ties)])
-    strata = np.array([*levels, data.y])
-    return deal_folds(len(data), nfold, generator(seed), strata=strata, groups=data.groups)
 
 
 def calibration_rows(n: int, share: float, groups: Rows | None, rng: np.random.Generator) -> Rows:

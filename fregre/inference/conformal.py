@@ -9,7 +9,7 @@ from fregre.api.calls import read_call
 from fregre.api.methods import Method, make_method
 from fregre.api.neighbours import neighbours_method
 from fregre.arguments import fraction, whole_number
-from fregre.core.splits import calibration_rows, deal_folds, generator
+from fregre.core.splits import assign_folds, calibration_rows, generator
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
 from fregre.inference.conformal_limits import (
@@ -155,7 +155,7 @@ def cv_conformal_regression(
     call, new = _read(fitting, inputs, newdata, scalar_test)
     n_folds = whole_number("n_folds", n_folds, 2, max(len(call.data), 2))
     folds = rows_by_label(
-        deal_folds(len(call.data), n_folds, generator(seed), groups=call.data.groups)
+        assign_folds(len(call.data), n_folds, generator(seed), groups=call.data.groups)
     )
     return refitted_intervals(call, fitting.learner(call), folds, new, alpha, "CV+", progress)
 

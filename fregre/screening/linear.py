@@ -8,7 +8,7 @@ import numpy as np
 from fregre.core.covariate_outliers import covariate_outliers
 from fregre.core.learner import Candidates
 from fregre.core.reduction import DIRECTIONS, Coordinates
-from fregre.core.splits import deal_folds, generator, splits
+from fregre.core.splits import assign_folds, generator, splits
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout
@@ -202,7 +202,7 @@ def _folds(data: Data, kinds: Array, marks: Array) -> list[Rows] | None:
     groups = np.unique(data.groups + 1j * data.y * kinds.any(axis=0), return_inverse=True)[1]
     if groups.max() in (0, len(data) - 1):
         return None
-    folds = deal_folds(
+    folds = assign_folds(
         len(data), _FOLDS, generator(None), strata=np.array([marks, data.y]), groups=groups
     )
     return [rows for _, rows in splits(folds)]

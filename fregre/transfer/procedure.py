@@ -7,7 +7,7 @@ import numpy as np
 
 from fregre.arguments import one_of
 from fregre.core.refits import attempts, successes
-from fregre.core.splits import Split, deal_folds, generator, splits
+from fregre.core.splits import Split, assign_folds, generator, splits
 from fregre.design.data import Samples
 from fregre.numerics.arrays import Array, Mask, spread_positions
 from fregre.numerics.linalg.threads import one_thread
@@ -62,7 +62,7 @@ def transfer(fit: Trained, new: Any, old: Any, y: Any, covariates: Any, method: 
             return _judged(*learn(fit, sound.take(split[0])), sound.take(split[1]))
 
         found = _judged(model, source, standards)
-        folds = deal_folds(
+        folds = assign_folds(
             len(sound), _FOLDS, generator(None), strata=sound.targets[None], groups=sound.groups
         )
         count = int(folds.max()) + 1

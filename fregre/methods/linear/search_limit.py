@@ -6,6 +6,7 @@ import numpy as np
 
 from fregre.core.learner import Candidates
 from fregre.core.reduction import Coordinates
+from fregre.core.splits import orientation
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout
@@ -36,7 +37,7 @@ def most_useful(
     widest = candidates.at(layout, candidates.k_values[-1])
     rows = np.flatnonzero(sound)
     if len(rows) > (most := max(_MOST_ROWS, 4 * data.scalars.shape[1])):
-        by_response = rows[np.argsort(data.y[rows], kind="stable")]
+        by_response = rows[np.argsort((orientation(data.y) or 1) * data.y[rows], kind="stable")]
         rows = np.sort(by_response[spread_positions(len(rows), most)])
     some = None if len(rows) == len(data) else rows
     scores = [each.leading(k, some) for each, k in zip(coordinates, widest.ncomps, strict=True)]

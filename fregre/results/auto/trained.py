@@ -8,7 +8,7 @@ import pandas as pd
 
 from fregre.core.curve_limits import principal_design
 from fregre.core.learner import out_of_fold
-from fregre.core.splits import count_samples, deal_folds, generator
+from fregre.core.splits import assign_folds, count_samples, generator
 from fregre.core.uncertainty import Forecast
 from fregre.design.data import Data
 from fregre.design.learned import Design
@@ -92,7 +92,7 @@ class TrainedAuto(Trained):
         places = np.unique(units[in_standard_order(data, np.arange(len(data)))], return_index=True)[
             1
         ]
-        folds = deal_folds(len(places), FOLDS, generator(None), strata=places[None])[units]
+        folds = assign_folds(len(places), FOLDS, generator(None), strata=places[None])[units]
         predictions[rows] = out_of_fold(self.learner, data, folds, progress=True, quiet=True)
         return predictions
 
