@@ -1,0 +1,302 @@
+"""The rules: changes to a call that must leave its results as they were.
+
+A new rule is one more function with the decorator `rule`. It is tested with every feature.
+"""
+
+import itertools
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+import fregre
+from fregre.sklearn import FregreRegressor
+from tests.equivalence.features import Rule
+from tests.equivalence.model import OF_TRAINING_ROWS, assert_same
+from tests.equivalence.samples import CURVES, VARIABLES, wide_table
+
+RULES = []
+
+
+def rule(**row):
+    """Register a rule. The arguments are those of `features.Rule`."""
+    return lambda check: RULES.append(Rule(check, **row))
+
+
+def results_after(model, change):
+    """The results when both the training samples and the new ones are changed."""
+    return model.results(model.fit(change(model.training)), change(model.new))
+
+
+# Saving
+
+
+def saved_and_loaded(fit, **keywords):
+    with tempfile.TemporaryDirectory() as folder:
+        fit.save(Path(folder) / "fit.fregre", **keywords)
+        return fregre.load(Path(folder) / "fit.fregre")
+
+
+@rule()
+def saved_with_data(model):
+    results = model.results(saved_and_loaded(model.fitted), model.new)
+    assert_same(results, model.expected)
+    for name, table in results.items():
+        assert table.index.equals(model.expected[name].index), name
+
+
+@rule()
+def saved_without_data(model):
+    loaded = saved_and_loaded(model.fitted, data=False)
+    assert_same(model.results(loaded, model.new, without=OF_TRAINING_ROWS), model.expected)
+
+
+# Weights
+
+
+@rule(uses={"weights"}, excludes={"weights", "zero_weights"})
+def equal_weights(model):
+    weighted = replace(model, columns=model.columns | {"weights": "w"})
+    results = results_after(weighted, lambda each: replace(each, w=np.full(len(each), 3.0)))
+    assert_same(results, model.expected)
+
+
+@rule(uses={"weights", "given weights"})
+def unit_of_weights(model):
+    assert_same(results_after(model, lambda each: replace(each, w=250 * each.w)), model.expected)
+
+
+# Units and order
+
+
+def assert_follows_the_response(model, a, b):
+    """Fitting a·y + b changes predictions and intervals in the same way, and nothing else."""
+    other = model if a > 0 else model.with_keywords(**model.method.for_minus_y)
+    results = results_after(other, lambda each: replace(each, y=a * each.y + b))
+    for name, table in results.items():
+        if name.endswith("flags"):
+            table["std_residual"] *= np.sign(a)
+        elif name != "tests":
+            results[name] = table = (table - b) / a
+            if a < 0 and name.endswith("interval"):
+                results[name] = table[["fit", "upr", "lwr"]]
+    assert_same(results, model.expected)
+
+
+@rule(responses={"number"})
+def unit_of_y(model):
+    assert_follows_the_response(model, 0.003, 2)
+
+
+@rule(responses={"number"})
+def sign_of_y(model):
+    assert_follows_the_response(model, -40, 7)
+
+
+@rule()
+def unit_of_curves(model):
+    def change(samples):
+        samples = samples.with_curves(lambda curves: 300 * curves, grid=samples.grid / 1000)
+        return replace(samples, z=samples.z / 50)
+
+    # The orthogonal distance is in the units of the curves.
+    assert_same(results_after(model, change), model.expected, ignore={"orthogonal_distance"})
+
+
+def on_reversed_grid(samples):
+    return samples.with_curves(lambda curves: curves[:, ::-1], grid=samples.grid[::-1])
+
+
+@rule()
+def reversed_grid(model):
+    assert_same(results_after(model, on_reversed_grid), model.expected)
+
+
+@rule()
+def row_order(model):
+    order = np.random.default_rng(0).permutation(len(model.training))
+    results = model.results(model.fit(model.training[order]), model.new)
+    if "training flags" in results:
+        complete = np.isfinite(model.training.x).all(axis=1)
+        if "z" in model.variables(model.training):
+            complete &= np.isfinite(model.training.z)
+        results["training flags"] = results["training flags"].iloc[order[complete[order]].argsort()]
+    assert_same(results, model.expected)
+
+
+# Ways to write one model
+
+
+@rule(excludes={"formula"})
+def as_formula(model):
+    other = replace(model, call="formula_dict")
+    assert_same(other.results(other.fitted, other.new, without={"response flags"}), model.expected)
+
+
+@rule(excludes={"formula", "scalar_covariates", "vcov"})
+def as_adapter(model):
+    method = model.method.function.__name__.removeprefix("fregre_")
+    variables = model.variables(model.training)
+    names = {"weights": "sample_weight", "groups": "groups"}
+    given = {names[argument]: variables[name] for argument, name in model.columns.items()}
+    keywords = {key: value for key, value in model.keywords.items() if value is not None}
+    adapter = FregreRegressor(method, argvals=model.grid, **keywords)
+    adapter.fit(variables["x"], variables["y"], **given)
+    results = model.results(adapter.fit_, model.new)
+    results["predictions"] = pd.DataFrame(adapter.predict(model.variables(model.new)["x"]))
+    assert_same(results, model.expected)
+
+
+@rule(uses={"formula"}, excludes={"quadratic"})
+def basis_as_term(model):
+    keywords = dict(model.keywords)
+    basis, ncomp = keywords.pop("basis", model.method.basis), keywords.pop("ncomp", None)
+    term = basis + ("({})" if ncomp in (None, "cv") else f"({{}}, {ncomp})")
+    assert_same(replace(model, keywords=keywords, term=term).expected, model.expected)
+
+
+@rule(uses={"formula"}, excludes={"missing_values"})
+def step_before_formula(model):
+    def prepared(samples):
+        curves = fregre.fdata(samples.x, samples.grid)
+        return replace(samples, x=fregre.savgol(fregre.snv(curves), 5, 2).data + 2)
+
+    inside = re.sub(r"\bx\b", "I(savgol(snv(x), 5, 2) + 2)", model.formula)
+    assert_same(replace(model, formula=inside).expected, results_after(model, prepared))
+
+
+# Labels
+
+
+def assert_pairs_by_label(model, curves_in, reference):
+    """Shuffle every input but the first, and the grid of the new curves.
+
+    `curves_in` puts a wide DataFrame into another container, and `reference` is the constant.
+    """
+    rng = np.random.default_rng(0)
+
+    def shuffled(variables, grid_order=slice(None)):
+        # Results follow the first curves, or the first entry of a dict, so those stay in order.
+        first = {"x": curves_in(wide_table(variables["x"]).iloc[:, grid_order])}
+        for name in sorted(variables.keys() - {"x"}):
+            order = rng.permutation(len(variables[name]))
+            if name in CURVES:
+                first[name] = curves_in(wide_table(variables[name]).iloc[order, grid_order])
+            else:
+                first[name] = variables[name].iloc[order]
+        return first
+
+    fit = model.fit(model.training, shuffled, reference)
+    results = model.results(fit, model.new, lambda new: shuffled(new, slice(None, None, -1)))
+    assert_same(results, model.expected)
+
+
+def reference_series(model):
+    return pd.Series(model.training.reference[0], model.grid)
+
+
+BY_LABEL = {"labels", "unique ids", "separate inputs"}
+
+
+@rule(uses=BY_LABEL)
+def labels_in_frames(model):
+    assert_pairs_by_label(model, lambda table: table, reference_series(model).iloc[::-1])
+
+
+@rule(uses=BY_LABEL)
+def labels_in_lists(model):
+    reference = fregre.fdata(model.training.reference, model.grid)[:, ::-1]
+    assert_pairs_by_label(model, lambda table: [row for _, row in table.iterrows()], reference)
+
+
+@rule(uses=BY_LABEL)
+def labels_in_polars_and_arrow(model):
+    containers = itertools.cycle([pl.from_pandas, pa.Table.from_pandas])
+
+    def curves_in(table):
+        return next(containers)(table.rename(columns=str).reset_index())
+
+    assert_pairs_by_label(model, curves_in, reference_series(model).sample(frac=1, random_state=0))
+
+
+def assert_free_of_names(model, name_of):
+    """Rename the ids, groups and levels one to one, in a way that changes their sorted order."""
+    columns = ("id", "subject", "batch")
+    both = model.training, model.new
+    old = sorted({label for each in both for column in columns for label in getattr(each, column)})
+    numbers = np.random.default_rng(0).permutation(len(old))
+    new = {label: name_of(int(number)) for label, number in zip(old, numbers, strict=True)}
+
+    def renamed(samples):
+        labels = {
+            name: np.array([new[each] for each in getattr(samples, name)]) for name in columns
+        }
+        return replace(samples, **labels)
+
+    assert_same(results_after(model, renamed), model.expected)
+
+
+@rule()
+def renamed_to_text(model):
+    assert_free_of_names(model, lambda number: f"Lot é [{number}]")
+
+
+@rule()
+def renamed_to_large_integers(model):
+    assert_free_of_names(model, lambda number: 10**17 + number)
+
+
+# Transfer
+
+
+def assert_transfer_undoes(model, instrument, method):
+    """After a transfer, the new instrument's curves give what the old one's gave before."""
+    new = model.arguments(model.variables(instrument(model.standards)))
+    old = model.arguments(model.variables(model.standards))["newdata"]
+    curves = new.pop("newdata")
+    if model.call == "bare_arrays":
+        curves = fregre.fdata(curves, instrument(model.standards).grid)
+    moved = model.fitted.transfer(curves, old, method=method, **new)
+    results = model.results(moved, instrument(model.new), without=OF_TRAINING_ROWS)
+    assert_same(results, model.expected)
+
+
+@rule()
+def transfer_to_same_instrument(model):
+    assert_transfer_undoes(model, lambda samples: samples, "slope_bias")
+
+
+@rule()
+def transfer_with_offset(model):
+    offset = 0.3 + 0.2 * np.sin(model.grid / 90)
+    assert_transfer_undoes(model, lambda each: each.with_curves(lambda x: x + offset), "offset")
+
+
+@rule()
+def transfer_to_reversed_grid(model):
+    assert_transfer_undoes(model, on_reversed_grid, "pds")
+
+
+# After the fit
+
+
+@rule()
+def one_row_at_a_time(model):
+    for row in 0, 1, 2:  # a regular sample, a false peak and a wrong reference value
+        results = model.results(model.fitted, model.new[[row]], without=OF_TRAINING_ROWS)
+        assert_same(results, {name: model.expected[name].iloc[[row]] for name in results})
+
+
+@rule()
+def arrays_edited_later(model):
+    samples = model.training.copy()
+    fit = model.fit(samples)
+    for name in (*VARIABLES, "grid", "reference"):
+        values = getattr(samples, name)
+        values[:] = values[::-1] * (3 if values.dtype.kind == "f" else 1)
+    assert_same(model.results(fit, model.new), model.expected)

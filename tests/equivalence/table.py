@@ -1,0 +1,107 @@
+"""The table of features. A new method, basis, shape or option is one more row here.
+
+A model takes one row from each list. The rules that every model must obey are in rules.py.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from statsmodels.robust.norms import Hampel
+
+import fregre
+from tests.equivalence.features import Feature, Method
+from tests.equivalence.samples import UNEVEN_GRID
+
+# The arguments that a fit function lacks are read from its signature, and need not be listed.
+NO_PENALTY = {"smooth"}
+NO_TESTS = {"tests"}
+NO_CONFIDENCE = {"tests", "confidence interval"}
+CURVES_ONLY = {"as_formula", "as_adapter"}  # neither interface can name these methods
+
+METHODS = [
+    Method(fregre.fregre_lm, {"ncomp": "cv"}),
+    Method(fregre.fregre_l1, {"ncomp": "cv"}, refuses=NO_PENALTY),
+    Method(fregre.fregre_huber, {"ncomp": "cv"}),
+    Method(fregre.fregre_quantile, {"tau": 0.3}, refuses=NO_PENALTY, for_minus_y={"tau": 0.7}),
+    Method(fregre.fregre_m, {"norm": Hampel()}, name="fregre_hampel"),
+    Method(fregre.fregre_mm, refuses=NO_PENALTY),
+    Method(fregre.fregre_robust),
+    Method(fregre.fregre_pls, basis="pls"),
+    Method(fregre.fregre_auto, lacks=NO_TESTS),
+    Method(fregre.fregre_pc, lacks=NO_CONFIDENCE, excludes=CURVES_ONLY),
+    Method(fregre.fregre_basis, {"nbasis": 7}, lacks=NO_CONFIDENCE, excludes=CURVES_ONLY),
+    Method(fregre.fregre_np, lacks=NO_CONFIDENCE, excludes=CURVES_ONLY),
+]
+
+# The first row of each list below adds nothing to the call.
+BASES = [
+    Feature("default_basis"),
+    Feature("ncomp", {"ncomp": 3}),
+    Feature("spherical", {"ncomp": 3, "fpca": "spherical"}),
+    Feature("pls_2", {"basis": "pls", "ncomp": 2}, uses={"PLS"}),
+    Feature("pls_cv", {"basis": "pls", "ncomp": "cv"}, uses={"PLS"}),
+    Feature("smooth", {"basis": "smooth", "ncomp": None}),
+    Feature("quadratic", term="fpc({}, 3, degree=2, nquad=2)", uses={"formula"}),
+]
+
+# In a formula, [x] stands for the curves x in the model's basis.
+SHAPES = [
+    Feature("curves", formula="[x]"),
+    Feature("covariate", formula="[x] + z", uses={"scalar_covariates"}),
+    Feature("factor", formula="[x] + C(batch) + poly(z, 2)", uses={"formula"}),
+    Feature("by_level", formula="C(batch) + [x]:C(batch)", uses={"formula"}),
+    Feature("interaction", formula="[x] * z", uses={"formula"}),
+    Feature("two_curves", formula="[x] + [v]", uses={"formula"}),
+    Feature("fixed_step", formula="[savgol(snv(x), 5, 2, deriv=1)]", uses={"formula"}),
+    Feature("learned_step", formula="[msc(x)]", uses={"formula"}),
+    Feature("constant", formula="[msc(x, reference)]", uses={"formula"}),
+    Feature("derived_covariate", formula="[x] + int_simpson(x * v)", uses={"formula"}),
+]
+
+CALLS = [
+    Feature("matrix_call", excludes={"formula"}),
+    Feature("bare_arrays", excludes={"formula", "labels"}),
+    Feature("formula_dict", uses={"formula"}),
+    Feature("formula_table", uses={"formula"}, excludes={"separate inputs"}),
+]
+
+
+def _zero_weights(samples):
+    return replace(samples, w=np.where(np.arange(len(samples)) % 10 == 7, 0, samples.w))
+
+
+def _repeated_ids(samples):
+    return replace(samples, id=samples.subject)
+
+
+def _missing_values(samples):
+    samples = samples.copy()
+    samples.x[4, 3] = samples.v[4, 3] = samples.z[9] = np.nan
+    return samples
+
+
+WEIGHTS = [
+    Feature("unweighted", excludes={"given weights"}),
+    Feature("weights", columns={"weights": "w"}),
+    Feature("zero_weights", columns={"weights": "w"}, training=_zero_weights),
+]
+
+GROUPS = [
+    Feature("ungrouped"),
+    Feature("groups", columns={"groups": "subject"}),
+    Feature("repeated_ids", training=_repeated_ids, uses={"labels"}, excludes={"unique ids"}),
+]
+
+COVARIANCES = [
+    Feature("default_vcov"),
+    Feature("HC3", {"vcov": "HC3"}),
+    Feature("classical", {"vcov": "classical"}, refuses={"PLS"}),
+]
+
+DATA = [
+    Feature("even_grid"),
+    Feature("uneven_grid", grid=UNEVEN_GRID),
+    Feature("missing_values", training=_missing_values, uses={"formula"}),
+]
+
+TABLE = [METHODS, SHAPES, BASES, CALLS, WEIGHTS, GROUPS, COVARIANCES, DATA]
