@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose
 
 import fregre
 from fregre import fdata, fregre_huber, fregre_lm
+from fregre.design.formula import read_formula
+from fregre.design.restoring import restore_reader
 from tests.samples import FITS, bands, table
 
 FORMULA = "y ~ fpc(x, 3) + batch + np.log(weight)"
@@ -52,7 +54,7 @@ def with_gaps():
     data, curves = table(), bands().curves
     curves[4, 17] = np.nan
     data["x"] = fdata(curves, bands().grid).to_series()
-    data.loc[1, "y"], data.loc[2, "batch"], data.loc[3, "weight"] = np.nan, None, -1.0
+    data.loc[1, "y"], data.loc[2, "batch"], data.loc[3, "weight"] = np.nan, None, np.nan
     return data
 
 
@@ -142,3 +144,68 @@ def test_a_pickled_fit_predicts_the_same_in_a_new_process(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", code, path], cwd=root, text=True)
     expected = np.concatenate([fit.predict(data) for fit in fits])
     assert_allclose(np.array(printed.split(), dtype=float), expected)
+
+
+def with_negative_dose():
+    return table().assign(dose=np.where(np.arange(60) == 7, -2.0, np.linspace(0.1, 0.9, 60)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "culprit"),
+    [
+        ("y ~ x + sqrt(dose)", r"sqrt\(dose\)"),
+        ("log(dose) ~ x", r"log\(dose\)"),
+        ("y ~ ns(asin(dose), 2)", r"asin\(dose\)"),
+        ("y ~ I(dose^0.5)", r"dose \*\* 0.5"),
+        ("y ~ ifelse(np.log1p(dose) > 0.3, weight, NA)", r"np.log1p\(dose\)"),
+        ("y ~ C(log(dose) > -1)", r"log\(dose\)"),
+        ("y ~ dose.pow(0.5)", r"dose.pow\(0.5\)"),
+        ("y ~ pd.cut(dose, [0, 0.5, 1])", r"pd.cut\(.*\)"),
+    ],
+)
+def test_a_function_that_turns_a_valid_value_into_nan_is_an_error(formula, culprit):
+    with pytest.raises(ValueError, match=f"^{culprit} is NaN in row 7"):
+        fregre_lm(formula, with_negative_dose(), ncomp=2)
+
+
+@pytest.mark.parametrize(
+    ("term", "dropped"),
+    [
+        ("ifelse(dose > 0, sqrt(dose), NA)", 1),
+        ("sqrt(ifelse(dose > 0, dose, NA))", 1),
+        ("sqrt(dose.where(dose > 0))", 1),
+        ("ifelse(dose > 0, sqrt(dose), 0)", 0),
+        ("ifelse(x > -9, sqrt(x + 9), log(x))", 0),
+    ],
+)
+def test_a_formula_may_mark_values_as_missing(term, dropped):
+    assert fregre_lm(f"y ~ {term}", with_negative_dose(), ncomp=2).n_dropped == dropped
+
+
+@pytest.mark.parametrize("dtype", ["bool", "boolean", "category", "object"])
+def test_truth_values_equal_their_text_as_in_r(dtype):
+    truth = np.arange(60) % 3 == 0
+    data = table().assign(b=pd.Series(truth, dtype=dtype), text=np.where(truth, "TRUE", "FALSE"))
+    expected = [data.y[~truth].mean(), data.y[truth].mean() - data.y[~truth].mean()]
+    for term in (
+        "I(b == 'TRUE')",
+        "I('FALSE' != b)",
+        "I(text == TRUE)",
+        "factor(b, c('FALSE', 'TRUE'))",
+        "relevel(factor(b), 'FALSE')",
+    ):
+        assert_allclose(fregre_lm(f"y ~ {term}", data).coefficients, expected)
+
+
+def test_a_comparison_from_a_file_of_format_1_keeps_its_meaning():
+    data = table().assign(b=True)
+    state = read_formula("y ~ ifelse(b == 'TRUE', 0, weight)", data, 1, {}).reader.state()
+    state["covariates"][0]["tree"]["operands"][0]["step"]["name"] = "=="
+    assert_allclose(restore_reader(state).read(data).data.scalars[:, 0], data.weight)
+
+
+def test_contrasts_with_labelled_rows_are_matched_to_the_levels():
+    scores = pd.DataFrame({"trend": [5.0, 0.0, 1.0]}, index=["c", "a", "b"])
+    data = table().assign(trend=lambda t: t.batch.map(scores.trend).astype(float))
+    found, expected = fregre_lm("y ~ C(batch, scores)", data), fregre_lm("y ~ trend", data)
+    assert_allclose(found.coefficients, expected.coefficients)

@@ -11,6 +11,7 @@ from fregre.curves.labels import count_rows
 from fregre.curves.steps import STEPS, Operation
 from fregre.design.formula.functions import (
     FUNCTIONS,
+    SUMMARIES,
     TERMS,
     TRANSFORMS,
     Function,
@@ -20,17 +21,21 @@ from fregre.design.formula.functions import (
     signature_of,
     usage_of,
 )
+from fregre.design.formula.points import constant_value, with_grid
 from fregre.design.formula.syntax import Expression, Reference, from_node
 from fregre.design.formula.tree import Apply, Code, Constant, Node
 
 _STANDALONE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
+# The settings that may have a value for each grid point.
+_CURVE_SETTINGS = ("reference", "interferents", "center", "scale", "base")
 
 
 class TreeBuilder(ast.NodeTransformer):
     """Builds a tree from Python's. As a transformer, it cuts the operands out of other code."""
 
-    def __init__(self, leaves: Mapping[str, Node], n: int) -> None:
-        self.leaves, self.n = leaves, n
+    def __init__(self, leaves: Mapping[str, Node], n: int, has_grid: bool) -> None:
+        """`has_grid` says whether the expression has curves whose points are labelled."""
+        self.leaves, self.n, self.has_grid = leaves, n, has_grid
         self.operands: list[Node] = []
         self.is_inside_loop = False
 
@@ -43,7 +48,7 @@ class TreeBuilder(ast.NodeTransformer):
         node = self._known(source, text) or self._code(source, text)
         if node.variables or any(inner.function in TERMS for inner in node.walk()):
             return node
-        value = node.learn({})[1]
+        value = constant_value(node)
         # A value for each row is left for `require_rowwise`, and a lambda could not be pickled.
         return node if count_rows(value) == self.n or callable(value) else Constant(text, value)
 
@@ -67,11 +72,15 @@ class TreeBuilder(ast.NodeTransformer):
             given = [*positional, *named.values()]
             (_, first), *settings = ((parameter, given[place]) for parameter, place in parameters)
             positional, named = [first], dict(settings)
-        operands = tuple(map(self.build, [*positional, *named.values()]))
-        return Apply(text, Function(name), operands=operands, keywords=tuple(map(str, named)))
+        operands = list(map(self.build, [*positional, *named.values()]))
+        if self.has_grid and name not in SUMMARIES:
+            for j, keyword in enumerate([*[None] * len(positional), *named]):
+                if keyword is None or keyword in _CURVE_SETTINGS or name not in TRANSFORMS:
+                    operands[j] = with_grid(operands[j])
+        return Apply(text, Function(name), operands=tuple(operands), keywords=tuple(named))
 
     def _code(self, source: ast.expr, text: str) -> Node:
-        cutter = TreeBuilder(self.leaves, self.n)
+        cutter = TreeBuilder(self.leaves, self.n, self.has_grid)
         cutter.is_inside_loop = _has_own_names(source)
         code = ast.unparse(cutter.generic_visit(deepcopy(source)))
         called = cutter.operands[0] if isinstance(source, ast.Call) and cutter.operands else None

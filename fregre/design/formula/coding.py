@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -13,11 +13,17 @@ from formulaic.transforms.contrasts import Contrasts, CustomContrasts, Treatment
 from formulaic.utils.sentinels import UNSET
 
 from fregre.arguments import whole_number
-from fregre.design.formula.r_functions import Baseline, Factor
+from fregre.design.formula.r_functions import Baseline, Factor, r_label
 from fregre.design.formula.terms import Coded, ScalarPart
 from fregre.design.formula.tree import Node, restore_tree
 from fregre.design.limits import check_coefficients
-from fregre.design.numbers import as_numbers, is_numeric, level_label, refuse_numbers_as_text
+from fregre.design.numbers import (
+    as_column,
+    as_numbers,
+    is_numeric,
+    level_label,
+    refuse_numbers_as_text,
+)
 from fregre.errors import FregreWarning, warn
 from fregre.numerics.arrays import Array, Rows
 
@@ -86,6 +92,8 @@ def learn_covariate(
 
     Its columns begin at `start` in `Data.scalars`.
     """
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) == "integer":
+        cells = as_column(cells)  # Large integers are objects only while some are missing.
     if factor is None and is_numeric(cells):
         width = 1 if cells.ndim == 1 else cells.shape[1]
         labels = [name] if width == 1 else [f"{name}[{j + 1}]" for j in range(width)]
@@ -150,13 +158,21 @@ def _levels(name: str, cells: Any, given: Any) -> tuple[str, ...]:
     else:
         mixed = len({isinstance(cell, str) for cell in distinct}) > 1
         order = sorted(distinct, key=level_label if mixed else None)
-    levels = tuple(label for label in dict.fromkeys(map(level_label, order)) if label in present)
+    labels = dict.fromkeys(_level_meant(level, present) for level in order)
+    levels = tuple(label for label in labels if label in present)
     if len(levels) < len(present):
         raise ValueError(
             f"{name} has the value {min(present.difference(levels))!r}, which is not among its "
             f"levels={order}. Add it, or leave out these rows."
         )
     return levels
+
+
+def _level_meant(cell: Any, levels: Collection[str]) -> str:
+    """The level that a cell names. R's spelling "TRUE" and Python's "True" mean the same."""
+    if (label := level_label(cell)) in levels:
+        return label
+    return next((level for level in levels if r_label(level) == r_label(cell)), label)
 
 
 def _refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
@@ -174,7 +190,7 @@ def _refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
 
 def _reference(name: str, levels: tuple[str, ...], ref: Any) -> str:
     """The level that relevel() means. To R a number is a position, from 1."""
-    readings = {level_label(ref)}.intersection(levels)
+    readings = {_level_meant(ref, levels)}.intersection(levels)
     if isinstance(ref, Real) and not isinstance(ref, bool) and ref in range(1, len(levels) + 1):
         readings.add(levels[int(float(ref)) - 1])
     if len(readings) != 1:
@@ -208,6 +224,9 @@ def _contrasts(name: str, levels: tuple[str, ...], contrasts: Any) -> tuple[Arra
                 f"The contrasts of {name} must be such as contr.sum or Treatment('b'), or a "
                 f"matrix with a row for each level; got {contrasts!r}."
             )
+        if isinstance(contrasts, pd.DataFrame) and not isinstance(contrasts.index, pd.RangeIndex):
+            labelled = contrasts.rename(index=level_label)
+            contrasts = labelled.loc[list(levels)] if {*labelled.index} == {*levels} else contrasts
         contrasts = CustomContrasts(contrasts)
     if isinstance(contrasts, CustomContrasts) and len(contrasts.contrasts) != count:
         raise ValueError(

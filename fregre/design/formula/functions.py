@@ -42,8 +42,8 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.Pow: ("^", _arithmetic(operator.pow, 2)),
     ast.USub: ("unary -", _arithmetic(operator.neg, 1)),
     ast.UAdd: ("unary +", _arithmetic(_identity, 1)),
-    ast.Eq: ("==", partial(r.compare, operator.eq)),
-    ast.NotEq: ("!=", partial(r.compare, operator.ne)),
+    ast.Eq: ("label ==", partial(r.compare_labels, operator.eq)),
+    ast.NotEq: ("label !=", partial(r.compare_labels, operator.ne)),
     ast.Lt: ("<", partial(r.compare, operator.lt)),
     ast.LtE: ("<=", partial(r.compare, operator.le)),
     ast.Gt: (">", partial(r.compare, operator.gt)),
@@ -80,15 +80,15 @@ TRANSFORMS: dict[str, Operation] = {
 }
 
 # Their value for a row depends on the other rows, unless it is learned as a summary.
-NOT_ROWWISE: dict[str, Callable[..., Any]] = {
+SUMMARIES: dict[str, Callable[..., Any]] = {
     "c": r.combine,
     "min": r.minimum,
     "max": r.maximum,
     "mean": r.mean,
     "median": r.median,
     "sd": r.sd,
-    "inprod_fdata": curves.inprod_fdata,
 }
+NOT_ROWWISE = SUMMARIES | {"inprod_fdata": curves.inprod_fdata}
 
 # They can give a value where an operand is missing.
 FILLS_GAPS: dict[str, Callable[..., Any]] = {
@@ -110,7 +110,7 @@ _UFUNCS = {
 _ELEMENTARY = (
     "exp exp2 expm1 log2 log10 log1p sqrt abs sign floor trunc sin cos tan tanh asin acos atan"
 )
-_ROWWISE: dict[str, Callable[..., Any]] = {
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **{name: _arithmetic(function) for name, function in _UFUNCS.items()},
     **{name: _arithmetic(getattr(np, name)) for name in _ELEMENTARY.split()},
     **dict(_OPERATORS.values()),
@@ -118,11 +118,17 @@ _ROWWISE: dict[str, Callable[..., Any]] = {
     "ceiling": _arithmetic(np.ceil),
     "exp10": _arithmetic(partial(np.power, 10.0), 1),
     "is.na": r.is_na,
-    "int_simpson": curves.int_simpson,
+    # Files of format 1 were fitted with these, for which no truth value equals the text "TRUE".
+    "==": partial(r.compare_labels, operator.eq, as_in_r=False),
+    "!=": partial(r.compare_labels, operator.ne, as_in_r=False),
 }
 
+# The value of these at a grid point depends on no other point.
+POINTWISE = frozenset({*_ELEMENTWISE, "I", "log", "round", "as.numeric", "absorbance"})
+
 FUNCTIONS: dict[str, Operation] = {
-    **{name: Operation(function) for name, function in (_ROWWISE | NOT_ROWWISE).items()},
+    **{name: Operation(function) for name, function in (_ELEMENTWISE | NOT_ROWWISE).items()},
+    "int_simpson": Operation(curves.int_simpson),
     **TRANSFORMS,
 }
 

@@ -12,7 +12,9 @@ import pandas as pd
 
 from fregre.curves import FData
 from fregre.curves.column import CurveDtype
+from fregre.curves.grids import column_order
 from fregre.curves.labels import RowLabels, count_rows
+from fregre.curves.reading.headers import header_numbers
 from fregre.design.formula.building import TreeBuilder, operands_of, roles_in
 from fregre.design.formula.functions import (
     BUILTINS,
@@ -21,6 +23,7 @@ from fregre.design.formula.functions import (
     hides_builtin,
     known_value,
 )
+from fregre.design.formula.points import is_bare
 from fregre.design.formula.syntax import Expression, Reference
 from fregre.design.formula.tree import Code, Constant, Node, Variable
 from fregre.design.matrix import CURVES_NAME
@@ -78,11 +81,10 @@ class Lookup:
             reference: self._find(reference, setting=reference.identifier not in roles.operands)
             for reference in expression.references
         }
-        square = any(_width(value) == self.n for _, value, _ in found.values())
+        square = [value for _, value, _ in found.values() if _width(value) == self.n]
         leaves: dict[str, Node] = {}
         for reference, (name, value, attributes) in found.items():
-            # Beside curves that have as many points as rows, a bare vector is taken for a curve.
-            is_curve = square and isinstance(value, np.ndarray) and value.ndim == 1
+            is_curve = any(_is_one_curve(value, curves) for curves in square)
             is_column = self._columns.get(name) is value and self.table.rows is not None
             is_operand = reference.identifier in roles.operands and not is_curve
             if count_rows(value) == self.n and (is_operand or is_column):
@@ -96,7 +98,9 @@ class Lookup:
                 value = deepcopy(value) if isinstance(value, _MUTABLE) else value
                 leaf = Constant(reference.name, value)
             leaves[reference.identifier] = leaf
-        return TreeBuilder(leaves, self.n).build(expression.tree)
+        variables = (self.variables[name] for leaf in leaves.values() for name in leaf.variables)
+        has_grid = any(is_curves(value) and not is_bare(value) for value in variables)
+        return TreeBuilder(leaves, self.n, has_grid).build(expression.tree)
 
     def _variable(self, name: str, value: Any, attributes: list[str], is_indexed: bool) -> Node:
         self.variables[name] = value
@@ -306,6 +310,17 @@ def _width(value: Any) -> int | None:
     if isinstance(dtype, CurveDtype):
         return len(dtype.grid)
     return value.shape[1] if count_rows(value) and len(getattr(value, "shape", ())) == 2 else None
+
+
+def _is_one_curve(value: Any, curves: Any) -> bool:
+    """Beside curves with as many points as rows, whether a vector has a value for each point.
+
+    That holds for a bare vector, and for a Series whose index is their grid.
+    """
+    if isinstance(value, pd.Series) and not (is_bare(value) or is_curves(value)):
+        points, grid = header_numbers(value.index.tolist()), as_curves(curves).argvals
+        return bool(np.isfinite(points).all()) and column_order(points, grid) is not None
+    return isinstance(value, np.ndarray) and value.ndim == 1
 
 
 def _are_among(value: Any, own: FData) -> bool:

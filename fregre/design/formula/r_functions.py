@@ -16,7 +16,7 @@ import pandas as pd
 from fregre.arguments import whole_number
 from fregre.curves import FData
 from fregre.design.limits import MAX_COEFFICIENTS
-from fregre.design.numbers import level_label
+from fregre.design.numbers import as_column, level_label
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.blocks import require_in_memory
 
@@ -61,14 +61,33 @@ def _flag(name: str, value: Any) -> bool:
 
 
 def compare(relation: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
-    """A comparison. Beside text, a number is compared as text."""
+    """A comparison, which is missing where either side is."""
     if isinstance(x, FData) or isinstance(y, FData):
-        x, y = _floats(x - y), 0  # which matches their grids
-    missing = is_na(x) | is_na(y)
-    if relation.__name__ in ("eq", "ne") and _is_text(x) != _is_text(y) and np.ndim(missing) < 2:
-        is_date = any(getattr(getattr(v, "dtype", None), "kind", "") == "M" for v in (x, y))
-        x, y = (v if is_date else np.frompyfunc(level_label, 1, 1)(np.asarray(v)) for v in (x, y))
-    return _truth(relation(_counted(x), _counted(y)), missing)
+        x, y = _floats(x - y), 0  # The subtraction matches their grids.
+    return _truth(relation(_counted(x), _counted(y)), is_na(x) | is_na(y))
+
+
+def compare_labels(
+    relation: Callable[[Any, Any], Any], x: Any, y: Any, as_in_r: bool = True
+) -> Any:
+    """``==`` or ``!=``. Beside text, a number or a truth value is compared as text."""
+    has_text = _is_text(x) or _is_text(y) if as_in_r else _is_text(x) != _is_text(y)
+    is_date = any(getattr(getattr(v, "dtype", None), "kind", "") == "M" for v in (x, y))
+    if not has_text or is_date or max(np.ndim(x), np.ndim(y)) > 1:
+        return compare(relation, x, y)
+    label = r_label if as_in_r else level_label
+    return _truth(relation(_labels(x, label), _labels(y, label)), is_na(x) | is_na(y))
+
+
+def r_label(cell: Any) -> str:
+    """The text of a cell, with truth values spelled as in R."""
+    label = level_label(cell)
+    return label.upper() if label in ("True", "False") else label
+
+
+def _labels(x: Any, label: Callable[[Any], str]) -> Any:
+    codes, distinct = pd.factorize(np.ravel(np.asarray(x)))
+    return np.array([*map(label, distinct.tolist()), ""], dtype=object)[codes.reshape(np.shape(x))]
 
 
 def is_na(x: Any) -> Any:
@@ -134,7 +153,7 @@ def combine(*values: Any) -> np.ndarray:
     """R's ``c``."""
     parts = [np.ravel(np.asarray(v, dtype=object) if _is_text(v) else v) for v in values]
     joined = np.concatenate(parts or [np.empty(0)])
-    return _floats(joined) if joined.dtype.kind in "iu" else joined
+    return as_column(joined) if joined.dtype.kind in "iu" else joined
 
 
 # Summaries. Rows with missing values are dropped whatever na.rm says.

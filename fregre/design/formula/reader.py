@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from fregre.curves import FData
 from fregre.curves.labels import RowLabels, count_rows
@@ -14,6 +15,7 @@ from fregre.curves.reading.tables import has_default_headers
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate, read_numbers
+from fregre.design.formula.points import on_used_points, points_used
 from fregre.design.formula.response import ResponseTransform, find_transform
 from fregre.design.formula.rows import CompleteRows, pair_variables, samples_of
 from fregre.design.formula.tree import (
@@ -33,7 +35,7 @@ from fregre.design.tables import (
     is_curves,
     on_grid,
 )
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.standardisation import CurveMap
 
 
@@ -193,18 +195,29 @@ class FormulaReader:
         if is_column and isinstance(value.dtype, pd.api.extensions.ExtensionDtype):
             value = value.array if value.dtype.type is not str else value
         grid = self.grids[name]
-        matrix = on_grid(value, grid, self.measured_on.get(name), f"{name!r} in newdata")
+        try:
+            matrix = on_grid(value, grid, self.measured_on.get(name), f"{name!r} in newdata")
+        except ValueError:
+            if (used := self.used_points(name)).all():
+                raise
+            matrix = on_used_points(value, grid, used, self.measured_on.get(name), name)
         if isinstance(value, FData):
             return FData(matrix, grid, None, value.names, value._ids, value.metadata, index)
         return FData(matrix, grid, index=index)
+
+    def used_points(self, name: str) -> Mask:
+        """The grid points of a curves variable that select_range() and cut_range() leave in use."""
+        trees = (*self.curves, *(covariate.tree for covariate in self.covariates), self.response)
+        return np.any([points_used(tree, name, self.grids[name]) for tree in trees], axis=0)
 
     def _read_column(self, name: str, value: Any) -> Any:
         if name in self.grids or name in self.frames:
             return value
         cells = as_column(value)
-        return (
-            read_numbers(name, cells) if name in self.numeric and not is_numeric(cells) else cells
-        )
+        # Large integers stay objects beside missing cells, because floats would merge labels.
+        if name not in self.numeric or is_numeric(cells) or infer_dtype(cells) == "integer":
+            return cells
+        return read_numbers(name, cells)
 
     def _read_response(self, values: Values, n: int) -> Array:
         """The response, with NaN where it is missing."""

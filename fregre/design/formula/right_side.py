@@ -17,10 +17,19 @@ from fregre.design.formula.coding import (
 from fregre.design.formula.functions import FACTORS, TERMS
 from fregre.design.formula.r_functions import Factor
 from fregre.design.formula.rows import CompleteRows
-from fregre.design.formula.rowwise import require_rowwise, sample_rows, some_values
+from fregre.design.formula.rowwise import require_rowwise
 from fregre.design.formula.syntax import Atom, Syntax
 from fregre.design.formula.terms import CurvesPart, ScalarPart, build_terms
-from fregre.design.formula.tree import Apply, Constant, CurveSteps, Node, Values, Variable
+from fregre.design.formula.tree import (
+    Apply,
+    Constant,
+    CurveSteps,
+    Node,
+    Values,
+    Variable,
+    sample_of,
+    sample_rows,
+)
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput
 from fregre.design.limits import score_columns
 from fregre.numerics.arrays import Array
@@ -117,7 +126,7 @@ class RightSide:
         if tree.function in FACTORS or not self._curves_among(tree):
             return None
         if tree.function not in STEPS and not isinstance(tree, Variable):
-            value = tree.learn(some_values(tree, self.values, sample_rows(self.n)))[1]
+            value = tree.learn(sample_of(tree, self.values))[1]
             is_basis = tree.learns and not isinstance(value, FData)
             if len(np.shape(value)) != 2 or np.shape(value)[1] == 1 or is_basis:
                 return None

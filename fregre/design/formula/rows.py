@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import repeat
+from operator import or_
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,8 +18,7 @@ from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate
 from fregre.design.formula.functions import FILLS_GAPS
-from fregre.design.formula.rowwise import some_values
-from fregre.design.formula.tree import Code, Node, Values, Variable
+from fregre.design.formula.tree import Code, Node, Values, Variable, some_values
 from fregre.design.numbers import is_numeric, missing_cells
 from fregre.design.tables import (
     Table,
@@ -29,6 +31,7 @@ from fregre.numerics.linalg.blocks import row_blocks
 _MISSING_VALUE_TOOLS = re.compile(
     r"\b(fillna|is\.?na|isnull|notna|notnull|isnan|isfinite|nan_to_num)\("
 )
+_MAKES_MISSING = re.compile(r"\.(where|mask|replace)\(|coerce")
 
 
 @dataclass
@@ -72,9 +75,9 @@ class CompleteRows:
         blind = [tree for tree in trees if not _handles_missing(tree)]
         names = dict.fromkeys(name for tree in blind for name in tree.variables)
         columns = [name for name in names if len(self.values[name].shape) == 1]
-        self.drop({name: self._gaps_in(self.values[name]) for name in columns})
-        for name in columns:
-            self._require_finite(name, self.values[name])
+        self.drop({name: _gaps_in(self.values[name], not self.training) for name in columns})
+        for name in columns if self.training else ():
+            self._require_missing(Variable(name), self.values, _gaps_in(self.values[name]))
 
     def add_curves(self, trees: Sequence[Node], keep_gaps: bool = False) -> None:
         """Evaluate curves expressions, and drop the rows in which they have a missing point."""
@@ -96,64 +99,65 @@ class CompleteRows:
             else:
                 results = tuple(tree.evaluate(self.values) for tree in trees)
             self.scalars = [t.as_cells(value, n) for t, value in zip(trees, results, strict=True)]
-            pairs = zip(trees, self.scalars, strict=True)
-            derived = {tree.text: cells for tree, cells in pairs if not isinstance(tree, Variable)}
-            for name, cells in derived.items():
-                self._require_finite(name, cells)
-            if not self.drop({name: self._gaps_in(cells) for name, cells in derived.items()}):
+            pairs = zip(learned, self.scalars, strict=True)
+            gaps = {t: _gaps_in(cells) for t, cells in pairs if not isinstance(t, Variable)}
+            for tree, mask in gaps.items():
+                self._require_missing(tree, self.values, mask)
+            if not self.drop({tree.text: mask for tree, mask in gaps.items()}):
                 break
         return learned
-
-    def _gaps_in(self, cells: Any) -> Any:
-        """The rows with a missing cell. Among new rows an infinite one counts too."""
-        gaps = (
-            ~np.isfinite(cells) if is_numeric(cells) and not self.training else missing_cells(cells)
-        )
-        return gaps if gaps.ndim == 1 else gaps.any(axis=1)
 
     def find_gaps(self, tree: Node, values: Values, curves: FData) -> Mask:
         """The curves that are not finite. In training, only a missing point may be the cause."""
         gaps = ~finite_rows(curves.data)
-        suspects = np.flatnonzero(gaps) if self.training else np.empty(0, dtype=np.intp)
-        for block in row_blocks(len(suspects), curves.shape[1]) if len(suspects) else ():
-            self._require_missing(tree, some_values(tree, values, suspects[block]), suspects[block])
+        self._require_missing(tree, values, gaps, curves.shape[1])
         return gaps
 
-    def _require_missing(self, tree: Node, values: Values, rows: Rows) -> None:
-        """Name the first part of an expression that is infinite, or fails on a complete curve."""
-        gaps: dict[Node, Any] = {}  # of each part: the rows in which it has a missing value
-        for node in (node for node in tree.walk() if node.variables):
-            curves = node._on_grid(node.evaluate(values), values)
-            inherited = np.zeros(len(rows), dtype=bool)
-            inherited |= np.any([gaps[each] for each in node.operands if each in gaps], axis=0)
-            if count_rows(curves) != len(rows):
-                gaps[node] = inherited
-                continue
-            matrix = np.asarray(curves.data if isinstance(curves, FData) else curves)
-            missing = pd.isna(matrix)
-            gaps[node] = missing.reshape(len(rows), -1).any(axis=1)
-            if not isinstance(curves, FData):
-                continue
-            for row, column in np.argwhere(np.isinf(matrix))[:1]:
-                place = f"grid value {curves.argvals[column]:g}"
-                self._refuse(f"{node.text} is infinite at {place}", rows[row])
-            # Only ifelse() makes a value missing on purpose.
-            is_made = not isinstance(node, Variable) and node.function != "ifelse"
-            for row in np.flatnonzero(gaps[node] & ~inherited & is_made)[:1]:
-                failure = STEPS[node.function].failure if node.function in STEPS else None
-                place = f"grid value {curves.argvals[missing[row].argmax()]:g}"
-                finding = f"fails on a curve that {failure}," if failure else f"is NaN at {place}"
-                self._refuse(f"{node.title} {finding}", rows[row])
+    def _require_missing(self, tree: Node, values: Values, gaps: Mask, width: int = 1) -> None:
+        """Refuse training rows whose value is not finite although none of their data is missing."""
+        if self.training and gaps.any():
+            suspects = np.flatnonzero(gaps)
+            for block in row_blocks(len(suspects), width):
+                self._trace(tree, some_values(tree, values, suspects[block]), suspects[block])
 
-    def _require_finite(self, name: str, cells: Any) -> None:
-        if self.training and is_numeric(cells) and np.isinf(cells).any():
-            place = tuple(np.argwhere(np.isinf(cells))[0])
-            self._refuse(f"{name} is {cells[place]}", place[0])
+    def _trace(self, node: Node, values: Values, rows: Rows, used: Any = True) -> Any:
+        """Follow NaN and inf to the function that made them, and give the rows that have them.
 
-    def _refuse(self, finding: str, row: int) -> NoReturn:
+        Only the `used` cells count, so that ``ifelse(w > 0, log(w), NA)`` is no error.
+        """
+        value = node.evaluate(values)
+        if not node.variables:
+            return isinstance(value, float) and np.isnan(value)  # NA was written on purpose.
+        if count_rows(value) != len(rows):
+            return reduce(or_, (self._trace(each, values, rows) for each in node.operands))
+        cells = np.asarray(value.data if isinstance(value, FData) else value).reshape(len(rows), -1)
+        infinite = np.isinf(cells) & used if is_numeric(cells) else np.zeros(cells.shape, bool)
+        bad = (pd.isna(cells) & used) | infinite
+        affected = bad.any(axis=1)
+        if not affected.any():
+            return affected
+        masks = [affected[:, None]] * len(node.operands)
+        if node.function == "ifelse" and not node.keywords:
+            test = np.asarray(node.operands[0].evaluate(values), float).reshape(len(rows), -1)
+            masks = [bad, bad & (np.abs(test) > 0), bad & (test == 0)]
+        traced = map(self._trace, node.operands, repeat(values), repeat(rows), masks)
+        inherited = reduce(or_, traced, not node.operands or _makes_missing(node))
+        for row, column in np.argwhere(infinite | (bad & (affected > inherited)[:, None]))[:1]:
+            self._refuse(node, values, cells[row, column], rows[row], column)
+        return affected
+
+    def _refuse(self, node: Node, values: Values, cell: Any, row: int, column: int) -> NoReturn:
+        curves = node.on_grid(node.evaluate(values), values)
+        finding = "is NaN" if pd.isna(cell) else f"is {cell}"
+        if isinstance(curves, FData) and any(isinstance(v, FData) for v in values.values()):
+            finding = "is NaN" if pd.isna(cell) else "is infinite"
+            finding += f" at grid value {curves.argvals[column]:g}"
+        if node.function in STEPS and STEPS[node.function].failure and pd.isna(cell):
+            finding = f"fails on a curve that {STEPS[node.function].failure},"
         raise ValueError(
-            f"{finding} in {self.labels.describe(self.positions[row])}. Correct it, or set it to "
-            "NaN to leave that row out."
+            f"{node.title} {finding} in {self.labels.describe(self.positions[row])}. Correct the "
+            "data of that row, or set them to NaN to leave the row out. A formula can do so too, "
+            "as in log(ifelse(w > 0, w, NA))."
         )
 
     def encode(self, covariates: Sequence[Covariate]) -> Array:
@@ -161,6 +165,18 @@ class CompleteRows:
         if not (covariates and len(self)):
             return np.empty((len(self), sum(covariate.width for covariate in covariates)))
         return np.hstack([c.encode(x) for c, x in zip(covariates, self.scalars, strict=False)])
+
+
+def _gaps_in(cells: Any, infinite: bool = True) -> Any:
+    """The rows with a missing cell, or by default also an infinite one."""
+    gaps = ~np.isfinite(cells) if infinite and is_numeric(cells) else missing_cells(cells)
+    return gaps if gaps.ndim == 1 else gaps.any(axis=1)
+
+
+def _makes_missing(node: Node) -> bool:
+    """Whether it is a function whose purpose may be to mark values as missing."""
+    is_pandas = isinstance(node, Code) and _MAKES_MISSING.search(node.text) is not None
+    return is_pandas or node.function == "ifelse"
 
 
 def _handles_missing(tree: Node) -> bool:

@@ -6,24 +6,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import FData
-from fregre.curves.labels import take_rows
 from fregre.design.formula.functions import NOT_ROWWISE
-from fregre.design.formula.tree import Code, Node, Values
+from fregre.design.formula.tree import Code, Node, Values, sample_rows, some_values
 from fregre.design.numbers import is_numeric
-from fregre.numerics.arrays import Rows
 
-_SAMPLE_SIZE = 16
+# This leaves room for single precision, whose sums depend on the shape of the matrix.
 _TOLERANCE = 1e-5
-
-
-def sample_rows(n: int) -> Rows:
-    """A few rows from all over the data."""
-    return np.linspace(0, n - 1, min(n, _SAMPLE_SIZE)).astype(np.intp)
-
-
-def some_values(node: Node, values: Values, rows: Rows) -> dict[str, Any]:
-    """Some rows of the variables that a tree needs."""
-    return {name: take_rows(values[name], rows) for name in node.variables}
 
 
 def require_rowwise(node: Node, values: Values, whole: Any) -> None:

@@ -15,12 +15,13 @@ from fregre.design.formula.coding import (
 )
 from fregre.design.formula.functions import FACTORS
 from fregre.design.formula.lookup import Lookup
+from fregre.design.formula.points import align_constants
 from fregre.design.formula.reader import FormulaReader
 from fregre.design.formula.right_side import RightSide
 from fregre.design.formula.rows import CompleteRows, pair_variables, samples_of
-from fregre.design.formula.rowwise import require_rowwise, sample_rows, some_values
+from fregre.design.formula.rowwise import require_rowwise
 from fregre.design.formula.syntax import Atom, Syntax, from_name, parse_formula
-from fregre.design.formula.tree import Node, Values, split_at_learning
+from fregre.design.formula.tree import Node, Values, sample_of, sample_rows, split_at_learning
 from fregre.design.layout import Ncomp
 from fregre.design.limits import MAX_GRAM_ORDER, check_coefficients, check_curves
 from fregre.design.numbers import as_column, is_numeric, read_weights
@@ -54,6 +55,7 @@ def read_formula(
     atoms = _atoms_of(syntax, lookup, response)
     trees = [lookup.bind(atom.expression) for atom in atoms]
     loaded, labels = _load_variables(lookup, {"groups=": groups, "weights=": weights})
+    response, *trees = (align_constants(tree, loaded) for tree in (response, *trees))
     model = RightSide(loaded, lookup.n, basis, ncomp)
     model.read(syntax, atoms, trees)
     all_curves = [value for value in loaded.values() if isinstance(value, FData)]
@@ -116,8 +118,7 @@ def _check_size(tree: Node, values: Values, n: int) -> None:
     """Refuse curves that are too large before any step has run on them all."""
     for source in (values[name] for name in tree.variables):
         if isinstance(source, FData) and source.shape[1] > MAX_GRAM_ORDER:
-            rows = sample_rows(n)
-            width = tree.curves(some_values(tree, values, rows), len(rows)).shape[1]
+            width = tree.curves(sample_of(tree, values), len(sample_rows(n))).shape[1]
             check_curves(source.data, width)
 
 

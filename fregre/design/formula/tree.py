@@ -16,12 +16,12 @@ import pandas as pd
 
 from fregre.curves import FData
 from fregre.curves.grids import default_grid
-from fregre.curves.labels import count_rows
+from fregre.curves.labels import count_rows, take_rows
 from fregre.curves.steps import STEPS, restored, stored
 from fregre.curves.storage import as_matrix
 from fregre.design.formula.functions import Function
 from fregre.design.numbers import as_column, refuse_numbers_as_text
-from fregre.numerics.arrays import Array, CurveMatrix
+from fregre.numerics.arrays import Array, CurveMatrix, Rows
 
 # Row variables by name: curves as an FData, a table as a DataFrame, anything else as a column.
 Values = Mapping[str, Any]
@@ -29,7 +29,8 @@ Values = Mapping[str, Any]
 # A call that gives more numbers than this is no summary of the rows, as a few quantiles are.
 _LARGEST_SUMMARY = 32
 
-# Leaves room for single precision, whose sums depend on the shape of the matrix.
+# How many rows are enough to try an expression on.
+_SAMPLE_SIZE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +125,7 @@ class Node:
     def as_curves(self, value: Any, values: Values, n: int) -> FData:
         """Its value as curves."""
         self._require_rows(value, n)
-        value = self._on_grid(value, values)
+        value = self.on_grid(value, values)
         if not isinstance(value, FData):
             raise ValueError(f"{self.title} must give a curve for each row, not a number.")
         return value
@@ -133,7 +134,7 @@ class Node:
         if count_rows(value) != n:  # The title is only worth making for an error.
             require_rows(self.title, value, n)
 
-    def _on_grid(self, value: Any, values: Values) -> Any:
+    def on_grid(self, value: Any, values: Values) -> Any:
         """A matrix made from curves keeps their grid, if it keeps their width."""
         if isinstance(value, FData) or len(getattr(value, "shape", ())) != 2:
             return value
@@ -209,7 +210,7 @@ class Apply(Node):
     def _split(self, arguments: list[Any], values: Values) -> tuple[list[Any], dict[str, Any]]:
         arguments = list(map(_unlabelled, arguments))
         if self.function in STEPS:
-            arguments[0] = self._on_grid(arguments[0], values)
+            arguments[0] = self.on_grid(arguments[0], values)
         count = len(arguments) - len(self.keywords)
         return arguments[:count], dict(zip(self.keywords, arguments[count:], strict=True))
 
@@ -253,6 +254,21 @@ def restore_tree(state: Mapping[str, Any]) -> Node:
     if not node.variables:
         raise ValueError(f"{node.text!r} is a constant, and must be stored as one.")
     return node
+
+
+def sample_rows(n: int) -> Rows:
+    """A few rows from all over the data."""
+    return np.linspace(0, n - 1, min(n, _SAMPLE_SIZE)).astype(np.intp)
+
+
+def some_values(node: Node, values: Values, rows: Rows) -> Values:
+    """Some rows of the variables that a tree needs."""
+    return {name: take_rows(values[name], rows) for name in node.variables}
+
+
+def sample_of(node: Node, values: Values) -> Values:
+    """A few rows of the variables that a tree needs."""
+    return {k: take_rows(values[k], sample_rows(len(values[k]))) for k in node.variables}
 
 
 @lru_cache(maxsize=1024)
