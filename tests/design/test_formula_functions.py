@@ -38,7 +38,13 @@ def assert_as_in_r(fit, expected, rows):
 def test_fits_and_predictions_agree_with_r(kind):
     for side, expected in FROM_R[kind].items():
         try:
-            fit = fregre_lm(f"y ~ {side}", frozen(TRAIN))
+            train = TRAIN
+            if re.search(r"(log|sqrt)\(u\)", side):
+                # R drops the rows with a negative u, whereas we do so only once they are missing.
+                with pytest.raises(ValueError, match="is NaN in row"):
+                    fregre_lm(f"y ~ {side}", TRAIN)
+                train = TRAIN.assign(u=TRAIN.u.where(TRAIN.u > 0))
+            fit = fregre_lm(f"y ~ {side}", frozen(train))
             assert_as_in_r(fit, expected, TRAIN[-6:] if kind == "summaries" else NEW)
         except Exception as error:
             error.add_note(f"y ~ {side}")

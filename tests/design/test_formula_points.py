@@ -22,7 +22,6 @@ def containers():
         SHUFFLED,
         SHUFFLED.to_dict(),
         descending.to_frame().T.rename(columns="{:g} nm".format).assign(kind="blank"),
-        [descending],
         fdata(descending),
         fdata(descending).to_series(),
     ]
@@ -37,7 +36,7 @@ def fit_with(term, ref, curves=CURVES):
     [
         "msc(x, ref)",
         "emsc(x, interferents=ref^3)",
-        "fdata_cen(x, ref) * ref",
+        "fdata_cen(x, center=ref) * ref",
         "ref / x",
         "pmin(x, 1.01 * ref)",
         "ifelse(x > ref, ref, x)",

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from fregre.arguments import whole_number
 from fregre.curves import FData
@@ -33,7 +34,7 @@ def _counted(x: Any) -> Any:
     kind = x.dtype.kind if isinstance(x, np.ndarray | np.generic) else ""
     if kind in ("m", "M") and x.ndim == 1:
         return pd.array(x)
-    is_truth = kind == "b" or (kind == "O" and pd.api.types.infer_dtype(x.ravel()) == "boolean")
+    is_truth = kind == "b" or (kind == "O" and infer_dtype(x.ravel()) in ("boolean", "empty"))
     return _floats(x) if is_truth else x
 
 
