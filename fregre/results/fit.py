@@ -280,7 +280,7 @@ class Fit(Printable, Generic[Kind]):
         old: Any = None,
         *,
         y: Any = None,
-        method: str = "offset",
+        method: str = "auto",
         scalar_covariates: Any = None,
     ) -> "TransferredFit":
         """Make a fit for another instrument, from about ten standards measured on it.
@@ -294,7 +294,8 @@ class Fit(Printable, Generic[Kind]):
             The same standards on the fit's own instrument, paired by id or index, else by position.
         y : array_like or str, optional
             Their reference values, or the column that holds them. A formula finds them in `new`.
-        method : {"offset", "slope_bias", "pds", "refit"}
+        method : {"auto", "offset", "slope_bias", "pds", "refit"}
+            "auto" lets held-out standards choose between "offset" and, with `old`, "pds".
             "offset" takes the mean difference off the curves or, without `old`, the mean error
             off the predictions. "slope_bias" corrects the predictions by a straight line. "pds",
             piecewise direct standardisation, also undoes a wavelength shift, and needs `old`.
@@ -317,7 +318,8 @@ class Fit(Printable, Generic[Kind]):
         >>> round(fit.validate(other[172:215]).rmse), round(moved.validate(other[172:215]).rmse)
         (22, 3)
         """
-        return TransferredFit(transfer(self._trained, new, old, y, scalar_covariates, method))
+        parts = transfer(self._trained, new, old, y, scalar_covariates, method)
+        return TransferredFit(transferred.Transferred(*parts))
 
     @abstractmethod
     def plot(self, *arguments: Any, **options: Any) -> Any:

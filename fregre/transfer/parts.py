@@ -11,11 +11,32 @@ from fregre.design.data import Data
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import t_critical
+from fregre.results.serving import Calibration
 
 
 def standardise(maps: tuple[CurveMap, ...], data: Data) -> Data:
-    """The rows as the first instrument would have measured them."""
-    return replace(data, curves=tuple(m.apply(c) for m, c in zip(maps, data.curves, strict=True)))
+    """The rows as the first instrument would have measured them.
+
+    There are no maps, or one for each set of curves. One more then corrects the covariates.
+    """
+    if not maps:
+        return data
+    curves = tuple(each.apply(block) for each, block in zip(maps, data.curves, strict=False))
+    has_more = len(maps) > len(curves) and data.scalars.size
+    scalars = maps[-1].apply(data.scalars) if has_more else data.scalars
+    return replace(data, curves=curves, scalars=scalars)
+
+
+def forecast(calibration: Calibration, data: Data) -> Forecast:
+    """Predictions and their standard errors, for rows of a typical prior weight."""
+    return calibration.uncertainty.forecast(
+        calibration.model, data, calibration.typical_variance**0.5
+    )
+
+
+def typical_error(calibration: Calibration) -> float:
+    """The standard error of prediction for a new sample at the training mean."""
+    return float(forecast(calibration, calibration.mean_row).prediction_se[0])
 
 
 @dataclass(frozen=True)
@@ -23,7 +44,7 @@ class TransferredModel(Model):
     """`bias + slope × inner`. Distances and standard errors are always of the mapped curves."""
 
     inner: Model
-    maps: tuple[CurveMap, ...]  # one for each functional input
+    maps: tuple[CurveMap, ...]  # for `standardise`
     predicts_mapped: bool = True  # if not, `inner` sees the curves as they were measured
     slope: float = 1.0
     bias: float = 0.0
@@ -43,7 +64,7 @@ class AddedError:
 
 @dataclass(frozen=True)
 class TransferredUncertainty:
-    """The first instrument's, and what the standards showed on top of that."""
+    """The first instrument's uncertainty, plus the error that the standards revealed."""
 
     inner: Uncertainty
     confidence: AddedError
@@ -64,7 +85,7 @@ class TransferredUncertainty:
         )
 
     def critical(self, interval: str, level: float) -> float:
-        """Banerjee's: each part of the variance keeps the multiple that its own df give."""
+        """Each part of the variance keeps the t quantile of its own df (Banerjee, 1961)."""
         share = (self.confidence if interval == "confidence" else self.prediction).share
         first, added = self.inner.critical(interval, level), t_critical(level, self.df)
         return float(np.sqrt((1 - share) * first**2 + share * added**2))
@@ -82,4 +103,4 @@ class TransferredLimits:
         return self.inner.distances(standardise(self.maps, data))[0], self.cutoffs
 
     def unusual_covariates(self, data: Data) -> Mask:
-        return self.inner.unusual_covariates(data)
+        return self.inner.unusual_covariates(standardise(self.maps, data))

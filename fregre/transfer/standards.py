@@ -1,17 +1,43 @@
-"""The samples that link two instruments."""
+"""Reading the standards: the samples that link two instruments."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.design.data import Data, Reader, Samples
+from fregre.curves.labels import RowLabels, take_rows
+from fregre.design.data import Data, Samples
 from fregre.design.tables import pair_inputs
-from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.standardisation import CurveMap
 from fregre.results.references import read_with_references
-from fregre.results.trained import Trained
+from fregre.results.serving import Calibration
+
+
+@dataclass(frozen=True)
+class RawCurves:
+    """The standards before a formula computes its steps and covariates from their curves."""
+
+    reader: Any  # the formula's
+    new: Mapping[str, Any]  # every predictor, by name
+    old: Mapping[str, Any]
+
+    def take(self, rows: Rows) -> "RawCurves":
+        return RawCurves(self.reader, _take(self.new, rows), _take(self.old, rows))
+
+    def inputs(self, curves: Mapping[str, Array], data: Data) -> Data:
+        """What `data` becomes with these `curves` in place of the new instrument's."""
+        replaced = {name: self.new[name]._with_values(each) for name, each in curves.items()}
+        found = self.reader.evaluate({**self.new, **replaced}, len(data))[1]
+        if len(found) < len(data):
+            raise FloatingPointError(
+                "The formula gives a missing value for a standard once its curve is corrected. "
+                "Check that new and old hold the same samples, or transfer with y= alone."
+            )
+        return replace(data, curves=found.curves, scalars=found.scalars)
 
 
 @dataclass(frozen=True)
@@ -20,8 +46,10 @@ class Standards:
 
     new: Data
     old: Data | None
+    raw: RawCurves | None  # if there is `old`, and a formula computes something from the curves
     targets: Array  # what the transferred fit should predict
-    are_references: bool  # else the targets are the predictions on the first instrument
+    are_references: bool = False  # if not, the targets are the first instrument's predictions
+    needs_bias: bool = False  # whether correcting the curves leaves a bias against the targets
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -33,90 +61,116 @@ class Standards:
 
     @property
     def count(self) -> int:
-        """How many different samples they are."""
+        """The number of different samples, since several rows may be scans of one."""
         return int(self.groups.max(initial=-1)) + 1
 
     def take(self, rows: Rows) -> "Standards":
         old = None if self.old is None else self.old.take(rows)
-        return Standards(self.new.take(rows), old, self.targets[rows], self.are_references)
+        raw = self.raw and self.raw.take(rows)
+        return replace(self, new=self.new.take(rows), old=old, raw=raw, targets=self.targets[rows])
+
+    def corrected(self, maps: Mapping[str, CurveMap]) -> "Standards":
+        """The standards as they are read once these `maps` correct the raw curves."""
+        if self.raw is None or not maps:
+            return self
+        curves = {name: each.apply(self.raw.new[name].data) for name, each in maps.items()}
+        return replace(self, new=self.raw.inputs(curves, self.new), raw=None)
+
+
+def derived_columns(first: Calibration, reader: Any) -> list[int]:
+    """The columns of `Data.scalars` that a formula computes from curves."""
+    pairs = zip(first.layout.covariates, reader.covariates, strict=True) if first.formula else ()
+    derived = (coded for coded, each in pairs if reader.grids.keys() & each.tree.variables)
+    return [column for coded in derived for column in coded.columns]
 
 
 def read_standards(
-    fit: Trained, reader: Reader, new: Any, old: Any, y: Any, covariates: Any, method: str
+    first: Calibration, reader: Any, new: Any, old: Any, y: Any, covariates: Any
 ) -> tuple[Samples, Standards]:
-    """The rows as they were given, and those that `method` can use. `reader` reads `new`."""
-    follows_old = old is not None and (method in ("offset", "pds") or y is None)
-    if covariates is None and follows_old and fit.formula is None and fit.layout.covariates:
-        # Any values will do where the two instruments are only compared with each other.
-        covariates, y = fit.mean_row.scalars.repeat(_count_curves(new), axis=0), None
-    samples = _named("new", read_with_references, reader, new, covariates, y)
+    """All rows of `new`, which `reader` reads, and those that are complete on each instrument."""
+    with _naming("new"):
+        samples = read_with_references(reader, new, covariates, y)
     references = np.full(len(samples.data), np.nan) if samples.data.y is None else samples.data.y
-    has_references = not np.isnan(references).all()
-    _require_enough(method, old is not None, has_references)
-    are_references = has_references and (old is None or method in ("slope_bias", "refit"))
+    data = _in_memory(replace(samples.data, y=references))
+    if old is None:
+        return samples, Standards(_with_groups(data, samples.given_ids), None, None, references)
 
-    usable = ~np.isnan(references) if are_references else np.ones(len(references), dtype=bool)
-    first = None
-    if old is not None:
-        others = _named("old", fit.reader.read, old, covariates)
-        partners = _partners(samples, others)
-        usable &= partners >= 0
-        first = _in_memory(others.data.take(partners[usable]))
-    data = _in_memory(replace(samples.data, y=references).take(np.flatnonzero(usable)))
-    complete = samples.restore(usable) == 1
-    data = replace(data, groups=_replicates(data, samples.given_ids, usable))
-    samples = replace(samples, data=data, complete=None if complete.all() else complete)
-    if are_references:
-        # A quantile lies a known way from the responses.
-        targets = data.y - fit.forecast(fit.mean_row).offset
-    else:
-        assert first is not None
-        targets = fit.model.predict(first)
-    return samples, Standards(data, first, targets, are_references)
+    with _naming("old"):
+        if first.formula:
+            on_first, raw, is_paired = _old_of_formula(first, reader, samples, new, old, covariates)
+        else:
+            on_first, raw, is_paired = _old_of_matrices(first, samples, old)
+    on_first, rows = _in_memory(on_first), np.flatnonzero(is_paired)
+    data = _with_groups(data, samples.given_ids).take(rows)
+    standards = Standards(data, on_first, raw, first.model.predict(on_first))
+    return keep_rows(samples, is_paired), standards
 
 
-def _named(name: str, read: Callable[..., Samples], *arguments: Any) -> Samples:
-    """Read rows, and let an error say which argument held them."""
-    try:
-        return read(*arguments)
-    except ValueError as error:
-        raise ValueError(str(error).replace("newdata", name)) from None
+def keep_rows(samples: Samples, kept: Any) -> Samples:
+    """The samples, with the complete rows outside the mask `kept` counted as incomplete."""
+    complete = samples.restore(kept) == 1
+    data = samples.data.take(np.flatnonzero(kept))
+    return replace(samples, data=data, complete=None if complete.all() else complete)
 
 
-def _count_curves(curves: Any) -> int:
-    return 1 if np.ndim(curves) == 1 and np.isscalar(next(iter(curves))) else len(curves)
+def _old_of_matrices(first: Any, samples: Samples, old: Any) -> Any:
+    """The covariates were given once, in the order of `new`, so they are taken from there."""
+    others = replace(first.reader, ncovariates=0).read(old)
+    partners = _partners(samples, others.labels, len(others))
+    rows = others.restore(np.arange(len(others.data)))[partners]
+    is_paired = ~np.isnan(rows)
+    curves = others.data.take(rows[is_paired].astype(np.intp))
+    return replace(curves, scalars=samples.data.scalars[is_paired]), None, is_paired
 
 
-def _require_enough(method: str, has_old: bool, has_references: bool) -> None:
-    old, y = "old=, the same standards on the first instrument", "y=, their reference values"
-    if method == "pds" and not has_old:
-        raise ValueError(f'method="pds" needs {old}.')
-    if method == "refit" and not has_references:
-        raise ValueError(f'method="refit" learns from the standards, so it needs {y}.')
-    if not (has_old or has_references):
-        raise ValueError(f"A transfer needs {old}, or {y}.")
+def _old_of_formula(
+    first: Any, reader: Any, samples: Samples, new: Any, old: Any, covariates: Any
+) -> Any:
+    """A covariate comes from `new` if it was passed apart from the data, or if `old` lacks it."""
+    of_new = _take(
+        reader.variables(new, covariates)[0], samples.of_complete(np.arange(len(samples)))
+    )
+    found, labels, count = first.reader.variables(old, partial=True)
+    found = {name: v for name, v in found.items() if covariates is None or name in reader.grids}
+    of_old = of_new | _take(found, _partners(samples, labels, count))
+    rows, data = first.reader.evaluate(of_old, len(samples.data))
+    is_paired = np.isin(np.arange(len(samples.data)), rows.positions)
+    raw = RawCurves(reader, of_new, of_old).take(np.flatnonzero(is_paired))
+    has_steps = any(tree.operands for tree in reader.curves) or any(reader.corrections)
+    return data, raw if has_steps or derived_columns(first, reader) else None, is_paired
 
 
-def _partners(new: Samples, old: Samples) -> Rows:
-    """For each complete row of `new`, its partner among those of `old`, or -1."""
-    if len(new) != len(old):
+def _partners(new: Samples, labels: RowLabels | None, count: int) -> Rows:
+    """For each complete row of `new`, the position of its partner among the rows of `old`."""
+    if len(new) != count:
         raise ValueError(
-            f"new has {len(new)} rows and old has {len(old)}, but they must be the same standards, "
+            f"new has {len(new)} rows and old has {count}, but they must be the same standards, "
             "measured on each instrument. Average any replicate scans first."
         )
-    positions = np.nan_to_num(old.restore(np.arange(len(old.data))), nan=-1).astype(np.intp)
-    labels = {name: each.labels for name, each in (("new", new), ("old", old)) if each.labels}
-    paired = pair_inputs({"new": np.arange(len(new)), "old": positions}, labels)[0]
+    known = {name: each for name, each in (("new", new.labels), ("old", labels)) if each}
+    paired = pair_inputs({"new": np.arange(count), "old": np.arange(count)}, known)[0]
     return new.of_complete(paired["old"])
+
+
+@contextmanager
+def _naming(argument: str) -> Iterator[None]:
+    """Let an error in reading rows say which argument held them."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(str(error).replace("newdata", argument)) from None
+
+
+def _take(variables: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
+    return {name: take_rows(value, rows) for name, value in variables.items()}
 
 
 def _in_memory(data: Data) -> Data:
     return replace(data, curves=tuple(np.array(each, dtype=np.float64) for each in data.curves))
 
 
-def _replicates(data: Data, ids: Any, usable: Mask) -> Rows:
-    """Scans of one standard share an id or, without ids, a reference value."""
-    labels = data.y if ids is None else np.asarray(ids, dtype=object)[usable]
-    codes = pd.factorize(labels)[0]
+def _with_groups(data: Data, ids: Any) -> Data:
+    """Scans of one standard share an id or, if there are no ids, a reference value."""
+    codes = pd.factorize(data.y if ids is None else np.asarray(ids, dtype=object))[0]
     codes = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-    return np.unique(codes, return_inverse=True)[1]
+    return replace(data, groups=np.unique(codes, return_inverse=True)[1])

@@ -1,33 +1,20 @@
 """A transferred fit. Its rows are the standards. This module is also its `Printer`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fregre.design.data import Call, Samples
 from fregre.display.report import Facts, Note, Report, format_value
-from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.results.outliers import training_outliers
 from fregre.results.printouts import held_out_facts, held_out_figures
 from fregre.results.serving import Calibration, Printout, Serving
 from fregre.results.validation import LEVEL, Validation
+from fregre.transfer.procedure import Outcome
 
-# Of a new sample's variance: a transfer that adds this much raises the error by a seventh.
+# A transfer that accounts for this share of a new sample's variance raises the error by a seventh.
 _LARGE_SHARE = 0.25
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How each standard fared in a transfer that it had no part in."""
-
-    method: str
-    has_references: bool  # else their y is the prediction on the first instrument
-    n_seen: int  # how many are known to be training samples, whose errors flatter the fit
-    held_out: Array  # (n,) predictions
-    distances: Array  # (n, 2)
-    set_aside: Mask  # (n,)
 
 
 class Transferred(Serving):
@@ -79,7 +66,7 @@ def _facts(fit: Transferred) -> dict[str, Any]:
     against = "reference values" if fit.outcome.has_references else "first instrument"
     error = held_out_facts(fit)["RMSECV"]
     if fit.outcome.n_seen:
-        error += f" (flattered: {fit.outcome.n_seen} standards were in the training set)"
+        error += f" (optimistic: {fit.outcome.n_seen} standards were in the training set)"
     return facts | {f"RMSECV against the {against}": error}
 
 
@@ -92,10 +79,12 @@ def summarise(fit: Transferred) -> Printout:
     widening = map(format_value, np.round(fit.curve_limits.cutoffs / first, 2))
     added = fit.uncertainty.prediction.sd
     limits = {
-        "Error added to a new sample's": added * (added > EXACT_FLOORS * fit.floor),
-        "Cutoffs over the first instrument's": "{} (score), {} (orthogonal)".format(*widening),
+        "Standard deviation added by the transfer": added * (added > EXACT_FLOORS * fit.floor),
+        "Cutoffs relative to the first instrument's": "{} (score), {} (orthogonal)".format(
+            *widening
+        ),
     }
-    notes = [Note("Each standard was judged by a transfer that it had no part in.")]
+    notes = [Note("Each standard was predicted by a transfer that was learned without it.")]
     if fit.transfer_method == "offset" and fit.uncertainty.prediction.share > _LARGE_SHARE:
         notes.append(Note('The instruments differ by more than an offset. Compare method="pds".'))
     return Printout(Report(report.title, [*report.sections, Facts(limits), *notes]))

@@ -77,7 +77,9 @@ def test_pds_undoes_a_wavelength_shift_that_an_offset_cannot():
         fit.transfer(standards, bands(2, 15).curves, method=method).validate(new, test.y).rmse
         for method in ("offset", "pds")
     )
-    assert 'method="pds"' in str(fit.transfer(standards, bands(2, 15).curves).summary())
+    assert 'method="pds"' in str(
+        fit.transfer(standards, bands(2, 15).curves, method="offset").summary()
+    )
     assert pds < 1.15 * fit.validate(test.fd, test.y).rmse < offset
 
 
@@ -169,7 +171,7 @@ def test_the_first_fit_is_unchanged_and_a_bad_scan_spoils_its_own_row():
 
 def test_a_transferred_fit_speaks_of_its_standards():
     standards = bands(2, 10)
-    moved = plain_fit().transfer(on_other_instrument((2, 10)), standards.fd)
+    moved = plain_fit().transfer(on_other_instrument((2, 10)), standards.fd, method="offset")
     assert isinstance(moved, fregre.Fit) and moved.transfer_method == "offset"
     assert_allclose(moved.y, plain_fit().predict(standards.fd))
     assert "first instrument" in moved.validate().source == moved.plot().get_title()
