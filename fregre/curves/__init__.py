@@ -16,6 +16,7 @@ from fregre.curves.preprocessing import (
     select_range,
     snv,
 )
+from fregre.curves.reading.files import read_curves
 from fregre.curves.sampling import kennard_stone, mean_replicates
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "mean",
     "mean_replicates",
     "msc",
+    "read_curves",
     "savgol",
     "select_range",
     "snv",

@@ -1,0 +1,144 @@
+"""The curves of one file, whatever its format."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fregre.curves.construction import fdata
+from fregre.curves.container import DEFAULT_NAMES, FData
+from fregre.curves.grids import as_grid
+from fregre.curves.printouts import listed
+from fregre.curves.reading import instruments, spreadsheets
+from fregre.curves.reading.headers import find_curve_columns
+from fregre.curves.reading.instruments import Spectrum
+from fregre.curves.reading.spreadsheets import Cells, is_number
+from fregre.curves.reading.units import grid_label, value_label
+
+_JCAMP_SUFFIXES = (".jdx", ".dx", ".jcm", ".jcamp")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dpt", ".dat", ".asc", ".prn", ".xy")
+TABLE_SUFFIXES = _TEXT_SUFFIXES + spreadsheets.EXCEL_SUFFIXES
+# These formats are refused by name, because skipping them in a folder would lose scans.
+_UNREAD_SUFFIXES = (".spa", ".spg", ".sp", ".asd", ".nir", ".wdf")
+_LONG_GRID = re.compile(r"t|time|argvals|wavelength|wavenumber", re.IGNORECASE)
+_FEWEST_POINTS = 3
+
+
+class NoCurvesError(ValueError):
+    """The file is a table of something else, such as reference values."""
+
+
+def may_hold_curves(path: Path) -> bool:
+    """Whether the extension is that of an instrument's file or of a table."""
+    suffix = path.suffix.lower()
+    known = (*_JCAMP_SUFFIXES, *TABLE_SUFFIXES, *_UNREAD_SUFFIXES, ".spc")
+    return suffix in known or suffix[1:].isdigit()
+
+
+def read_file(path: Path, id: str | None) -> list[FData]:
+    """The curves of a file: one set for a table, and otherwise one for each spectrum."""
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        start = file.read(16)
+    if suffix in (*_UNREAD_SUFFIXES, ".xls"):
+        raise ValueError(f"The format {suffix} is not read. Export it as JCAMP-DX, SPC or CSV.")
+    if suffix in _JCAMP_SUFFIXES or re.search(rb"##(TITLE|JCAMP)", start):
+        spectra = instruments.read_jcamp(path)
+    elif suffix[1:].isdigit() or start.startswith(instruments.OPUS_SIGNATURE):
+        spectra = instruments.read_opus(path)
+    elif suffix == ".spc":
+        spectra = instruments.read_spc(path)
+    else:
+        cells = spreadsheets.read_cells(path)
+        spectra = _spectra_in_columns(cells)
+        if not spectra:
+            return [_curves_in_rows(spreadsheets.as_table(cells, id), path, id)]
+    ids = [spectrum.name or f"{path.stem}_{k}" for k, spectrum in enumerate(spectra, 1)]
+    if id is not None or len(spectra) == 1:
+        ids = [sample_id(path, id)] * len(spectra)
+    return list(map(_as_curve, spectra, ids))
+
+
+def sample_id(path: Path, pattern: str | None) -> str:
+    """The file's name without its extension, or what the first group of a pattern takes from it."""
+    if pattern is None:
+        return path.stem.strip()
+    match = re.search(pattern, path.name)
+    if match is None or not match.groups() or not match[1]:
+        raise ValueError(
+            f"id={pattern!r} is neither a column of the file nor a regular expression whose first "
+            "group, in parentheses, matches a part of its name."
+        )
+    return match[1].strip()
+
+
+def _axis_names(grid: str, values: str) -> dict[str, str]:
+    return {"xlab": grid or DEFAULT_NAMES["xlab"], "ylab": values or DEFAULT_NAMES["ylab"]}
+
+
+def _as_curve(spectrum: Spectrum, id: str) -> FData:
+    values = np.array([spectrum.values], dtype=np.float64)
+    if not np.isfinite(values).any():
+        raise ValueError("It holds a spectrum without values.")
+    names = DEFAULT_NAMES | _axis_names(spectrum.grid_label, spectrum.value_label)
+    return FData(values, as_grid(spectrum.grid, "Its grid"), None, names, np.array([id], object))
+
+
+def _spectra_in_columns(cells: Cells) -> list[Spectrum]:
+    """The spectra of a file whose grid runs down the first column; none for another layout."""
+    rows = list(cells.values())
+    numbered = {line: row for line, row in cells.items() if is_number(row[0])}
+    if len(numbered) < _FEWEST_POINTS or (width := spreadsheets.table_width(numbered)) < 2:
+        return []
+    places = {line: place for place, line in enumerate(cells)}
+    first = next(places[line] for line, row in numbered.items() if len(row) >= width)
+    header = (rows[first - 1] if first else [])[:width]
+    header = header if len(header) == width else [""] * width
+    is_headed = grid_label(header[0]) or re.match(r"(?i)\W*wave", header[0])
+    if width > 2 and (not is_headed or all(map(is_number, header[1:]))):
+        return []
+    body = dict(list(cells.items())[first : places[max(numbered)] + 1])
+    points = [row[0] for row in body.values()]
+    if spreadsheets.id_header(header[:1]) or (width > 2 and 2 * len(set(points)) <= len(points)):
+        return []  # The numbers are the ids of samples, or the table is a long one.
+    if 2 * len(numbered) < len(points):
+        return []
+    for line, row in body.items():
+        if line not in numbered or len(row) < width or any(row[width:]):
+            raise ValueError(f"Line {line} should hold {width} numbers, but has {listed(row)}.")
+    columns = list(zip(*body.values(), strict=False))[:width]
+    values = spreadsheets.as_values({str(k): cells for k, cells in enumerate(columns, 1)})
+    try:
+        grid, *curves = (np.array(column, dtype=np.float64) for column in values.values())
+    except ValueError as error:
+        raise ValueError(f"Its columns must hold only numbers: {error}.") from error
+    if abs(np.sign(np.diff(grid)).mean()) < 0.8:  # A grid turns back only where detectors overlap.
+        return []
+    x_label, y_label = grid_label(header[0]), value_label(header[1]) if width == 2 else ""
+    named = zip(curves, header[1:], strict=True)
+    return [Spectrum(grid, curve, x_label, y_label, name) for curve, name in named]
+
+
+def _curves_in_rows(table: pd.DataFrame, path: Path, id: str | None) -> FData:
+    """The curves of a wide or a long table, with its other columns as metadata."""
+    labels = table.columns.tolist()
+    chosen = find_curve_columns(labels)
+    grids = [label for label in labels if _LONG_GRID.fullmatch(label)]
+    ids = id if id in labels else spreadsheets.id_header(labels)
+    if len(chosen) < _FEWEST_POINTS:
+        if not (grids and ids and table[ids].duplicated().any()):
+            raise NoCurvesError(f"It holds no curves: its headers ({listed(labels)}) are no grid.")
+        return fdata(table.rename(columns={ids: "id"}))
+    curves, first = fdata(table), table[labels[0]]
+    are_names = first.dtype.kind == "O" and 0 not in chosen and first.is_unique
+    if id in labels:
+        curves.id = table[id]
+    elif id is not None or (len(curves) == 1 and ids is None and not are_names):
+        curves.id = [sample_id(path, id)] * len(curves)
+    elif are_names and ids is None:
+        curves.id = first
+    # Units stand beside the grid values, or in the corner above the names of the samples.
+    text = f"{labels[chosen[0]]} {labels[0] if are_names else ''}"
+    curves.names |= _axis_names(grid_label(text), value_label(text))
+    return curves
