@@ -1,4 +1,4 @@
-"""Python's syntax tree as ours, and what the place of a name in it says about the name."""
+"""Building an expression tree from Python's syntax tree, and finding the role of each name."""
 
 import ast
 from collections.abc import Mapping
@@ -31,7 +31,11 @@ _CURVE_SETTINGS = ("reference", "interferents", "center", "scale", "base")
 
 
 class TreeBuilder(ast.NodeTransformer):
-    """Builds a tree from Python's. As a transformer, it cuts the operands out of other code."""
+    """Builds an expression tree from Python's syntax tree.
+
+    Anything that is not built in becomes a `Code` node. As a transformer, this class replaces the
+    operands of such code by the names ``_0``, ``_1`` and so on.
+    """
 
     def __init__(self, leaves: Mapping[str, Node], n: int, has_grid: bool) -> None:
         """`has_grid` says whether the expression has curves whose points are labelled."""
@@ -49,7 +53,7 @@ class TreeBuilder(ast.NodeTransformer):
         if node.variables or any(inner.function in TERMS for inner in node.walk()):
             return node
         value = constant_value(node)
-        # A value for each row is left for `require_rowwise`, and a lambda could not be pickled.
+        # A value for each row must be checked by `require_rowwise`, and a lambda cannot be pickled.
         return node if count_rows(value) == self.n or callable(value) else Constant(text, value)
 
     def _known(self, source: ast.expr, text: str) -> Node | None:
@@ -85,10 +89,9 @@ class TreeBuilder(ast.NodeTransformer):
         code = ast.unparse(cutter.generic_visit(deepcopy(source)))
         called = cutter.operands[0] if isinstance(source, ast.Call) and cutter.operands else None
         note = ""
-        if isinstance(called, Constant) and called.text in FUNCTIONS:
+        if isinstance(called, Constant) and _hides_function(called):
             module = getattr(called.value, "__module__", None)
-            if called.value is not known_value(called.text, None):
-                note = f"{called.text} here is your own function, from {module}, not fregre's"
+            note = f"{called.text} here is your own function, from {module}, not fregre's"
         return Code(text, code, note, operands=tuple(cutter.operands))
 
     def visit(self, node: ast.AST) -> Any:
@@ -110,13 +113,17 @@ def _parameters(name: str, count: int, keywords: tuple[str, ...]) -> list[tuple[
     return list(signature_of(name).bind(*range(count), **places).arguments.items())
 
 
+def _hides_function(called: Constant) -> bool:
+    return called.text in FUNCTIONS and called.value is not known_value(called.text, None)
+
+
 def _has_own_names(node: ast.AST) -> bool:
     return isinstance(node, ast.Lambda) or hasattr(node, "generators")
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Identifiers by their place. Those outside `operands` are settings, such as an `ncomp`."""
+    """Identifiers by their role. Those outside `operands` are settings, such as an `ncomp`."""
 
     operands: frozenset[str]  # may have a value for each row
     curves: frozenset[str]  # are handed to fpc() or to a preprocessing step
@@ -125,7 +132,7 @@ class Roles:
 
 @lru_cache(maxsize=4096)
 def roles_in(expression: Expression) -> Roles:
-    """Sort the names of an expression."""
+    """Find the role of each name in an expression."""
     operands: set[str] = set()
     curves: set[str] = set()
     tables: set[str] = set()
@@ -138,10 +145,10 @@ def roles_in(expression: Expression) -> Roles:
             children = [node.value]
             if isinstance(getattr(node.slice, "value", None), str):
                 tables.update(_identifiers_in(node.value))
-        elif isinstance(node, ast.Call) and (name := _called_name(node) or "") in TRANSFORMS:
+        elif isinstance(node, ast.Call) and (name := _called_name(node)) in TRANSFORMS:
             subject = next(iter(signature_of(name).parameters))
             first = node.args[:1] or [k.value for k in node.keywords if k.arg == subject]
-            # The base of a logarithm is no setting, since it may have a value for each row.
+            # The base of a logarithm is not a setting, since it may have a value for each row.
             children = children if name == "log" else [node.func, *first]
             if first and (name in TERMS or name in STEPS):
                 curves.update(_identifiers_in(first[0]))
@@ -152,21 +159,16 @@ def roles_in(expression: Expression) -> Roles:
     return Roles(frozenset(operands), frozenset(curves & operands), frozenset(tables))
 
 
-def _called_name(node: ast.AST) -> str | None:
-    """The function's name, without its module, if `node` calls one by name."""
-    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
-        return None
-    return from_node(node.func).text.rpartition(".")[2]
+def _called_name(call: ast.Call) -> str:
+    """The name of the function without its module, or "" if it is not called by name."""
+    return from_node(call.func).text.rpartition(".")[2] if isinstance(call.func, ast.Name) else ""
 
 
 def operands_of(expression: Expression) -> list[Reference]:
     """The names that may have a value for each row, or be a method of such a value."""
     operands = roles_in(expression).operands
-    return [
-        reference
-        for reference in expression.references
-        if reference.identifier in operands and ("." in reference.name or not reference.called)
-    ]
+    found = (each for each in expression.references if each.identifier in operands)
+    return [each for each in found if "." in each.name or not each.called]
 
 
 def _identifiers_in(node: ast.AST) -> list[str]:

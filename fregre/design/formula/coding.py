@@ -27,7 +27,8 @@ from fregre.design.numbers import (
 from fregre.errors import FregreWarning, warn
 from fregre.numerics.arrays import Array, Rows
 
-# Spaces, or a hyphen or underscore beside a letter: 1-2 and 12 stay apart, and so do A and A-.
+# What separates words: spaces, or a hyphen or underscore next to a letter. The levels 1-2 and 12
+# thus stay different, and so do A and A-.
 _WORD_BREAK = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|\s(?=\s)")
 
 _STRAY = " ;:'\"‘’“”"
@@ -132,7 +133,7 @@ def _factorize(cells: Any) -> tuple[Rows, Sequence[Any]]:
 
 
 def _require_labels(name: str, cells: Any) -> None:
-    """Only what is plainly a label becomes a factor without being told to."""
+    """Refuse to treat dates or misread numbers as a factor unless the formula asks for one."""
     if cells.dtype.kind in "mMc":
         raise TypeError(
             f"{name} holds {cells.dtype} values. Convert it to real numbers (days since the start, "
@@ -176,7 +177,7 @@ def _level_meant(cell: Any, levels: Collection[str]) -> str:
 
 
 def _refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
-    """Levels that differ only in case, stray marks or what parts their words may be one."""
+    """Refuse levels that differ only in case, stray punctuation or word separators."""
     seen: dict[str, str] = {}
     for level in levels:
         plain = unicodedata.normalize("NFKC", level).casefold().rstrip(_STRAY + ".,").lstrip(_STRAY)
@@ -189,7 +190,7 @@ def _refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
 
 
 def _reference(name: str, levels: tuple[str, ...], ref: Any) -> str:
-    """The level that relevel() means. To R a number is a position, from 1."""
+    """The level that relevel() means. In R a number is a position, counted from 1."""
     readings = {_level_meant(ref, levels)}.intersection(levels)
     if isinstance(ref, Real) and not isinstance(ref, bool) and ref in range(1, len(levels) + 1):
         readings.add(levels[int(float(ref)) - 1])
@@ -203,7 +204,7 @@ def _reference(name: str, levels: tuple[str, ...], ref: Any) -> str:
 
 
 def _contrasts(name: str, levels: tuple[str, ...], contrasts: Any) -> tuple[Array, Coded]:
-    """The contrasts that are not among the indicators, and where all contrasts are found."""
+    """The contrasts that are not indicators, and the column and label of every contrast."""
     count = len(levels)
     contrasts = TreatmentContrasts if contrasts is None else contrasts
     contrasts = contrasts() if callable(contrasts) else contrasts

@@ -1,4 +1,4 @@
-"""The closed table of functions, operators and values that every formula knows."""
+"""The table of built-in functions, operators and values, which are all a saved fit may use."""
 
 import ast
 import inspect
@@ -28,18 +28,18 @@ def _offset(x: Any) -> Any:
     raise ValueError("There is no offset(). Subtract it from the response: I(y - offset) ~ terms.")
 
 
-def _arithmetic(function: Callable[..., Any], count: int | None = None) -> Callable[..., Any]:
-    return partial(r.elementwise, function, count or function.nin)  # type: ignore[attr-defined]
+def _arithmetic(function: Callable[..., Any], count: int = 2) -> Callable[..., Any]:
+    return partial(r.elementwise, function, getattr(function, "nin", count))
 
 
 _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
-    ast.Add: ("+", _arithmetic(operator.add, 2)),
-    ast.Sub: ("-", _arithmetic(operator.sub, 2)),
-    ast.Mult: ("*", _arithmetic(operator.mul, 2)),
-    ast.Div: ("/", _arithmetic(operator.truediv, 2)),
-    ast.FloorDiv: ("%/%", _arithmetic(operator.floordiv, 2)),
-    ast.Mod: ("%%", _arithmetic(operator.mod, 2)),
-    ast.Pow: ("^", _arithmetic(operator.pow, 2)),
+    ast.Add: ("+", _arithmetic(operator.add)),
+    ast.Sub: ("-", _arithmetic(operator.sub)),
+    ast.Mult: ("*", _arithmetic(operator.mul)),
+    ast.Div: ("/", _arithmetic(operator.truediv)),
+    ast.FloorDiv: ("%/%", _arithmetic(operator.floordiv)),
+    ast.Mod: ("%%", _arithmetic(operator.mod)),
+    ast.Pow: ("^", _arithmetic(operator.pow)),
     ast.USub: ("unary -", _arithmetic(operator.neg, 1)),
     ast.UAdd: ("unary +", _arithmetic(_identity, 1)),
     ast.Eq: ("label ==", partial(r.compare_labels, operator.eq)),
@@ -54,7 +54,7 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.Invert: ("!", r.logical_not),
 }
 
-# Calls that make a functional term, and calls that make a factor. Each is outermost in its atom.
+# These make a functional term or a factor, and must be the outermost call of their atom.
 TERMS: dict[str, Callable[..., Any]] = {"fpc": fpc, "pls": pls, "smooth": smooth}
 FACTORS: dict[str, Callable[..., Any]] = {
     "C": r.categorical,
@@ -79,7 +79,7 @@ TRANSFORMS: dict[str, Operation] = {
     **STEPS,
 }
 
-# Their value for a row depends on the other rows, unless it is learned as a summary.
+# The value of these depends on all the rows, so it is learned in training as a constant.
 SUMMARIES: dict[str, Callable[..., Any]] = {
     "c": r.combine,
     "min": r.minimum,
@@ -90,7 +90,7 @@ SUMMARIES: dict[str, Callable[..., Any]] = {
 }
 NOT_ROWWISE = SUMMARIES | {"inprod_fdata": curves.inprod_fdata}
 
-# They can give a value where an operand is missing.
+# These can give a value where an operand is missing.
 FILLS_GAPS: dict[str, Callable[..., Any]] = {
     "&": r.logical_and,
     "|": r.logical_or,
@@ -134,7 +134,7 @@ FUNCTIONS: dict[str, Operation] = {
 
 
 def _treatment(n: Any = None, base: Any = 1) -> Any:
-    """R's ``contr.treatment``, whose `base` is a position. Text can only be a level."""
+    """R's ``contr.treatment``, whose `base` is a position. Text is taken as a level."""
     level = n if isinstance(n, str) else base
     if isinstance(level, str):
         return contrasts.TreatmentContrasts(level)
@@ -170,18 +170,11 @@ VALUES: dict[str, Any] = {
 BUILTINS = frozenset({*FUNCTIONS, *VALUES})
 
 # The same functions, as a formula may reach them through a module or under another name.
-_NAMES = {
-    id(function): name
-    for name, function in (
-        *FUNCTIONS.items(),
-        *(_UFUNCS | TERMS).items(),
-        *((name, getattr(curves, name)) for name in (*STEPS, "int_simpson")),
-        ("inprod_fdata", curves.inprod_fdata),
-        ("ifelse", np.where),
-    )
-}
+_IMPORTABLE = {name: getattr(curves, name) for name in (*STEPS, "int_simpson", "inprod_fdata")}
+_ALIASES = {**_UFUNCS, **TERMS, **_IMPORTABLE, "ifelse": np.where}
+_NAMES = {id(function): name for name, function in (*FUNCTIONS.items(), *_ALIASES.items())}
 
-# A name that the caller imported from one of these does not hide the formula's own.
+# A name that the caller imported from one of these does not hide the built-in function.
 _LIBRARIES = frozenset({"builtins", "formulaic", "fregre", "math", "numpy", "patsy", "sklearn"})
 
 
@@ -224,6 +217,6 @@ def as_operator(node: ast.expr) -> tuple[str | None, list[ast.expr]]:
 
 
 def hides_builtin(name: str, function: Any) -> bool:
-    """Whether a caller's function is meant rather than the formula's own of that name."""
+    """Whether the caller's function replaces the built-in function of the same name."""
     library = (getattr(function, "__module__", None) or "numpy").partition(".")[0]
     return name not in ("fpc", "C", "I") and library not in _LIBRARIES

@@ -32,13 +32,13 @@ from fregre.design.tables import ABSENT, Table, as_curves, as_variable, is_curve
 _MUTABLE = (np.ndarray, list, dict, set, FData, pd.Series, pd.DataFrame)
 _CURVES_NAMES = ("spectra", "spectrum", CURVES_NAME, "x")
 # Fewer numbered columns than this, such as x1, x2 and x3, may be covariates.
-_SURELY_CURVES = 8
+_FEWEST_GRID_COLUMNS = 8
 
 
 class Lookup:
-    """Looks in the data, in the metadata of the curves named, in the scope, then among our own.
+    """Finds a name in the data, the curves' metadata, the caller's scope, or the built-in table.
 
-    The row variables that it hands out are collected in `variables`.
+    It collects the variables that have a value for each row in `variables`.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Lookup:
         self.curves_name: str | None = None  # what the table's own curves are called
         self._columns: dict[str, Any] = {}
         self._metadata: dict[str, Table] = {}
-        self.n = -1  # the number of rows, which no value has until it is known
+        self.n = -1  # the number of rows; -1 matches no value while that number is unknown
 
         operands = [reference for e in expressions for reference in operands_of(e)]
         named = {name: value for name, value, _ in map(self._find, operands) if value is not ABSENT}
@@ -180,38 +180,37 @@ class Lookup:
     def _name_own_curves(self, expressions: Sequence[Expression], dot: bool) -> None:
         """Give the curves of an FData or a wide table the name that the formula has for them.
 
-        1. A name that is no column may stand for them: anywhere if it is such as ``spectra``, and
-           inside a term or a step unless it is close to the name of a column.
-        2. The first such name that no variable with a value for each row has, does.
-        3. Else a variable that could be them, by its name or its width, must hold the same curves.
+        1. A name that is not a column is eligible if it is a usual one, such as ``spectra``, or if
+           it stands inside a term or a step and does not look like a typo for a column.
+        2. The curves get the first eligible name that is not a variable with a value for each row.
+        3. If there is none, a variable that could be taken for the curves, by its name or by its
+           number of points, must hold the same values.
         """
         names = self._names_beside_table(expressions[1:])
-        eligible = [name for name, (_, may_stand) in names.items() if may_stand]
+        eligible = [name for name, (_, may_be_curves) in names.items() if may_be_curves]
         free = [name for name in eligible if count_rows(names[name][0]) != self.n]
         free.sort(
             key=lambda name: (names[name][0] is not ABSENT, name.lower() not in _CURVES_NAMES)
         )
         variables = {k: value for k, (value, _) in names.items() if count_rows(value) == self.n}
         given_curves = [name for name, value in variables.items() if is_curves(value)]
-        # A constant beside a variable's curves, as in fpc(nir - blank), is just that.
+        # In fpc(nir - blank), where nir is a variable, the constant blank keeps its meaning.
         if free and (names[free[0]][0] is ABSENT or not given_curves):
             name = free[0]
-            if self._own_curves(expressions[0]) and not self._is_a_slip(name):
-                self._call_own_curves(name)
+            if self._has_own_curves(expressions[0]) and not self._is_a_typo(name):
+                self._set_curves_name(name)
             return
-        rivals = [name for name in variables if name in eligible or name in given_curves]
-        if rivals and self._surely_has_curves(expressions, list(map(variables.get, rivals))):
-            self._settle({name: variables[name] for name in rivals}, eligible)
-        if (
-            dot
-            and self.curves_name is None
-            and not given_curves
-            and self._own_curves(expressions[0])
+        candidates = [name for name in variables if name in eligible or name in given_curves]
+        if candidates and self._certainly_has_curves(
+            expressions, list(map(variables.get, candidates))
         ):
-            self._call_own_curves(CURVES_NAME)
+            self._require_own_curves({name: variables[name] for name in candidates}, eligible)
+        is_unnamed = self.curves_name is None and not given_curves
+        if dot and is_unnamed and self._has_own_curves(expressions[0]):
+            self._set_curves_name(CURVES_NAME)
 
     def _names_beside_table(self, expressions: Sequence[Expression]) -> dict[str, tuple[Any, bool]]:
-        """For each name that is no column: its value, and whether it may stand for the curves."""
+        """For each name that is not a column: its value, and whether it may mean the curves."""
         names: dict[str, tuple[Any, bool]] = {}
         for expression in expressions:
             for reference in operands_of(expression):
@@ -222,16 +221,15 @@ class Lookup:
                         parts.pop()
                     name = ".".join(parts)
                 is_function = reference.called and name == reference.name
-                if self._column(name) is ABSENT and not (
-                    is_function or isinstance(value, ModuleType)
-                ):
-                    in_place = reference.identifier in roles_in(expression).curves
-                    may_stand = in_place or name.lower() in _CURVES_NAMES
-                    names[name] = value, may_stand or names.get(name, (None, False))[1]
+                if is_function or isinstance(value, ModuleType) or self._column(name) is not ABSENT:
+                    continue
+                is_in_step = reference.identifier in roles_in(expression).curves
+                may_be_curves = is_in_step or name.lower() in _CURVES_NAMES
+                names[name] = value, may_be_curves or names.get(name, (None, False))[1]
         return names
 
-    def _own_curves(self, response: Expression) -> bool:
-        """Whether the table has curves. Numbered columns that hold the response are none."""
+    def _has_own_curves(self, response: Expression) -> bool:
+        """Whether the table has curves. Numbered columns that include the response are not."""
         own = self.table.wide_curves()
         return own is not None and not self._names_a_grid_column([response], own)
 
@@ -240,42 +238,41 @@ class Lookup:
         metadata = Table(own)
         return any(self._column(k) is not ABSENT and metadata.get(k) is ABSENT for k in names)
 
-    def _is_a_slip(self, name: str) -> bool:
-        return name.lower() not in _CURVES_NAMES and bool(
-            _close(name, Table(self.table.curves).names, 0.8)
-        )
+    def _is_a_typo(self, name: str) -> bool:
+        similar = _similar_name(name, Table(self.table.curves).names, 0.8)
+        return bool(similar) and name.lower() not in _CURVES_NAMES
 
-    def _surely_has_curves(self, expressions: Sequence[Expression], variables: list[Any]) -> bool:
-        """A few numbered columns may be covariates, and a table that cannot be read has none."""
+    def _certainly_has_curves(
+        self, expressions: Sequence[Expression], variables: list[Any]
+    ) -> bool:
+        """Whether the table has curves, given that a few numbered columns may be covariates."""
         try:
             count = len(self.table.grid_columns())
-            is_wide = count >= _SURELY_CURVES or count in map(_width, variables)
+            is_wide = count >= _FEWEST_GRID_COLUMNS or count in map(_width, variables)
             own = self.table.wide_curves() if is_wide else self.table.curves
         except ValueError:
             return False
         return own is not None and not self._names_a_grid_column(expressions, own)
 
-    def _settle(self, variables: Mapping[str, Any], eligible: Sequence[str]) -> None:
-        """Refuse variables that could be the table's curves, unless one of them is."""
+    def _require_own_curves(self, variables: Mapping[str, Any], eligible: Sequence[str]) -> None:
+        """Refuse variables that could be taken for the table's curves, unless one equals them."""
         own = self.table.wide_curves()
         assert own is not None
         for name, value in variables.items():
             if is_curves(value) and _are_among(value, own):
-                has_own_grid = isinstance(value, FData) and not np.array_equal(
-                    value.argvals, own.argvals
-                )
-                return None if has_own_grid else self._call_own_curves(name)
+                if not isinstance(value, FData) or np.array_equal(value.argvals, own.argvals):
+                    self._set_curves_name(name)
+                return
         for name, value in variables.items():
             if name in eligible or as_curves(value).shape[1] == own.shape[1]:
                 raise ValueError(
                     f"{name!r} could be the curves of the data, or the variable {name}, which "
-                    "holds other values. For those of the data use a name that no variable has, "
-                    "as in fpc(nir); for the variable pass the scalar columns alone as data, as in "
-                    "fd.metadata."
+                    "holds other values. To fit the curves of the data, use a name that no "
+                    "variable has, as in fpc(nir). To fit the variable, pass only the scalar "
+                    "columns as data, as in fd.metadata."
                 )
-        return None
 
-    def _call_own_curves(self, name: str) -> None:
+    def _set_curves_name(self, name: str) -> None:
         self.curves_name, self._columns[name] = name, self.table.curves
         self._metadata.pop(name, None)
 
@@ -290,14 +287,14 @@ class Lookup:
             listed = ", ".join(map(repr, known[:10])) + ", ..." * (len(known) > 10)
             message = f"The formula names {name!r}, which is neither in the data nor a variable."
             message += f" The data hold {listed}." * bool(known)
-        message += "".join(f" Did you mean {match!r}?" for match in _close(name, known, 0.6))
+        message += "".join(f" Did you mean {match!r}?" for match in _similar_name(name, known, 0.6))
         if not reference.called and self.curves_name is None and self.table.may_hold_curves():
             message += " The data's own curves are called spectra, spectrum, curves or x."
         return ValueError(message)
 
 
-def _close(name: str, known: Iterable[str], cutoff: float) -> list[str]:
-    """The known name, if any, that `name` may be a slip for: in case, order or a few letters."""
+def _similar_name(name: str, known: Iterable[str], cutoff: float) -> list[str]:
+    """The known name, if any, that `name` may be a typo for: in case, order or a few letters."""
     by_lower, lower = {each.lower(): each for each in known}, name.lower()
     shuffled = [each for each in by_lower if sorted(each) == sorted(lower)]
     matches = shuffled or difflib.get_close_matches(lower, by_lower, 1, cutoff)

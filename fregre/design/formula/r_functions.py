@@ -26,11 +26,11 @@ def elementwise(function: Callable[..., Any], count: int, *operands: Any) -> Any
     """Arithmetic on exactly `count` operands, so that NumPy takes none of them for ``out=``."""
     if len(operands) != count:
         raise TypeError(f"it takes {count} argument(s); got {len(operands)}.")
-    return function(*map(_counted, operands))
+    return function(*map(_as_operand, operands))
 
 
-def _counted(x: Any) -> Any:
-    """Truth values as numbers, and a column of times as pandas has it."""
+def _as_operand(x: Any) -> Any:
+    """Prepare a value for arithmetic: truth values become numbers, and times a pandas array."""
     kind = x.dtype.kind if isinstance(x, np.ndarray | np.generic) else ""
     if kind in ("m", "M") and x.ndim == 1:
         return pd.array(x)
@@ -43,9 +43,8 @@ def _floats(x: Any) -> Array:
 
 
 def _is_text(x: Any) -> bool:
-    return isinstance(x, str | pd.Categorical) or (
-        isinstance(x, np.ndarray) and _counted(x).dtype.kind in "OU"
-    )
+    is_array_of_text = isinstance(x, np.ndarray) and _as_operand(x).dtype.kind in "OU"
+    return is_array_of_text or isinstance(x, str | pd.Categorical)
 
 
 def _truth(values: Any, missing: Any) -> Any:
@@ -65,12 +64,10 @@ def compare(relation: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
     """A comparison, which is missing where either side is."""
     if isinstance(x, FData) or isinstance(y, FData):
         x, y = _floats(x - y), 0  # The subtraction matches their grids.
-    return _truth(relation(_counted(x), _counted(y)), is_na(x) | is_na(y))
+    return _truth(relation(_as_operand(x), _as_operand(y)), is_na(x) | is_na(y))
 
 
-def compare_labels(
-    relation: Callable[[Any, Any], Any], x: Any, y: Any, as_in_r: bool = True
-) -> Any:
+def compare_labels(relation: Callable[..., Any], x: Any, y: Any, as_in_r: bool = True) -> Any:
     """``==`` or ``!=``. Beside text, a number or a truth value is compared as text."""
     has_text = _is_text(x) or _is_text(y) if as_in_r else _is_text(x) != _is_text(y)
     is_date = any(getattr(getattr(v, "dtype", None), "kind", "") == "M" for v in (x, y))
@@ -122,19 +119,23 @@ def ifelse(test: Any, yes: Any, no: Any) -> Any:
 
 
 def pmin(*values: Any, na_rm: bool = False) -> Any:
-    return reduce(np.fmin if _flag("na.rm", na_rm) else np.minimum, map(_counted, values))
+    return reduce(np.fmin if _flag("na.rm", na_rm) else np.minimum, map(_as_operand, values))
 
 
 def pmax(*values: Any, na_rm: bool = False) -> Any:
-    return reduce(np.fmax if _flag("na.rm", na_rm) else np.maximum, map(_counted, values))
+    return reduce(np.fmax if _flag("na.rm", na_rm) else np.maximum, map(_as_operand, values))
 
 
 def log(x: Any, base: Any = None) -> Any:
-    return np.log(_counted(x)) if base is None else np.log(_counted(x)) / np.log(_counted(base))
+    return (
+        np.log(_as_operand(x))
+        if base is None
+        else np.log(_as_operand(x)) / np.log(_as_operand(base))
+    )
 
 
 def round_half_even(x: Any, digits: int = 0) -> Any:
-    """The nearer of the two decimals around x, as doubles: 0.15 is nearer to 0.1 than to 0.2."""
+    """Round as R 4 does, to the nearer of two doubles: 0.15 is nearer to 0.1 than to 0.2."""
     unit, x = 10.0 ** whole_number("digits", digits, -308, 308), _floats(x)
     below = np.floor(x * unit)
     down, up = below / unit, np.ceil(x * unit) / unit
@@ -162,7 +163,7 @@ def combine(*values: Any) -> np.ndarray:
 
 def _present(x: Any, na_rm: Any) -> Any:
     _flag("na.rm", na_rm)
-    x = np.ravel(_counted(x))
+    x = np.ravel(_as_operand(x))
     return x[~pd.isna(x)]
 
 
@@ -196,7 +197,7 @@ def sd(x: Any, na_rm: bool = False) -> Any:
 
 
 def learn_moments(x: Any, center: Any = True, scale: Any = True) -> Array:
-    """What `scale` subtracts and divides by. It passes over missing values."""
+    """What `scale` subtracts and divides by. Missing values are ignored."""
     if isinstance(x, FData):
         require_in_memory(x.data, "scale() or center() in a formula")
     numbers = as_numeric(x)
@@ -231,28 +232,27 @@ def learn_recurrence(x: Any, degree: int = 1, raw: bool = False) -> Array:
     if np.ndim(degree):
         raise ValueError("it takes one variable, and then its degree.")
     highest = min(len(np.unique(points)) - 1, MAX_COEFFICIENTS)
-    centres, norms = np.zeros((2, whole_number("degree", degree, 1, highest) + 1))
+    centres, norms = recurrence = np.zeros((2, whole_number("degree", degree, 1, highest) + 1))
     before, current = np.zeros_like(points), np.ones_like(points)
     for k in range(0 if _flag("raw", raw) else len(norms)):
         norms[k] = current @ current
         centres[k] = (points * current) @ current / norms[k]
-        before, current = current, _next_polynomial(points, before, current, centres, norms, k)
-    return np.array([centres, norms])
+        before, current = current, _next_polynomial(points, before, current, recurrence, k)
+    return recurrence
 
 
-def _next_polynomial(
-    x: Array, before: Array, last: Array, centres: Array, norms: Array, k: int
-) -> Array:
+def _next_polynomial(x: Array, before: Array, last: Array, recurrence: Array, k: int) -> Array:
+    centres, norms = recurrence
     return (x - centres[k]) * last - norms[k] / norms[max(k - 1, 0)] * before
 
 
 def poly(x: Any, degree: int = 1, raw: bool = False, *, recurrence: Any = None) -> Array:
-    points, (centres, norms) = _points(x), recurrence
+    points, norms = _points(x), recurrence[1]
     if raw:
         return points[:, None] ** np.arange(1, len(norms))
     columns = [np.zeros_like(points), np.ones_like(points)]
     for k in range(len(norms) - 1):
-        columns.append(_next_polynomial(points, columns[-2], columns[-1], centres, norms, k))
+        columns.append(_next_polynomial(points, columns[-2], columns[-1], recurrence, k))
     return np.column_stack(columns[2:]) / np.sqrt(norms[1:])
 
 
@@ -267,9 +267,7 @@ def learn_bs(
     """The knots of a spline with both its ends: those given, else quantiles of `x`."""
     points = _present(_points(x), True)
     fewest = whole_number("degree", degree, 1, 20) + _flag("intercept", intercept)
-    ends = np.sort(
-        _floats([points.min(), points.max()] if Boundary_knots is None else Boundary_knots)
-    )
+    ends = np.sort([points.min(), points.max()] if Boundary_knots is None else Boundary_knots)
     if ends.shape != (2,) or not ends[0] < ends[1]:
         raise ValueError(f"a spline needs two different boundary knots; got {ends}.")
     if knots is None:
@@ -279,14 +277,14 @@ def learn_bs(
     knots = np.sort(_floats(knots), axis=None)
     if not ((knots >= ends[0]) & (knots <= ends[1])).all():
         raise ValueError(f"the knots must lie from {ends[0]:g} to {ends[1]:g}; got {knots}.")
-    # A knot at an end, as tied quantiles give, adds no piece. R keeps a column that is aliased.
+    # A knot at an end, as tied quantiles give, adds nothing. R keeps an aliased column.
     return np.concatenate([ends[:1], knots[(knots > ends[0]) & (knots < ends[1])], ends[1:]])
 
 
 def learn_ns(
     x: Any, df: Any = None, knots: Any = None, intercept: bool = False, Boundary_knots: Any = None
 ) -> Array:
-    """Natural cubic splines have as many columns for their knots as straight pieces have."""
+    """The knots of a natural cubic spline, which has as many columns as a linear spline."""
     return learn_bs(x, df, knots, 1, intercept, Boundary_knots)
 
 
@@ -307,7 +305,7 @@ def bs(
     *,
     breaks: Any = None,
 ) -> Array:
-    """B-splines, whose outer pieces go on beyond the boundary knots."""
+    """B-splines, whose outer polynomials are extended beyond the boundary knots."""
     return _b_splines(breaks, whole_number("degree", degree), intercept)(_points(x))
 
 
@@ -320,14 +318,14 @@ def ns(
     *,
     breaks: Any = None,
 ) -> Array:
-    """The cubic B-splines' combinations without curvature at the ends, straight beyond them."""
+    """Natural cubic splines, which have no curvature at the ends and are linear beyond them."""
     points, splines, ends = _points(x), _b_splines(breaks, 3, intercept), breaks[[0, -1]]
     natural = np.linalg.qr(splines(ends, 2).T, mode="complete")[0][:, 2:]
     inside = np.clip(points, *ends)
     return (splines(inside) + splines(inside, 1) * (points - inside)[:, None]) @ natural
 
 
-# Factors. The functions see no values: they only gather how those are to be coded.
+# Factors. These functions never see the values. They only record how to code them.
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,10 @@ from pandas.api.types import infer_dtype
 
 from fregre.curves import FData
 from fregre.curves.labels import RowLabels, count_rows
-from fregre.curves.reading.tables import has_default_headers
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate, read_numbers
-from fregre.design.formula.points import on_used_points, points_used
+from fregre.design.formula.points import is_bare, on_used_points, points_used
 from fregre.design.formula.response import ResponseTransform, find_transform
 from fregre.design.formula.rows import CompleteRows, pair_variables, samples_of
 from fregre.design.formula.tree import (
@@ -41,11 +40,11 @@ from fregre.numerics.standardisation import CurveMap
 
 @dataclass(frozen=True)
 class FormulaReader:
-    """Replays a formula on new rows. Its row variables come from the new data alone."""
+    """Evaluates a fitted formula on new rows, whose variables all come from the new data."""
 
     curves: tuple[Node, ...]  # the steps that learn nothing, for each functional input
-    widths: tuple[int, ...]  # of their results
-    steps: tuple[CurveSteps | None, ...]  # the others, learned from all rows, to spot bad curves
+    widths: tuple[int, ...]  # the number of points that each of those gives
+    steps: tuple[CurveSteps | None, ...]  # the learned steps, to find curves that they fail on
     covariates: tuple[Covariate, ...]
     response: Node
     grids: Mapping[str, Array]  # of the variables that are curves
@@ -76,30 +75,24 @@ class FormulaReader:
         covariates_name: str = "scalar_covariates",
     ) -> Samples:
         table = self._as_table(newdata)
-        values, labels, n = self._variables(table, scalar_covariates, response, covariates_name)
+        values, labels, n = self.variables(table, scalar_covariates, response, covariates_name)
         rows, data = self.evaluate(values, n, response, keep_gaps)
         labelled = any(isinstance(value, FData) for value in (newdata, *table.entries))
         return samples_of(rows, data, labels, values.values() if labelled else [table.curves])
 
     def variables(
-        self, newdata: Any, covariates: Any = None, *, partial: bool = False
+        self,
+        newdata: Any,
+        covariates: Any = None,
+        response: bool = False,
+        covariates_name: str = "scalar_covariates",
+        partial: bool = False,
     ) -> tuple[Values, RowLabels, int]:
-        """The predictors as they were measured, the labels of their rows, and the number of rows.
+        """The variables as they were measured, the labels of their rows, and the number of rows.
 
         Curves are on the training grid. With `partial`, any variable but the curves may be absent.
         """
-        table = self._as_table(newdata)
-        return self._variables(table, covariates, False, "scalar_covariates", partial)
-
-    def _variables(
-        self,
-        table: Table,
-        covariates: Any,
-        response: bool,
-        covariates_name: str,
-        partial: bool = False,
-    ) -> tuple[Values, RowLabels, int]:
-        given = Table(covariates)
+        table, given = self._as_table(newdata), Table(covariates)
         if not isinstance(given.source, pd.DataFrame | Mapping):
             raise TypeError(
                 "A model fitted with a formula finds its covariates by name. Put them in newdata, "
@@ -141,7 +134,8 @@ class FormulaReader:
     def _as_table(self, newdata: Any) -> Table:
         if isinstance(newdata, pd.Series) and any(v in newdata.index for v in self.predictors):
             newdata = newdata.to_frame().T.infer_objects()
-        if isinstance((table := Table(newdata)).source, pd.DataFrame | Mapping):
+        table = newdata if isinstance(newdata, Table) else Table(newdata)
+        if isinstance(table.source, pd.DataFrame | Mapping):
             return table
         names = [name for name in self.predictors if name in self.grids]
         return Table({names[0]: newdata} if len(names) == 1 else {})
@@ -149,7 +143,7 @@ class FormulaReader:
     def _find(
         self, names: list[str], table: Table, given: Table, partial: bool
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The variables, with curves already read; and the labels of those outside the table."""
+        """The variables, with their curves read, and the labels of those outside the table."""
         found = {name: given.get(name) for name in names}
         beside = [name for name, value in found.items() if value is not ABSENT]
         outside = dict.fromkeys(beside, None if given.rows is None else given.labels)
@@ -164,13 +158,12 @@ class FormulaReader:
                 found[other] = metadata.get(other)
                 outside |= {other: metadata.labels} if name in outside else {}
 
-        absent = [name for name in self.predictors if found[name] is ABSENT]
-        absent = [name for name in absent if name in self.grids or not partial]
-        if absent:
+        required = (name for name in self.predictors if name in self.grids or not partial)
+        if absent := [name for name in required if found[name] is ABSENT]:
             raise ValueError(
                 f"newdata lacks {' and '.join(map(repr, absent))}. Pass a DataFrame or a dict "
                 f"with {list(self.predictors)}, or an FData whose metadata holds the covariates. "
-                "They are never taken from elsewhere."
+                "New rows never use your other variables."
             )
         return {name: value for name, value in found.items() if value is not ABSENT}, outside
 
@@ -179,36 +172,39 @@ class FormulaReader:
         curves = {name: value for name, value in found.items() if name in self.grids}
         unnamed = [name for name, value in curves.items() if value is ABSENT]
         if len(unnamed) == 1 and table.rows is not None:
-            is_bare = isinstance(table.rows, pd.DataFrame) and has_default_headers(table.rows)
-            own = table.rows if is_bare else table.wide_curves()
+            own = table.rows if is_bare(table.rows) else table.wide_curves()
             curves[unnamed[0]] = ABSENT if own is None else own
         return {name: value for name, value in curves.items() if value is not ABSENT}
 
     def _read_curves(self, name: str, value: Any) -> FData:
         """The curves on the training grid, in its order."""
-        if hasattr(value, "columns") and not (
-            isinstance(value, pd.DataFrame) and has_default_headers(value)
-        ):
+        if hasattr(value, "columns") and not is_bare(value):
             value = as_curves(value)
         is_column = isinstance(value, pd.Series) and is_curves(value)
         index = value.index if is_column or isinstance(value, pd.DataFrame | FData) else None
         if is_column and isinstance(value.dtype, pd.api.extensions.ExtensionDtype):
             value = value.array if value.dtype.type is not str else value
-        grid = self.grids[name]
+        grid, measured = self.grids[name], self.measured_on.get(name)
         try:
-            matrix = on_grid(value, grid, self.measured_on.get(name), f"{name!r} in newdata")
+            matrix = on_grid(value, grid, measured, f"{name!r} in newdata")
         except ValueError:
             if (used := self.used_points(name)).all():
                 raise
-            matrix = on_used_points(value, grid, used, self.measured_on.get(name), name)
+            matrix = on_used_points(value, grid, used, measured, name)
         if isinstance(value, FData):
             return FData(matrix, grid, None, value.names, value._ids, value.metadata, index)
         return FData(matrix, grid, index=index)
 
     def used_points(self, name: str) -> Mask:
-        """The grid points of a curves variable that select_range() and cut_range() leave in use."""
+        """The grid points of a curves variable that select_range() and cut_range() leave in use.
+
+        A transfer that corrects each point from its neighbours needs those neighbours too.
+        """
         trees = (*self.curves, *(covariate.tree for covariate in self.covariates), self.response)
-        return np.any([points_used(tree, name, self.grids[name]) for tree in trees], axis=0)
+        used = np.any([points_used(tree, name, self.grids[name]) for tree in trees], axis=0)
+        for correction in reversed(self.corrections.get(name, ())):
+            used[correction.neighbours[used]] = True
+        return used
 
     def _read_column(self, name: str, value: Any) -> Any:
         if name in self.grids or name in self.frames:
@@ -259,22 +255,17 @@ class FormulaReader:
     @classmethod
     def restore(cls, state: Mapping[str, Any]) -> "FormulaReader":
         """The reader that gave `state`."""
-        inputs = state["curves"]
+        inputs, grids = state["curves"], {each["variable"]: each for each in state["grids"]}
+        measured_on = {name: each["measured_on"] for name, each in grids.items()}
+        maps = {each["variable"]: each["maps"] for each in state.get("corrections", ())}
         return cls(
             tuple(restore_tree(each["tree"]) for each in inputs),
             tuple(int(each["width"]) for each in inputs),
             tuple(each["steps"] and CurveSteps.restore(each["steps"]) for each in inputs),
             tuple(map(Covariate.restore, state["covariates"])),
             restore_tree(state["response"]),
-            {each["variable"]: np.asarray(each["grid"], np.float64) for each in state["grids"]},
+            {name: np.asarray(each["grid"], np.float64) for name, each in grids.items()},
             tuple(state["numeric"]),
-            measured_on={
-                e["variable"]: e["measured_on"]
-                for e in state["grids"]
-                if e["measured_on"] is not None
-            },
-            corrections={
-                each["variable"]: restore_maps(each["maps"])
-                for each in state.get("corrections", ())
-            },
+            measured_on={name: grid for name, grid in measured_on.items() if grid is not None},
+            corrections={name: restore_maps(each) for name, each in maps.items()},
         )

@@ -10,14 +10,10 @@ from fregre.arguments import whole_number
 from fregre.curves import FData
 from fregre.curves.labels import count_rows
 from fregre.curves.steps import STEPS
-from fregre.design.formula.coding import (
-    Covariate,
-    learn_covariate,
-)
+from fregre.design.formula.coding import Covariate, learn_covariate
 from fregre.design.formula.functions import FACTORS, TERMS
 from fregre.design.formula.r_functions import Factor
-from fregre.design.formula.rows import CompleteRows
-from fregre.design.formula.rowwise import require_rowwise
+from fregre.design.formula.rows import CompleteRows, require_rowwise
 from fregre.design.formula.syntax import Atom, Syntax
 from fregre.design.formula.terms import CurvesPart, ScalarPart, build_terms
 from fregre.design.formula.tree import (
@@ -50,13 +46,10 @@ class _Functional:
 
     @property
     def key(self) -> tuple[tuple[str, type, str], Ncomp, int]:
-        """Equal for atoms that give the same columns."""
+        """A value that is equal for atoms that give the same columns."""
         most = self.nquad if self.ncomp == "cv" else min(self.nquad, self.ncomp)
-        return (
-            (self.basis.name, type(self.curves), self.curves.text),
-            self.ncomp,
-            most if self.degree == 2 else 0,
-        )
+        curves = self.basis.name, type(self.curves), self.curves.text
+        return curves, self.ncomp, most if self.degree == 2 else 0
 
     def covers(self, other: "_Functional") -> bool:
         """Whether the other's columns are among its own."""
@@ -72,8 +65,8 @@ class RightSide:
 
     values: dict[str, Any]
     n: int
-    basis: Basis  # of bare curves
-    ncomp: Ncomp  # of a term without its own
+    basis: Basis  # for curves that are written without fpc(), pls() or smooth()
+    ncomp: Ncomp  # for a term that does not set its own
     products: tuple[tuple[int, ...], ...] = ()
     intercept: bool = True
     functionals: dict[int, _Functional] = field(default_factory=dict)
@@ -112,7 +105,9 @@ class RightSide:
             raise ValueError(f"The formula {syntax.formula!r} has neither a term nor an intercept.")
         used = dict.fromkeys(number for product in self.products for number in product)
         if numbers.get(syntax.response.expression) in used:
-            raise ValueError(f"The response {syntax.response.text} is also a term. Remove that.")
+            raise ValueError(
+                f"The response {syntax.response.text} is also a term. Remove it there."
+            )
         self.functionals = {k: self.functionals[k] for k in used if k in self.functionals}
         self.covariates = {k: self.covariates[k] for k in used if k in self.covariates}
 
@@ -214,10 +209,8 @@ def _split_factor(tree: Node, values: Values) -> tuple[Node, Factor | None]:
     return inner, coding.evaluate(values)
 
 
-def _learn_steps(
-    tree: Node | None, rows: CompleteRows, curves: FData
-) -> tuple[CurveSteps | None, Array]:
-    """Try the steps that learn on the training curves, and give the grid that they end on."""
+def _learn_steps(tree: Any, rows: CompleteRows, curves: FData) -> tuple[CurveSteps | None, Array]:
+    """Learn the steps from the training curves, and return them with the grid of their result."""
     grid = np.array(curves.argvals, dtype=np.float64)
     if tree is None:
         return None, grid
@@ -231,19 +224,14 @@ def _learn_steps(
     return CurveSteps(learned, grid), np.array(result.argvals, dtype=np.float64)
 
 
-def _named(
-    inputs: Sequence[FunctionalInput], variables: Sequence[str]
-) -> tuple[FunctionalInput, ...]:
-    """Call each input by its variable, or as fully as it takes to tell it from the others."""
+def _named(inputs: list[FunctionalInput], variables: list[str]) -> tuple[FunctionalInput, ...]:
+    """Name each input after its variable, or more fully where two inputs would share a name."""
     named: list[FunctionalInput] = []
     for entry, variable in zip(inputs, variables, strict=True):
         versions = {other.name for other, v in zip(inputs, variables, strict=True) if v == variable}
         name = variable if len(versions) == 1 else entry.name
         if any(name == other.name for other in named):
-            name = (
-                entry.label
-                if entry.label != name
-                else f"{entry.basis.name}({name}, {entry.ncomp!r})"
-            )
+            in_full = f"{entry.basis.name}({name}, {entry.ncomp!r})"
+            name = in_full if entry.label == name else entry.label
         named.append(replace(entry, name=name))
     return tuple(named)

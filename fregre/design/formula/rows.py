@@ -1,4 +1,4 @@
-"""A formula's variables in one row order, and its atoms on the rows that are complete."""
+"""The rows of a formula: pairing its variables, and evaluating it on the complete rows."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,8 +17,8 @@ from fregre.curves.steps import STEPS
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate
-from fregre.design.formula.functions import FILLS_GAPS
-from fregre.design.formula.tree import Code, Node, Values, Variable, some_values
+from fregre.design.formula.functions import FILLS_GAPS, NOT_ROWWISE
+from fregre.design.formula.tree import Code, Node, Values, Variable, sample_rows, some_values
 from fregre.design.numbers import is_numeric, missing_cells
 from fregre.design.tables import (
     Table,
@@ -32,11 +32,13 @@ _MISSING_VALUE_TOOLS = re.compile(
     r"\b(fillna|is\.?na|isnull|notna|notnull|isnan|isfinite|nan_to_num)\("
 )
 _MAKES_MISSING = re.compile(r"\.(where|mask|replace)\(|coerce")
+# This leaves room for single precision, whose sums depend on the shape of the matrix.
+_TOLERANCE = 1e-5
 
 
 @dataclass
 class CompleteRows:
-    """Variables and atoms on the rows that are left. It shrinks as gaps are found."""
+    """The values of variables and atoms, from which rows with missing values are dropped."""
 
     total: int
     values: Values
@@ -44,7 +46,7 @@ class CompleteRows:
     labels: RowLabels = field(default=RowLabels(None))  # of all rows given, for errors
     curves: list[FData] = field(default_factory=list)
     scalars: list[Any] = field(default_factory=list)  # the cells of each covariate
-    gaps: dict[str, int] = field(default_factory=dict)  # how many rows each name has cost
+    gaps: dict[str, int] = field(default_factory=dict)  # the rows dropped for each name
 
     def __post_init__(self) -> None:
         self.positions: Rows | range = range(self.total)  # among all rows given
@@ -71,9 +73,10 @@ class CompleteRows:
         return bool(gaps)
 
     def drop_missing_cells(self, trees: Sequence[Node]) -> None:
-        """A missing cell drops its row at once, unless the expression sees to missing values."""
-        blind = [tree for tree in trees if not _handles_missing(tree)]
-        names = dict.fromkeys(name for tree in blind for name in tree.variables)
+        """Drop the rows with a missing cell, except for expressions that handle missing values."""
+        names = dict.fromkeys(
+            name for t in trees if not _handles_missing(t) for name in t.variables
+        )
         columns = [name for name in names if len(self.values[name].shape) == 1]
         self.drop({name: _gaps_in(self.values[name], not self.training) for name in columns})
         for name in columns if self.training else ():
@@ -87,9 +90,9 @@ class CompleteRows:
             self.drop({tree.text: self.find_gaps(tree, self.values, fd) for tree, fd in pairs})
 
     def add_scalars(self, trees: Sequence[Node]) -> Sequence[Node]:
-        """Evaluate covariates, drop the rows where they are missing, and give them as learned."""
+        """Evaluate covariates, drop the rows where they are missing, and return learned trees."""
         learned = trees
-        # What was learned from rows that a transform then made missing is learned once more.
+        # If an expression marks rows as missing, everything is learned again without those rows.
         for _ in range(2 if self.training else 1):
             n = len(self)
             if not (n and trees):
@@ -150,7 +153,6 @@ class CompleteRows:
         curves = node.on_grid(node.evaluate(values), values)
         finding = "is NaN" if pd.isna(cell) else f"is {cell}"
         if isinstance(curves, FData) and any(isinstance(v, FData) for v in values.values()):
-            finding = "is NaN" if pd.isna(cell) else "is infinite"
             finding += f" at grid value {curves.argvals[column]:g}"
         if node.function in STEPS and STEPS[node.function].failure and pd.isna(cell):
             finding = f"fails on a curve that {STEPS[node.function].failure},"
@@ -180,13 +182,60 @@ def _makes_missing(node: Node) -> bool:
 
 
 def _handles_missing(tree: Node) -> bool:
-    """Our functions pass a missing value on as R does. Users' code might hide one unawares."""
-    if not tree.operands:
+    """Whether an expression may be given missing cells.
+
+    The built-in functions propagate them as R does, whereas the user's code might hide them.
+    """
+    is_built_in = not any(isinstance(node, Code) for node in tree.walk())
+    fills_gaps = is_built_in and any(node.function in FILLS_GAPS for node in tree.walk())
+    return fills_gaps or bool(tree.operands and _MISSING_VALUE_TOOLS.search(tree.text))
+
+
+def require_rowwise(node: Node, values: Values, whole: Any) -> None:
+    """Refuse an expression whose value for one row depends on the other rows.
+
+    Code that centres or ranks whatever it is given would fit well and predict wrongly. To find it,
+    the learned tree is evaluated on each half of the rows and on one row, and compared to `whole`.
+    """
+    has_curves = any(isinstance(values[name], FData) for name in node.variables)
+    is_known = not any(isinstance(n, Code) or n.function in NOT_ROWWISE for n in node.walk())
+    # With as many points as rows, NumPy may have broadcast a column along the grid of the curves.
+    if is_known and node.variables and not (has_curves and len(node.variables) > 1):
+        return
+    rows = sample_rows(len(whole)) if has_curves else np.arange(len(whole))
+    for part in filter(len, (rows[::2][::-1], rows[1::2], rows[-1:])):
+        some, cause = some_values(node, values, part), None
+        try:
+            if isinstance(whole, FData):
+                found, expected = node.curves(some, len(part)).data, whole.data[part]
+            else:
+                found, expected = node.as_cells(node.evaluate(some), len(part)), whole[part]
+            if _agree(np.asarray(found), np.asarray(expected)):
+                continue
+        except (TypeError, ValueError) as error:
+            # Code that cannot handle a single row raises at predict too, so no result is wrong.
+            if len(part) == 1:
+                continue
+            cause = error
+        remedy = "center(), scale(), poly() or a summary such as x.mean()"
+        remedy = "fdata_cen(), scale() or msc()" if isinstance(whole, FData) else remedy
+        raise ValueError(
+            f"{node.title} gives a row another value when other rows come with it, so predictions "
+            f"would be wrong. Use {remedy}, which are learned from the training rows and "
+            "replayed, or compute the values before the fit."
+        ) from cause
+
+
+def _agree(found: np.ndarray, expected: np.ndarray) -> bool:
+    if found.shape != expected.shape:
         return False
-    nodes = list(tree.walk())
-    is_ours = not any(isinstance(node, Code) for node in nodes)
-    fills_gaps = is_ours and any(node.function in FILLS_GAPS for node in nodes)
-    return fills_gaps or _MISSING_VALUE_TOOLS.search(tree.text) is not None
+    if is_numeric(found) and is_numeric(expected):
+        size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        return np.allclose(found, expected, rtol=0, atol=_TOLERANCE * size, equal_nan=True)
+    present = ~pd.isna(expected)
+    return np.array_equal(present, ~pd.isna(found)) and np.array_equal(
+        found.astype(object)[present], expected.astype(object)[present]
+    )
 
 
 def pair_variables(
@@ -194,29 +243,25 @@ def pair_variables(
 ) -> tuple[dict[str, Any], RowLabels]:
     """All values in one row order: the table's, else that of the first curves.
 
-    `outside` names those that are not in the table, with their labels if they do not show them.
+    `outside` names the values that are not in the table. It gives their labels where those are not
+    attached to the value itself.
     """
-    names = sorted(
-        filter(outside.__contains__, values), key=lambda v: not isinstance(values[v], FData)
-    )
+    names = [name for name in values if name in outside]
     if not names:
         return dict(values), replace(table.labels, count=n, columns=None)
+    names.sort(key=lambda name: not isinstance(values[name], FData))
     inputs = {name: values[name] for name in names}
-    if table.rows is not None:
-        inputs = {"the data": table.labels, **inputs}
     known = {name: labels for name, labels in outside.items() if labels is not None}
     if table.rows is None:
-        lent = labels_in_dict({**table.source, **inputs})
-        known = {
-            name: lent[name] for name in names if name in lent and name in table.source
-        } | known
+        from_ids = labels_in_dict({**table.source, **inputs})
+        known = {k: from_ids[k] for k in names if k in from_ids and k in table.source} | known
+    else:
+        inputs = {"the data": table.labels, **inputs}
     paired, labels = pair_inputs(inputs, known)
-    return {
-        name: paired[name] if name in names else value for name, value in values.items()
-    }, labels
+    return {**values, **{name: paired[name] for name in names}}, labels
 
 
 def samples_of(rows: CompleteRows, data: Data, labels: RowLabels, named: Iterable[Any]) -> Samples:
-    """The result of reading. The first FData among `named` lends its ids to rows without any."""
+    """The rows that were read. Without ids they get those of the first FData in `named`."""
     curves = next((value for value in named if isinstance(value, FData)), None)
     return Samples(data, rows.mask, labels.own_index, sample_ids(labels, curves), labels)

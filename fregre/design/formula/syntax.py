@@ -3,9 +3,12 @@
 An atom is a name or a call: whatever the operators ``+ - * : / ^`` combine. It is Python, with R's
 names and R's signs ``^ & | !``.
 
-Each name, whether dotted, backticked or a keyword such as ``yield``, is
-replaced by an identifier that spells it in hexadecimal. A name that is called gets another
-identifier than the same name used as a value, so a column ``C`` and the function ``C`` never meet.
+Python cannot parse a name that has dots or backticks, or is a keyword such as ``yield``. Every name
+is therefore replaced by an identifier that spells it in hexadecimal. A function and a value get
+different identifiers, so that a column ``C`` is never confused with the function ``C``.
+
+The operators are expanded here rather than by formulaic, whose terms differ from R's for some
+formulas and which has no limit on the number of terms.
 """
 
 import ast
@@ -99,7 +102,7 @@ def from_name(name: str) -> Expression:
 
 
 def parse_expression(text: str) -> Expression:
-    """Read what a user wrote."""
+    """Parse one atom as the user wrote it."""
     if re.fullmatch(_NAME, text):
         return from_name(text)
     local_names = set(re.findall(r"\w+", " ".join(map(" ".join, _LOCALS.findall(text)))))

@@ -15,7 +15,7 @@ Coded = tuple[tuple[int, str], ...]
 
 @dataclass(frozen=True)
 class CurvesPart:
-    """What a functional input brings to a term."""
+    """The columns that a functional input contributes to a term."""
 
     name: str
     position: int  # in `Layout.functionals`
@@ -25,7 +25,7 @@ class CurvesPart:
 
 @dataclass(frozen=True)
 class ScalarPart:
-    """What a covariate brings to a term."""
+    """The columns that a covariate contributes to a term."""
 
     name: str
     full: Coded
@@ -81,7 +81,10 @@ def build_terms(
 def _check_size(
     names: Mapping[tuple[int, ...], str], parts: Mapping[int, CurvesPart | ScalarPart], n: int
 ) -> None:
-    """A model has at least each term's contrasts, and at least all cells of any one term."""
+    """Refuse too large a model before its columns are listed, from two lower bounds.
+
+    A model has at least the contrasts of every term, and at least all cells of any one term.
+    """
     full = {k: p.width if isinstance(p, CurvesPart) else len(p.full) for k, p in parts.items()}
     reduced = {k: len(getattr(p, "reduced", None) or ()) or full[k] for k, p in parts.items()}
     check_coefficients(n, {name: prod(reduced[k] for k in term) for term, name in names.items()})

@@ -10,16 +10,13 @@ from fregre.curves import FData
 from fregre.curves.labels import RowLabels, count_rows
 from fregre.curves.pairing import pair
 from fregre.design.data import Call, Data
-from fregre.design.formula.coding import (
-    read_numbers,
-)
+from fregre.design.formula.coding import read_numbers
 from fregre.design.formula.functions import FACTORS
 from fregre.design.formula.lookup import Lookup
 from fregre.design.formula.points import align_constants
 from fregre.design.formula.reader import FormulaReader
 from fregre.design.formula.right_side import RightSide
-from fregre.design.formula.rows import CompleteRows, pair_variables, samples_of
-from fregre.design.formula.rowwise import require_rowwise
+from fregre.design.formula.rows import CompleteRows, pair_variables, require_rowwise, samples_of
 from fregre.design.formula.syntax import Atom, Syntax, from_name, parse_formula
 from fregre.design.formula.tree import Node, Values, sample_of, sample_rows, split_at_learning
 from fregre.design.layout import Ncomp
@@ -50,19 +47,17 @@ def read_formula(
     expressions = [atom.expression for atom in (syntax.response, *syntax.atoms)]
     lookup = Lookup(data, scope, expressions, syntax.has_dot)
     response = lookup.bind(syntax.response.expression)
+    not_a_number = f"The response {syntax.response.text} must be one number for each row."
     if response.function in FACTORS:
-        raise ValueError(f"The response {syntax.response.text} must be one number for each row.")
+        raise ValueError(not_a_number)
     atoms = _atoms_of(syntax, lookup, response)
     trees = [lookup.bind(atom.expression) for atom in atoms]
     loaded, labels = _load_variables(lookup, {"groups=": groups, "weights=": weights})
     response, *trees = (align_constants(tree, loaded) for tree in (response, *trees))
     model = RightSide(loaded, lookup.n, basis, ncomp)
     model.read(syntax, atoms, trees)
-    all_curves = [value for value in loaded.values() if isinstance(value, FData)]
-    columns = (
-        lookup.table.scalars(),
-        *(fd.metadata for fd in all_curves if fd.metadata is not None),
-    )
+    metadata = (value.metadata for value in loaded.values() if isinstance(value, FData))
+    columns = (lookup.table.scalars(), *(table for table in metadata if table is not None))
 
     splits = [split_at_learning(functional.curves) for functional in model.functionals.values()]
     fixed = [inner for inner, _ in splits]
@@ -82,7 +77,7 @@ def read_formula(
     _require_usable(rows, [*fixed, *learned, response])
 
     if rows.scalars[-1].ndim != 1:
-        raise ValueError(f"The response {syntax.response.text} must be one number for each row.")
+        raise ValueError(not_a_number)
     y = read_numbers(syntax.response.text, rows.scalars[-1])
     layout, covariates, steps = model.lay_out(rows, [steps for _, steps in splits], learned)
     reader = FormulaReader(
@@ -98,7 +93,7 @@ def read_formula(
     matrices = tuple(curves.data for curves in rows.curves)
     weights = weights if weights is None else weights[rows.positions]
     arrays = Data(matrices, rows.encode(covariates), y, weights)
-    # The index of a DataFrame names its rows better than the numbers that curves go by.
+    # The index of a DataFrame names the rows better than the default ids of a curves column do.
     named = [name for name in reader.predictors if isinstance(lookup.variables[name], FData)]
     named = [lookup.curves_name or ""] if isinstance(lookup.table.rows, pd.DataFrame) else named
     samples = samples_of(rows, arrays, labels, map(loaded.get, named))

@@ -1,7 +1,7 @@
 """An expression whose names have been looked up: a tree that can be evaluated on any rows.
 
-`learn` evaluates a tree on training rows, and returns it with what it learned filled in. Only a
-`Code` node runs anything but the functions of our own table, and only such a node cannot be saved.
+`learn` evaluates a tree on training rows and returns it with the learned values filled in. A `Code`
+node runs arbitrary Python and therefore cannot be saved. All other nodes use built-in functions.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -26,7 +26,7 @@ from fregre.numerics.arrays import Array, CurveMatrix, Rows
 # Row variables by name: curves as an FData, a table as a DataFrame, anything else as a column.
 Values = Mapping[str, Any]
 
-# A call that gives more numbers than this is no summary of the rows, as a few quantiles are.
+# A summary of the rows, such as a few quantiles, has at most this many numbers.
 _LARGEST_SUMMARY = 32
 
 # How many rows are enough to try an expression on.
@@ -35,11 +35,24 @@ _SAMPLE_SIZE = 16
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """An expression. Of its operands, the last ones are passed by the names in `keywords`."""
+    """An expression. Its last operands are passed by the names in `keywords`."""
 
     text: str
     operands: tuple["Node", ...] = field(default=(), kw_only=True)
     keywords: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @property
+    def function(self) -> str | None:
+        """The name of the built-in function that the expression calls last, if there is one."""
+        return self.step.name if isinstance(self, Apply) else None
+
+    @property
+    def learns(self) -> bool:
+        """Whether that function still has to learn something from training rows."""
+        if not isinstance(self, Apply) or self.step.learned or not self.step.operation.learns:
+            return False
+        given = self.settings.get(self.step.operation.learns)
+        return given is None or (isinstance(given, Constant) and given.value is None)
 
     def walk(self) -> Iterator["Node"]:
         """Every node, each after its operands."""
@@ -53,24 +66,14 @@ class Node:
         return tuple(dict.fromkeys(node.text for node in self.walk() if isinstance(node, Variable)))
 
     @property
-    def function(self) -> str | None:
-        """The name of the function of our table that it calls last."""
-        return None
-
-    @property
-    def learns(self) -> bool:
-        """Whether that function has yet to learn from training rows."""
-        return False
-
-    @property
     def title(self) -> str:
-        """What errors call it."""
+        """How an error message refers to the expression."""
         notes = dict.fromkeys(node.note for node in self.walk() if isinstance(node, Code))
         return self.text + "".join(f" ({note})" for note in notes if note)
 
     def evaluate(self, values: Values) -> Any:
         """Its value on some rows."""
-        return self._compute([operand.evaluate(values) for operand in self.operands], values)
+        return self._guarded(self._run, [each.evaluate(values) for each in self.operands], values)
 
     def learn(self, values: Values, summaries_of: int = 0) -> tuple["Node", Any]:
         """The learned tree, and its value on the training rows.
@@ -83,17 +86,15 @@ class Node:
         node, arguments = replace(self, operands=tuple(p[0] for p in pairs)), [p[1] for p in pairs]
         if isinstance(node, Apply) and node.learns:
             node = node._guarded(node._with_learned_step, arguments, values)
-        value = node._compute(arguments[: len(node.operands)], values)
+        value = node._guarded(node._run, arguments[: len(node.operands)], values)
         is_summary = summaries_of and _is_summary(value, summaries_of)
         return Constant(self.text, value) if is_summary else node, value
-
-    def _compute(self, arguments: list[Any], values: Values) -> Any:
-        return self._guarded(self._run, arguments, values)
 
     def _run(self, arguments: list[Any], values: Values) -> Any:
         raise NotImplementedError
 
     def _guarded(self, action: Callable[..., Any], arguments: list[Any], values: Values) -> Any:
+        """Run `action`, and name this expression in any error that it raises."""
         try:
             with np.errstate(all="ignore"):
                 return action(arguments, values)
@@ -104,10 +105,6 @@ class Node:
                 refuse_numbers_as_text(name, values[name])
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"Cannot evaluate {self.title} in the formula: {error}") from error
-
-    def cells(self, values: Values, n: int) -> Any:
-        """The value of a covariate on `n` rows."""
-        return self.as_cells(self.evaluate(values), n)
 
     def as_cells(self, value: Any, n: int) -> Any:
         """Its value as a column, or as an (n, k) matrix of numbers."""
@@ -131,11 +128,11 @@ class Node:
         return value
 
     def _require_rows(self, value: Any, n: int) -> None:
-        if count_rows(value) != n:  # The title is only worth making for an error.
+        if count_rows(value) != n:  # The title takes time to build, so only errors get it.
             require_rows(self.title, value, n)
 
     def on_grid(self, value: Any, values: Values) -> Any:
-        """A matrix made from curves keeps their grid, if it keeps their width."""
+        """A matrix as curves, on the grid of a variable that has as many points."""
         if isinstance(value, FData) or len(getattr(value, "shape", ())) != 2:
             return value
         matrix = as_matrix(value, self.text)
@@ -175,26 +172,14 @@ class Constant(Node):
 
 @dataclass(frozen=True, eq=False)
 class Apply(Node):
-    """A function or operator of our table. One that has learned has its settings in its step."""
+    """A built-in function or operator. After learning, its step holds its settings."""
 
     step: Function
-
-    @property
-    def function(self) -> str:
-        return self.step.name
 
     @property
     def settings(self) -> dict[str, Node]:
         """The operands that are passed by name."""
         return dict(zip(reversed(self.keywords), reversed(self.operands), strict=False))
-
-    @property
-    def learns(self) -> bool:
-        argument = self.step.operation.learns
-        if argument is None or self.step.learned:
-            return False
-        given = self.settings.get(argument)
-        return given is None or (isinstance(given, Constant) and given.value is None)
 
     def _with_learned_step(self, arguments: list[Any], values: Values) -> Self:
         (first,), settings = self._split(arguments, values)
@@ -225,7 +210,7 @@ class Code(Node):
     """Any other Python. Its source calls the operands ``_0``, ``_1`` and so on."""
 
     source: str
-    note: str = ""  # says whose function it calls, if that hides one of ours
+    note: str = ""  # tells the user that a function of theirs hides a built-in one
 
     def _run(self, arguments: list[Any], values: Values) -> Any:
         names = {}
@@ -277,14 +262,14 @@ def _compiled(source: str) -> CodeType:
 
 
 def _unlabelled(value: Any) -> Any:
-    """Our functions are quicker on bare cells and curves."""
+    """The value without its row labels, because the built-in functions are then faster."""
     if isinstance(value, FData):
         return FData(value.data, value.argvals, names=value.names)
     return as_column(value) if isinstance(value, pd.Series) else value
 
 
 def _protected(value: Any, of_table: bool) -> Any:
-    """Users' code gets a column as a Series of its own, and nothing that it could write to."""
+    """An argument for the user's code: a copy or a read-only view, and a column as a Series."""
     if isinstance(value, FData):
         return value._with_values(_protected(value.data, False))
     if isinstance(value, pd.DataFrame | pd.Series):
