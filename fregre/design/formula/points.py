@@ -96,10 +96,11 @@ def points_used(node: Node, name: str, grid: Array, wanted: Any = True) -> Mask:
 
 def on_used_points(value: Any, grid: Array, used: Mask, measured: Array | None, name: str) -> Array:
     """New curves that have only the `used` points, on the whole grid with NaN at the others."""
-    if measured is None and not is_bare(value) and not isinstance(value, list):
+    points = grid[used] if measured is None else measured
+    if not is_bare(value) and not isinstance(value, list):
         curves = as_fdata(value)
-        nearest = np.unique([np.abs(curves.argvals - point).argmin() for point in grid[used]])
-        value = curves[:, nearest] if len(nearest) == used.sum() else curves
+        nearest = np.unique([np.abs(curves.argvals - point).argmin() for point in points])
+        value = curves[:, nearest] if len(nearest) == len(points) else curves
     part = on_grid(value, grid[used], measured, f"{name!r} in newdata")
     matrix = np.full((len(part), len(grid)), np.nan)
     matrix[:, used] = part
