@@ -15,7 +15,7 @@ import pandas as pd
 from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import column_order, describe_grid
 from fregre.curves.reading import spreadsheets
-from fregre.curves.reading.formats import NoCurvesError, may_hold_curves, read_file
+from fregre.curves.reading.formats import TABLE_SUFFIXES, NoCurvesError, may_hold_curves, read_file
 from fregre.curves.selection import as_ids
 from fregre.curves.sources import from_several
 from fregre.display.progress import with_progress
@@ -27,7 +27,7 @@ Key = TypeVar("Key")
 MAX_FILE_BYTES = 200_000_000
 MAX_TOTAL_BYTES = 10_000_000_000
 # Hidden files, Excel's lock files and the notes that accompany a data set.
-_NOT_A_SCAN = re.compile(r"\.|~\$|(readme|licen[cs]e|notes?)(\.|$)", re.IGNORECASE)
+_NOT_A_SCAN = re.compile(r"\.|~\$|(readme|licen[cs]e|notes?)\.txt$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,10 @@ def read_batch(source: Source, *, id: str | None = None, grid: Array | None = No
         except ValueError as error:
             if is_named or not isinstance(error.__cause__, NoCurvesError):
                 failures[path] = str(error)
+    if sets and not any(path.suffix.lower() in TABLE_SUFFIXES for path in sets):
+        # Beside an instrument's own files, text that holds no curve is a log and no damaged scan.
+        logs = {path for path in failures if path.suffix.lower() in TABLE_SUFFIXES}
+        failures = {path: why for path, why in failures.items() if files[path] or path not in logs}
     if not sets and not failures:
         raise ValueError(f"No file in {source!s:.200} holds curves. Subfolders are not searched.")
     for path, reason in _mismatches(sets, grid).items():

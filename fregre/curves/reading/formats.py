@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,15 @@ from fregre.curves.printouts import listed
 from fregre.curves.reading import instruments, spreadsheets
 from fregre.curves.reading.headers import find_curve_columns
 from fregre.curves.reading.instruments import Spectrum
-from fregre.curves.reading.spreadsheets import Cells, is_number
+from fregre.curves.reading.spreadsheets import EXCEL_SUFFIXES, Cells, is_number
 from fregre.curves.reading.units import grid_label, value_label
 
 _JCAMP_SUFFIXES = (".jdx", ".dx", ".jcm", ".jcamp")
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dpt", ".dat", ".asc", ".prn", ".xy")
-TABLE_SUFFIXES = _TEXT_SUFFIXES + spreadsheets.EXCEL_SUFFIXES
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dpt", ".dat", ".asc", ".prn", *EXCEL_SUFFIXES)
 # These formats are refused by name, because skipping them in a folder would lose scans.
 _UNREAD_SUFFIXES = (".spa", ".spg", ".sp", ".asd", ".nir", ".wdf")
 _LONG_GRID = re.compile(r"t|time|argvals|wavelength|wavenumber", re.IGNORECASE)
+_BROKEN_POINT = re.compile(r"|n/?a|nan|#\S+[!?a]|.*\d", re.IGNORECASE)
 _FEWEST_POINTS = 3
 
 
@@ -54,17 +55,19 @@ def read_file(path: Path, id: str | None) -> list[FData]:
         spectra = _spectra_in_columns(cells)
         if not spectra:
             return [_curves_in_rows(spreadsheets.as_table(cells, id), path, id)]
-    ids = [spectrum.name or f"{path.stem}_{k}" for k, spectrum in enumerate(spectra, 1)]
+    ids = [
+        spectrum.name or f"{_sample_id(path, None)}_{k}" for k, spectrum in enumerate(spectra, 1)
+    ]
     if id is not None or len(spectra) == 1:
-        ids = [sample_id(path, id)] * len(spectra)
+        ids = [_sample_id(path, id)] * len(spectra)
     return list(map(_as_curve, spectra, ids))
 
 
-def sample_id(path: Path, pattern: str | None) -> str:
+def _sample_id(path: Path, pattern: str | None) -> str:
     """The file's name without its extension, or what the first group of a pattern takes from it."""
     if pattern is None:
-        return path.stem.strip()
-    match = re.search(pattern, path.name)
+        return normalize("NFC", path.stem.strip())
+    match = re.search(pattern, normalize("NFC", path.name))
     if match is None or not match.groups() or not match[1]:
         raise ValueError(
             f"id={pattern!r} is neither a column of the file nor a regular expression whose first "
@@ -85,39 +88,53 @@ def _as_curve(spectrum: Spectrum, id: str) -> FData:
     return FData(values, as_grid(spectrum.grid, "Its grid"), None, names, np.array([id], object))
 
 
+def _names_a_grid(label: str) -> bool:
+    return bool(grid_label(label)) or label.lower().startswith("wave")
+
+
 def _spectra_in_columns(cells: Cells) -> list[Spectrum]:
-    """The spectra of a file whose grid runs down the first column; none for another layout."""
-    rows = list(cells.values())
+    """The spectra of a file whose grid runs down a column; none for another layout."""
     numbered = {line: row for line, row in cells.items() if is_number(row[0])}
     if len(numbered) < _FEWEST_POINTS or (width := spreadsheets.table_width(numbered)) < 2:
         return []
-    places = {line: place for place, line in enumerate(cells)}
-    first = next(places[line] for line, row in numbered.items() if len(row) >= width)
-    header = (rows[first - 1] if first else [])[:width]
-    header = header if len(header) == width else [""] * width
-    is_headed = grid_label(header[0]) or re.match(r"(?i)\W*wave", header[0])
-    if width > 2 and (not is_headed or all(map(is_number, header[1:]))):
+    start = next(line for line, row in numbered.items() if len(row) >= width)
+    end = max(numbered)
+    body = {line: row for line, row in cells.items() if start <= line <= end}
+    above = [row for line, row in cells.items() if line < start and len(row) >= width]
+    above = [row[:width] for row in above if not any(row[width:])] or [[""] * width]
+    header = names = above[-1]
+    if len(above) > 1 and _names_a_grid(above[-2][0]) and not is_number(above[-2][1]):
+        names = above[-2]  # The units stand in a row of their own, below the names.
+        header = [f"{name} {unit}" for name, unit in zip(names, above[-1], strict=True)]
+    is_wide = sum(map(is_number, names)) >= _FEWEST_POINTS or grid_label(names[-1])
+    if width > 2 and (is_wide or not _names_a_grid(header[0])):
         return []
-    body = dict(list(cells.items())[first : places[max(numbered)] + 1])
-    points = [row[0] for row in body.values()]
-    if spreadsheets.id_header(header[:1]) or (width > 2 and 2 * len(set(points)) <= len(points)):
-        return []  # The numbers are the ids of samples, or the table is a long one.
-    if 2 * len(numbered) < len(points):
+    if spreadsheets.id_header(names[:1]) or 2 * len(numbered) < len(body):
         return []
+    if is_number(above[-1][1]) and _BROKEN_POINT.fullmatch(above[-1][0]):
+        raise ValueError(f"Above line {start}, {above[-1][0]!r} stands in place of a grid value.")
     for line, row in body.items():
         if line not in numbered or len(row) < width or any(row[width:]):
             raise ValueError(f"Line {line} should hold {width} numbers, but has {listed(row)}.")
-    columns = list(zip(*body.values(), strict=False))[:width]
-    values = spreadsheets.as_values({str(k): cells for k, cells in enumerate(columns, 1)})
+    texts = list(zip(*body.values(), strict=False))[:width]
+    places = [k for k, column in enumerate(texts) if k < 2 or any(map(is_number, column))]
+    if _names_a_grid(header[1]) and not _names_a_grid(header[0]):
+        places.reverse()
+    values = spreadsheets.as_values({str(k + 1): texts[k] for k in places})
+    # A long table repeats its points for each sample.
+    if 2 * len(set(texts[places[0]])) <= len(body):
+        return []
     try:
         grid, *curves = (np.array(column, dtype=np.float64) for column in values.values())
     except ValueError as error:
-        raise ValueError(f"Its columns must hold only numbers: {error}.") from error
-    if abs(np.sign(np.diff(grid)).mean()) < 0.8:  # A grid turns back only where detectors overlap.
+        raise ValueError(f"A cell of its spectrum is no number ({error}).") from error
+    # A grid turns back only where detectors overlap.
+    if not abs(np.sign(np.diff(grid)).mean()) >= 0.8:
         return []
-    x_label, y_label = grid_label(header[0]), value_label(header[1]) if width == 2 else ""
-    named = zip(curves, header[1:], strict=True)
-    return [Spectrum(grid, curve, x_label, y_label, name) for curve, name in named]
+    x_label = grid_label(header[places[0]])
+    y_label = value_label(header[places[1]]) if len(places) == 2 else ""
+    named = zip(curves, places[1:], strict=True)
+    return [Spectrum(grid, curve, x_label, y_label, names[k]) for curve, k in named]
 
 
 def _curves_in_rows(table: pd.DataFrame, path: Path, id: str | None) -> FData:
@@ -127,15 +144,21 @@ def _curves_in_rows(table: pd.DataFrame, path: Path, id: str | None) -> FData:
     grids = [label for label in labels if _LONG_GRID.fullmatch(label)]
     ids = id if id in labels else spreadsheets.id_header(labels)
     if len(chosen) < _FEWEST_POINTS:
-        if not (grids and ids and table[ids].duplicated().any()):
-            raise NoCurvesError(f"It holds no curves: its headers ({listed(labels)}) are no grid.")
-        return fdata(table.rename(columns={ids: "id"}))
+        if grids and ids and table[ids].duplicated().any():
+            return fdata(table.rename(columns={ids: "id"}))
+        # What remains of a damaged scan must not pass for a table of reference values.
+        is_scan = is_number(labels[0]) or _names_a_grid(labels[0]) or len(labels) == 1
+        error = NoCurvesError if ids or not is_scan else ValueError
+        raise error(
+            f"It holds no curves: neither its headers ({listed(labels)}) nor its first column "
+            "is a grid."
+        )
     curves, first = fdata(table), table[labels[0]]
     are_names = first.dtype.kind == "O" and 0 not in chosen and first.is_unique
     if id in labels:
         curves.id = table[id]
     elif id is not None or (len(curves) == 1 and ids is None and not are_names):
-        curves.id = [sample_id(path, id)] * len(curves)
+        curves.id = [_sample_id(path, id)] * len(curves)
     elif are_names and ids is None:
         curves.id = first
     # Units stand beside the grid values, or in the corner above the names of the samples.

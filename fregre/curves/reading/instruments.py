@@ -130,7 +130,10 @@ def read_spc(path: Path) -> list[Spectrum]:
     # The library can fail on the log and on the times of subfiles, and neither is needed.
     header = library.SpcHdr.from_buffer(content)
     end, header.flogoff, header.ftflgs.TRANDM = header.flogoff or len(content), 0, 0
-    file = library.SpcRaw.from_bytes_io(io.BytesIO(content[:end]))
+    try:
+        file = library.SpcRaw.from_bytes_io(io.BytesIO(content[:end]))
+    except ValueError as error:
+        raise ValueError("It is cut short: it has fewer values than its header states.") from error
     labels = [_UNIT_CODES.get(str(code), str(code)) for code in (header.fxtype, header.fytype)]
     spectra = []
     for subfile in file.subs:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,8 @@ _NUMBER = re.compile(
     r"|\d{1,3}(?:(?:[,'\s]\d{3})+\.|(?:[.'\s]\d{3})+,)\d+)",
     re.IGNORECASE,
 )
-_TWO_NUMBERS = re.compile(r"[\d.]+\s+-?[\d.]+")
+_UNSPLIT = re.compile(r'[\d.]+\s+-?[\d.]+|.*(?:[,;\t"]\d|\d[,;\t"]).*')
+_UNITS_ROW = re.compile(r"|-|units?|[(\[].*[)\]]", re.IGNORECASE)
 # The next three search cells that were joined by line breaks, which is much faster than a loop.
 _DECIMAL_OR_THOUSANDS = re.compile(r"^[-+−]?[1-9]\d{0,2}([.,])\d{3}$", re.MULTILINE)
 _THOUSANDS_MARK = re.compile(r"[.,](?=\d{3}[.,])|[^\S\n]|'")
@@ -37,21 +39,25 @@ def read_text(path: Path) -> str:
     text = path.read_text(encoding="utf-8-sig", errors="backslashreplace")
     if "\0" in text.rstrip("\0"):
         raise ValueError("It is not UTF-8 text, nor of another known format. Export it as CSV.")
-    return text.rstrip("\0\x1a")
+    return normalize("NFC", text.rstrip("\0\x1a"))
 
 
 def read_cells(path: Path) -> Cells:
-    """The cells of a text file, or of the first sheet of a workbook, as trimmed text."""
-    rows: Iterable[Sequence[Any]]
+    """The cells of a text file, or of the first table in a workbook, as trimmed text."""
+    rows: Iterable[list[str]]
     if path.suffix.lower() in EXCEL_SUFFIXES:
         import_extra("openpyxl", "files")
-        sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False, engine="openpyxl")
-        rows = ([as_id(cell) for cell in row] for row in sheet.to_numpy())
+        with pd.ExcelFile(path, engine="openpyxl") as book:
+            for name in book.sheet_names:
+                sheet = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
+                if min(sheet.shape) > 1:
+                    break
+        rows = ([normalize("NFC", as_id(cell)) for cell in row] for row in sheet.to_numpy())
     else:
         lines = [f"{line}\n" for line in read_text(path).split("\n")]
         sample = lines[:: len(lines) // 40 + 1]
         rows = _split(lines, max(_SEPARATORS, key=lambda mark: _separator_score(sample, mark)))
-    cells = {line: list(row) for line, row in enumerate(rows, 1) if any(row)}
+    cells = {line: row for line, row in enumerate(rows, 1) if any(row)}
     if not cells:
         raise ValueError("It is empty.")
     margin = min(next(j for j, cell in enumerate(row) if cell) for row in cells.values())
@@ -69,9 +75,9 @@ def _separator_score(lines: list[str], separator: str) -> tuple[int, int]:
     """The right separator yields the most numbers; in a table of words it splits the most rows."""
     rows = [row for row in _split(lines, separator) if len(row) > 1]
     cells = [cell for row in rows for cell in row[:50]]
-    # Splitting "900,5 0,25" at its commas also yields numbers, but leaves the cell "5 0".
-    unsplit = sum(_TWO_NUMBERS.fullmatch(cell) is not None for cell in cells)
-    return sum(map(is_number, cells)) - unsplit, len(rows)
+    # Splitting "900,5 0,25" at its commas also yields numbers, but leaves the unsplit cell "5 0".
+    score = sum(1 if is_number(cell) else -bool(_UNSPLIT.fullmatch(cell)) for cell in cells)
+    return score, len(rows)
 
 
 def is_number(cell: str) -> bool:
@@ -127,6 +133,9 @@ def _header_and_rows(cells: Cells) -> tuple[list[str], list[list[str]]]:
     header, body = cells[start], {line: row for line, row in cells.items() if line > start}
     while body and len(last := body[max(body)]) == 1 < width and not re.search(r"\d", last[0]):
         body.popitem()  # A closing remark, such as "End of report".
+    below = body.get(start + 1)
+    if below and _UNITS_ROW.fullmatch(below[0]) and not any(map(is_number, below)):
+        del body[start + 1]
     if not body:
         raise ValueError("It has a header but no rows below it.")
     needed = filled_width(header)
