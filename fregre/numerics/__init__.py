@@ -1,1 +1,1 @@
-"""Array kernels: arrays in, frozen dataclasses out."""
+"""Numerical routines, which take arrays and return arrays or frozen dataclasses."""

@@ -9,7 +9,7 @@ from fregre.numerics.quadrature import grid_segments, is_even
 
 
 def cell_widths(grid: Array) -> Array:
-    """The stretch that each point stands for: the step of an even grid, and nothing of a gap.
+    """The width of each point's cell. On an even grid that is the step, and gaps count for nothing.
 
     The result is shared between calls, hence read-only.
     """

@@ -1,4 +1,4 @@
-"""How far curves lie from the bulk, within the components' span and outside it."""
+"""Score distances and orthogonal distances of curves, and their cutoffs for outliers."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.scales import median, tau_scale
 
-# Each cutoff is passed by about one normal curve in a thousand.
+# About one normally distributed curve in a thousand exceeds each cutoff.
 _TAIL = 1e-3
 _NORMAL_QUANTILE = 3.09
 
@@ -25,7 +25,7 @@ class ScoreSpace:
     def learn(cls, scores: Array) -> "ScoreSpace":
         centre = median(scores.T)
         spread = tau_scale((scores - centre).T)
-        # When most curves share a score, its standard deviation is all there is to go by.
+        # If most curves share a score, its robust spread is zero. Its standard deviation is used.
         ordinary = scores.std(axis=0)
         spread = np.where(spread > 1e-8 * ordinary, spread, ordinary)
         return cls(centre, spread, _hotelling_limit(*scores.shape))
@@ -36,11 +36,11 @@ class ScoreSpace:
 
 @dataclass(frozen=True)
 class ScoreCloud:
-    """The mean and covariance of the scores that a `ScoreSpace` finds ordinary."""
+    """The mean and covariance of the scores that are not outliers in their `ScoreSpace`."""
 
     members: Mask
     centre: Array
-    whiten: Array  # (K, K), takes their sum of squares to the identity
+    whiten: Array  # (K, K), transforms their matrix of sums of squares to the identity
     cutoff: float
 
     @classmethod
@@ -57,7 +57,7 @@ class ScoreCloud:
         return cls(members, centre, whiten, _hotelling_limit(members.sum() - 1, len(centre)))
 
     def distances(self, scores: Array, *, are_own: bool = False) -> Array:
-        """Mahalanobis distances. A member's own is from the others, so that it cannot hide."""
+        """Mahalanobis distances. With `are_own`, each member is left out of its own estimate."""
         whitened, n = (scores - self.centre) @ self.whiten, self.members.sum()
         squares = np.vecdot(whitened, whitened)
         if are_own:
@@ -67,7 +67,7 @@ class ScoreCloud:
 
 
 def _hotelling_limit(n: int, ncomp: int) -> float:
-    """For a sample beyond the n that the centre and spread were estimated from."""
+    """Hotelling's limit for a new sample, when the centre and spread come from n other samples."""
     from scipy.special import fdtri
 
     df = max(n - ncomp, 1)
@@ -75,10 +75,10 @@ def _hotelling_limit(n: int, ncomp: int) -> float:
 
 
 def distance_cutoff(distances: Array) -> float:
-    """The distance that counts as unusual among these.
+    """The cutoff above which one of these distances counts as unusual.
 
-    Their 2/3 powers are close to normal (Wilson and Hilferty), as Hubert, Rousseeuw and Vanden
-    Branden (2005) use.
+    It uses the Wilson-Hilferty approximation that their 2/3 powers are normal, as in ROBPCA
+    (Hubert, Rousseeuw and Vanden Branden, 2005).
     """
     powers = distances ** (2 / 3)
     centre = median(powers)
@@ -92,7 +92,7 @@ def distance_floor(projection: Projection, scores: Array) -> float:
 
 
 def held_out_distances(distances: Array, scores: Array) -> Array:
-    """Roughly the orthogonal distances that curves would have had outside the training set."""
+    """Approximately the orthogonal distance that each curve would have as a new sample."""
     return distances / np.maximum(1 - score_leverage(scores), 1e-3)
 
 

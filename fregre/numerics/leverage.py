@@ -1,11 +1,11 @@
-"""Leverage under weights, from which leave-one-out errors follow."""
+"""Weighted Gram matrices and their inverse square roots, from which leverages follow."""
 
 import numpy as np
 
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.blocks import row_blocks
 
-# Keeps a direction invertible that rests on rejected rows alone.
+# This keeps a Gram matrix invertible when only rows of weight zero determine a direction.
 LEAST_WEIGHT = 1e-12
 _FEW_ROWS = 2000
 

@@ -1,4 +1,4 @@
-"""Kernel-weighted means of the responses of nearby curves (Nadaraya and Watson)."""
+"""The Nadaraya-Watson estimator: kernel-weighted means of the responses of nearby curves."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
 
-# Distances within this share of one another are a tie, whatever rounding made of them.
+# Distances that differ by less than this share are tied, so that rounding cannot rank them.
 _TIE = 1e-9
 
 
@@ -19,7 +19,7 @@ def _parabola(u: Array) -> Array:
     return np.maximum(1 - u**2, 0)
 
 
-# Each takes (rows, n) distances in bandwidths, and is known up to a factor for each row.
+# Each kernel takes (rows, n) distances in bandwidths. Its weights are not normalised.
 KERNELS: dict[str, Callable[[Array], Array]] = {
     "norm": _gaussian,
     "epa": _parabola,
@@ -31,7 +31,7 @@ KERNELS: dict[str, Callable[[Array], Array]] = {
 
 
 def euclidean_distances(rows: Array, others: Array) -> Array:
-    """(len(rows), len(others)). Equal rows are at distance 0 exactly."""
+    """The (len(rows), len(others)) distances. That between equal rows is exactly 0."""
     centre = others.mean(axis=0)
     rows, others = rows - centre, others - centre
     sizes = np.vecdot(rows, rows)[:, None] + np.vecdot(others, others)
@@ -40,23 +40,24 @@ def euclidean_distances(rows: Array, others: Array) -> Array:
 
 
 def positive_distances(distances: Array) -> Array:
-    """Of a square matrix, those between different curves, each pair once."""
+    """The nonzero entries of a square matrix of distances, with each pair taken once."""
     return distances[np.triu(distances > 0, 1)]
 
 
 def local_means(
     distances: Array, bandwidth: Array | float, y: Array, weights: Array, kernel: str
 ) -> Array:
-    """A mean for each row of `distances`. Where the kernel reaches no curve, that of the nearest.
+    """The weighted mean of `y` for each row of `distances`.
 
-    An infinite distance leaves a curve out.
+    If the kernel gives no curve any weight, the nearest curve is used. An infinite distance
+    leaves a curve out.
     """
     with np.errstate(invalid="ignore", divide="ignore"):
-        reach = KERNELS[kernel](distances / bandwidth)
-    unreached = ~(reach.sum(axis=1) > 0)
-    lone = distances[unreached]
-    reach[unreached] = lone <= lone.min(axis=1, keepdims=True) * (1 + _TIE)
-    return reach @ (weights * y) / (reach @ weights)
+        closeness = KERNELS[kernel](distances / bandwidth)
+    isolated = ~(closeness.sum(axis=1) > 0)
+    far = distances[isolated]
+    closeness[isolated] = far <= far.min(axis=1, keepdims=True) * (1 + _TIE)
+    return closeness @ (weights * y) / (closeness @ weights)
 
 
 def neighbour_means(distances: Array, counts: Rows, y: Array, weights: Array, kernel: str) -> Array:

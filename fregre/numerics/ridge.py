@@ -38,15 +38,14 @@ class RidgePath:
         centred = (curves - self.mean) * root[:, None]
         span = None if basis is None else _decompose(basis, 0.0)[0]
         rounding = float(np.linalg.norm(self.mean) * np.linalg.norm(root))
-        left, self.singular, axes = _decompose(
-            centred if span is None else centred @ span, rounding
-        )
+        design = centred if span is None else centred @ span
+        left, self.singular, axes = _decompose(design, rounding)
         self.axes = axes if span is None else axes @ span.T  # (rank, m)
-        self._pulls = self.singular * (((y - self.mean_y) * root) @ left)
+        self._moments = self.singular * (((y - self.mean_y) * root) @ left)
 
     def coefficients(self, penalties: Array) -> Array:
         """(L, m): b at each λ."""
-        return self._pulls / (self.singular**2 + penalties[:, None]) @ self.axes
+        return self._moments / (self.singular**2 + penalties[:, None]) @ self.axes
 
     def freedom(self, penalty: float) -> float:
         """The trace of the hat matrix, with the intercept."""

@@ -1,4 +1,4 @@
-"""One sandwich covariance over the estimating equations Σ ψᵢ qᵢ = 0 of any loss."""
+"""The sandwich covariance for the estimating equations Σ ψᵢ qᵢ = 0 of any loss."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,19 @@ import numpy as np
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.leverage import weighted_gram, whitener
 
-# Where the loss has less than this share of its usual curvature, the fit is not at a clear minimum.
+# The curvature of the loss is raised to at least this share of its usual value, to stay invertible.
 _LEAST_CURVATURE = 0.02
-# A direction with a leverage this near 1 is fitted exactly, whatever its error.
+# A direction whose leverage is this close to 1 is fitted exactly, whatever its error.
 _ALONE = 1e-8
 
 
 @dataclass(frozen=True)
 class Equations:
-    """What each row (n,) adds to the equations at their root."""
+    """The contribution (n,) of each row to the estimating equations at their root."""
 
     psi: Array  # in units of y
-    slopes: Array  # the derivative of psi by the residual
-    weights: Array  # with which the row counts in the leverages
+    slopes: Array  # the derivative of psi with respect to the residual
+    weights: Array  # the weight of each row in the leverages
 
 
 def bread(q: Array, equations: Equations) -> tuple[Array, Array]:
@@ -30,10 +30,10 @@ def bread(q: Array, equations: Equations) -> tuple[Array, Array]:
 
 
 class Sandwich:
-    """HC3 (MacKinnon and White) or, with `groups`, CR2 (Bell and McCaffrey).
+    """HC3 (MacKinnon and White, 1985) or, with `groups`, CR2 (Bell and McCaffrey, 2002).
 
-    Both undo the shrinkage of residuals by their own leverage. A direction that one row or one
-    group fits alone has no residual to show its error, and is lent the usual one.
+    Both undo the shrinkage of each residual by its own leverage. A direction that one row or one
+    group determines alone has no residual to show its error, so it gets the mean squared error.
     """
 
     def __init__(self, q: Array, equations: Equations, groups: Rows | None = None) -> None:
@@ -69,10 +69,11 @@ class Sandwich:
         return np.concatenate(scores), np.concatenate(alone)
 
     def degrees(self, contrasts: Array) -> float:
-        """η of the Wishart law that the clustered covariance of (r, p) `contrasts` is close to.
+        """The degrees of freedom η of the clustered covariance of (r, p) `contrasts`.
 
-        For one contrast it is Satterthwaite's degrees of freedom. For several, Wald's statistic
-        follows Hotelling's T² on η (Tipton and Pustejovsky).
+        That covariance is approximated by a Wishart distribution. For one contrast, η is
+        Satterthwaite's degrees of freedom. For several, Wald's statistic follows Hotelling's T²
+        on η degrees of freedom (Tipton and Pustejovsky, 2015).
         """
         whitened, r = self._to_whitened @ contrasts.T, len(contrasts)
         parts = [(rows, adjusted @ whitened) for rows, adjusted in self._blocks]

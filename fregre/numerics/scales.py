@@ -1,6 +1,7 @@
 """Robust measures of centre and spread."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,16 +10,14 @@ from fregre.numerics.arrays import EPSILON, Array
 # The rounded constant of MASS::rlm, so that scales agree with R to the last digits.
 MAD_DIVISOR = 0.6745
 
+# A residual further than this many MADs from the median is an outlier.
 GROSS_MADS = 4.0
 # A residual within this many rounding floors of zero belongs to a row that is fitted exactly.
 EXACT_FLOORS = 100.0
 _TAU_CUTOFF = 3.0
 # E[min(Z², c²)] for a standard normal Z.
-_TAU_CONSISTENCY = (
-    1
-    + (_TAU_CUTOFF**2 - 1) * math.erfc(_TAU_CUTOFF / math.sqrt(2))
-    - _TAU_CUTOFF * math.sqrt(2 / math.pi) * math.exp(-(_TAU_CUTOFF**2) / 2)
-)
+_TAU_TAILS = (_TAU_CUTOFF**2 - 1) * NormalDist().cdf(-_TAU_CUTOFF)
+_TAU_CONSISTENCY = 1 + 2 * (_TAU_TAILS - _TAU_CUTOFF * NormalDist().pdf(_TAU_CUTOFF))
 
 
 def median(values: Array) -> Array:
@@ -34,9 +33,10 @@ def mad_about_zero(residuals: Array) -> Array:
 
 
 def tau_scale(residuals: Array) -> Array:
-    """Root mean square along the last axis, with each residual capped at three MADs.
+    """The τ-scale (Yohai and Zamar, 1988) along the last axis.
 
-    It is close to the standard deviation on normal errors and bounded under gross ones.
+    It is the root mean square of the residuals after capping each at three MADs. That is close
+    to the standard deviation for normal errors, and stays bounded when there are outliers.
     """
     cap = _TAU_CUTOFF * mad_about_zero(residuals)[..., None]
     return np.sqrt(np.mean(np.minimum(np.abs(residuals), cap) ** 2, axis=-1) / _TAU_CONSISTENCY)
@@ -45,7 +45,7 @@ def tau_scale(residuals: Array) -> Array:
 def rounding_floor(y: Array) -> float:
     """The size, above zero, below which a residual of `y` is rounding error.
 
-    It rests on medians, so that one wild response cannot make real residuals look like zero.
+    It uses medians, so that one huge response cannot make real residuals look like zero.
     """
     centre = float(median(y))
     deviations = np.abs(y - centre)
@@ -56,14 +56,14 @@ def rounding_floor(y: Array) -> float:
 
 
 def small_sample_slack(df: int) -> float:
-    """The factor by which a limit in robust scales must widen when few residuals set the scale."""
+    """The factor that widens a limit in robust scales when the scale comes from few residuals."""
     return 1 + (6 / max(df, 1)) ** 2
 
 
 def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[Array, float, Array]:
-    """The residuals within four MADs of their median, that limit, and those forced to zero.
+    """The residuals within four MADs of their median, that limit, and the zero residuals.
 
-    Gross residuals inflate the first MAD, so it is taken again without them. Up to `ncoefficients`
+    Outliers inflate the first MAD, so it is computed again without them. Up to `ncoefficients`
     residuals may be zero by construction, as in an L1 fit, and those say nothing about the spread.
     """
     forced = np.flatnonzero(np.abs(residuals) <= floor)[:ncoefficients]
@@ -79,7 +79,7 @@ def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[A
 
 
 def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[float, float, int]:
-    """Centre, standard deviation and degrees of freedom of residuals without the gross ones."""
+    """The mean, standard deviation and degrees of freedom of the residuals without outliers."""
     clean, _, forced = without_gross(residuals, ncoefficients, floor)
     clean = np.append(clean, forced)
     df = max(len(clean) - ncoefficients, 1)
@@ -92,6 +92,5 @@ def r_squared(observed: Array, errors: Array, weights: Array | None = None) -> f
     if np.ptp(observed) == 0:
         return 0.0
     deviations = observed - np.average(observed, weights=weights)
-    return float(
-        1 - np.average(errors**2, weights=weights) / np.average(deviations**2, weights=weights)
-    )
+    unexplained, total = (np.average(each**2, weights=weights) for each in (errors, deviations))
+    return float(1 - unexplained / total)

@@ -8,23 +8,23 @@ from fregre.arguments import fraction
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.scales import without_gross
 
-# Degrees of freedom, from nearly normal down. Heavier tails would let gross errors pass for them.
+# The candidate degrees of freedom, from nearly normal down to 3. Heavier tails would fit outliers.
 _DFS = 1 / np.linspace(1e-3, 1 / 3, 12)[:, None]
-# Scales, as multiples of the root mean square.
+# The candidate scales, as multiples of the root mean square.
 _SCALES = np.linspace(0.55, 1.1, 56)
 _MOST_POINTS = 400
 
 
 @dataclass(frozen=True)
 class Tails:
-    """A Student t law for errors whose root mean square, without the gross ones, is 1."""
+    """A Student t distribution for errors whose root mean square, without outliers, is 1."""
 
     df: float = np.inf
     scale: float = 1.0
 
     @classmethod
     def learn(cls, residuals: Array, ncoefficients: int, floor: float) -> "Tails":
-        """Maximum likelihood on the residuals that are not gross, allowing for that cut."""
+        """Maximum likelihood for a truncated t distribution, on the residuals without outliers."""
         from scipy.special import betaln, stdtr
 
         deviations, limit, _ = without_gross(residuals, ncoefficients, floor)
@@ -41,7 +41,7 @@ class Tails:
         return cls(float(_DFS[row, 0]), float(_SCALES[column])) if row else cls()
 
     def widening(self, level: float) -> float:
-        """By what factor, from 1 up, a central interval must be wider than the normal one."""
+        """The factor, at least 1, by which a central interval is wider than the normal one."""
         from scipy.special import ndtri, stdtrit
 
         if self.df == np.inf:
@@ -51,7 +51,7 @@ class Tails:
 
 
 def t_critical(level: float, df: float) -> float:
-    """The multiple of a standard error that a two-sided interval reaches."""
+    """The half-width of a two-sided t interval, in standard errors."""
     from scipy.special import stdtrit
 
     return float(stdtrit(df, (1 + fraction("level", level)) / 2))

@@ -12,19 +12,26 @@ from functools import partial
 import numpy as np
 import scipy
 
-from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
+from fregre.numerics.arrays import EPSILON, Array, CurveMatrix, Rows
 from fregre.numerics.bases.basis import Basis, NonFiniteError, Projection
 from fregre.numerics.bases.spatial_median import spatial_median
-from fregre.numerics.linalg.blocks import SMALL_BYTES, is_dask, is_lazy, map_dask_rows, sum_blocks
+from fregre.numerics.linalg.blocks import (
+    SMALL_BYTES,
+    SomeRows,
+    is_dask,
+    is_lazy,
+    map_dask_rows,
+    sum_blocks,
+)
 from fregre.numerics.linalg.eigen import dominant_eigenpair, leading_eigenpairs
 from fregre.numerics.linalg.threads import all_threads
 
-# An eigenvector is good to about 1e-9 while its value is this share of the largest or more.
+# An eigenvector is accurate to about 1e-9 if its value is at least this share of the largest.
 _RESOLVED = 1e-7
-# Below this share of the total, an eigenvalue is what removing the strong components leaves.
+# An eigenvalue below this share of the total is rounding error from removing stronger components.
 _NEGLIGIBLE = 1e-22
-# So many components beside a dominant one usually take two rounds. While a Gram product has fewer
-# multiplications than this, it is quicker to let the first round find the dominant one alone.
+# With this many components, a dominant one usually forces a second round. If the Gram product takes
+# fewer multiplications than the limit below, the first round then finds the dominant one alone.
 _MANY = 12
 _CHEAP_GRAM = 5e6
 
@@ -72,9 +79,10 @@ def classical_fpca(
 def spherical_fpca(
     curves: CurveMatrix, quadrature: Array, ncomp: int, weights: Array | None = None
 ) -> Projection:
-    """The components of the curves' directions from their spatial median (Locantore et al.).
+    """Spherical principal components (Locantore and others, 1999).
 
-    Every curve counts by its weight alone, however far out it lies.
+    They are the components of the curves' directions from their spatial median, so a curve far
+    from the centre has no more influence than any other.
     """
     centre, typical = spatial_median(curves, quadrature, weights)
     if not np.isfinite(typical):
@@ -95,29 +103,14 @@ FPCA_METHODS = {"classical": classical_fpca, "spherical": spherical_fpca}
 
 
 @dataclass(frozen=True)
-class _ScaledRows:
-    """`prepare(curves)` times a factor for each row, computed a block at a time."""
+class _ScaledRows(SomeRows):
+    """`prepare` of a matrix times a factor for each row, computed a block at a time."""
 
-    curves: CurveMatrix
     prepare: Callable[[Array], Array]
     factors: Array
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.curves.shape
-
-    @property
-    def size(self) -> int:
-        return self.curves.size
-
-    def __len__(self) -> int:
-        return len(self.factors)
-
-    def __getitem__(self, rows: slice) -> Array:
-        return self.prepare(np.asarray(self.curves[rows], np.float64)) * self.factors[rows, None]
-
-    def __array__(self, dtype: object = None, copy: bool | None = None) -> Array:
-        return self[:]
+    def __getitem__(self, block: slice | Rows) -> Array:
+        return self.prepare(np.asarray(self.matrix[block], np.float64)) * self.factors[block, None]
 
 
 def _scaled_rows(
@@ -125,7 +118,7 @@ def _scaled_rows(
 ) -> CurveMatrix:
     if is_dask(curves):
         return map_dask_rows(prepare, curves, curves.shape[1]) * factors[:, None]
-    return _ScaledRows(curves, prepare, factors)
+    return _ScaledRows(curves, np.arange(len(curves)), prepare, factors)
 
 
 def _column_sums(block: Array) -> Array:
@@ -137,7 +130,7 @@ def _centred(block: Array, centre: Array) -> Array:
 
 
 def _directions(block: Array, centre: Array, quadrature: Array, near: float) -> Array:
-    # A curve at the centre has no direction, so within `near` of it a curve fades out.
+    # A curve at the centre has no direction, so its length falls to zero within `near` of it.
     centred = block - centre
     centred /= np.maximum(np.sqrt(centred**2 @ quadrature), near)[:, None]
     return centred

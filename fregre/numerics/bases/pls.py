@@ -9,7 +9,7 @@ import numpy as np
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
 from fregre.numerics.bases.basis import Basis, NonFiniteError, Projection
 from fregre.numerics.bases.fpca import classical_fpca
-from fregre.numerics.bases.pls_recurrence import Net, Regression, Weightings, premultiply
+from fregre.numerics.bases.pls_recurrence import Regression, Residualiser, Weightings, premultiply
 from fregre.numerics.cell_widths import cell_widths
 from fregre.numerics.linalg.orthonormal import orthonormalise
 
@@ -29,7 +29,7 @@ class PlsProjection(Projection):
 
     @property
     def loading_weights(self) -> Array:
-        """(m, K): the orthonormal weight vectors, each along a covariance with what y had left."""
+        """(m, K): the orthonormal weight vectors, each along a covariance with y's residual."""
         root = np.sqrt(self.quadrature)[:, None]
         vectors, triangle = np.linalg.qr(self.rotation * root)
         return vectors * np.sign(triangle.diagonal()) / root
@@ -76,7 +76,7 @@ def projections(regression: Regression, weights: Array, ncomp: int) -> Iterator[
 def _orthogonal_scores(
     regression: Regression, weights: Array, mean: Array, directions: Iterable[Array], ncomp: int
 ) -> PlsProjection:
-    """Components along those `directions` that add something.
+    """Components along the `directions`, leaving out those whose scores are aliased.
 
     Once y is explained as well as it can be, PLS has no further direction. Principal components
     then make up the number, so that `ncomp` is limited by the curves alone.
@@ -86,13 +86,13 @@ def _orthogonal_scores(
     def principal() -> Iterator[Array]:
         yield from classical_fpca(curves, quadrature, ncomp).rotation.T
 
-    net, root = Net(regression, weights[None]), np.sqrt(weights)
+    residualiser, root = Residualiser(regression, weights[None]), np.sqrt(weights)
     rotation, scores = np.empty((0, len(mean))), np.empty((0, len(weights)))
     for direction in chain(directions, principal()):
         raw = Projection(mean, direction[:, None], quadrature).scores(curves).T
         rounding = 100 * EPSILON * np.abs(mean * quadrature) @ np.abs(direction) * root.sum() ** 0.5
         least = max(_NOTHING_NEW * np.linalg.norm(raw * root), rounding)
-        score = net.remove(raw)[0] * root
+        score = residualiser.remove(raw)[0] * root
         for _ in range(2):
             shares = scores @ score / np.vecdot(scores, scores)
             score, direction = score - shares @ scores, direction - shares @ rotation
@@ -117,7 +117,7 @@ class MultiBlock:
     """One PLS on all blocks side by side, each centred and scaled to the same total variance.
 
     A block's own directions are its parts of the joint weight vectors (Westerhuis, Kourti and
-    MacGregor). They depend neither on the order of the blocks nor on where each one stops.
+    MacGregor, 1998). They depend neither on the order of the blocks nor on their `ncomp`.
     """
 
     def __init__(self, blocks: Sequence[Block], y: Array, fixed: Array, weights: Array) -> None:
@@ -150,7 +150,7 @@ class MultiBlock:
 
 
 def _shared_directions(parts: Array, root: Array) -> Iterator[Array]:
-    """From each weight vector, the one new direction that serves all multipliers best."""
+    """From each weight vector, the one new direction that best represents all its multipliers."""
     found = np.empty((0, len(root)))
     for part in parts:
         rest = part.reshape(-1, len(root))

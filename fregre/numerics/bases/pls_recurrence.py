@@ -1,21 +1,23 @@
 """The directions of PLS with one response, for many weightings of the same rows at once.
 
-The weight vectors span the Krylov space of XᵀWX and XᵀWy, where X and y are net of some fixed
-columns, the intercept among them. They come from Golub and Kahan's bidiagonalisation, with each
-weight vector orthogonalised against all earlier ones. The curves are only ever multiplied, never
-deflated, so the folds of a cross-validation share each product.
+The weight vectors span the Krylov space of XᵀWX and XᵀWy, after some fixed columns such as the
+intercept have been regressed out of X and y. They come from the bidiagonalisation of Golub and
+Kahan (1965), with each weight vector orthogonalised against all earlier ones. The curves are only
+multiplied and never deflated, so the folds of a cross-validation share each product.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from fregre.numerics.arrays import EPSILON, Array, CurveMatrix, Rows
+from fregre.numerics.arrays import EPSILON, Array, CurveMatrix, Rows, row_slices
 from fregre.numerics.bases.basis import NonFiniteError
-from fregre.numerics.linalg.blocks import is_dask, multiply
+from fregre.numerics.linalg.blocks import is_dask, is_plain, multiply
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.linalg.threads import all_threads
 
@@ -28,18 +30,17 @@ _NEGLIGIBLE = 1e-22
 _RESOLVED_IN_FIT = 1e-8
 _RESOLVED_IN_FOLDS = 1e-11
 
-# Sizes in numbers: of curves from which Gram matrices pay, of those matrices in all and in a
-# processor's cache, of a block of curves, and of the work arrays of one batch of problems.
-_FEWEST_FOR_GRAM = 1_500_000
-_MOST_IN_GRAMS = 40_000_000
-_CACHED_GRAMS = 3_000_000
-_BLOCK = 6_000_000
-_BATCH = 4_000_000
-# BLAS multiplies thin matrices quickest in pieces that it need not repack.
+# These sizes count numbers, not bytes. They affect the speed but not the result.
+_FEWEST_FOR_GRAM = 1_500_000  # smaller curves are quicker without Gram matrices
+_MOST_IN_GRAMS = 40_000_000  # the Gram matrices of all folds together
+_CACHED_GRAMS = 3_000_000  # those that fit in a processor's cache together
+_BLOCK = 6_000_000  # a block of curves
+_BATCH = 4_000_000  # the work arrays of one batch of problems
+# BLAS multiplies thin matrices quickest in pieces so small that it need not repack them.
 _SMALL_PRODUCT = 600_000
 _FEWEST_SLAB_ROWS = 12
 _PANEL_COLUMNS = 16
-# A lone problem of so few numbers is quicker on a copy of the curves, net of the fixed columns.
+# A single problem of up to this size is quicker on a copy of the curves, residualised once.
 _MOST_COPIED = 100_000
 
 
@@ -54,24 +55,23 @@ class Regression:
 
     @cached_property
     def root(self) -> Array | None:
-        """The factor on each grid point that makes inner products plain; None if all are 1."""
+        """The square roots of the relative quadrature weights, or None if these are all equal."""
         largest = self.quadrature.max()
         return None if self.quadrature.min() == largest else np.sqrt(self.quadrature / largest)
 
 
-@dataclass(frozen=True)
-class Components:
+class Components(NamedTuple):
     """K components of each of B problems. Those past a problem's count are zero."""
 
     vectors: Array  # (B, K, m): curves times these are the scores
     loadings: Array  # (B, K, m): the regression of the curves on each score
     slopes: Array  # (B, K): of y on each score
     counts: Rows  # (B,)
-    least_variance: float  # the smallest sum of squares along any of the vectors, at unit length
+    least_variance: Array  # (B,): the smallest sum of squares along any vector, at unit length
 
 
-class Net:
-    """The fixed columns and y under each of B weightings, evaluated on all n rows."""
+class Residualiser:
+    """Regresses the fixed columns out of y and other values, under each of B weightings."""
 
     def __init__(self, regression: Regression, weights: Array) -> None:
         fixed, self.weights = regression.fixed, weights
@@ -99,49 +99,48 @@ class Net:
 
     @property
     def factors(self) -> Array:
-        """(B, 1 + q, n): times the curves, the first gradient and the curves' fixed part."""
+        """(B, 1 + q, n). Times the curves, they give XᵀWy and the curves' fixed part."""
         return np.concatenate([(self.weights * self.y)[:, None], self.weighted_basis], axis=1)
 
 
 class Weightings:
-    """PLS under each row of (B, n) `weights`. A row of weight 0 has no say."""
+    """PLS under each row of (B, n) `weights`. A sample of weight 0 does not affect that fit."""
 
     def __init__(self, regression: Regression, weights: Array, ncomp: int) -> None:
-        self.regression, self.net = regression, Net(regression, weights)
+        self.regression, self.fixed = regression, Residualiser(regression, weights)
         count, curves = len(weights), regression.curves
-        if _grams_pay(curves, count, ncomp) and (folds := _as_folds(weights)) is not None:
-            grams = _Grams(regression, self.net, weights.max(axis=0), folds)
+        if _grams_are_quicker(curves, count, ncomp) and (folds := _as_folds(weights)) is not None:
+            grams = _Grams(regression, self.fixed, weights.max(axis=0), folds)
             self.components, self._fixed_part = grams.components(ncomp), grams.fixed_part
             resolved = _RESOLVED_IN_FIT if count == 1 else _RESOLVED_IN_FOLDS
-            if self.components.least_variance > resolved * grams.trace:
+            if self.components.least_variance.min() > resolved * grams.trace:
                 return
-        crossed = premultiply(self.net.factors.reshape(-1, len(curves)), curves)
+        crossed = premultiply(self.fixed.factors.reshape(-1, len(curves)), curves)
         crossed = crossed.reshape(count, -1, curves.shape[1])
         self._fixed_part = crossed[:, 1:]
         with np.errstate(invalid="ignore", over="ignore"):
-            times_gram = _by_products(curves, self.net, self._fixed_part)
+            times_gram = _by_products(curves, self.fixed, self._fixed_part)
             rounding = (100 * EPSILON) ** 2 * np.vecdot(crossed[:, 1], crossed[:, 1])
-        squares = np.vecdot(weights, self.net.y**2)
-        self.components = _recur(
-            times_gram, crossed[:, 0], squares, regression.root, ncomp, rounding
-        )
+        squares = np.vecdot(weights, self.fixed.y**2)
+        gradients, root = crossed[:, 0], regression.root
+        self.components = _bidiagonalise(times_gram, gradients, squares, root, ncomp, rounding)
 
     @property
     def means(self) -> Array:
         """(B, m): the weighted mean curves."""
-        return self._fixed_part[:, 0] * self.net.basis[:, 0, :1]
+        return self._fixed_part[:, 0] * self.fixed.basis[:, 0, :1]
 
     def predict(self, row_sets: Sequence[Rows]) -> list[Array]:
         """Least-squares predictions (K, rows) at each size, of each problem's ascending rows."""
-        net, regression = self.net, self.regression
+        fixed, regression = self.fixed, self.regression
         steps = self.components.vectors * self.components.slopes[:, :, None]
-        offsets, baselines = steps @ self._fixed_part.mT, regression.y - net.y
+        offsets, baselines = steps @ self._fixed_part.mT, regression.y - fixed.y
         parts: list[list[Array]] = [[] for _ in row_sets]
         for span, block in _blocks(regression.curves):
             for b, rows in enumerate(row_sets):
                 if len(block) < len(regression.y):
                     rows = rows[(rows >= span.start) & (rows < span.stop)]
-                gains = steps[b] @ block[rows - span.start].T - offsets[b] @ net.basis[b][:, rows]
+                gains = steps[b] @ block[rows - span.start].T - offsets[b] @ fixed.basis[b][:, rows]
                 gains[0] += baselines[b, rows]
                 parts[b].append(gains.cumsum(axis=0))
         return [part[0] if len(part) == 1 else np.concatenate(part, axis=1) for part in parts]
@@ -153,15 +152,11 @@ def batch_size(regression: Regression, ncomp: int) -> int:
     return max(_BATCH // (n * (3 * q + 4) + 3 * ncomp * m), 10 if 10 * q < m else 1)
 
 
-def _is_plain(curves: CurveMatrix) -> bool:
-    return type(curves) is np.ndarray and curves.dtype == np.float64
-
-
-def _grams_pay(curves: CurveMatrix, count: int, ncomp: int) -> bool:
+def _grams_are_quicker(curves: CurveMatrix, count: int, ncomp: int) -> bool:
     n, m = curves.shape
     if count * m * m > _MOST_IN_GRAMS or m > n:
         return False
-    return not _is_plain(curves) or (count > 1 and n * m > _FEWEST_FOR_GRAM and m < 80 * ncomp)
+    return not is_plain(curves) or (count > 1 and n * m > _FEWEST_FOR_GRAM and m < 80 * ncomp)
 
 
 def _as_folds(weights: Array) -> Rows | None:
@@ -171,15 +166,16 @@ def _as_folds(weights: Array) -> Rows | None:
     return folds if len(weights) == 1 or np.array_equal(weights, as_folds) else None
 
 
-def _by_products(curves: CurveMatrix, net: Net, fixed_part: Array) -> Callable[[Array], Array]:
+def _by_products(
+    curves: CurveMatrix, fixed: Residualiser, fixed_part: Array
+) -> Callable[[Array], Array]:
     """A function that multiplies (B, m) vectors by XᵀWX, by way of the scores."""
-    weights = net.weights
-    if not _is_plain(curves):
-        return lambda vectors: premultiply(
-            net.remove(multiply(curves, vectors.T).T) * weights, curves
-        )
+    weights = fixed.weights
+    if not is_plain(curves):
+        scores_of = partial(multiply, curves)
+        return lambda vectors: premultiply(fixed.remove(scores_of(vectors.T).T) * weights, curves)
     if len(weights) == 1 and curves.size <= _MOST_COPIED:
-        rows = net.basis[0].T.dot(-fixed_part[0])
+        rows = fixed.basis[0].T.dot(-fixed_part[0])
         rows += curves
         if (weights != 1).any():
             rows *= np.sqrt(weights.T)
@@ -188,13 +184,13 @@ def _by_products(curves: CurveMatrix, net: Net, fixed_part: Array) -> Callable[[
     height = _SMALL_PRODUCT // (len(weights) * curves.shape[1])
     if len(weights) == 1 or height < _FEWEST_SLAB_ROWS:
         height = len(curves)
-    spans = [slice(first, first + height) for first in range(0, len(curves), height)]
-    slabs, scores = [(span, curves[span]) for span in spans], np.empty(weights.shape)
+    slabs = [(span, curves[span]) for span in row_slices(len(curves), height)]
+    scores = np.empty(weights.shape)
 
     def times_gram(vectors: Array) -> Array:
         for span, slab in slabs:
             np.matmul(vectors, slab.T, out=scores[:, span])
-        np.multiply(net.remove(scores), weights, out=scores)
+        np.multiply(fixed.remove(scores), weights, out=scores)
         products = scores[:, :height] @ slabs[0][1]
         for span, slab in slabs[1:]:
             products += scores[:, span] @ slab
@@ -204,12 +200,14 @@ def _by_products(curves: CurveMatrix, net: Net, fixed_part: Array) -> Callable[[
 
 
 class _Grams:
-    """A Gram matrix for the rows outside each fold, from one pass. A lone fold holds none out."""
+    """The Gram matrix of the rows outside each fold, from one pass. One fold means all rows."""
 
-    def __init__(self, regression: Regression, net: Net, weights: Array, folds: Rows) -> None:
-        blas, curves, factors = scipy.linalg.blas, regression.curves, net.factors
+    def __init__(
+        self, regression: Regression, fixed: Residualiser, weights: Array, folds: Rows
+    ) -> None:
+        blas, curves, factors = scipy.linalg.blas, regression.curves, fixed.factors
         count, m = len(factors), curves.shape[1]
-        self._regression, self._net = regression, net
+        self._regression, self._fixed = regression, fixed
         # BLAS reads and writes one triangle of each, in Fortran order.
         self._grams = grams = np.zeros((count, m, m)).mT
         flat, roots = factors.reshape(-1, len(folds)), np.sqrt(weights)
@@ -234,20 +232,13 @@ class _Grams:
                 np.subtract(panel.sum(axis=0), panel, out=panel)
         crossed = crossed.T.reshape(count, -1, m)
         self._gradients, self._centred_part = crossed[:, 0], crossed[:, 1:]
-        self.fixed_part = self._centred_part + net.weighted_basis.sum(axis=2)[:, :, None] * centre
+        self.fixed_part = self._centred_part + fixed.weighted_basis.sum(axis=2)[:, :, None] * centre
 
     def components(self, ncomp: int) -> Components:
-        """A few folds at a time, so that their matrices stay in the cache."""
+        """Solve a few folds at a time, so that their matrices stay in the processor's cache."""
         step = max(_CACHED_GRAMS // self._grams[0].size, 1)
-        batches = (slice(first, first + step) for first in range(0, len(self._grams), step))
-        parts = [self._of_some(batch, ncomp) for batch in batches]
-        return Components(
-            np.concatenate([part.vectors for part in parts]),
-            np.concatenate([part.loadings for part in parts]),
-            np.concatenate([part.slopes for part in parts]),
-            np.concatenate([part.counts for part in parts]),
-            min(part.least_variance for part in parts),
-        )
+        parts = [self._of_some(batch, ncomp) for batch in row_slices(len(self._grams), step)]
+        return Components(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _of_some(self, batch: slice, ncomp: int) -> Components:
         grams, part, symv = self._grams[batch], self._centred_part[batch], scipy.linalg.blas.dsymv
@@ -258,11 +249,12 @@ class _Grams:
                 symv(1.0, gram, vector, -1.0, product, overwrite_y=True)
             return products
 
-        squares = np.vecdot(self._net.weights[batch], self._net.y[batch] ** 2)
-        return _recur(times_gram, self._gradients[batch], squares, self._regression.root, ncomp)
+        squares = np.vecdot(self._fixed.weights[batch], self._fixed.y[batch] ** 2)
+        gradients, root = self._gradients[batch], self._regression.root
+        return _bidiagonalise(times_gram, gradients, squares, root, ncomp)
 
 
-def _recur(
+def _bidiagonalise(
     times_gram: Callable[[Array], Array],
     gradients: Array,
     y_squares: Array,
@@ -270,7 +262,7 @@ def _recur(
     ncomp: int,
     rounding: Array | float = 0.0,
 ) -> Components:
-    """From (B, m) XᵀWy and a function that multiplies (B, m) vectors by XᵀWX.
+    """The components, from (B, m) XᵀWy and a function that multiplies (B, m) vectors by XᵀWX.
 
     `rounding` is the sum of squares that taking out the mean curve may leave in any direction.
     """
@@ -285,7 +277,7 @@ def _recur(
         def times_gram(vectors: Array) -> Array:
             return plain(vectors * root) * root
 
-    # A problem that has converged runs on as noise or NaN, which is cut off afterwards.
+    # A problem that has converged goes on to produce noise or NaN, which is removed afterwards.
     with np.errstate(all="ignore"):
         rest, vector, earlier = gradients, 0.0, units.transpose(1, 0, 2)
         for k in range(ncomp):
@@ -314,27 +306,18 @@ def _recur(
     if root is not None:
         vectors *= root
         loadings /= root
-    return Components(
-        vectors.transpose(1, 0, 2),
-        loadings.transpose(1, 0, 2),
-        slopes.T,
-        alive.sum(axis=0),
-        float(variances.min(where=alive, initial=np.inf)),
-    )
+    least = variances.min(axis=0, where=alive, initial=np.inf)
+    by_problem = vectors.swapaxes(0, 1), loadings.swapaxes(0, 1), slopes.T
+    return Components(*by_problem, alive.sum(axis=0), least)
 
 
 def _blocks(curves: CurveMatrix) -> Iterator[tuple[slice, Array]]:
-    """Rows as float64, in order. A Dask array is computed one chunk of rows at a time."""
+    """Blocks of rows as float64, in order. A Dask array is computed one chunk at a time."""
     n, m = curves.shape
+    spans = row_slices(n, max((_BLOCK if is_plain(curves) else _BLOCK // 8) // m, 1))
     if is_dask(curves):
-        heights = curves.chunks[0]
-    else:
-        step = max((_BLOCK if _is_plain(curves) else _BLOCK // 8) // m, 1)
-        heights = [step] * -(-n // step)
-    first = 0
-    for height in filter(None, heights):
-        rows, first = slice(first, first + height), first + height
-        yield rows, np.asarray(curves[rows], dtype=np.float64)
+        spans = [slice(*ends) for ends in pairwise(np.unique(np.cumsum([0, *curves.chunks[0]])))]
+    return ((rows, np.asarray(curves[rows], dtype=np.float64)) for rows in spans)
 
 
 def premultiply(factors: Array, curves: CurveMatrix) -> Array:

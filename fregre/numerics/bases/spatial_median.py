@@ -1,4 +1,4 @@
-"""The curve with the least total distance to all others."""
+"""The spatial median: the curve with the least total distance to all others."""
 
 from functools import partial
 
@@ -32,12 +32,14 @@ def spatial_median(
     typical = float(np.sqrt(median(squares[squares > 0])))
     tolerance = _TOLERANCE * typical + 8 * EPSILON * np.sqrt(origin**2 @ quadrature)
 
-    # Weiszfeld's iteration. Expanding the square about `origin` spares it a copy of the curves.
+    # This is Weiszfeld's iteration. Expanding the squares about `origin` avoids copying the curves.
     shift = np.zeros_like(origin)
     for _ in range(_MAX_PASSES):
-        pull = shift * quadrature
-        products = multiply(curves, pull[:, None])[:, 0] - origin @ pull
-        distances = np.sqrt(np.maximum(squares - 2 * products + shift @ pull, 1e-12 * typical**2))
+        weighted = shift * quadrature
+        products = multiply(curves, weighted[:, None])[:, 0] - origin @ weighted
+        distances = np.sqrt(
+            np.maximum(squares - 2 * products + shift @ weighted, 1e-12 * typical**2)
+        )
         shares = (1 if weights is None else weights) / distances
         shares /= shares.sum()
         step = sum(shares[rows] @ curves[rows] for rows in row_blocks(*curves.shape))

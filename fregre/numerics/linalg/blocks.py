@@ -1,18 +1,18 @@
 """Work on curves a block of rows at a time, whether they are in memory, on disk or in Dask."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fregre.numerics.arrays import Array, CurveMatrix, Rows
+from fregre.numerics.arrays import Array, CurveMatrix, Rows, row_slices
 
 # Up to this size a defensive copy costs nothing that anyone would notice.
 SMALL_BYTES = 2 << 20
-# Up to this size, in float64, a memory-mapped file is an array like any other. joblib makes one of
-# every large argument, so the type says nothing about what fits in memory.
+# Up to this size in float64, a memory-mapped file is treated as an ordinary array. joblib maps
+# every large argument, so the type alone does not show whether the curves fit in memory.
 LOADABLE_BYTES = 500_000_000
 
 _BLOCK_BYTES = 2 << 20
@@ -76,10 +76,9 @@ def format_bytes(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
 
 
-def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+def row_blocks(rows: int, columns: int) -> list[slice]:
     """Slices of rows that fit a processor's cache, yet are tall enough for matrix products."""
-    step = max(_BLOCK_BYTES // (8 * max(columns, 1)), _FEWEST_BLOCK_ROWS)
-    return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+    return row_slices(max(rows, 1), max(_BLOCK_BYTES // (8 * max(columns, 1)), _FEWEST_BLOCK_ROWS))
 
 
 def map_rows(function: Callable[[Array], Array], matrix: CurveMatrix, width: int) -> Array:
@@ -101,12 +100,9 @@ def map_dask_rows(
     function: Callable[[Array], Array], matrix: CurveMatrix, width: int
 ) -> CurveMatrix:
     """`map_rows` of a Dask array, not yet computed."""
-    whole_rows = matrix.rechunk({1: -1})
-    return whole_rows.map_blocks(
-        partial(map_rows, function, width=width),
-        chunks=(whole_rows.chunks[0], (width,)),
-        meta=np.empty((0, 0)),
-    )
+    whole_rows, mapped = matrix.rechunk({1: -1}), partial(map_rows, function, width=width)
+    chunks = whole_rows.chunks[0], (width,)
+    return whole_rows.map_blocks(mapped, chunks=chunks, meta=np.empty((0, 0)))
 
 
 def sum_blocks(function: Callable[[Array], Array], matrix: CurveMatrix) -> Array:
@@ -130,9 +126,14 @@ def sum_blocks(function: Callable[[Array], Array], matrix: CurveMatrix) -> Array
     return total
 
 
+def is_plain(matrix: CurveMatrix) -> bool:
+    """Whether `matrix` is a float64 array in memory, which BLAS can use as it is."""
+    return type(matrix) is np.ndarray and matrix.dtype == np.float64
+
+
 def multiply(matrix: CurveMatrix, columns: Array) -> Array:
     """`matrix @ columns` in float64, for (m, k) columns, without converting `matrix` whole."""
-    if type(matrix) is np.ndarray and matrix.dtype == np.float64:
+    if is_plain(matrix):
         return _times(matrix, columns)
     return map_rows(partial(_times, columns=columns), matrix, columns.shape[1])
 

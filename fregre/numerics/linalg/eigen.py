@@ -1,7 +1,8 @@
 """The leading eigenpairs of a Gram matrix, to machine precision, by the quickest route.
 
-Both routes make the matrix tridiagonal one row at a time, and the leading pairs settle within the
-first few rows. So a small matrix solves only those, and a large one forms only those (Lanczos).
+Both routes make the matrix tridiagonal one row at a time, and the leading pairs converge within the
+first few rows. A small matrix is reduced by Householder reflections, and only those rows are
+solved. For a large matrix, the Lanczos iteration forms only those rows.
 """
 
 import numpy as np
@@ -11,11 +12,11 @@ from fregre.numerics.arrays import EPSILON, Array
 
 Pairs = tuple[Array, Array]
 
-# Lanczos wins once the matrix has this order and ten times as many rows as pairs are wanted.
+# Lanczos is quicker from this order on, if the order is also ten times the number of pairs wanted.
 _LANCZOS_ORDER = 160
 _FEW_PAIRS = 80
-# A pair has settled when its residual is this share of its value, or is rounding error.
-_SETTLED = 1e-13
+# A pair has converged when its residual is below this share of its value, or is rounding error.
+_CONVERGED = 1e-13
 # Values closer than this share, or than rounding, count as one repeated value.
 _TIED = 1e-9
 _TIED_BY_ROUNDING = 1e-14
@@ -36,7 +37,7 @@ def leading_eigenpairs(gram: Array, count: int) -> Pairs:
 
 
 def dominant_eigenpair(gram: Array) -> Pairs | None:
-    """The first pair by plain iteration, if it holds over nine tenths of the trace."""
+    """The first pair by power iteration, or None unless it holds over nine tenths of the trace."""
     size = float(gram.trace())
     unit = gram * (1 / size)
     if np.vdot(unit, unit) < 0.9:
@@ -49,18 +50,17 @@ def dominant_eigenpair(gram: Array) -> Pairs | None:
 
 
 def _householder(gram: Array, count: int) -> Pairs:
-    """LAPACK's own steps. Its subset drivers bisect for the values, which is twice as slow."""
+    """Call LAPACK's steps one by one, because its drivers for a subset are twice as slow."""
     order = len(gram)
     # Inverse iteration slows down with the square of the count, where values cluster.
     if 2 * count < order and (count <= _FEW_PAIRS or 5 * count <= order):
-        reflectors, diagonal, off, tau, _ = scipy.linalg.lapack.dsytrd(
-            gram, lower=1, lwork=8 * order
-        )
+        reduced = scipy.linalg.lapack.dsytrd(gram, lower=1, lwork=8 * order)
+        reflectors, diagonal, off, tau, _ = reduced
         rows, pairs = 2 * count + 24, None
         if 1.5 * rows < order:
-            pairs = _settled_pairs(diagonal[:rows], off[:rows], count)
+            pairs = _converged_pairs(diagonal[:rows], off[:rows], count)
         if pairs is None or _misses_a_value(pairs[0], diagonal, off):
-            rows, pairs = order, _settled_pairs(diagonal, np.append(off, 0.0), count)
+            rows, pairs = order, _converged_pairs(diagonal, np.append(off, 0.0), count)
         if pairs is not None:
             vectors = np.zeros((order, count), order="F")
             vectors[:rows] = pairs[1]
@@ -73,16 +73,13 @@ def _householder(gram: Array, count: int) -> Pairs:
     return values[-count:], vectors[:, -count:]
 
 
-def _settled_pairs(diagonal: Array, off: Array, count: int) -> Pairs | None:
-    """The leading pairs of a tridiagonal block, unless `off[-1]` still ties them to later rows."""
-    rows = len(diagonal)
+def _converged_pairs(diagonal: Array, off: Array, count: int) -> Pairs | None:
+    """The leading pairs of a tridiagonal block, or None if `off[-1]` still affects them."""
     values = scipy.linalg.lapack.dsterf(diagonal, off[:-1])[0][-count:]
-    one_block = np.ones(rows, dtype=np.int32)
-    vectors, failed = scipy.linalg.lapack.dstein(
-        diagonal, off[:-1], values, one_block, rows * one_block
-    )
+    ones = np.ones(len(diagonal), dtype=np.int32)
+    vectors, failed = scipy.linalg.lapack.dstein(diagonal, off[:-1], values, ones, len(ones) * ones)
     residuals = np.abs(off[-1] * vectors[-1])
-    if failed or (residuals > _SETTLED * np.abs(values) + EPSILON / 16).any():
+    if failed or (residuals > _CONVERGED * np.abs(values) + EPSILON / 16).any():
         return None
     return values, vectors
 
@@ -94,13 +91,13 @@ def _just_above(value: float) -> float:
 def _misses_a_value(values: Array, diagonal: Array, off: Array) -> bool:
     """Whether a tridiagonal matrix has other eigenvalues above the least of `values`."""
     limit = _just_above(values[0])
-    # Bisection with a tolerance that it meets at once does nothing but count.
+    # With so wide a tolerance, LAPACK's bisection only counts the values in the interval.
     above = scipy.linalg.lapack.dstebz(diagonal, off, 1, limit, 2.0, 0, 0, 4.0, "E")[0]
     return bool(above > np.count_nonzero(values > limit))
 
 
 def _lanczos(gram: Array, count: int) -> Pairs | None:
-    """The leading pairs, or None unless they settle early and are proved to be the leading ones."""
+    """The leading pairs, or None unless they converge early and are proved to be leading."""
     order = len(gram)
     most, next_check = order // 2, 2 * count + 10
     krylov, diagonal, off = np.empty((most + 1, order)), np.empty(most), np.empty(most)
@@ -115,7 +112,7 @@ def _lanczos(gram: Array, count: int) -> Pairs | None:
             overlaps = known @ vector
             vector -= overlaps @ known
             square = vector @ vector
-            # Once the rank is used up, most of the vector is overlap, and one pass leaves some.
+            # Once the rank is exhausted, one pass of reorthogonalisation is not enough.
             if overlaps @ overlaps < 1e-2 * square:
                 break
         else:
@@ -126,14 +123,14 @@ def _lanczos(gram: Array, count: int) -> Pairs | None:
         krylov[rows] = vector / off[rows - 1]
         if rows == next_check:
             next_check += 4 + rows // 6
-            if pairs := _settled_pairs(diagonal[:rows], off[:rows], count):
+            if pairs := _converged_pairs(diagonal[:rows], off[:rows], count):
                 pairs = pairs[0], known.T @ pairs[1]
                 return pairs if _are_leading(gram, pairs, diagonal[:rows], off[:rows]) else None
     return None
 
 
 def _are_leading(gram: Array, pairs: Pairs, diagonal: Array, off: Array) -> bool:
-    """Lanczos can miss one copy of a repeated eigenvalue: nothing left over may exceed the last."""
+    """Whether no larger eigenvalue was missed, as Lanczos can miss a copy of a repeated one."""
     values, vectors = pairs
     limit, entries = _just_above(values[0]), gram.ravel(order="K")
     unseen = entries @ entries - diagonal @ diagonal - 2 * off @ off
@@ -141,8 +138,7 @@ def _are_leading(gram: Array, pairs: Pairs, diagonal: Array, off: Array) -> bool
     bound = np.sqrt(max(unseen, 0.0) + 1e-14)
     if bound < limit and not _misses_a_value(values, np.append(diagonal, bound), off):
         return True
-    headroom = scipy.linalg.blas.dgemm(
-        1.0, vectors * values, vectors, beta=-1.0, c=gram, trans_b=True
-    )
+    scaled = vectors * values
+    headroom = scipy.linalg.blas.dgemm(1.0, scaled, vectors, beta=-1.0, c=gram, trans_b=True)
     headroom[np.diag_indices(len(gram))] += limit
     return not scipy.linalg.lapack.dpotrf(headroom, lower=1, clean=0, overwrite_a=True)[1]

@@ -7,9 +7,9 @@ import scipy
 
 from fregre.numerics.arrays import Array, Rows
 
-# A column is aliased when less than this share of its length is new.
+# A column is aliased when the earlier columns leave less than this share of its length.
 _ALIASED = 1e-9
-# Cholesky squares the condition number, so it serves only while the loss stays negligible.
+# Cholesky QR squares the condition number, so it is only used for well-conditioned designs.
 _CHOLESKY_LIMIT = 1e3
 
 

@@ -1,4 +1,4 @@
-"""Holding BLAS to one thread for small work.
+"""Limits BLAS to one thread for small problems.
 
 NumPy and SciPy each bring their own thread pool. Alternating between the two on small arrays
 leaves one pool spinning while the other waits for a core, which costs over ten times the work.
@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from functools import cache
 from typing import Any
 
-# Multiplications in a matrix product from which a second thread pays.
+# A second thread is worthwhile for a matrix product with at least this many multiplications.
 _PARALLEL_WORK = 5e7
 
 
@@ -79,5 +79,5 @@ one_thread = _OneThread()
 
 
 def all_threads(work: float) -> AbstractContextManager[None]:
-    """Lift `one_thread` around a product of about `work` multiplications, if that pays."""
+    """Lift `one_thread` around a product of about `work` multiplications, if that is many."""
     return one_thread.lifted() if work >= _PARALLEL_WORK else nullcontext()

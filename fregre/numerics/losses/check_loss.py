@@ -1,4 +1,9 @@
-"""The exact minimum of the check loss: approach it cheaply, finish by exchanges, then verify."""
+"""The exact minimum of the check loss of quantile regression.
+
+Reweighted least squares comes close to the minimum, the simplex method finishes, and the dual
+solution proves that the result is optimal. With many rows, only those near the fit are solved for
+(Portnoy and Koenker, 1997).
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,20 +24,20 @@ from fregre.numerics.losses.simplex import (
 
 MAX_PASSES = 20_000
 
-# These constants set the speed, not the answer.
-_MANY_ROWS = 600  # from here on, only the rows near the fit are solved for
-_NEAR_ROWS = 1.7  # times √(np)
-_DESCENTS = 12
-_SAMPLE_ROWS = 300  # at least, in the line search of a descent
-_REWEIGHTINGS = 14  # at most
-_OVERSHOOT = 1.7  # reweighting falls short, and any factor below 2 still descends
-_SMOOTHING = 0.03  # of a typical residual, at first
-_RUNAWAY = 1e6  # typical residuals: a longer step would cost digits
+# These constants affect the speed but not the result.
+_MANY_ROWS = 600  # with at least this many rows, only those near the fit are solved for
+_NEAR_ROWS = 1.7  # the number of near rows, in multiples of √(np)
+_DESCENTS = 12  # the most steps of steepest descent
+_SAMPLE_ROWS = 300  # the fewest rows in the line search of such a step
+_REWEIGHTINGS = 14  # the most passes of reweighted least squares
+_RELAXATION = 1.7  # reweighting takes steps that are too short, and any factor below 2 descends
+_SMOOTHING = 0.03  # is added to each abs(r) in the first weights, as a share of a typical residual
+_LONGEST_STEP = 1e6  # in typical residuals; a longer step would lose precision
 
-# Rows miss a direction of the design if they hold less than this share of it.
-_UNSEEN = 1e-10
-# Responses are shaken by this share of the rounding floor, so that no two residuals tie.
-_SHAKE = 1e-3
+# A subset of the rows is rank deficient if its Gram matrix has an eigenvalue below this.
+_SINGULAR = 1e-10
+# Responses are perturbed by this share of the rounding floor, so that no two residuals tie.
+_PERTURBATION = 1e-3
 # Squares of a smaller tau would underflow.
 _LOWEST_TAU = 1e-100
 
@@ -43,7 +48,7 @@ class Optimum:
 
     coefficients: Array  # (p,)
     residuals: Array  # (n,), exactly zero for the p rows
-    passes: int  # descents, reweightings and exchanges
+    passes: int  # steps of descent, reweightings and simplex exchanges together
     converged: bool  # whether the dual solution proves it optimal
 
 
@@ -62,27 +67,27 @@ class _Search:
         self.q = q if q.flags.forc else np.asfortranarray(q)
         self.y, self.tau, self.floor = y, tau, floor
         self.passes = 0
-        self._tilt: Array | None = None
+        self._tie_costs: Array | None = None
 
     def run(self, start: Array | None) -> Optimum:
         q, y = self.q, self.y
         coefficients = self._first_guess() if start is None else start
         residuals = y - q.dot(coefficients)
         while True:
-            residuals += self._shake(coefficients) * noise(len(y))
+            residuals += self._perturbation(coefficients) * noise(len(y))
             vertex = self._solve(residuals)
             rows = vertex.rows
             coefficients = scipy.linalg.lapack.dgesv(q.take(rows, axis=0), y[rows])[2]
             residuals = y - q.dot(coefficients)
             residuals[rows] = 0.0
-            # A walk through huge responses loses digits, and is repeated from where it ended.
-            proven = vertex.optimal and self._sides_hold(vertex, coefficients, residuals)
+            # A path through huge responses loses precision. It is then repeated from its end.
+            proven = vertex.optimal and self._signs_hold(vertex, coefficients, residuals)
             self.passes += 1
             if proven or self.passes >= MAX_PASSES:
                 return Optimum(coefficients, residuals, self.passes, proven)
 
     def _first_guess(self) -> Array:
-        """Least squares on responses with the wild ones pulled in, moved to the quantile."""
+        """Least squares on winsorised responses, shifted to the quantile of its residuals."""
         q, y = self.q, self.y
         cap = 4 * _typical(y)
         coefficients = np.minimum(np.maximum(y, -cap), cap).dot(q)
@@ -92,14 +97,14 @@ class _Search:
             coefficients += np.full(len(y), shift).dot(q)
         return coefficients
 
-    def _shake(self, coefficients: Array) -> float:
+    def _perturbation(self, coefficients: Array) -> float:
         length = scipy.linalg.blas.dnrm2(coefficients)
-        return _SHAKE * self.floor + 4 * EPSILON * length / math.sqrt(len(self.y))
+        return _PERTURBATION * self.floor + 4 * EPSILON * length / math.sqrt(len(self.y))
 
     def _solve(self, residuals: Array) -> Vertex:
-        """Solve on the rows nearest the fit, and take in more until the others keep their sides.
+        """Solve on the rows nearest the fit, adding rows until no other residual changes its sign.
 
-        The far rows enter only through the sum of their slopes, as Portnoy and Koenker propose.
+        The far rows enter only through their summed gradient, as Portnoy and Koenker propose.
         """
         q = self.q
         n, p = q.shape
@@ -149,18 +154,18 @@ class _Search:
         return residuals - self.q.dot(inverse_of(self.q[rows]).dot(residuals[rows]))
 
     def _finish_part(
-        self, design: Array, residuals: Array, pull: Array | None = None
+        self, design: Array, residuals: Array, far_gradient: Array | None = None
     ) -> Vertex | None:
-        """`_finish` on some of the rows, or None if they miss a direction, such as a rare level."""
-        if np.linalg.eigvalsh(design.T.dot(design))[0] < _UNSEEN:
+        """`_finish` on some rows, or None if they are rank deficient, as without a rare level."""
+        if np.linalg.eigvalsh(design.T.dot(design))[0] < _SINGULAR:
             return None
-        return self._finish(np.asfortranarray(design), residuals, pull)
+        return self._finish(np.asfortranarray(design), residuals, far_gradient)
 
     def _descend(self, residuals: Array, size: int) -> None:
-        """Steepest descent, in place, until a step takes far fewer than `size` rows across.
+        """Steepest descent, in place, until a step changes far fewer than `size` signs.
 
-        In an orthonormal design, with many rows, that is nearly Newton's method. The length of
-        each step is judged from a sample of the rows.
+        With an orthonormal design and many rows, this is nearly Newton's method. The length of
+        each step is estimated from a sample of the rows.
         """
         stride = min(len(residuals) // _SAMPLE_ROWS, size // 100) | 1
         for _ in range(_DESCENTS):
@@ -171,64 +176,63 @@ class _Search:
             if found is None:
                 return
             row, passed = found[0] * stride, found[1] * stride
-            # Stopping just short leaves that row with a side.
+            # Stopping just short keeps that row's residual from being zero, which has no sign.
             change *= (1 - 1e-6) * residuals[row] / change[row]
             residuals -= change
             self.passes += 1
             if 5 * passed < size:
                 return
 
-    def _finish(self, design: Array, residuals: Array, pull: Array | None = None) -> Vertex:
+    def _finish(self, design: Array, residuals: Array, far_gradient: Array | None = None) -> Vertex:
         """Reweight towards the optimum, then exchange from the rows closest to the fit."""
         typical = _typical(residuals)
-        residuals = self._reweight(design, residuals, typical, pull)
+        residuals = self._reweight(design, residuals, typical, far_gradient)
         rows = independent_rows(design, _closeness(residuals, typical))
         limit = MAX_PASSES - self.passes
-        vertex = exchange(design, residuals, rows, self.tau, limit, self._tie_break, pull)
+        vertex = exchange(design, residuals, rows, self.tau, limit, self._tie_break, far_gradient)
         self.passes += vertex.exchanges
         return vertex
 
     def _reweight(
-        self, design: Array, residuals: Array, typical: float, pull: Array | None
+        self, design: Array, residuals: Array, typical: float, far_gradient: Array | None
     ) -> Array:
         """The residuals after passes of least squares with weights near 1 / abs(r)."""
-        lean = np.full(len(design), 2 * self.tau - 1).dot(design) if self.tau != 0.5 else 0.0
-        if pull is not None:
-            lean = lean + 2 * pull
+        linear_term = np.full(len(design), 2 * self.tau - 1).dot(design) if self.tau != 0.5 else 0.0
+        if far_gradient is not None:
+            linear_term = linear_term + 2 * far_gradient
         smoothing = _SMOOTHING * typical
         weighted = np.empty_like(design.T)
         for _ in range(min(2 + design.shape[1] // 2, _REWEIGHTINGS)):
             np.divide(design.T, np.abs(residuals) + smoothing, out=weighted)
-            _, step, failed = scipy.linalg.lapack.dposv(
-                weighted.dot(design), weighted.dot(residuals) + lean
-            )
-            if failed or not scipy.linalg.blas.dnrm2(step) < _RUNAWAY * typical:
+            gram, moments = weighted.dot(design), weighted.dot(residuals) + linear_term
+            _, step, failed = scipy.linalg.lapack.dposv(gram, moments)
+            if failed or not scipy.linalg.blas.dnrm2(step) < _LONGEST_STEP * typical:
                 break
-            residuals = residuals - design.dot(_OVERSHOOT * step)
+            residuals = residuals - design.dot(_RELAXATION * step)
             smoothing *= 0.55
             self.passes += 1
         return residuals
 
-    def _sides_hold(self, vertex: Vertex, coefficients: Array, residuals: Array) -> bool:
-        """Whether each row lies on the side that the dual solution assumes, rounding aside."""
+    def _signs_hold(self, vertex: Vertex, coefficients: Array, residuals: Array) -> bool:
+        """Whether each residual has the sign that the dual solution assumes, up to rounding."""
         crossed = residuals * vertex.slopes < 0
         if not np.count_nonzero(crossed):
             return True
-        doubted, through = self.q[crossed], self.q[vertex.rows]
-        shake = self._shake(coefficients)
+        changed, through = self.q[crossed], self.q[vertex.rows]
+        perturbation = self._perturbation(coefficients)
         rounding = 8 * EPSILON * scipy.linalg.blas.dnrm2(coefficients)
-        own = shake + rounding * np.linalg.norm(doubted, axis=1)
-        passed_on = shake + rounding * np.linalg.norm(through, axis=1)
-        errors = own + np.abs(doubted @ inverse_of(through)) @ passed_on
+        own = perturbation + rounding * np.linalg.norm(changed, axis=1)
+        passed_on = perturbation + rounding * np.linalg.norm(through, axis=1)
+        errors = own + np.abs(changed @ inverse_of(through)) @ passed_on
         return bool((np.abs(residuals[crossed]) <= 4 * errors).all())
 
     def _tie_break(self) -> Array:
         """A unit vector that ranks equal optima by their fitted values.
 
         Its main term keeps the fit away from extreme responses, whatever their units and order.
-        Smaller terms decide between mirror images: by response, by leverage, and last by position.
+        Smaller terms decide between symmetric optima, by response, then leverage, then position.
         """
-        if self._tilt is None:
+        if self._tie_costs is None:
             sizes = np.abs(self.y)
             real = sizes[sizes > self.floor]
             middle = np.sort(real)[len(real) // 2] if len(real) else np.inf
@@ -236,8 +240,8 @@ class _Search:
             leverages = np.einsum("ij,ij->i", self.q, self.q)
             costs = bounded + 1e-2 * np.cos(7 * bounded + 1) + 1e-7 * noise(len(sizes))
             costs += 1e-4 * np.cos(7 * leverages / leverages.max() + bounded)
-            self._tilt = costs.dot(self.q) / scipy.linalg.blas.dnrm2(costs)
-        return self._tilt
+            self._tie_costs = costs.dot(self.q) / scipy.linalg.blas.dnrm2(costs)
+        return self._tie_costs
 
 
 def _sample(values: Array) -> Array:
@@ -252,5 +256,5 @@ def _typical(values: Array) -> float:
 
 
 def _closeness(residuals: Array, typical: float) -> Array:
-    """Weights that favour small residuals, in a range too narrow to favour rounding error."""
+    """Weights that favour small residuals. They are bounded, so rounding error cannot decide."""
     return 1 / (np.fmin(np.abs(residuals) / typical, 1e3) + 1e-4)

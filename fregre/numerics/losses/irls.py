@@ -1,8 +1,8 @@
-"""Iteratively reweighted least squares for a statsmodels RLM norm, finished by Newton steps.
+"""Iteratively reweighted least squares (IRLS), finished by Newton's method.
 
-The equations solved are Σ ψ(rᵢ / s) qᵢ = 0, where s is fixed or is the MAD of the residuals.
+The equations are Σ ψ(rᵢ / s) qᵢ = 0, where the scale s is fixed or is the MAD of the residuals.
 Reweighting approaches their root safely but slowly. Once its steps are short, Newton's method
-on the same equations, the MAD's dependence on the coefficients included, ends in a few passes.
+finishes in a few passes. Its Jacobian includes the dependence of the MAD on the coefficients.
 """
 
 from typing import Any
@@ -15,39 +15,28 @@ from fregre.numerics.leverage import LEAST_WEIGHT, weighted_gram
 from fregre.numerics.losses.loss import Solution
 from fregre.numerics.scales import EXACT_FLOORS, MAD_DIVISOR, mad_about_zero
 
+# The coefficients (b, p) of b problems, the passes made, and which problems converged.
+Solved = tuple[Array, int, Mask]
+
 MAX_PASSES = 2000
 
 # Steps are measured as the root mean square change of the fitted values, over the scale.
 TOLERANCE = 1e-10
-_NEWTON_RANGE = 0.3
-# Longer steps end a search only when rounding is all that is left, so early passes do not check.
+_NEWTON_RANGE = 0.3  # Newton's method starts once the steps are shorter than this
+# In the usual number of passes, convergence is only checked after a step shorter than this.
 _NEARLY_DONE = 0.02
 _USUAL_PASSES = 8
-# A gradient within this many tolerances needs no further solve.
+# A gradient below this share of the tolerance is taken as the last step, without a solve.
 _SETTLED = 0.01
-# A Newton step may be this many times as long as the gradient.
-_NEWTON_TRUST = 30.0
-
-
-def reweight(
-    q: Array, y: Array, norm: Any, start: Array, floor: float, scale: float | None = None
-) -> Solution:
-    """Solve one problem from `start`, at a fixed `scale` or, for None, at the MAD."""
-    solved, passes, converged = reweight_many(q[None], y[None], norm, start[None], floor, scale)
-    return solution_at(q, y, norm, solved[0], floor, scale, passes, bool(converged[0]))
+# A Newton step is accepted if it is at most about this many times as long as the gradient.
+_LONGEST_NEWTON = 30.0
 
 
 def solution_at(
-    q: Array,
-    y: Array,
-    norm: Any,
-    coefficients: Array,
-    floor: float,
-    scale: float | None,
-    passes: int,
-    converged: bool,
+    q: Array, y: Array, norm: Any, floor: float, scale: float | None, found: Solved
 ) -> Solution:
-    """The residuals, scale and weights that go with some coefficients."""
+    """Add the residuals, scale and weights to what `reweight_many` found for one problem."""
+    (coefficients,), passes, (converged,) = found
     residuals = y - q @ coefficients
     if scale is None:
         scale = float(mad_about_zero(residuals))
@@ -55,7 +44,7 @@ def solution_at(
         weights = np.asarray(norm.weights(residuals / scale), dtype=np.float64)
     else:
         scale, weights = 0.0, (np.abs(residuals) <= EXACT_FLOORS * floor).astype(np.float64)
-    return Solution(coefficients, residuals, weights, scale, passes, converged)
+    return Solution(coefficients, residuals, weights, scale, passes, bool(converged))
 
 
 def reweight_many(
@@ -66,11 +55,11 @@ def reweight_many(
     floor: float,
     scale: float | Array | None = None,
     patience: int = MAX_PASSES,
-) -> tuple[Array, int, Mask]:
-    """Solve b stacked problems: coefficients (b, p), passes made, and which converged.
+) -> Solved:
+    """Solve b stacked problems. Returns coefficients (b, p), the passes, and which converged.
 
-    `scale` is one number, one for each problem, or None for the MAD. It gives up after `patience`
-    passes.
+    `norm` has the methods of a statsmodels RLM norm. `scale` is one number, a number for each
+    problem, or None for the MAD. The iteration stops after `patience` passes.
     """
     count, n, p = qs.shape
     fixed = None if scale is None else np.maximum(np.broadcast_to(scale, count), floor)[:, None]
@@ -91,7 +80,7 @@ def reweight_many(
         if longest < _NEARLY_DONE and np.abs(gradient).max() < _SETTLED * TOLERANCE:
             steps = gradient[:, 0]
         elif newton:
-            # The range shrinks, so Newton steps that stop gaining give way to reweighting.
+            # The range shrinks, so reweighting takes over again if Newton's method stalls.
             newton_range *= 0.5
             steps = _newton_steps(qs, standardised, psi, gradient[:, 0], norm, mad_slope, ridge)
         else:
@@ -122,7 +111,7 @@ def rounding_step(coefficients: Array, n: int, floor: float) -> Array:
 
 
 def _solve(matrices: Array, sides: Array) -> Array:
-    """For a single small system, NumPy's checks take four times as long as the solve."""
+    """Solve stacked systems. A single one skips NumPy's checks, which cost more than it does."""
     if len(matrices) == 1:
         *_, solution, singular = scipy.linalg.lapack.dgesv(matrices[0], sides[0])
         if not singular:
@@ -131,7 +120,7 @@ def _solve(matrices: Array, sides: Array) -> Array:
 
 
 def _mad(residuals: Array, floor: float, slope: bool) -> tuple[Array, tuple[Rows, Array] | None]:
-    """The MAD of each problem and, with `slope`, the two middle rows and how they move it."""
+    """The MAD of each problem. With `slope`, also its middle rows and its derivatives by them."""
     n, sizes = residuals.shape[1], np.abs(residuals)
     middle = np.sort(sizes)[:, (n - 1) // 2 : n // 2 + 1]
     share = 1 / (MAD_DIVISOR * middle.shape[1])
@@ -160,8 +149,8 @@ def _newton_steps(
     steps = both[:, :, 0]
     if mad_slope is not None:
         # The MAD adds a rank-one term to the Jacobian (Sherman and Morrison).
-        rows, pull = mad_slope
-        moved = (pull[:, None] @ qs[np.arange(len(qs))[:, None], rows] @ both)[:, 0]
+        rows, derivatives = mad_slope
+        moved = (derivatives[:, None] @ qs[np.arange(len(qs))[:, None], rows] @ both)[:, 0]
         steps = steps - both[:, :, 1] * (moved[:, :1] / np.maximum(1 + moved[:, 1:], 0.05))
-    safe = np.vecdot(steps, steps) <= _NEWTON_TRUST * np.vecdot(steps, gradient)
+    safe = np.vecdot(steps, steps) <= _LONGEST_NEWTON * np.vecdot(steps, gradient)
     return steps if safe.all() else np.where(safe[:, None], steps, gradient)

@@ -1,7 +1,7 @@
-"""The loss seam: a loss and its settings turn a design and a response into a solution.
+"""What every loss provides: it turns a design and a response into a solution.
 
-Losses see the design as an orthonormal design of its columns. That makes every tolerance
-free of units and the normal equations safe. A new loss is one subclass of `Loss`.
+A loss receives an orthonormal basis of the design's columns. That keeps every tolerance free of
+units and the normal equations well conditioned. To add a loss, subclass `Loss`.
 """
 
 from abc import ABC, abstractmethod
@@ -48,7 +48,7 @@ class Loss(ABC):
 
     @property
     def is_central(self) -> bool:
-        """Whether the fit aims at the middle of the responses, not at another quantile."""
+        """Whether the fit estimates the centre of the responses rather than another quantile."""
         return getattr(self, "tau", getattr(getattr(self, "norm", None), "q", 0.5)) == 0.5
 
     @abstractmethod
@@ -60,7 +60,7 @@ class Loss(ABC):
         """The (p, p) covariance of the coefficients; zero for an exact fit."""
 
     def equations(self, q: Array, solution: Solution, floor: float) -> Equations:
-        """The estimating equations at an inexact solution. These are those of an RLM `norm`."""
+        """The estimating equations at a solution that is not an exact fit."""
         norm, weights = getattr(self, "norm", None), solution.weights
         slopes = weights if norm is None else norm.psi_deriv(solution.residuals / solution.scale)
         return Equations(weights * solution.residuals, np.asarray(slopes, np.float64), weights)
@@ -74,7 +74,7 @@ class Loss(ABC):
         return n - p
 
     def unit_weights(self, solution: Solution) -> Array:
-        """How far each row is trusted, from 0 to 1."""
+        """The robustness weight of each row, from 0 to 1."""
         return solution.weights
 
     def prediction_loss(self, errors: Array) -> Array:
@@ -89,10 +89,14 @@ class Loss(ABC):
         path = np.zeros((len(sizes), q.shape[1]))
         for step, size in enumerate(sizes):
             start = path[step - 1, :size] if step else None
-            path[step, :size] = self.solve(q[:, :size], y, floor, start).coefficients
+            path[step, :size] = self._coefficients(q[:, :size], y, floor, start)
         return path
 
     def solve_many(self, qs: Array, ys: Array, floor: float, starts: Array) -> Array:
         """Coefficients (b, p) of b problems of one shape, stacked along the first axis."""
         problems = zip(qs, ys, starts, strict=True)
-        return np.array([self.solve(q, y, floor, start).coefficients for q, y, start in problems])
+        return np.array([self._coefficients(q, y, floor, start) for q, y, start in problems])
+
+    def _coefficients(self, q: Array, y: Array, floor: float, start: Array | None) -> Array:
+        """The coefficients alone. A loss overrides this if that is quicker than `solve`."""
+        return self.solve(q, y, floor, start).coefficients

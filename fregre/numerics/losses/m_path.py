@@ -1,7 +1,8 @@
 """M-estimates on nested sets of columns at once, without any Gram matrix.
 
-On orthonormal columns, Huber's step b += s Qᵀψ(r/s) costs two products with Q, which all sizes
-share. Momentum that restarts when it overshoots (Nesterov; O'Donoghue and Candès) speeds it up.
+On orthonormal columns, Huber's modified-residuals step b += s Qᵀψ(r/s) costs two products with Q,
+which all sizes share. Nesterov's momentum speeds it up, with the adaptive restart of O'Donoghue
+and Candès (2015).
 """
 
 from collections.abc import Callable
@@ -9,13 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.losses.irls import Solved
 from fregre.numerics.scales import mad_about_zero
 
 
 @dataclass(frozen=True)
 class Descent:
-    """One problem. `psi` has slopes from 0 to 1; `scale` is None for each size's own MAD."""
+    """One problem. `psi` has slopes from 0 to 1. If `scale` is None, each size uses its MAD."""
 
     q: Array
     y: Array
@@ -23,13 +25,11 @@ class Descent:
     floor: float
     scale: float | None
 
-    def run(
-        self, sizes: Rows, start: Array, tolerance: float, patience: int
-    ) -> tuple[Array, Mask, int]:
-        """Coefficients (len(sizes), p) on the leading columns, which converged, and the passes.
+    def run(self, sizes: Rows, start: Array, tolerance: float, patience: int) -> Solved:
+        """The coefficients (len(sizes), p) on the leading columns, the passes and which converged.
 
-        A size is solved once a step moves its fitted values by `tolerance` scales in root mean
-        square. It gives up after `patience` passes, and on an exact fit.
+        A size has converged once a step moves its fitted values by less than `tolerance` scales in
+        root mean square. The descent stops after `patience` passes, and at an exact fit.
         """
         q, used = self.q, np.arange(self.q.shape[1]) < sizes[:, None]
         path, unsolved = start * used, np.arange(len(sizes))
@@ -51,8 +51,7 @@ class Descent:
             done = np.vecdot(steps, steps) <= len(q) * tolerance**2
             if done.any():
                 path[unsolved], converged[unsolved] = now, done & (scales[:, 0] > self.floor)
-                unsolved, now, ahead, runs, used = (
-                    values[~done] for values in (unsolved, now, ahead, runs, used)
-                )
+                state = unsolved, now, ahead, runs, used
+                unsolved, now, ahead, runs, used = (values[~done] for values in state)
         path[unsolved] = now
-        return path, converged, passes
+        return path, passes, converged

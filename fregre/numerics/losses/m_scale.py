@@ -8,7 +8,7 @@ import numpy as np
 
 from fregre.numerics.arrays import Array
 
-# Makes the scale the standard deviation of normal errors. The digits are lmrob's.
+# This makes the scale estimate the standard deviation of normal errors. The digits are lmrob's.
 CUTOFF = 1.54764
 BREAKDOWN = 0.5
 
@@ -18,7 +18,7 @@ _TOLERANCE = 1e-7  # of a Newton step, which leaves an error of about its square
 _HALF_LOSS = 1 - 0.5 ** (1 / 3)
 
 
-def slack(residuals: Array, scales: Array) -> Array:
+def root_weights(residuals: Array, scales: Array) -> Array:
     """1 − min(u² / c², 1) for each row of residuals. Its square is the weight, its cube 1 − ρ."""
     values = residuals * (1 / (CUTOFF * scales))[..., None]
     values *= values
@@ -37,7 +37,7 @@ def rough_scale(residuals: Array, p: int, floor: float) -> Array:
 def improve_scale(residuals: Array, p: int, floor: float, scales: Array) -> Array:
     """One Newton step in 1 / s², in which the equation is concave, so steps do not cycle."""
     n = residuals.shape[-1]
-    values = slack(residuals, scales)
+    values = root_weights(residuals, scales)
     weights = values * values
     cubes = np.vecdot(weights, values)
     slope = 3 * (np.vecdot(values, values) - cubes)

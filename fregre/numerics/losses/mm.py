@@ -1,4 +1,4 @@
-"""M-estimators whose ψ falls back to zero, started from the S-estimator and held at its scale."""
+"""M-estimators with a redescending ψ, started from the S-estimate and held at its scale."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,10 +8,10 @@ import numpy as np
 
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.leverage import weighted_gram, whitener
-from fregre.numerics.losses.irls import reweight
+from fregre.numerics.losses.irls import reweight_many, solution_at
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.losses.m_estimator import pooled_variance
-from fregre.numerics.losses.m_scale import BREAKDOWN, slack
+from fregre.numerics.losses.m_scale import BREAKDOWN, root_weights
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 from fregre.numerics.sandwich import Equations, bread
 from fregre.numerics.scales import mad_about_zero, median
@@ -19,8 +19,8 @@ from fregre.numerics.ties import untied
 
 # The bisquare with 95% efficiency on normal errors. The digits are lmrob's.
 _EFFICIENT_CUTOFF = 4.685061
-# Responses are cut at this many floors, far past any effect, so that their powers stay finite.
-_WILDEST = 1e35
+# Responses are clipped at this many rounding floors. That changes no fit, and keeps powers finite.
+_LARGEST_RESPONSE = 1e35
 # A row with more leverage than this is fitted exactly, whatever its error.
 _FULL_LEVERAGE = 0.99
 # The share of the rows that one tied response may hold in the S search.
@@ -36,7 +36,7 @@ class StartedSolution(Solution):
 
 @dataclass(frozen=True)
 class Redescending(Loss):
-    """A redescending statsmodels RLM norm. The S start gives it a breakdown point of one half."""
+    """The M-estimator of a redescending norm. Its S start has a breakdown point of one half."""
 
     norm: Any
     method: str = "m"
@@ -47,38 +47,34 @@ class Redescending(Loss):
         return {"norm": type(self.norm).__name__}
 
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
-        tame = _tame(y, floor)
-        if (thinned := _start_without_ties(q, tame, floor)) is not None:
+        clipped = _clip(y, floor)
+        if (thinned := _start_without_ties(q, clipped, floor)) is not None:
             first = thinned
         elif start is None:
-            first = s_estimate(q, tame, floor)
+            first = s_estimate(q, clipped, floor)
         else:
-            first = s_estimate_near(q, tame, floor, start)
-        last = self._finish(q, tame, floor, first)
-        return StartedSolution(
-            last.coefficients,
-            last.residuals + (y - tame),
-            last.weights,
-            last.scale,
-            last.iterations,
-            last.converged,
-            tame - q @ first.coefficients,
-        )
+            first = s_estimate_near(q, clipped, floor, start)
+        last = self._finish(q, clipped, floor, first)
+        last = replace(last, residuals=last.residuals + (y - clipped))
+        return StartedSolution(**vars(last), start_residuals=clipped - q @ first.coefficients)
 
     def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
         if not untied(y).all():
             return super().solve_nested(q, y, floor, sizes)
-        y = _tame(y, floor)
+        y = _clip(y, floor)
         path = np.zeros((len(sizes), q.shape[1]))
         for row, size, first in zip(path, sizes, s_path(q, y, floor, sizes), strict=True):
             row[:size] = self._finish(q[:, :size], y, floor, first).coefficients
         return path
 
     def _finish(self, q: Array, y: Array, floor: float, first: SFit) -> Solution:
-        return reweight(q, y, self.norm, first.coefficients, floor, first.scale)
+        found = reweight_many(
+            q[None], y[None], self.norm, first.coefficients[None], floor, first.scale
+        )
+        return solution_at(q, y, self.norm, floor, first.scale, found)
 
     def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
-        """The sandwich of Croux, Dhaene and Hoorelbeke, which is lmrob's default.
+        """The sandwich of Croux, Dhaene and Hoorelbeke (2003), which is lmrob's default.
 
         It allows for the error of the scale, which matters when errors are skewed.
         """
@@ -86,7 +82,7 @@ class Redescending(Loss):
         if solution.scale == 0:
             return np.zeros((p, p))
         assert isinstance(solution, StartedSolution)
-        standardised = _tame(solution.residuals, floor) / solution.scale
+        standardised = _clip(solution.residuals, floor) / solution.scale
         weights = solution.weights
         psi = weights * standardised
         slopes = np.asarray(self.norm.psi_deriv(standardised), dtype=np.float64)
@@ -94,12 +90,12 @@ class Redescending(Loss):
         whiten, curved = bread(q, Equations(psi, slopes, weights))
         inverse = whiten @ curved @ whiten.T
 
-        # A level with one accepted row has no residual to show its error: lend it the usual one.
+        # A level with one accepted row has no residual to show its error, so it gets the mean one.
         whitened = q @ whiten
         alone = weights * np.vecdot(whitened, whitened) > _FULL_LEVERAGE
         meat = weighted_gram(q, np.where(alone, psi @ psi / (n - p), psi**2))
 
-        values = slack(solution.start_residuals, np.asarray(solution.scale))
+        values = root_weights(solution.start_residuals, np.asarray(solution.scale))
         rho = 1 - values**3
         rho_slope = max(6 * float(values**2 @ (1 - values)), 1e-6)
         drift = (slopes * standardised) @ q / rho_slope
@@ -113,23 +109,31 @@ class Redescending(Loss):
         return 0.5 * (covariance + covariance.T)
 
     def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
-        """Huber's formula on the accepted rows, as Wald tests seek out the sandwich's noise."""
-        tamed = replace(solution, residuals=_tame(solution.residuals, floor))
+        """Huber's formula on the accepted rows. The sandwich is too variable for a Wald test."""
+        clipped = replace(solution, residuals=_clip(solution.residuals, floor))
         whiten = whitener(q, solution.weights / solution.weights.mean())
-        return pooled_variance(self.norm, tamed) * whiten @ whiten.T
+        return pooled_variance(self.norm, clipped) * whiten @ whiten.T
 
 
-def _efficient_bisquare() -> Any:
-    from statsmodels.robust.norms import TukeyBiweight
+@dataclass(frozen=True)
+class Bisquare:
+    """Tukey's bisquare, with the interface of statsmodels' norms, which are slow to import."""
 
-    return TukeyBiweight(_EFFICIENT_CUTOFF)
+    c: float
+
+    def weights(self, z: Array) -> Array:
+        return np.maximum(1 - (z / self.c) ** 2, 0) ** 2
+
+    def psi_deriv(self, z: Array) -> Array:
+        squares = np.minimum((z / self.c) ** 2, 1)
+        return (1 - squares) * (1 - 5 * squares)
 
 
 @dataclass(frozen=True)
 class MM(Redescending):
-    """Yohai's MM-estimator with the defaults of ``robustbase::lmrob``."""
+    """The MM-estimator of Yohai (1987), with the defaults of ``robustbase::lmrob``."""
 
-    norm: Any = field(default_factory=_efficient_bisquare, compare=False, repr=False)
+    norm: Any = field(default=Bisquare(_EFFICIENT_CUTOFF), repr=False)
     method: str = "mm"
 
     @property
@@ -137,14 +141,15 @@ class MM(Redescending):
         return {}
 
 
-def _tame(y: Array, floor: float) -> Array:
-    return np.clip(y, -_WILDEST * floor, _WILDEST * floor)
+def _clip(y: Array, floor: float) -> Array:
+    return np.clip(y, -_LARGEST_RESPONSE * floor, _LARGEST_RESPONSE * floor)
 
 
 def _start_without_ties(q: Array, y: Array, floor: float) -> SFit | None:
-    """The S-estimate with a large tie thinned out; None if there is none.
+    """The S-estimate with most rows of a large tie left out, or None if there is no such tie.
 
-    Blanks, or values under a limit of detection, lie on a flat line whatever their curves are.
+    Tied responses, such as blanks or values under a limit of detection, fit a constant model
+    exactly. The S-estimate must not prefer that model and call the other rows outliers.
     """
     tied, (n, p) = ~untied(y), q.shape
     others = n - tied.sum()
@@ -154,13 +159,14 @@ def _start_without_ties(q: Array, y: Array, floor: float) -> SFit | None:
     members = np.flatnonzero(tied)[np.argsort(np.vecdot(q, q)[tied], kind="stable")]
     used = ~tied
     used[members[spread_positions(len(members), count)]] = True
-    # A level that only tied rows have must stay.
+    # Rows stay in if they are needed for full rank, as for a level that only tied rows have.
     shares, directions = np.linalg.eigh(q[used].T @ q[used])
     used |= np.abs(q @ directions[:, shares < 1e-10]).sum(axis=1) > 1e-6
     whiten = whitener(q, used)
     found = s_estimate(q[used] @ whiten, y[used], floor)
     coefficients = whiten @ found.coefficients
-    # Censored values miss the line by a real error. A minority far off it is a code, such as -999.
+    # Censored values have real errors, which count in the scale. A minority of ties far from the
+    # fit is a missing-value code such as -999, which must not count.
     missed = float(mad_about_zero((y - q @ coefficients)[tied]))
     is_code = others > n / 2 and missed > 2 * mad_about_zero(y[~tied] - median(y[~tied]))
     return SFit(coefficients, found.scale if is_code else max(found.scale, missed))

@@ -1,4 +1,4 @@
-"""From a statsmodels RLM norm to the estimator that suits it."""
+"""Checks a statsmodels RLM norm, and chooses the estimator that suits it."""
 
 import copy
 from typing import Any
@@ -16,7 +16,7 @@ _EXAMPLE = "such as statsmodels.robust.norms.TukeyBiweight()"
 
 
 def norm_estimator(norm: Any) -> Loss:
-    """Check a norm, or a norm class, and give a redescending one a high-breakdown start."""
+    """The estimator for a norm or a norm class. A redescending norm gets a high-breakdown start."""
     from statsmodels.robust import norms
 
     if not all(callable(getattr(norm, name, None)) for name in _METHODS):
@@ -53,8 +53,8 @@ def norm_estimator(norm: Any) -> Loss:
             f"norm={_describe(norm)} gives weights that are negative, undefined or all zero; "
             "check its tuning constants."
         )
-    pulls = np.abs(psi)
-    redescends = (pulls[:, -1] < 0.99 * pulls.max(axis=1)).any()
+    influence = np.abs(psi)
+    redescends = (influence[:, -1] < 0.99 * influence.max(axis=1)).any()
     return Redescending(norm) if redescends else MEstimator(norm)
 
 

@@ -1,6 +1,5 @@
 """Quantile regression. At tau = 0.5 it is least absolute deviations."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,11 +15,11 @@ from fregre.numerics.losses.quantile_covariance import (
 )
 from fregre.numerics.losses.simplex import loss_slopes
 from fregre.numerics.sandwich import Equations
-from fregre.numerics.scales import EXACT_FLOORS, MAD_DIVISOR, mad_about_zero, median
+from fregre.numerics.scales import EXACT_FLOORS, mad_about_zero, median
 
 # In `weights`, a residual counts as at least this many scales.
 _SMALLEST_RESIDUAL = 1e-6
-# Rows within this many scales of the middle residual are trusted in full.
+# Rows within this many scales of the median residual have a robustness weight of 1.
 _ORDINARY_SCALES = 2.5
 
 
@@ -45,49 +44,39 @@ class Quantile(Loss):
         weights = 1 / np.maximum(sizes, smallest)
         if self.tau != 0.5:
             weights *= 1 + (2 * self.tau - 1) * np.sign(residuals) * (sizes > smallest)
-        return Solution(
-            optimum.coefficients, residuals, weights, scale, optimum.passes, optimum.converged
-        )
+        passes, converged = optimum.passes, optimum.converged
+        return Solution(optimum.coefficients, residuals, weights, scale, passes, converged)
 
-    def solve_nested(self, q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Array:
-        path = np.zeros((len(sizes), q.shape[1]))
-        for step, size in enumerate(sizes):
-            start = path[step - 1, :size] if step else None
-            optimum = minimise_check_loss(q[:, :size], y, self.tau, floor, start)
-            path[step, :size] = optimum.coefficients
-        return path
+    def _coefficients(self, q: Array, y: Array, floor: float, start: Array | None) -> Array:
+        return minimise_check_loss(q, y, self.tau, floor, start).coefficients
 
     def solve_many(self, qs: Array, ys: Array, floor: float, starts: Array) -> Array:
-        solved = np.full(starts.shape, np.nan)
-        for problem, (q, y, start) in enumerate(zip(qs, ys, starts, strict=True)):
-            optimum = minimise_check_loss(q, y, self.tau, floor, start)
-            if optimum.converged:
-                solved[problem] = optimum.coefficients
-        return solved
+        problems = zip(qs, ys, starts, strict=True)
+        optima = (minimise_check_loss(q, y, self.tau, floor, start) for q, y, start in problems)
+        return np.array([np.where(each.converged, each.coefficients, np.nan) for each in optima])
 
     def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
-        """As ``summary.rq(se = "nid")`` has it."""
+        """The Hendricks-Koenker sandwich, as in ``summary.rq(se = "nid")``."""
         return sandwich(q, solution, self.tau, floor)
 
     def equations(self, q: Array, solution: Solution, floor: float) -> Equations:
         """The slopes are the errors' densities, scaled to a mean of 1."""
-        slopes = densities(q, solution, self.tau, floor, steady=True)
+        slopes = densities(q, solution, self.tau, floor, bounded=True)
         slopes = slopes if slopes.any() else np.full(len(q), normal_density(self.tau))
         psi = loss_slopes(solution.residuals, self.tau) * (np.abs(solution.residuals) > floor)
-        return Equations(
-            psi * solution.scale / slopes.mean(), slopes / slopes.mean(), np.ones(len(q))
-        )
+        mean = slopes.mean()
+        return Equations(psi * solution.scale / mean, slopes / mean, np.ones(len(q)))
 
     def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
-        """A steadier covariance for Wald tests, which seek out the noise in `covariance`."""
-        return sandwich(q, solution, self.tau, floor, steady=True)
+        """The sandwich with bounded densities. `covariance` is too variable for a Wald test."""
+        return sandwich(q, solution, self.tau, floor, bounded=True)
 
     def df_test(self, n: int, p: int) -> int:
         """Degrees of freedom of an estimate over its standard error."""
         return sandwich_df(n, p, self.tau)
 
     def unit_weights(self, solution: Solution) -> Array:
-        """Huber weights of the residuals, which start to fall at 2.5 scales from their middle."""
+        """Huber weights of the residuals, which start to fall at 2.5 scales from their median."""
         residuals = solution.residuals
         if solution.scale == 0:
             # Rows at the floor share the largest weight.
@@ -103,8 +92,7 @@ class Quantile(Loss):
 
     def _scale(self, residuals: Array, sizes: Array, p: int, floor: float) -> float:
         """The MAD of the residuals, without the p that are zero by construction."""
-        free = np.sort(sizes)[p:]
-        scale = 0.5 * float(free[(len(free) - 1) // 2] + free[len(free) // 2]) / MAD_DIVISOR
+        scale = float(mad_about_zero(np.sort(sizes)[p:]))
         if scale <= floor:
             return 0.0
         if self.tau == 0.5:

@@ -1,8 +1,8 @@
-"""The S-estimator: the coefficients whose residuals have the smallest M-scale.
+"""The S-estimator (Rousseeuw and Yohai, 1984), which minimises the M-scale of the residuals.
 
-The scale has many local minima, so candidates compete in rounds, after Salibián-Barrera and
-Yohai's fast-S: many exact fits through p rows take a reweighting step, the better ones take
-more, and a few are followed to their minimum. All candidates of a round are one array.
+The scale has many local minima, so the search follows the fast-S algorithm of Salibián-Barrera and
+Yohai (2006). Many exact fits through p rows each take a reweighting step, the better ones take more
+steps, and a few are iterated to convergence. All candidates of a round are held in one array.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 
 from fregre.numerics.arrays import Array, Rows, spread_positions
 from fregre.numerics.leverage import weighted_gram
-from fregre.numerics.losses.m_scale import improve_scale, m_scale, rough_scale, slack
+from fregre.numerics.losses.m_scale import improve_scale, m_scale, root_weights, rough_scale
 from fregre.numerics.scales import mad_about_zero, median
 
 # Each round of a search: how many candidates enter it, and their reweighting steps.
@@ -21,14 +21,14 @@ _FINALISTS = 5
 _QUICK_DRAWS = 24
 _QUICK_ROUNDS = ((6, 2),)
 _QUICK_PASSES = 3
-# Among so many leaders, fits within this many scales of each other lead to the same minimum.
+# Among this many best candidates, two fits within this many scales count as the same minimum.
 _COMPARED = 100
 _CLOSE = 0.15
 
 # Candidates compete on a sample of this many rows, or of so many for each coefficient.
 _SEARCH_ROWS = 1000
 _SEARCH_ROWS_PER_COLUMN = 20
-# Residuals held at once when candidates meet all rows.
+# The number of residuals that are held at once when candidates are evaluated on all rows.
 _BATCH_VALUES = 1 << 18
 
 _MAX_PASSES = 200
@@ -37,7 +37,7 @@ _TIED = 1e-9
 _RIDGE = 1e-12
 _SINGULAR = 1e-7
 _MONOTONE_PASSES = 8
-# A rejected row is tried again when its leverage, seen from the accepted rows, is above this.
+# A rejected row is tried again when its leverage relative to the accepted rows is above this.
 _LOOSE_LEVERAGE = 0.5
 _MAX_EXCHANGES = 30
 
@@ -51,12 +51,10 @@ class SFit:
 
 
 def s_estimate(q: Array, y: Array, floor: float) -> SFit:
-    """Search in full. `q` is (n, p) and orthonormal; `floor` is the size of rounding error."""
-    whole = _Problem(q, y, floor)
-    rows = _search_rows(q, y)
-    sample = _Problem(q[rows], y[rows], floor)
+    """The full search. `q` is (n, p) and orthonormal, and `floor` is the size of rounding error."""
+    whole, rows = _Problem(q, y, floor), _search_rows(q, y)
+    sample, monotone = _Problem(q[rows], y[rows], floor), whole.monotone_fit()
     *_, draws = sample.exact_fits(_FULL_ROUNDS[0][0])
-    monotone = whole.monotone_fit()
     finalists = sample.compete(np.vstack([monotone, draws]), _FULL_ROUNDS)[:_FINALISTS]
     if len(rows) < len(y):
         # A rare level can be missing from the sample, but not from the monotone fit.
@@ -75,34 +73,28 @@ def s_estimate_near(q: Array, y: Array, floor: float, start: Array) -> SFit:
 
 
 def s_path(q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Iterator[SFit]:
-    """Short searches on the leading `sizes[i]` columns, each fed by the survivors of the last."""
+    """Short searches on the leading `sizes[i]` columns. Each also starts from the previous fit."""
     rows = _search_rows(q, y)
     sampled, responses = q[rows], y[rows]
-    survivors, monotone = np.empty((0, 0)), None
-    wanted = set(sizes)
     fits = _Problem(sampled[:, : max(sizes)], responses, floor).exact_fits(_QUICK_DRAWS)
+    fit = s_estimate(q[:, : sizes[0]], y, floor)
+    monotone = _Problem(q[:, : sizes[0]], y, floor).monotone_fit()
+    yield fit
     for size, draws in enumerate(fits, start=1):
-        if size not in wanted:
-            continue
-        whole = _Problem(q[:, :size], y, floor)
-        sample = _Problem(sampled[:, :size], responses, floor)
-        carried = np.zeros((len(survivors), size))
-        carried[:, : survivors.shape[1]] = survivors
-        if monotone is None:
-            monotone = whole.monotone_fit()
-            fit = s_estimate(whole.q, y, floor)
-        else:
+        if size in sizes[1:]:
+            whole, previous = _Problem(q[:, :size], y, floor), np.zeros(size)
+            previous[: len(fit.coefficients)] = fit.coefficients
             monotone = whole.monotone_fit(y - q[:, : len(monotone)] @ monotone, passes=2)
-            ranked = sample.compete(np.vstack([carried, monotone, draws[:, :size]]), _QUICK_ROUNDS)
-            # On a sample alone a rare level is unknown, so the monotone fit runs as well.
-            finalists = ranked[:1] if len(rows) == len(y) else np.vstack([ranked[0], monotone])
+            starts = np.vstack([previous, monotone, draws[:, :size]])
+            best = _Problem(sampled[:, :size], responses, floor).compete(starts, _QUICK_ROUNDS)[:1]
+            # The sample may lack a rare level, so the monotone fit is then iterated as well.
+            finalists = best if len(rows) == len(y) else np.vstack([best, monotone])
             fit = whole.minimum(finalists, _QUICK_PASSES)
-        survivors = fit.coefficients[None]
-        yield fit
+            yield fit
 
 
 def _search_rows(q: Array, y: Array) -> Rows:
-    """Rows in an order that does not depend on how they came, thinned evenly when many."""
+    """An even sample of the rows, in an order that does not depend on the input's order."""
     n, p = q.shape
     order = np.lexsort((np.vecdot(q, q).astype(np.float32), y))
     return order[spread_positions(n, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * p))]
@@ -135,8 +127,8 @@ class _Problem:
     def exact_fits(self, count: int) -> Iterator[Array]:
         """For k = 1 to p, `count` fits of the first k columns, each through k random rows.
 
-        It is Gaussian elimination that draws again whenever a row adds nothing, so every
-        subsample has full rank, however rare a factor level is.
+        This is nonsingular subsampling (Koller, 2012): Gaussian elimination draws another row
+        whenever one adds no rank, so every subsample has full rank, however rare a level is.
         """
         generator = np.random.default_rng(0)
         draws = generator.random((self.p, count))
@@ -162,7 +154,7 @@ class _Problem:
             yield fits
 
     def monotone_fit(self, residuals: Array | None = None, passes: int = _MONOTONE_PASSES) -> Array:
-        """Nearly the L1 fit: a start that needs no luck when columns or levels are many."""
+        """Approximately the L1 fit. Random subsamples are seldom clean with many columns."""
         if residuals is None:
             residuals = self.y - median(self.y)
         for _ in range(passes):
@@ -173,14 +165,14 @@ class _Problem:
         return fit
 
     def compete(self, candidates: Array, rounds: Sequence[tuple[int, int]]) -> Array:
-        """The candidates of the last round, improved, from the smallest scale up."""
+        """Improve and select candidates in rounds. Returns the last ones, smallest scale first."""
         residuals = self.residuals(candidates)
         scales = rough_scale(residuals, self.p, self.floor)
         for entrants, steps in rounds:
             best = self.ranking(candidates, scales)[:entrants]
             candidates, residuals, scales = candidates[best], residuals[best], scales[best]
             for _ in range(steps):
-                weights = slack(residuals, scales)
+                weights = root_weights(residuals, scales)
                 weights *= weights
                 residuals *= weights
                 candidates = candidates + self.steps(weights, residuals @ self.q)
@@ -189,7 +181,7 @@ class _Problem:
         return candidates[self.ranking(candidates, scales)]
 
     def ranking(self, candidates: Array, scales: Array) -> Rows:
-        """From the smallest scale up, but a candidate close to a better one goes to the back."""
+        """Order by ascending scale, but put last any candidate that is close to a better one."""
         order = scales.argsort(kind="stable")
         leaders = candidates[order[:_COMPARED]]
         leaders = (leaders - leaders[0]) / scales[order[0]]
@@ -200,20 +192,20 @@ class _Problem:
         return order
 
     def minimum(self, candidates: Array, passes: int = _MAX_PASSES) -> SFit:
-        """Follow each candidate downhill and return the best."""
+        """Iterate each candidate to its local minimum, and return the best."""
         residuals = self.residuals(candidates)
         scales = m_scale(residuals, self.p, self.floor)
         each = np.arange(len(candidates))
         for _ in range(passes):
-            values = slack(residuals, scales)
+            values = root_weights(residuals, scales)
             weights = values * values
             gradients = (weights * residuals) @ self.q
             curvatures = np.concatenate([weights, 5 * weights - 4 * values])
             both = self.steps(curvatures, np.concatenate([gradients, gradients]))
-            # Reweighting always gains, but slowly: a longer step and Newton's are tried too.
+            # Reweighting always descends, but slowly, so a longer step and Newton's are tried too.
             steps = np.concatenate([both, 3 * both[: len(each)]]).reshape(3, -1, self.p)
             trials = self.residuals(candidates + steps)
-            values = slack(trials, scales)
+            values = root_weights(trials, scales)
             gains = np.vecdot(values * values, values)
             gains[1] += 1e-13 * self.n  # near the minimum only rounding tells the three apart
             choice = gains.argmax(axis=0), each
@@ -223,22 +215,22 @@ class _Problem:
             if (np.vecdot(step, step) <= self.n * (_TOLERANCE * scales + self.floor) ** 2).all():
                 break
         scales = m_scale(residuals, self.p, self.floor)
-        # Two rows of a level that disagree give two equal minima: take the tamer fit.
+        # Two rows of a level that disagree give two equal minima. Take the smaller coefficients.
         tied = np.flatnonzero(scales <= scales.min() * (1 + _TIED))
         best = tied[np.vecdot(candidates, candidates)[tied].argmin()]
         return SFit(candidates[best], float(scales[best]))
 
     def exchange(self, fit: SFit) -> SFit:
-        """Bend the fit through rejected rows that few accepted rows contradict, while it gains.
+        """Move the fit through rejected rows of high leverage, as long as that lowers the scale.
 
-        A random subsample seldom has a good row in every level of a factor, and reweighting
-        never lets go of a bad row that a level's coefficient fits exactly.
+        A random subsample seldom has a regular row in every level of a factor, and reweighting
+        cannot reject an outlier that a level's coefficient fits exactly.
         """
         batch = max(_BATCH_VALUES // self.n, 2)
         tried = np.zeros(self.n, dtype=bool)
         for _ in range(_MAX_EXCHANGES):
             residuals = self.residuals(fit.coefficients)
-            weights = slack(residuals, np.asarray(fit.scale)) ** 2
+            weights = root_weights(residuals, np.asarray(fit.scale)) ** 2
             rejected = np.flatnonzero((weights == 0) & ~tried)
             directions = self.q[rejected] @ np.linalg.inv(self.grams(weights[None])[0])
             leverages = np.vecdot(directions, self.q[rejected])
@@ -246,8 +238,8 @@ class _Problem:
             if not len(loose):
                 break
             lengths = residuals[rejected[loose]] / leverages[loose]
-            bent = fit.coefficients + lengths[:, None] * directions[loose]
-            ranked = self.compete(bent, ((batch, 2),))
+            moved = fit.coefficients + lengths[:, None] * directions[loose]
+            ranked = self.compete(moved, ((batch, 2),))
             finalists = np.vstack([fit.coefficients, self.combine(fit, ranked), ranked[:2]])
             before, fit = fit, self.minimum(finalists)
             if fit.scale >= before.scale * (1 - _TIED):
@@ -255,11 +247,11 @@ class _Problem:
         return fit
 
     def combine(self, fit: SFit, neighbours: Array) -> Array:
-        """Add up the moves from `fit` to its neighbours that gain, to mend many levels at once."""
+        """Add up those moves from `fit` to its neighbours that lower the loss."""
         scale, best, most = np.asarray(fit.scale), fit.coefficients, -np.inf
         for neighbour in (fit.coefficients, *neighbours):
             trial = best + (neighbour - fit.coefficients)
-            values = slack(self.residuals(trial), scale)
+            values = root_weights(self.residuals(trial), scale)
             gain = (values * values) @ values
             if gain > most + _TIED * self.n:
                 best, most = trial, gain

@@ -1,8 +1,9 @@
 """Simplex exchanges that minimise the check loss, Σ r (τ − [r < 0]).
 
 A vertex is a fit through p rows. An exchange frees one of them and follows that edge for as long
-as the loss falls, as Barrodale and Roberts do. Residuals are updated, not recomputed, and never
-left at zero outside the vertex. Every step then has a positive length, so ties cannot cycle.
+as the loss falls, as in Barrodale and Roberts (1973). Residuals are updated rather than recomputed,
+and only the rows of the vertex may have a zero residual. Every step therefore has a positive
+length, so ties cannot make the method cycle.
 """
 
 import math
@@ -16,7 +17,7 @@ from fregre.numerics.arrays import Array, Rows
 
 # An edge is flat when its slope is below this share of the largest possible.
 _FLAT = 1e-12
-# A row that moves by less than this share of an edge's length only seems to move.
+# A residual that moves by less than this share of an edge's length moves only by rounding.
 _STILL = 1e-11
 # The updated inverse is computed afresh this often, and after a pivot this far from 1.
 _REFRESH_EVERY = 16
@@ -49,9 +50,8 @@ def loss_slopes(residuals: Array, tau: float) -> Array:
 
 def independent_rows(design: Array, weights: Array) -> Rows:
     """p linearly independent rows, if there are as many, with a preference for high weights."""
-    swaps = scipy.linalg.lapack.dgetrf(
-        np.multiply(design.T, weights, order="C").T, overwrite_a=True
-    )[1]
+    weighted = np.multiply(design.T, weights, order="C").T
+    swaps = scipy.linalg.lapack.dgetrf(weighted, overwrite_a=True)[1]
     moved: dict[int, int] = {}
     rows = []
     for position, other in enumerate(swaps.tolist()):
@@ -67,25 +67,25 @@ def inverse_of(square: Array) -> Array:
 
 
 def line_search(residuals: Array, change: Array, descent: float) -> tuple[int, int] | None:
-    """The row at which the loss of ``residuals - t * change`` stops falling, and rows passed.
+    """The row at which the loss of ``residuals - t * change`` stops falling, and the rows passed.
 
-    The loss falls at the rate `descent` at first, and each residual that changes sign takes
-    its `abs(change)` off that rate. Returns None if the rows never use it up.
+    The loss first falls at the rate `descent`, and each residual that changes sign lowers that
+    rate by its `abs(change)`. Returns None if the rate never reaches zero.
     """
-    lateness = change / residuals
-    np.negative(lateness, out=lateness)
+    order_key = change / residuals
+    np.negative(order_key, out=order_key)
     count = _FEW_ROWS
     while True:
-        if 6 * count < len(lateness):
-            order = lateness.argpartition(count)[:count]
-            order = order[lateness[order].argsort()]
+        if 6 * count < len(order_key):
+            order = order_key.argpartition(count)[:count]
+            order = order[order_key[order].argsort()]
         else:
-            order = lateness.argsort()
+            order = order_key.argsort()
         passed = int(np.add.accumulate(np.abs(change[order])).searchsorted(descent))
         if passed < len(order):
             row = int(order[passed])
-            return (row, passed) if lateness[row] < 0 else None
-        if len(order) == len(lateness):
+            return (row, passed) if order_key[row] < 0 else None
+        if len(order) == len(order_key):
             return None
         count *= 8
 
@@ -96,14 +96,14 @@ def exchange(
     rows: Rows,
     tau: float,
     limit: int,
-    tilt: Callable[[], Array],
-    pull: Array | None = None,
+    tie_break: Callable[[], Array],
+    far_gradient: Array | None = None,
 ) -> Vertex:
-    """Walk from the vertex through `rows` to the optimum, in at most `limit` exchanges.
+    """Go from the vertex through `rows` to the optimum, in at most `limit` exchanges.
 
-    `residuals` are those of any fit. Among equal optima, the one whose coefficients have the
-    least product with `tilt()` wins. `pull` is Σ slope × row over rows left out of `design`;
-    with it the loss may have no minimum, and the result is then not `optimal`.
+    `residuals` are those of any fit. Among equal optima, the result is the one whose coefficients
+    have the least inner product with `tie_break()`. `far_gradient` is Σ slope × row over the rows
+    left out of `design`. With it the loss may have no minimum, and the result is not `optimal`.
     """
     rows = rows.copy()
     edges = inverse_of(design.take(rows, axis=0))
@@ -115,12 +115,12 @@ def exchange(
     exchanges = 0
     while True:
         if np.count_nonzero(residuals) < n:
-            _part_ties(residuals)
+            _break_ties(residuals)
         slopes = sides.take(np.signbit(residuals))
         slopes[rows] = 0.0
         gradient = slopes.dot(design)
-        # Raising the fit at a row of the vertex gains this much from the other rows.
-        gains = (gradient if pull is None else gradient + pull).dot(edges)
+        # Raising the fit at a row of the vertex lowers the loss of the other rows at this rate.
+        gains = (gradient if far_gradient is None else gradient + far_gradient).dot(edges)
         lengths = np.sqrt(ones.dot(edges * edges))
         steepness = np.maximum(gains - (1 - tau), -tau - gains) / lengths
         leaving = int(steepness.argmax())
@@ -128,7 +128,7 @@ def exchange(
         if steepness[leaving] < -flat:
             return Vertex(rows, slopes, exchanges, True)
         if steepness[leaving] <= flat:
-            drift = np.sign(gains + middle) * tilt().dot(edges) / lengths
+            drift = np.sign(gains + middle) * tie_break().dot(edges) / lengths
             drift[steepness < -flat] = 0.0
             leaving = int(drift.argmin())
             if drift[leaving] > -_STILL:
@@ -155,7 +155,7 @@ def exchange(
             edges = inverse_of(design.take(rows, axis=0))
 
 
-def _part_ties(residuals: Array) -> None:
+def _break_ties(residuals: Array) -> None:
     """Move zero residuals off zero, by less than any other residual."""
     tied = residuals == 0
     smallest = np.abs(residuals[~tied]).min()

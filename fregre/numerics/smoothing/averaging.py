@@ -1,8 +1,9 @@
-"""One coefficient curve, averaged over its priors and their strengths by restricted likelihood.
+"""One coefficient curve, by Bayesian model averaging over its priors and their variances.
 
-The data are t = R b + e, with independent errors of one variance. Under each prior and strength
-the posterior mean of b is a ridge estimate. With the weights held, their average is linear in t,
-and is itself a ridge estimate: `Penalty` is the penalty that gives it.
+The data are t = R b + e, with independent errors of one variance. Under each prior and each
+strength, which is the prior's variance, the posterior mean of b is a ridge estimate. These
+estimates are weighted by their restricted likelihood. With the weights held fixed, the average is
+linear in t and is itself a ridge estimate, whose penalty is a `Penalty`.
 """
 
 from collections.abc import Sequence
@@ -13,20 +14,20 @@ import scipy
 
 from fregre.numerics.arrays import EPSILON, Array
 
-# The signal's sum of squares over all rows, in error variances. Beyond the last, a Gram matrix
-# cannot tell weak directions from rounding.
+# A strength is the signal's sum of squares over all rows, in error variances. Beyond the last one,
+# a Gram matrix cannot tell weak directions from rounding error.
 _STRENGTHS = 10.0 ** np.arange(0, 12.1, 0.2)[:, None]
 _STRONGEST = 1.001 * _STRENGTHS[-1, 0]
 _LEAST_PENALTY = 0.1 / _STRONGEST
 _LEAST_FREEDOM = 3.0
-# A prior or strength with less weight than this moves nothing.
+# A prior or strength with less weight than this is ignored.
 _NEGLIGIBLE = 1e-14
 _LEAST_LOG_WEIGHT = -150.0
 
 
 @dataclass(frozen=True)
 class Penalty:
-    """The curve is ``factor @ u``, and pays Σ penalty·u²."""
+    """The curve is ``factor @ u``, and its penalty is Σ penalty·u²."""
 
     factor: Array  # (K, K)
     penalty: Array  # (K,), from 0 to 1
@@ -39,20 +40,22 @@ class Penalty:
 
 @dataclass(frozen=True)
 class Average:
+    """The averaged fit to one response."""
+
     weights: Array  # (strengths, priors), summing to 1
     projections: Array  # of t on the directions of each prior in turn
     fitted: Array  # R b
-    mean_variances: Array  # along those directions, over the strengths; a prior's weight is in them
+    mean_variances: Array  # posterior variances along those directions, averaged with the weights
     variance: float  # of an error
 
 
 class Averager:
-    """What does not depend on t: one eigendecomposition for each prior."""
+    """Holds what does not depend on t, which is one eigendecomposition for each prior."""
 
     def __init__(
         self, root: Array, priors: Sequence[Array], unexplained: Array, within: Array | None
     ) -> None:
-        """`root` (r, K) is R, and `unexplained` is R before other curves took their share of it.
+        """`root` (r, K) is R, and `unexplained` is R before it was adjusted for the other curves.
 
         `within` is the R of the contrasts within groups, if there are groups.
         """
@@ -85,10 +88,11 @@ class Averager:
     def average(
         self, t: Array, beyond: float, rows: float, freedom: float, discount: float
     ) -> Average:
-        """`beyond` is the sum of squares outside t; `rows` and `freedom` count independent rows.
+        """Average the fits to t, given the sum of squares `beyond` that lies outside t.
 
-        Scans of one sample share their y, and that is no evidence for a weak signal. So the
-        share `discount` of what the contrasts within groups add to the determinant is taken off.
+        `rows` and `freedom` count independent rows and their degrees of freedom. Scans of one
+        sample share their y, which is no evidence for a weak signal. The share `discount` of what
+        the contrasts within groups add to the determinant is therefore subtracted.
         """
         projections, total = t @ self.images, float(t @ t) + beyond
         explained = np.add.reduceat(self._variances * projections**2, self._starts, axis=1)
@@ -96,7 +100,7 @@ class Averager:
         # Below a signal-to-noise ratio of 1 the prior is flat in the signal's standard deviation.
         log_odds = self._log_odds + np.log(np.minimum(_STRENGTHS / rows, 1)) / 2
         log_odds += discount / 2 * self._within_determinants
-        # It is flat in that of the errors too, or fits through every row would count without limit.
+        # It is flat in that of the errors too, or exact fits would get unbounded weight.
         freedom = max(freedom, _LEAST_FREEDOM)
         weights = _normalised(log_odds - (freedom - 1) / 2 * np.log(misfit))
         variance = float(np.vdot(weights, misfit)) / freedom
@@ -116,9 +120,8 @@ class Averager:
         used = np.repeat(counts, self._sizes)
         roots = np.sqrt(mean_variances[used])
         # The mean posterior covariance is upperᵀ upper. Forming it would square its condition.
-        mixing, upper = scipy.linalg.qr(
-            (self._directions[:, used] * roots).T, mode="economic", check_finite=False
-        )
+        stacked = (self._directions[:, used] * roots).T
+        mixing, upper = scipy.linalg.qr(stacked, mode="economic", check_finite=False)
         seen = self._root @ upper.T
         information, axes = np.linalg.eigh(seen.T @ seen)
 

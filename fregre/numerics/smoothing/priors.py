@@ -10,14 +10,14 @@ from fregre.numerics.arrays import Array
 from fregre.numerics.quadrature import grid_segments
 
 # Length scales, as shares of the grid's range. The Matérn 3/2 kernel allows peaks and corners;
-# the Gaussian one gives away less where β(t) has none.
+# the Gaussian one is more efficient where β(t) has none.
 _MATERN = (0.01, 0.03, 0.08)
 _GAUSSIAN = (0.16, 0.32, 0.64, 1.28)
-# Frequencies, in units of one over the length scale, beyond which a kernel has no variance to
-# speak of. What a high signal-to-noise ratio finds beyond them, a shorter length scale supplies.
+# A kernel's spectrum is cut off at this frequency, in units of one over the length scale. Higher
+# frequencies have little variance, and the priors with shorter length scales supply them.
 _MATERN_BANDWIDTH = 10.0
 _GAUSSIAN_BANDWIDTH = 7.0
-# The cosines are flat at the ends of their interval, so it reaches this many length scales further.
+# The cosines are flat at the ends of their interval, so it is extended by this many length scales.
 _MARGIN = 1.5
 # A gap counts for at most this share of the length that is covered, or it would set the scale.
 _WIDEST_GAP = 0.1
@@ -25,7 +25,7 @@ _WIDEST_GAP = 0.1
 
 @dataclass(frozen=True)
 class Knots:
-    """β(t) runs straight between K knots. With as many knots as grid points, it is free."""
+    """K knots, between which β(t) is linear. With a knot at every grid point it is unrestricted."""
 
     hats: Array  # (m, K), which takes values at the knots to values on the grid
     # Each is an F (K, k), the roughest first: β at the knots is a multiple of F u, for normal u.
@@ -33,7 +33,7 @@ class Knots:
 
     @property
     def reference(self) -> Array:
-        """The prior of middling smoothness, whose leading directions a test looks along."""
+        """The prior of medium smoothness. Tests of a term use its leading directions."""
         return self.priors[_MATERN.index(0.08)]
 
 

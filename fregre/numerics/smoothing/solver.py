@@ -1,6 +1,6 @@
-"""A regression on free columns and on curves that each pay a penalty."""
+"""Penalised regression on some unpenalised ("free") columns and one or more coefficient curves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,8 +14,8 @@ from fregre.numerics.smoothing.averaging import Average, Averager, Penalty
 from fregre.numerics.smoothing.priors import Knots
 from fregre.numerics.smoothing.responses import Response, group_sums
 
-# Many curves get fewer sweeps. The fit is exact for the penalties that they end with.
-_MOST_TURNS, _FEWEST_SWEEPS = 100, 2
+# With many curves, backfitting makes fewer sweeps. The fit is exact for the final penalties.
+_MOST_STEPS, _FEWEST_SWEEPS = 100, 2
 # Sweeps over several curves end when none moves its fitted values by this many standard errors.
 _SWEEP_TOLERANCE = 1e-3
 # A curve is aliased when the free columns leave less than this share of its length.
@@ -41,7 +41,7 @@ class Ridge:
     problem: "Penalised"
     response: Response
     penalties: tuple[Penalty, ...]
-    variance: float  # of a pseudo-error, times the design effect; NaN unless it settled penalties
+    variance: float  # of a pseudo-error, times the design effect; NaN if the penalties were given
 
     @cached_property
     def _factors(self) -> tuple[Array, Array]:
@@ -49,7 +49,7 @@ class Ridge:
         roots = zip(self.problem.roots, self.penalties, strict=True)
         rows = _side_by_side([root @ each.factor for root, each in roots], len(self.problem.axes.T))
         if not self.penalties or (len(self.penalties) == 1 and np.isfinite(self.variance)):
-            # A curve that settled its penalty alone is in these coordinates already.
+            # A single curve that estimated its own penalty is in these coordinates already.
             return rows, np.eye(rows.shape[1])
         upper = np.linalg.qr(np.vstack([rows, np.diag(self._root_penalty)]), mode="r")
         inverse = scipy.linalg.lapack.dtrtri(upper)[0]
@@ -68,16 +68,18 @@ class Ridge:
     def _with_free(self, of_curves: Array) -> Array:
         return np.hstack([np.zeros((len(of_curves), self.problem.free.shape[1])), of_curves])
 
+    def _stacked(self, matrices: Iterable[Array]) -> Array:
+        """Apply each curve's matrix to its u, and stack the results in these coordinates."""
+        parts = map(np.matmul, matrices, self._of_each_curve)
+        return self._with_free(np.vstack([np.empty((0, len(self._factors[1]))), *parts]))
+
     @cached_property
     def q(self) -> Array:
         return np.hstack([self.problem.free, self.problem.axes @ self._factors[0]])
 
     @cached_property
     def inverse(self) -> Array:
-        parts = zip(self.penalties, self._of_each_curve, strict=True)
-        none = np.empty((0, len(self._factors[1])))
-        curves = self._with_free(np.vstack([none, *(each.factor @ to_u for each, to_u in parts)]))
-        overlap = self.problem.overlap
+        curves, overlap = self._stacked(p.factor for p in self.penalties), self.problem.overlap
         return np.vstack([np.eye(len(overlap), curves.shape[1]) - overlap @ curves, curves])
 
     @cached_property
@@ -87,10 +89,8 @@ class Ridge:
 
     @cached_property
     def spread_root(self) -> Array:
-        """Its Gram matrix is the covariance that the doubt about the penalties adds."""
-        parts = zip(self.penalties, self._of_each_curve, strict=True)
-        none = np.empty((0, len(self._factors[1])))
-        return self._with_free(np.vstack([none, *(each.spread.T @ to_u for each, to_u in parts)]))
+        """Its Gram matrix is the covariance that the uncertainty about the penalties adds."""
+        return self._stacked(each.spread.T for each in self.penalties)
 
     @cached_property
     def edfs(self) -> Array:
@@ -107,7 +107,7 @@ class Ridge:
 
 
 class Penalised:
-    """The columns of a regression, with the curves' made orthogonal to the free ones."""
+    """The columns of a regression, with those of the curves made orthogonal to the free ones."""
 
     def __init__(self, free: Array, curves: Sequence[Curve], groups: Rows | None) -> None:
         """`free` (n, p) has orthonormal columns."""
@@ -131,7 +131,7 @@ class Penalised:
 
     @cached_property
     def contrasts(self) -> Array | None:
-        """Takes a vector along the axes to one as long as its departures from the group means."""
+        """Maps a vector along the axes to one whose norm is that of its within-group deviations."""
         if self._groups is None:
             return None
         sizes = group_sums(np.ones((len(self.axes), 1)), self._groups)
@@ -141,17 +141,17 @@ class Penalised:
         return np.sqrt(1 - between[varies, None]) * directions.T[varies] if varies.any() else None
 
     def fit(self, response: Response, norms: Sequence[Any]) -> Ridge:
-        """Settle the penalties under each of `norms` in turn, a curve at a time."""
+        """Estimate the penalties under each of `norms` in turn, by backfitting over the curves."""
         count = len(self.curves)
         penalties: dict[int, Penalty] = {}
         kernels: dict[int, Array] = {}
         parts = np.zeros((count, self.axes.shape[1]))
         for norm in norms:
-            for _ in range(max(_MOST_TURNS // count, _FEWEST_SWEEPS) if count > 1 else 1):
+            for _ in range(max(_MOST_STEPS // count, _FEWEST_SWEEPS) if count > 1 else 1):
                 before = parts.copy()
                 for j in range(count):
                     others = [kernel for k, kernel in kernels.items() if k != j]
-                    turn = _Turn(self, response, j, others)
+                    turn = _BackfitStep(self, response, j, others)
                     response.settle(turn.smooth, norm)
                     penalties[j], parts[j] = turn.averager.penalty(turn.last), turn.own_part
                     if count > 1:
@@ -165,7 +165,7 @@ class Penalised:
     def fit_with(
         self, penalties: Sequence[Penalty], response: Response, norms: Sequence[Any]
     ) -> Ridge:
-        """The fit under penalties that other rows settled."""
+        """The fit under penalties that were estimated from other rows."""
         ridge = Ridge(self, response, tuple(penalties), np.nan)
         q = ridge.q
         traces = response.squares(q).sum(axis=1)
@@ -174,8 +174,8 @@ class Penalised:
         return ridge
 
 
-class _Turn:
-    """One curve's turn. The others keep their penalties, which makes them part of the errors."""
+class _BackfitStep:
+    """One backfitting step. The other curves keep their penalties and count as random effects."""
 
     def __init__(
         self, problem: Penalised, response: Response, position: int, kernels: list[Array]
@@ -218,7 +218,7 @@ class _Turn:
 
         # With groups, the model takes every error to be as large as those between groups.
         rows, shares = len(y) / response.design_effect, response.mix / response.design_effect
-        # A copy of a row has no error of its own. Counted, it would reward a fit through all rows.
+        # A copy of a row has no error of its own. Counting it would favour a fit through all rows.
         freedom = rows - float(shares @ self._free_traces + shares[0] * response.copies)
         self.last = self.averager.average(t, float(left @ left), rows, freedom, 1 - shares[0])
 
@@ -235,5 +235,5 @@ def _whitener(signal: Array) -> Array:
 
 
 def _side_by_side(blocks: list[Array], rows: int) -> Array:
-    """A new matrix in Fortran order, also of no blocks."""
+    """The blocks side by side, as a new matrix in Fortran order. There may be no blocks."""
     return np.vstack([np.empty((0, rows)), *(block.T for block in blocks)]).T

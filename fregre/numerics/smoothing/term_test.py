@@ -1,4 +1,4 @@
-"""A test that some curves have no effect, which owes nothing to the penalty chosen for them.
+"""A test that some curves have no effect, which does not depend on the penalty chosen for them.
 
 It is an F test along the smooth directions in which the curves vary most, with no penalty on those.
 Several numbers of directions are tried, and the p-value allows for that.
@@ -15,9 +15,9 @@ from fregre.numerics.smoothing.solver import Curve, Ridge
 
 _SIZES = (1, 2, 4, 8, 16)
 _UNITS_PER_DIRECTION = 3
-# From so many units on, the sandwich's own error is not worth the work of finding it.
+# With at least this many independent units, the sandwich's own sampling error is ignored.
 _AMPLE_UNITS = 5000
-# Simulated cases: so many levels of a test's statistic, with so many draws for each.
+# The simulation uses this many values of the test statistic, and this many draws for each.
 _LEVELS, _DRAWS = 50, 80
 # A direction this much weaker than the columns that it comes from is rounding error.
 _NEGLIGIBLE = 1e-7
@@ -44,8 +44,8 @@ def nested_test(
     """Test `curves` together with other (n, c) `columns`, which count in every size.
 
     `without` is the least-squares fit of the rest, whose priors are in units of `variance`.
-    `units` are codes of the independent sets of rows; None says that errors are all alike.
-    `slopes` are those of each row's pseudo-residual.
+    `units` label the independent sets of rows, or are None if the errors are independent and have
+    one variance. `slopes` are the derivatives of each row's pseudo-residual.
     """
     from scipy.special import fdtrc
 
@@ -95,12 +95,12 @@ def nested_test(
 def _chance_of_any(least: float, sizes: Rows, count: float) -> float:
     """The chance, with no effect, that the p-value at some size is `least` or below.
 
-    Each size adds its own chance, times the share of those cases in which no smaller size got
-    there first. The share is simulated, so the result keeps its precision however small it is.
+    Each size adds its own probability, times the share of those cases in which no smaller size is
+    significant too. Only the share is simulated, so even a tiny result keeps its precision.
     """
     from scipy.special import betainccinv
 
-    # The explained shares of the sum of squares follow beta laws, independently of their ratios.
+    # The explained shares of the sum of squares are beta distributed, whatever their ratios.
     a, b = sizes / 2, (count - sizes) / 2
     limits = betainccinv(a, b, least)
     beyond = betainccinv(a, b, least * (np.arange(_LEVELS)[:, None] + 0.5) / _LEVELS)

@@ -1,10 +1,13 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from statsmodels.robust import norms
 
 from fregre.numerics.losses.least_squares import LeastSquares
-from fregre.numerics.losses.m_estimator import MEstimator
-from fregre.numerics.losses.mm import Redescending
+from fregre.numerics.losses.m_estimator import HuberNorm, MEstimator
+from fregre.numerics.losses.mm import Bisquare, Redescending
 from fregre.numerics.losses.norms import norm_estimator
 
 
@@ -54,3 +57,23 @@ def test_keeps_its_own_copy():
     estimator = norm_estimator(norm)
     norm.t = 0.1
     assert estimator.norm.t == 2.0
+
+
+def test_the_built_in_norms_equal_those_of_statsmodels():
+    z = np.append(np.linspace(-9, 9, 181), [1.345, 1e30])
+    for ours, theirs, names in [
+        (HuberNorm(1.345), norms.HuberT(1.345), ["weights", "psi", "psi_deriv"]),
+        (Bisquare(4.685), norms.TukeyBiweight(4.685), ["weights", "psi_deriv"]),
+    ]:
+        for name in names:
+            expected = getattr(theirs, name)(z)
+            np.testing.assert_allclose(getattr(ours, name)(z), expected, atol=1e-14)
+
+
+def test_huber_and_mm_fits_do_not_import_statsmodels():
+    code = (
+        "import sys, fregre; nir = fregre.datasets.load_nir(); y = nir.metadata['y_contam']\n"
+        "for fit in fregre.fregre_huber, fregre.fregre_mm: print(fit(nir, y).summary())\n"
+        "assert 'statsmodels' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
