@@ -3,16 +3,18 @@
 A new rule is one more function with the decorator `rule`. It is tested with every feature.
 """
 
-import itertools
 import re
 import tempfile
 from dataclasses import replace
+from functools import cache
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from scipy.interpolate import make_interp_spline
 
 import fregre
 from fregre.sklearn import FregreRegressor
@@ -59,7 +61,7 @@ def saved_without_data(model):
 # Weights
 
 
-@rule(uses={"weights"}, excludes={"weights", "zero_weights"})
+@rule(uses={"weights"}, excludes={"positive_weights", "zero_weights"})
 def equal_weights(model):
     weighted = replace(model, columns=model.columns | {"weights": "w"})
     results = results_after(weighted, lambda each: replace(each, w=np.full(len(each), 3.0)))
@@ -69,6 +71,12 @@ def equal_weights(model):
 @rule(uses={"weights", "given weights"})
 def unit_of_weights(model):
     assert_same(results_after(model, lambda each: replace(each, w=250 * each.w)), model.expected)
+
+
+@rule(uses={"weights", "given weights"}, excludes={"positive_weights"})
+def zero_weight_rows_dropped(model):
+    fit = model.fit(model.training[model.training.w != 0])
+    assert_same(model.results(fit, model.new, without={"training flags"}), model.expected)
 
 
 # Units and order
@@ -216,12 +224,19 @@ def labels_in_lists(model):
 
 @rule(uses=BY_LABEL)
 def labels_in_polars_and_arrow(model):
-    containers = itertools.cycle([pl.from_pandas, pa.Table.from_pandas])
+    containers = cycle([pl.from_pandas, pa.Table.from_pandas])
 
     def curves_in(table):
         return next(containers)(table.rename(columns=str).reset_index())
 
     assert_pairs_by_label(model, curves_in, reference_series(model).sample(frac=1, random_state=0))
+
+
+@rule(uses={"groups", "labels"}, excludes={"ungrouped", "named_groups"})
+def repeated_ids_as_groups(model):
+    grouped = replace(model, columns=model.columns | {"groups": "subject"})
+    training = replace(model.training, id=np.arange(len(model.training)).astype(str))
+    assert_same(grouped.results(grouped.fit(training), model.new), model.expected)
 
 
 def assert_free_of_names(model, name_of):
@@ -255,15 +270,19 @@ def renamed_to_large_integers(model):
 
 
 def assert_transfer_undoes(model, instrument, method):
-    """After a transfer, the new instrument's curves give what the old one's gave before."""
+    """After a transfer, the new instrument's curves give what the old one's gave before.
+
+    The transferred fit must also give that when it has been saved and loaded.
+    """
     new = model.arguments(model.variables(instrument(model.standards)))
     old = model.arguments(model.variables(model.standards))["newdata"]
     curves = new.pop("newdata")
     if model.call == "bare_arrays":
         curves = fregre.fdata(curves, instrument(model.standards).grid)
     moved = model.fitted.transfer(curves, old, method=method, **new)
-    results = model.results(moved, instrument(model.new), without=OF_TRAINING_ROWS)
-    assert_same(results, model.expected)
+    for fit in moved, saved_and_loaded(moved):
+        results = model.results(fit, instrument(model.new), without=OF_TRAINING_ROWS)
+        assert_same(results, model.expected)
 
 
 @rule()
@@ -292,11 +311,44 @@ def one_row_at_a_time(model):
         assert_same(results, {name: model.expected[name].iloc[[row]] for name in results})
 
 
+def fit_and_edit(model, samples):
+    """Fit to a copy of the samples, and then overwrite every array that the fit was given."""
+    samples, given = samples.copy(), {}
+    fit = model.fit(samples, lambda variables: given.update(variables) or variables)
+    arrays = [getattr(samples, name) for name in (*VARIABLES, "grid", "reference")]
+    arrays += [each.data for each in given.values() if isinstance(each, fregre.FData)]
+    for values in arrays:
+        if values.flags.writeable:
+            values[:] = np.roll(values, 1, axis=0) * (3 if values.dtype.kind == "f" else 1)
+    return fit
+
+
 @rule()
 def arrays_edited_later(model):
-    samples = model.training.copy()
-    fit = model.fit(samples)
-    for name in (*VARIABLES, "grid", "reference"):
-        values = getattr(samples, name)
-        values[:] = values[::-1] * (3 if values.dtype.kind == "f" else 1)
+    fit = fit_and_edit(model, model.training)
     assert_same(model.results(fit, model.new), model.expected)
+
+
+@rule(excludes={"missing_values"})
+def large_arrays_edited_later(model):
+    """Curves of over 2 MB are not copied, so a result that reads them again may raise instead."""
+
+    def finer(samples):
+        grid = np.linspace(model.grid[0], model.grid[-1], 6400)
+        return samples.with_curves(lambda x: make_interp_spline(model.grid, x, axis=1)(grid), grid)
+
+    training, new = finer(model.training), finer(model.new)
+    expected, fit = model.results(model.fit(training), new), fit_and_edit(model, training)
+    for name, later in product(expected, [lambda: fit, cache(lambda: saved_and_loaded(fit))]):
+        try:
+            results = model.results(later(), new, without=expected.keys() - {name})
+        except RuntimeError as error:
+            assert "edited after the fit" in str(error)
+        else:
+            assert_same(results, expected)
+
+
+@rule(uses={"update"})
+def updated_without_changes(model):
+    reference = reference_series(model)  # noqa: F841 (update looks up a formula's constants again)
+    assert_same(model.results(fregre.update(model.fitted), model.new), model.expected)

@@ -28,9 +28,15 @@ METHODS = [
     Method(fregre.fregre_robust),
     Method(fregre.fregre_pls, basis="pls"),
     Method(fregre.fregre_auto, lacks=NO_TESTS),
-    Method(fregre.fregre_pc, lacks=NO_CONFIDENCE, excludes=CURVES_ONLY),
-    Method(fregre.fregre_basis, {"nbasis": 7}, lacks=NO_CONFIDENCE, excludes=CURVES_ONLY),
-    Method(fregre.fregre_np, lacks=NO_CONFIDENCE, excludes=CURVES_ONLY),
+    Method(fregre.fregre_pc, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
+    Method(
+        fregre.fregre_basis,
+        {"nbasis": 7},
+        lacks=NO_CONFIDENCE,
+        refuses={"update"},
+        excludes=CURVES_ONLY,
+    ),
+    Method(fregre.fregre_np, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
 ]
 
 # The first row of each list below adds nothing to the call.
@@ -82,13 +88,13 @@ def _missing_values(samples):
 
 WEIGHTS = [
     Feature("unweighted", excludes={"given weights"}),
-    Feature("weights", columns={"weights": "w"}),
+    Feature("positive_weights", columns={"weights": "w"}),
     Feature("zero_weights", columns={"weights": "w"}, training=_zero_weights),
 ]
 
 GROUPS = [
     Feature("ungrouped"),
-    Feature("groups", columns={"groups": "subject"}),
+    Feature("named_groups", columns={"groups": "subject"}),
     Feature("repeated_ids", training=_repeated_ids, uses={"labels"}, excludes={"unique ids"}),
 ]
 
