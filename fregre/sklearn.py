@@ -9,7 +9,7 @@ from fregre.api.calls import fit_read_call, has_two_values, read_call
 from fregre.api.methods import make_method
 from fregre.curves import FData, fdata, match_grid
 from fregre.curves.grids import as_grid, column_order
-from fregre.curves.pairing import pair
+from fregre.curves.labels import labels_of
 from fregre.curves.sources import as_pandas
 from fregre.curves.storage import unmasked
 from fregre.errors import import_extra
@@ -94,8 +94,11 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         self.tau = tau
         self.norm = norm
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to the curves in the rows of X, with `groups` and prior weights as in `fregre_lm`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Fit to the curves in the rows of X, with prior weights and `groups` as in `fregre_lm`.
+
+        Rows are paired by position, as everywhere in scikit-learn, whatever their index.
+        """
         own, grid = _labelled(X), self.argvals
         # Headers that are the values of `argvals` say which column is which.
         if (
@@ -104,10 +107,9 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
             and (grid is None or _is_on(own, as_grid(grid)))
         ):
             grid = own.argvals
-        y, groups, sample_weight = (
-            pair(name, values, X)
-            for name, values in (("y", y), ("groups", groups), ("sample_weight", sample_weight))
-        )
+        ids = labels_of(X).ids if isinstance(X, FData) else None
+        if isinstance(groups, pd.Series | pd.DataFrame):
+            groups = groups.to_numpy(dtype=object)
         X, y = validate_data(
             self, _matrix(X), unmasked(y), y_numeric=True, ensure_min_samples=3, **_CURVES
         )
@@ -116,7 +118,8 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
             method = make_method("lm", basis=self.basis, fpca=self.fpca)
         if sample_weight is not None:
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-        call = read_call(method, fdata(X, grid), y, None, self.ncomp, None, groups, sample_weight)
+        curves = fdata(X, grid, id=ids)
+        call = read_call(method, curves, y, None, self.ncomp, None, groups, sample_weight)
         self.fit_ = fit_read_call(method, call, cut_to_fit=True)
         self._columns = None if own is None else own.argvals
         self._has_grid = grid is not None

@@ -17,6 +17,18 @@ from fregre.numerics.arrays import Array, Mask
 
 _TEXT_PREFIX = "curve "
 _FIELD = re.compile(r"-?\d[\d.]*(e[+-]\d+)?")
+# Arrow reads a folder with the fields of its first file. This field reveals a longer grid.
+_COUNT_FIELD = "n_points"
+
+# For each step such as msc that corrected some curves: its name, and its reference curve in
+# ascending order of the grid.
+References = tuple[tuple[str, Array], ...]
+
+
+def merge_references(parts: Sequence[Any]) -> References:
+    """The references of several sets of curves, without repeats."""
+    pairs = (pair for part in parts for pair in part.references)
+    return tuple({(step, curve.tobytes()): (step, curve) for step, curve in pairs}.values())
 
 
 @total_ordering
@@ -51,7 +63,7 @@ class Curve:
 
 def _is_curve(cell: Any) -> bool:
     if isinstance(cell, dict):  # as Arrow and Polars hand over a cell of a Parquet file
-        return bool(cell) and all(_FIELD.fullmatch(str(key)) for key in cell)
+        return bool(cell) and all(_FIELD.fullmatch(str(k)) or k == _COUNT_FIELD for k in cell)
     return isinstance(cell, Curve) or (isinstance(cell, str) and cell.startswith(_TEXT_PREFIX))
 
 
@@ -84,9 +96,21 @@ def _as_curve(cell: Any) -> Curve:
     if isinstance(cell, Curve):
         return cell
     if isinstance(cell, dict):
-        return Curve(np.array(list(cell.values()), dtype=float), as_grid(list(cell)))
+        points = {key: value for key, value in cell.items() if key != _COUNT_FIELD}
+        if _COUNT_FIELD in cell:
+            _require_own_grid(cell[_COUNT_FIELD] == len(points) and None not in points.values())
+        return Curve(np.array(list(points.values()), dtype=float), as_grid(list(points)))
     numbers = np.array(cell.removeprefix(_TEXT_PREFIX).replace("=", " ").split(), dtype=float)
     return Curve(numbers[1::2], as_grid(numbers[::2]))
+
+
+def _require_own_grid(is_own: bool) -> None:
+    if not is_own:
+        raise ValueError(
+            "The Parquet files hold curves on different grids, and were all read with the grid of "
+            "the first. Read each file by itself, and bring the curves onto one grid with "
+            "fd.resample(grid) before you join the tables."
+        )
 
 
 @register_extension_dtype
@@ -146,8 +170,13 @@ class CurveDtype(ExtensionDtype):
         return self if all(alike) else None
 
     def __from_arrow__(self, array: Any) -> "CurveArray":
-        columns = [field.to_numpy(zero_copy_only=False) for field in array.flatten()]
-        grid = as_grid([field.name for field in array.type])
+        fields = dict(zip((field.name for field in array.type), array.flatten(), strict=True))
+        counts = fields.pop(_COUNT_FIELD).unique().to_pylist() if _COUNT_FIELD in fields else []
+        # A missing point is written as NaN, so a null is a point that some file did not have.
+        has_all = all(field.null_count == array.null_count for field in fields.values())
+        _require_own_grid(has_all and set(counts) <= {None, len(fields)})
+        columns = [field.to_numpy(zero_copy_only=False) for field in fields.values()]
+        grid = as_grid(list(fields))
         names = json.loads((array.type[0].metadata or {}).get(b"names", "null"))
         return CurveArray(np.column_stack(columns).astype(np.float64), CurveDtype(grid), names)
 
@@ -157,11 +186,13 @@ class CurveArray(ExtensionArray):
 
     _readonly = False  # pandas sets it on what Series.values returns
 
-    def __init__(self, matrix: Array, dtype: CurveDtype, names: dict[str, str] | None) -> None:
-        self.matrix, self._dtype, self.names = matrix, dtype, names
+    references: References = ()
+
+    def __init__(self, matrix: Array, dtype: CurveDtype, names: Any, references: Any = ()) -> None:
+        self.matrix, self._dtype, self.names, self.references = matrix, dtype, names, references
 
     def _like(self, matrix: Array) -> "CurveArray":
-        return CurveArray(matrix, self._dtype, self.names)
+        return CurveArray(matrix, self._dtype, self.names, self.references)
 
     @classmethod
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> "CurveArray":
@@ -195,7 +226,8 @@ class CurveArray(ExtensionArray):
 
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence["CurveArray"]) -> "CurveArray":
-        return to_concat[0]._like(np.concatenate([part.matrix for part in to_concat]))
+        first, matrix = to_concat[0], np.concatenate([part.matrix for part in to_concat])
+        return cls(matrix, first.dtype, first.names, merge_references(to_concat))
 
     def _rows_of(self, cells: Any) -> Array:
         """One cell or several as a matrix on this grid."""
@@ -230,7 +262,7 @@ class CurveArray(ExtensionArray):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if dtype is not None and np.dtype(dtype).kind in "fiu":
-            raise TypeError("A column of curves is no vector of numbers. Use fdata(column).data.")
+            raise TypeError("A column of curves is not numeric. Use fdata(column).data.")
         if copy is False:
             raise ValueError("The cells of a column of curves are made on demand, never shared.")
         return np.fromiter(self, dtype=object, count=len(self))
@@ -242,6 +274,8 @@ class CurveArray(ExtensionArray):
         fields = [pyarrow.field(repr(point), "float64") for point in self._dtype.grid.tolist()]
         fields[0] = fields[0].with_metadata({"names": json.dumps(self.names)})
         columns = list(map(pyarrow.array, np.ascontiguousarray(self.matrix.T)))
+        fields.append(pyarrow.field(_COUNT_FIELD, "int64"))
+        columns.append(pyarrow.array(np.full(len(self), len(columns), dtype=np.int64)))
         mask = pyarrow.array(self.isna())
         return pyarrow.StructArray.from_arrays(columns, fields=fields, mask=mask)
 

@@ -11,10 +11,10 @@ from fregre.curves import sources
 from fregre.curves.column import Curve, CurveArray, holds_curves, is_list_of_cells
 from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import as_grid, default_grid
-from fregre.curves.labels import RowLabels, as_text, id_column, take_rows
+from fregre.curves.joining import join_to_scans
+from fregre.curves.labels import RowLabels, as_ids, as_text, id_column, take_rows
 from fregre.curves.pairing import pair, row_order
 from fregre.curves.reading.tables import empty_rows, read_table
-from fregre.curves.selection import as_ids
 from fregre.curves.sources import Parts
 from fregre.curves.storage import as_matrix, hold
 from fregre.numerics.arrays import Array
@@ -38,8 +38,9 @@ def fdata(
     mdata : array-like of shape (n, m) or (m,), DataFrame, or another library's curves
         A row per curve, with NaN for missing points. Also a wide table headed by grid values or
         a long one with columns id, t and value (of pandas, Polars or Arrow), a column made by
-        `FData.to_series`, a list of `FData` to stack, an ``FDataGrid``, or an R fdata object read
-        by ``rdata``. Up to 2 MB is copied; a larger array is held as a read-only view, so an
+        `FData.to_series`, a list of `FData`, tables or Series to stack, an ``FDataGrid``, or an
+        R fdata object read by ``rdata``.
+        Up to 2 MB is copied; a larger array is held as a read-only view, so an
         ``np.memmap`` is not loaded, and neither is a Dask array.
     argvals : array-like of shape (m,), optional
         The grid: distinct numbers in any order. By default what `mdata` says, else 1, ..., m.
@@ -53,7 +54,8 @@ def fdata(
         A name for each curve; by default a table's column ``id``, its row names or a column such
         as ``sample``, else ``obs_1``, ``obs_2`` and so on.
     metadata : DataFrame or dict of n rows, optional
-        Scalar columns, added to those of a table. Labelled rows are paired by id or index.
+        Scalar columns, added to those of a table. Labelled rows are paired by id or index. A
+        table with one row for each sample is joined to replicate scans by id.
     columns : list of headers, slice or mask, optional
         The curve columns of a wide table, or the names (id, t, value) in a long one.
 
@@ -111,6 +113,8 @@ def fdata(
         metadata,
         index,
         parts.origin,
+        parts.references,
+        parts.quadrature if grid.tobytes() == np.asarray(parts.argvals).tobytes() else None,
     )
 
 
@@ -123,9 +127,23 @@ def is_list_of_tables(value: Any) -> bool:
     """Whether it lists sets of curves, tables or rows of tables, whose headers give their grids."""
     if not isinstance(value, list | tuple) or not value:
         return False
-    if all(isinstance(part, pd.Series) for part in value):
-        return not all(part.index.equals(value[0].index) for part in value)
-    return all(isinstance(part, FData | pd.DataFrame) for part in value)
+    return all(isinstance(part, FData | pd.Series) or hasattr(part, "columns") for part in value)
+
+
+def _stacked(parts: Any) -> Any:
+    """Tables as a list of FData, or Series that each hold one curve as one table."""
+    if not all(isinstance(part, pd.Series) and not holds_curves(part) for part in parts):
+        return [fdata(part) for part in parts]
+    # A name that all of them have, such as "absorbance", is not the id of a sample.
+    if len(parts) > 1 and len({part.name for part in parts}) == 1:
+        parts = [part.rename(None) for part in parts]
+    if not all(part.index.equals(parts[0].index) for part in parts):
+        return [fdata(part) for part in parts]
+    names = [part.name for part in parts]
+    index = None if all(name is None for name in names) else names
+    return pd.DataFrame(
+        np.array([part.to_numpy() for part in parts]), index, parts[0].index
+    ).infer_objects()
 
 
 def _as_table(mdata: Any) -> Any:
@@ -133,11 +151,13 @@ def _as_table(mdata: Any) -> Any:
     if isinstance(mdata, np.ndarray | pd.DataFrame):
         return mdata
     if isinstance(mdata, pd.Series):
+        if len(mdata) and isinstance(mdata.iloc[0], pd.Series):
+            return _stacked([cell.rename(label) for label, cell in mdata.items()])
         if holds_curves(mdata) or (len(mdata) and np.ndim(mdata.iloc[0]) >= 1):
             return mdata
         return mdata.to_frame().T.infer_objects()
     if is_list_of_tables(mdata):
-        return [fdata(part) for part in mdata]
+        return _stacked(mdata)
     if isinstance(mdata, Mapping):
         return mdata if {"data", "argvals"} <= mdata.keys() else pd.DataFrame(mdata)
     return mdata
@@ -148,7 +168,8 @@ def _take_apart(mdata: Any) -> Parts:
         return Parts(mdata)
     if isinstance(mdata, FData):
         labels = (mdata.names, mdata._ids, mdata.metadata, mdata.index, mdata.origin)
-        return Parts(mdata.data, mdata.argvals, mdata._rangeval, *labels)
+        learned = (mdata.references, mdata.quadrature)
+        return Parts(mdata.data, mdata.argvals, mdata._rangeval, *labels, *learned)
     if isinstance(mdata, pd.Series):
         if holds_curves(mdata):
             return sources.from_column(mdata.array, mdata.index)
@@ -244,6 +265,10 @@ def _as_frame(metadata: Any) -> pd.DataFrame:
 def _paired(metadata: Any, rows: RowLabels) -> pd.DataFrame:
     """A copy of `metadata` as a table, in the order of the curves and under their index."""
     frame = _as_frame(metadata)
+    joined = join_to_scans(rows, {"metadata": frame})
+    if joined.unmatched is not None:
+        index = pd.RangeIndex(rows.count or 0) if rows.index is None else rows.index
+        return joined.inputs["metadata"].set_axis(index)
     if len(frame) != rows.count:
         raise ValueError(f"metadata has {len(frame)} rows, but there are {rows.count} curves.")
     pieces = metadata.values() if isinstance(metadata, Mapping) else [metadata]

@@ -9,16 +9,14 @@ import pandas as pd
 
 from fregre.arguments import whole_number
 from fregre.curves.arithmetic import Arithmetic, in_grid_order, require_same_order
-from fregre.curves.column import CurveArray, CurveDtype
+from fregre.curves.column import CurveArray, CurveDtype, References, merge_references
 from fregre.curves.filters import Filter, difference_filter, interpolation_filter
-from fregre.curves.frames import long_frame, wide_frame
+from fregre.curves.frames import as_series, long_frame, wide_frame
 from fregre.curves.grids import as_grid, require_column_order
-from fregre.curves.labels import id_column, labels_of
-from fregre.curves.numbered import as_series
+from fregre.curves.labels import as_ids, id_column, labels_of
 from fregre.curves.pairing import pair
 from fregre.curves.printouts import CurveSummary, outline, summarise
-from fregre.curves.selection import as_ids, positions
-from fregre.curves.storage import column_means, in_memory, take, transform
+from fregre.curves.storage import column_means, in_memory, positions, take, transform
 from fregre.display.report import Facts, Printable, Report
 from fregre.numerics.arrays import Array, CurveMatrix
 from fregre.numerics.linalg.blocks import is_dask, require_in_memory
@@ -56,6 +54,10 @@ class FData(Arithmetic, Printable):
         The row index of the pandas object that the curves came from.
     origin : str or None
         Which columns of a table were taken as the curves.
+    references : tuple
+        The reference curves that `msc`, `emsc` and `fdata_cen` used on these curves.
+    quadrature : ndarray of shape (m,), or None
+        The integration weights of the fit, if this is its β(t). None stands for Simpson's rule.
 
     Examples
     --------
@@ -67,6 +69,8 @@ class FData(Arithmetic, Printable):
 
     fdata2d = False
     origin: str | None = None
+    references: References = ()
+    quadrature: Array | None = None
 
     def __init__(
         self,
@@ -78,13 +82,15 @@ class FData(Arithmetic, Printable):
         metadata: pd.DataFrame | None = None,
         index: pd.Index | None = None,
         origin: str | None = None,
+        references: References = (),
+        quadrature: Array | None = None,
     ) -> None:
         self.data = data
         self.argvals = argvals
         self.names = dict(DEFAULT_NAMES if names is None else names)
         self.metadata = metadata
         self.index = index
-        self.origin = origin
+        self.origin, self.references, self.quadrature = origin, references, quadrature
         self._rangeval = rangeval
         # An array of strings; or, for the default ids, a range or Index of row numbers from 0.
         self._ids = range(data.shape[0]) if id is None else id
@@ -129,10 +135,13 @@ class FData(Arithmetic, Printable):
             return NotImplemented
         arrays = [self._operand(value) for value in inputs]
         result = getattr(ufunc, method)(*arrays, **options)
-        longest = max((value for value in inputs if isinstance(value, FData)), key=len)
+        operands = [value for value in inputs if isinstance(value, FData)]
+        longest = max(operands, key=len)
         is_curves = getattr(result, "shape", None) == longest.shape and result.dtype.kind == "f"
         if is_curves and method == "__call__" and ufunc.signature is None:
-            return longest._with_values(result, None if longest is self else self.argvals.copy())
+            result = longest._with_values(result, None if longest is self else self.argvals.copy())
+            result.references = merge_references(operands)
+            result.quadrature = own_quadrature(operands, self.argvals)
         return result
 
     def _operand(self, value: Any) -> Any:
@@ -165,6 +174,7 @@ class FData(Arithmetic, Printable):
         rows = positions(row_key, len(self), "curves")
         columns = positions(column_key, len(self.argvals), "grid points")
         grid = as_grid(self.argvals[columns], "The selection of columns")
+        keeps_weights = self.quadrature is not None and len(grid) == len(self.argvals)
         ids = self._ids
         if isinstance(ids, range) and not isinstance(rows, slice):
             ids = pd.Index(ids.start + ids.step * rows)
@@ -179,6 +189,8 @@ class FData(Arithmetic, Printable):
             None if self.metadata is None else self.metadata.iloc[rows].copy(),
             None if self.index is None else self.index[rows],
             self.origin,
+            self.references,
+            self.quadrature[columns] if keeps_weights else None,
         )
 
     def _with_values(self, data: CurveMatrix, grid: Array | None = None) -> "FData":
@@ -192,7 +204,15 @@ class FData(Arithmetic, Printable):
             None if self.metadata is None else self.metadata.copy(),
             self.index,
             self.origin,
+            self.references,
+            self.quadrature if grid is None else None,
         )
+
+    def with_quadrature(self, weights: Array) -> "FData":
+        """The same curves, to be integrated with these weights, one for each grid point."""
+        result = self._with_values(self.data)
+        result.quadrature = weights
+        return result
 
     def _filtered(self, function: Filter, grid: Array | None = None) -> "FData":
         width = len(self.argvals if grid is None else grid)
@@ -228,8 +248,8 @@ class FData(Arithmetic, Printable):
 
         pandas pairs rows by label. The Series has the index of the table that the curves or their
         metadata came from; pass ``index=df.index`` to pair by position. Curves without either
-        are numbered from 0. A table of as many rows with other labels takes those by id or by
-        position, and refuses them if its labels are the same numbers in another order.
+        are numbered from 0, and pandas pairs them by those numbers. If you assign them to a table
+        that has as many rows but other labels, as after a filter, they pair by id or by position.
 
         Examples
         --------
@@ -240,7 +260,7 @@ class FData(Arithmetic, Printable):
         0  22.5  [2.618, ..., 2.819]
         """
         values = np.array(in_memory(self.data, "to_series"))
-        array = CurveArray(values, CurveDtype(self.argvals), dict(self.names))
+        array = CurveArray(values, CurveDtype(self.argvals), dict(self.names), self.references)
         if index is not None:
             return pd.Series(array, index, name=name, copy=False)
         return as_series(array, labels_of(self), name)
@@ -342,3 +362,11 @@ class FData(Arithmetic, Printable):
             segments=grid_segments(self.argvals),
             ax=ax,
         )
+
+
+def own_quadrature(operands: list[Any], grid: Array) -> Array | None:
+    """The weights of the first operand that has its own, in the order of `grid`."""
+    for curves in operands:
+        if isinstance(curves, FData) and curves.quadrature is not None:
+            return curves.quadrature[require_column_order(curves.argvals, grid, "β(t)")]
+    return None

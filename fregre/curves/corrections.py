@@ -12,7 +12,7 @@ from fregre.curves.container import FData
 from fregre.curves.filters import stretches_of
 from fregre.curves.grids import describe_grid
 from fregre.curves.matching import match_grid
-from fregre.curves.preprocessing import FLAT, given_or_mean, mean_curve
+from fregre.curves.preprocessing import FLAT, given_or_mean, mean_curve, with_reference
 from fregre.curves.steps import step
 from fregre.errors import import_extra
 from fregre.numerics.arrays import Array, Rows
@@ -133,7 +133,8 @@ def emsc(
             "Nothing is left of the reference of emsc without the polynomial and the interferents. "
             "Pass a typical curve as reference, or a lower polyorder."
         )
-    return curves._filtered(partial(_correct_scatter, shapes, own, target - own))
+    corrected = curves._filtered(partial(_correct_scatter, shapes, own, target - own))
+    return with_reference(corrected, "emsc", target)
 
 
 def _correct_scatter(shapes: Array, own: Array, shared: Array, block: Array) -> Array:

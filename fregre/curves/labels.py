@@ -1,28 +1,29 @@
-"""What the rows of an input are called."""
+"""The labels of an input's rows: its sample ids and its pandas index."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.curves.selection import as_id, as_ids
 from fregre.numerics.arrays import Mask, Rows
 
 _ID_HEADER = re.compile(
     r"\s*(?:(id)|(sample[\W_]*(?:id|name|code|n[or]\.?|number|#))|(sample))\s*", re.IGNORECASE
 )
-# A column "sample" that repeats fewer values than this holds kinds of sample, not their names.
+# A column that repeats fewer values than this is a factor, and does not name samples.
 FEWEST_IDS = 5
+LARGEST_EXACT_FLOAT = 2**53
 _SEQUENCES = (pd.Series, list, tuple, range)
 
 
 @dataclass(frozen=True)
 class RowLabels:
-    """What the rows of an input are called."""
+    """The sample ids and the index of an input's rows, as far as it has them."""
 
     count: int | None  # None for what has no rows
     index: pd.Index | None = None
@@ -50,6 +51,10 @@ class RowLabels:
         """Whether the rows go by nothing but their numbers from 0."""
         return self.ids is None and (self.index is None or is_counting(self.index))
 
+    def shares_index_with(self, other: "RowLabels") -> bool:
+        """Whether both have the same index object, and so were taken from one table."""
+        return self.index is not None and other.index is not None and self.index.is_(other.index)
+
     def describe(self, row: int) -> str:
         """A row as an error names it: by the user's own label, unless that is its position."""
         labels = self.index if self.ids is None else self.ids
@@ -61,7 +66,7 @@ class RowLabels:
 def id_column(table: pd.DataFrame) -> Any:
     """The header of the column of ids, if there is one.
 
-    That is ``id``; else, unless the index names the rows, such as ``Sample ID`` or ``sample``.
+    A column ``id`` always counts. One such as ``Sample ID`` counts unless the index holds ids.
     """
     headers = table.columns.tolist() if table.columns.dtype.kind == "O" else []
     found = _id_headers(tuple(headers))
@@ -95,7 +100,7 @@ def labels_of(value: Any) -> RowLabels:
         return RowLabels(len(value), value.index, columns=value)
     if isinstance(value, pd.DataFrame):
         header = id_column(value)
-        # Row names, as pandas reads them from a file that R or pandas wrote.
+        # pandas gives this header to the row names in a file that R or pandas wrote.
         if header is None and "Unnamed: 0" in value.columns and value.columns[0] == "Unnamed: 0":
             names = value["Unnamed: 0"]
             is_reordered = names.dtype.kind == "i" and not names.is_monotonic_increasing
@@ -112,7 +117,7 @@ def labels_of(value: Any) -> RowLabels:
 
 
 def labels_in_dict(entries: Mapping[Any, Any]) -> dict[Any, RowLabels]:
-    """The labels of those entries of a dict that its entry of ids speaks for, as in a table."""
+    """The labels that a dict's entry of ids gives to its other entries, as in a table."""
     header = next(iter(_id_headers(tuple(entries))), None)
     if header is None or np.ndim(entries[header]) != 1:
         return {}
@@ -143,6 +148,64 @@ def take_rows(value: Any, rows: Rows | Mask | None) -> Any:
     if rows is None:
         return value
     return value.iloc[rows] if isinstance(value, pd.Series | pd.DataFrame) else value[rows]
+
+
+def as_ids(labels: Any, count: int) -> np.ndarray:
+    """A string for each curve. A blank one becomes ``obs_`` and the number of its row."""
+    if isinstance(labels, str) or not np.iterable(labels):
+        labels = [labels]
+    ids = np.array([as_id(label) or f"obs_{k}" for k, label in enumerate(labels, 1)], dtype=object)
+    if len(ids) != count:
+        raise ValueError(f"id has {len(ids)} values, but there are {count} curves.")
+    return ids
+
+
+def as_id(label: Any) -> str:
+    """A label as text, which is empty if the label is missing."""
+    if isinstance(label, str):
+        return label.strip()
+    if label is None or label is pd.NA or label != label:
+        return ""
+    if isinstance(label, datetime | np.datetime64):
+        return str(pd.Timestamp(label)).removesuffix(" 00:00:00")
+    # One blank cell makes pandas read a whole column of 7 as 7.0.
+    if isinstance(label, float) and label.is_integer():
+        require_exact(label)
+        return str(int(label))
+    return str(label).strip()
+
+
+def require_exact(label: Any) -> None:
+    """Refuse a long whole number that was read as a float, since different labels may be merged."""
+    if isinstance(label, float) and LARGEST_EXACT_FLOAT < abs(label) < 2**64:
+        raise ValueError(
+            f"The label {label:.17g} is a floating-point number, which cannot hold that many "
+            "digits, so different labels may have become equal. Read the column as text or as "
+            'whole numbers, with dtype=str or dtype="Int64".'
+        )
+
+
+def has_long_numbers(column: pd.Series) -> bool:
+    """Whether a column has numbers so large that a float cannot hold each whole one."""
+    return column.dtype.kind in "iuf" and bool((column.abs() > LARGEST_EXACT_FLOAT).any())
+
+
+def with_exact_integers(table: Any) -> Any:
+    """A table or a column whose long integers will stay exact when it gets missing cells."""
+    if table.ndim == 1:
+        is_long = table.dtype.kind in "iu" and has_long_numbers(table)
+        return table.convert_dtypes() if is_long else table
+    table = table.copy(deep=False)
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind in "iu":
+            table.isetitem(position, with_exact_integers(table.iloc[:, position]).array)
+    return table
+
+
+def name_rows(ids: pd.Index, most: int = 10) -> str:
+    """Samples as a printout lists them: by the labels that tables and plots give them too."""
+    text = ", ".join(map(str, ids[:most])) + f" and {len(ids) - most} more" * (len(ids) > most)
+    return text if names_samples(ids) or not len(ids) else f"{text} (row index, counted from 0)"
 
 
 def as_text(labels: Any) -> pd.Index:

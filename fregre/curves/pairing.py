@@ -1,22 +1,25 @@
 """The one rule for pairing the rows of two inputs.
 
 1. Where both have ids, rows pair by id. The ids of a table are its id column, else an index that
-   has a name or holds anything but whole numbers.
+   has a name or holds anything but whole numbers. Where ids are absent or differ, any column of
+   names that the other side has too serves as the ids.
 2. Else, where both have an index, rows pair by index. An index may also hold the other's ids.
 3. Else they pair by position.
 
 Labels that disagree are an error, and so are labels that allow two different pairings.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.curves.crosschecks import check_by_columns, holds_column
 from fregre.curves.labels import (
+    FEWEST_IDS,
     RowLabels,
     as_text,
     is_counting,
@@ -24,7 +27,12 @@ from fregre.curves.labels import (
     names_samples,
     take_rows,
 )
+from fregre.curves.reading.headers import is_unnamed
 from fregre.numerics.arrays import Rows
+
+# Two tables may hold the same dates for different events, so dates are not taken for names.
+_DATE = re.compile(r"\s*\d+[-/.]\d+[-/.]\d+([ T][\d:.+Z]+)?\s*")
+_MOST_COMPARED = 20
 
 
 def pair(name: str, values: Any, rows: Any, owner: str = "the curves") -> Any:
@@ -39,7 +47,7 @@ def pair(name: str, values: Any, rows: Any, owner: str = "the curves") -> Any:
 def pair_all(
     inputs: Mapping[str, Any], given: Mapping[str, RowLabels] | None = None
 ) -> tuple[dict[str, Any], RowLabels]:
-    """Several inputs in the order of the first, and what their rows are called.
+    """Several inputs in the order of the first, and the labels of their rows.
 
     `given` has the labels of those that do not show their own, such as the columns of a table.
     Once one input has to be reordered, another without labels could be in either order.
@@ -58,7 +66,8 @@ def pair_all(
             known = _joined(known, theirs, order)
     moved = next((name for name, order in orders.items() if order is not None), "")
     for name, theirs in labels.items() if moved else ():
-        if orders[name] is None and not _is_told_apart(theirs, labels[moved], known):
+        stayed = orders[name] is None and name != owner
+        if stayed and not _is_told_apart(theirs, labels[moved], known):
             raise ValueError(
                 f"The rows of {moved} are in another order than those of {owner}, and {name} has "
                 "no labels that say which of the two orders it is in. Put them all in one order, "
@@ -80,8 +89,8 @@ def _joined(ours: RowLabels, theirs: RowLabels, order: Rows | None) -> RowLabels
 
 
 def _is_told_apart(theirs: RowLabels, moved: RowLabels, ours: RowLabels) -> bool:
-    """Whether an input that stayed in our order cannot as well be in that of the one that moved."""
-    if theirs.ids is not None:
+    """Whether the labels of an input show that it is in our order, and not in that of `moved`."""
+    if theirs.ids is not None or theirs.shares_index_with(ours):
         return True
     if theirs.index is None or ours.index is None or not theirs.index.equals(ours.index):
         return False
@@ -92,20 +101,18 @@ def row_order(name: str, theirs: RowLabels, owner: str, ours: RowLabels) -> Rows
     """For each of our rows, the position of its partner among theirs. None if no row moves."""
     if theirs.count != ours.count:
         return None
+    if theirs.shares_index_with(ours) and (theirs.own_ids is None or ours.own_ids is None):
+        return None
+    if _is_column_of(theirs.columns, ours.columns):
+        return None
+    theirs, ours = with_shared_ids(theirs, ours)
     if theirs.is_blank or ours.is_blank:
-        check_by_columns(name, theirs, owner, ours, None)
+        _check_by_columns(name, theirs, owner, ours, None)
         return None
-    is_one_table = (
-        theirs.index is not None and ours.index is not None and theirs.index.is_(ours.index)
-    )
-    if is_one_table and (theirs.own_ids is None or ours.own_ids is None):
-        return None
-    if isinstance(theirs.columns, pd.Series) and holds_column(ours.columns, theirs.columns):
-        return None
-    orders = _readings(theirs, ours)
+    orders = _possible_orders(theirs, ours)
     if orders and all(np.array_equal(order, orders[0]) for order in orders[1:]):
         order = None if (np.diff(orders[0]) == 1).all() else orders[0]
-        check_by_columns(name, theirs, owner, ours, order)
+        _check_by_columns(name, theirs, owner, ours, order)
         return order
     kinds = [
         ("index", e.index) if e.own_ids is None else ("ids", e.own_ids) for e in (theirs, ours)
@@ -124,7 +131,58 @@ def row_order(name: str, theirs: RowLabels, owner: str, ours: RowLabels) -> Rows
     )
 
 
-def _readings(theirs: RowLabels, ours: RowLabels) -> list[Rows]:
+def _is_column_of(column: Any, table: Any) -> bool:
+    if not (isinstance(column, pd.Series) and isinstance(table, pd.DataFrame)):
+        return False
+    is_derived = table.index.is_(column.index)  # as np.log(lab["y"]) is
+    return is_derived or (column.name in table.columns and column.equals(table[column.name]))
+
+
+def with_shared_ids(theirs: RowLabels, ours: RowLabels) -> tuple[RowLabels, RowLabels]:
+    """Both labels, with the names that they have in common as ids, whatever their headers."""
+    if all(each.ids is not None for each in (theirs, ours)) and (
+        _equal(theirs.ids, ours.ids) or mostly_shared(as_text(theirs.ids), as_text(ours.ids))
+    ):
+        return theirs, ours
+    best, highest = (theirs, ours), (0, False)
+    their_names = _possible_ids(theirs)
+    for first, second in product(their_names, _possible_ids(ours) if their_names else ()):
+        left, right = as_text(first), as_text(second)
+        score = len(left.intersection(right)), left.equals(right)
+        are_equal_ids = score[1] and (first is theirs.ids or second is ours.ids)
+        is_key = are_equal_ids or left.is_unique or right.is_unique
+        if is_key and score > highest and mostly_shared(left, right):
+            best, highest = (replace(theirs, own_ids=first), replace(ours, own_ids=second)), score
+    return best
+
+
+def _possible_ids(labels: RowLabels) -> list[Any]:
+    """The ids of some rows, and each of their columns of text that could name samples."""
+    found = [] if labels.ids is None else [labels.ids]
+    for column in _columns_of(labels, "O").values():
+        cells = column.dropna()
+        is_text = len(cells) and isinstance(cells.iloc[0], str)
+        if is_text and not _DATE.fullmatch(cells.iloc[0]) and cells.nunique() >= FEWEST_IDS:
+            found.append(column.array)
+    return found
+
+
+def _columns_of(labels: RowLabels, kinds: str) -> dict[Any, pd.Series]:
+    """The first few columns of these kinds of dtype that came with some rows."""
+    table = labels.columns
+    if not isinstance(table, pd.DataFrame):
+        return {}
+    dtypes = enumerate(table.dtypes.tolist())
+    chosen = [j for j, dtype in dtypes if dtype.kind in kinds and "curves" not in dtype.name]
+    return {table.columns[j]: table.iloc[:, j] for j in chosen[:_MOST_COMPARED]}
+
+
+def mostly_shared(first: pd.Index, second: pd.Index) -> bool:
+    """Whether more than half of the smaller set of labels is in the other set."""
+    return 2 * len(first.intersection(second)) > min(first.nunique(), second.nunique())
+
+
+def _possible_orders(theirs: RowLabels, ours: RowLabels) -> list[Rows]:
     """Every pairing that the labels allow."""
     unmoved = np.arange(ours.count or 0)
     by_index = _match(theirs.index, ours.index)
@@ -136,7 +194,7 @@ def _readings(theirs: RowLabels, ours: RowLabels) -> list[Rows]:
         agreeing = (order for order in by_index if _equal(theirs.ids[order], ours.ids))
         orders = _match(theirs.ids, ours.ids) or list(agreeing)
         if not orders and not as_text(theirs.ids).isin(as_text(ours.ids)).any():
-            # A row counter that was saved with one table is no rival to the ids of the other.
+            # A row counter that was saved with one table does not contradict the other's ids.
             return by_index if _are_row_numbers(theirs) or _are_row_numbers(ours) else []
         return orders
 
@@ -180,7 +238,7 @@ def _match(theirs: Any, ours: Any) -> list[Rows]:
     if theirs is None or ours is None:
         return []
     for numbers, other in ((theirs, ours), (ours, theirs)):
-        # Row numbers against names, the usual case, is settled without spelling them all out.
+        # Row numbers against names, the usual case, is settled without converting all to text.
         if numbers.dtype.kind == "i" and len(other) and str(other[0])[:1].isalpha():
             return []
     if _equal(theirs, ours):
@@ -217,3 +275,45 @@ def _mismatch(theirs: Any, ours: Any) -> str:
         return f" ({alone[0]!r} is in only one of them)"
     repeated = theirs[theirs.duplicated()]
     return f" ({repeated[0]!r} is repeated, and their orders differ)" if len(repeated) else ""
+
+
+def _check_by_columns(
+    name: str, theirs: RowLabels, owner: str, ours: RowLabels, order: Rows | None
+) -> None:
+    """Refuse a pairing under which two columns hold the same values in different orders."""
+    by_id = theirs.ids is not None and ours.ids is not None
+    # Repeated ids leave the order of a sample's own rows open, which a visit's number may show.
+    if by_id and pd.Index(ours.ids).is_unique:
+        return
+    agreeing, shuffled, left = 1, [], _compared(theirs)
+    right = _compared(ours) if left else {}
+    for (header, first), (other, second) in product(left.items(), right.items()):
+        is_float = "f" in (first.dtype.kind, second.dtype.kind)
+        if header != other and (by_id or is_float or not first.is_unique):
+            continue
+        cells = [take_rows(first, order).to_numpy(dtype=object), second.to_numpy(dtype=object)]
+        codes, values = pd.factorize(np.concatenate(cells))
+        a, b = codes.reshape(2, -1)
+        if (a == b).all():
+            # Two saved row counters agree whatever the rows are.
+            is_counter = is_unnamed(header) or is_unnamed(other)
+            agreeing = agreeing if is_counter else max(agreeing, len(values))
+        elif (np.sort(a) == np.sort(b)).all() and not (by_id and is_float):
+            is_key = first.dtype.kind in "OM" or (not is_float and first.is_unique)
+            shuffled.append((len(values), is_key, header, other))
+    if not shuffled or agreeing == ours.count:
+        return
+    distinct, is_key, header, other = max(shuffled, key=lambda found: found[0])
+    # One measurement alone may have been shuffled on purpose, as in a permutation test.
+    if by_id or (distinct > max(agreeing, FEWEST_IDS - 1) and (is_key or len(shuffled) > 1)):
+        raise ValueError(
+            f"The column {header!r} comes with {name} and {other!r} with {owner}. They hold the "
+            "same values in different orders, so the rows are not the same samples. Put the rows "
+            "in one order, or index both tables by a column that names the samples."
+        )
+
+
+def _compared(labels: RowLabels) -> dict[Any, pd.Series]:
+    """The columns of some rows and their ids, if those are not a column already."""
+    ids = {} if labels.ids is None else {"id": pd.Series(labels.ids)}
+    return ids | _columns_of(labels, "f") | _columns_of(labels, "OMiub")

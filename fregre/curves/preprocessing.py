@@ -82,7 +82,7 @@ def msc(fdataobj: Any, reference: Any = None) -> FData:
     target = given_or_mean(reference, curves, "reference")
     if np.ptp(target) <= FLAT * np.abs(target).max():
         raise ValueError("The reference of msc is flat. Pass a typical curve as reference.")
-    return curves._filtered(partial(_correct_scatter, target))
+    return with_reference(curves._filtered(partial(_correct_scatter, target)), "msc", target)
 
 
 def _correct_scatter(reference: Array, block: Array) -> Array:
@@ -105,7 +105,8 @@ def fdata_cen(fdataobj: Any, *, center: Any = None) -> FData:
     ----------
     fdataobj : FData or array-like of shape (n, m)
     center : FData of one curve or array-like of shape (m,), optional
-        The curve to subtract; by default the mean of the complete curves.
+        The curve to subtract; by default the mean of the complete curves. For new curves pass the
+        mean of the training curves; a formula does that by itself.
 
     Examples
     --------
@@ -115,7 +116,14 @@ def fdata_cen(fdataobj: Any, *, center: Any = None) -> FData:
            [ 1.,  2.]])
     """
     curves = as_fdata(fdataobj)
-    return curves._filtered(partial(np.add, -given_or_mean(center, curves, "center")))
+    target = given_or_mean(center, curves, "center")
+    return with_reference(curves._filtered(partial(np.add, -target)), "fdata_cen", target)
+
+
+def with_reference(curves: FData, name: str, reference: Array) -> FData:
+    """Record the reference that a step used, so that a fit can check it on new curves."""
+    curves.references = (*curves.references, (name, reference[np.argsort(curves.argvals)]))
+    return curves
 
 
 def complete_mean(fdataobj: Any) -> FData:
@@ -139,6 +147,11 @@ def _sum_and_count_complete(block: Array) -> Array:
 def given_or_mean(given: Any, curves: FData, name: str) -> Array:
     """The one curve that the argument `name` holds, by default the mean of `curves`."""
     if given is None:
+        if len(curves) == 1:
+            raise ValueError(
+                f"One curve cannot be corrected against its own mean. Pass {name}=training.mean(), "
+                "or put the step in the formula, which keeps the mean of the training curves."
+            )
         return mean_curve(curves)
     matrix = match_grid(given, curves.argvals, name)
     if len(matrix) != 1:

@@ -1,23 +1,22 @@
 """Curves held by other libraries' objects, taken apart into the arguments of fdata."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from fregre.curves.column import CurveArray
+from fregre.curves.column import CurveArray, References, merge_references
 from fregre.curves.container import FData
 from fregre.curves.grids import require_column_order
+from fregre.curves.labels import RowLabels, has_long_numbers, labels_of, with_exact_integers
 from fregre.curves.storage import in_memory
 from fregre.numerics.linalg.blocks import is_dask
 
-# Kinds that need no conversion, so that they do not wait for narwhals to be imported.
-_AT_HOME = (
-    np.ndarray | FData | pd.DataFrame | pd.Series | ExtensionArray | list | tuple | dict | str
-)
+# These types need no conversion, so they do not wait for narwhals to be imported.
+_NATIVE = np.ndarray | FData | pd.DataFrame | pd.Series | ExtensionArray | list | tuple | dict | str
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,8 @@ class Parts:
     metadata: Any = None
     index: pd.Index | None = None
     origin: str | None = None
+    references: References = ()
+    quadrature: Any = None
 
 
 def as_pandas(value: Any) -> Any:
@@ -39,20 +40,37 @@ def as_pandas(value: Any) -> Any:
 
     Those libraries label no rows, so the index of the result only counts them.
     """
-    if value is None or isinstance(value, _AT_HOME):
+    if value is None or isinstance(value, _NATIVE):
         return value
     import narwhals.stable.v1 as narwhals
 
     wrapped = narwhals.from_native(value, pass_through=True, allow_series=True)
     if isinstance(wrapped, narwhals.LazyFrame):
         wrapped = wrapped.collect()
-    return value if wrapped is value else wrapped.to_pandas()
+    if wrapped is value:
+        return value
+    table = wrapped.to_frame() if isinstance(wrapped, narwhals.Series) else wrapped
+    result = table.to_pandas()
+    # pandas turns integers with missing cells into floats, which would merge long labels.
+    for name, dtype in table.schema.items():
+        if dtype in (narwhals.Int64, narwhals.UInt64) and has_long_numbers(result[name]):
+            result[name] = pd.array(table[name].to_list(), str(dtype))
+    return result if table is wrapped else result.iloc[:, 0]
+
+
+def with_labels(value: Any) -> tuple[Any, RowLabels]:
+    """`as_pandas` of a value, and the labels that its rows really have."""
+    if isinstance(value, RowLabels):
+        return value, value
+    labels = labels_of(converted := as_pandas(value))
+    return converted, labels if converted is value else replace(labels, index=None)
 
 
 def from_column(column: Any, index: pd.Index | None, metadata: Any = None) -> Parts:
     """The cells of a column of curves."""
     array = CurveArray._from_sequence(column)
-    return Parts(array.matrix, array.dtype.grid, None, array.names, None, metadata, index)
+    parts = Parts(array.matrix, array.dtype.grid, None, array.names, None, metadata, index)
+    return replace(parts, references=array.references)
 
 
 def from_r(fields: Mapping[str, Any]) -> Parts:
@@ -102,7 +120,7 @@ def from_several(sets: Sequence[FData]) -> Parts:
         blocks.append(data[:, order])
     ids = None
     if any(isinstance(curves._ids, np.ndarray) for curves in sets):
-        # Curves without ids are numbered by their new rows, lest two of them pass for replicates.
+        # Curves without ids are numbered by their new rows, so that no two look like replicates.
         ids = [
             i for c in sets for i in (c.id if isinstance(c._ids, np.ndarray) else [None] * len(c))
         ]
@@ -114,12 +132,12 @@ def from_several(sets: Sequence[FData]) -> Parts:
         frames = [
             pd.DataFrame(index=range(len(c))) if c.metadata is None else c.metadata for c in sets
         ]
-        metadata = pd.concat(frames, ignore_index=True)
+        metadata = pd.concat(map(with_exact_integers, frames), ignore_index=True)
         metadata = metadata if index is None else metadata.set_axis(index)
     index = None if any(curves.index is None for curves in sets) else index
-    return Parts(
-        np.concatenate(blocks), first.argvals, first._rangeval, first.names, ids, metadata, index
-    )
+    axes = first.argvals, first._rangeval, first.names
+    references = merge_references(sets)
+    return Parts(np.concatenate(blocks), *axes, ids, metadata, index, references=references)
 
 
 def from_skfda(curves: Any) -> Parts:

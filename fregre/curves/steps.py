@@ -44,7 +44,7 @@ class Step:
 
     def __post_init__(self) -> None:
         if self.name not in self.table:
-            raise ValueError(f"{self.name!r} is no step that this release of fregre knows.")
+            raise ValueError(f"{self.name!r} is not a step that this release of fregre knows.")
 
     @property
     def operation(self) -> Operation:
@@ -109,7 +109,7 @@ def _refuse_failures(name: str, curves: FData, result: FData) -> None:
 
 
 def stored(value: Any) -> Any:
-    """An argument as JSON values and arrays of numbers. A dict stands for what JSON lacks."""
+    """An argument as JSON values and arrays of numbers. What JSON lacks is written as a dict."""
     if isinstance(value, np.number | np.bool_):
         value = value.item()
     if isinstance(value, float) and not np.isfinite(value):
@@ -117,7 +117,8 @@ def stored(value: Any) -> Any:
     if isinstance(value, bool | int | float | str | None):
         return value
     if isinstance(value, FData):
-        return {"curves": np.array(value.data, dtype=np.float64), "grid": np.array(value.argvals)}
+        state = {"curves": np.array(value.data, dtype=np.float64), "grid": np.array(value.argvals)}
+        return state if value.quadrature is None else state | {"quadrature": value.quadrature}
     if isinstance(value, list | tuple | range):
         return [stored(entry) for entry in value]
     if hasattr(value, "__array__") and np.asarray(value).dtype.kind in "biufOU":
@@ -132,4 +133,6 @@ def restored(value: Any) -> Any:
         return [restored(entry) for entry in value]
     if not isinstance(value, dict):
         return value
-    return float(value["number"]) if "number" in value else FData(value["curves"], value["grid"])
+    if "number" in value:
+        return float(value["number"])
+    return FData(value["curves"], value["grid"], quadrature=value.get("quadrature"))

@@ -109,6 +109,39 @@ def in_memory(matrix: CurveMatrix, feature: str) -> Array:
     return np.asarray(matrix, dtype=np.float64)
 
 
+def positions(key: Any, size: int, what: str) -> slice | Rows:
+    """A slice, or positions from 0, for a key into `size` things called `what`."""
+    if isinstance(key, slice):
+        if any(isinstance(end, float) for end in (key.start, key.stop)):
+            raise TypeError(
+                f"Select {what} by position; got {key}. "
+                "To select by grid value, use select_range(fd, low, high)."
+            )
+        return key
+    if key is Ellipsis:
+        return slice(None)
+    chosen = np.asarray(key)
+    if chosen.dtype == object:
+        chosen = np.array(chosen.tolist())
+    if chosen.ndim > 1 or (chosen.size and chosen.dtype.kind not in "iub"):
+        raise TypeError(
+            f"Select {what} with whole numbers, a slice or a mask without missing values; got "
+            f"{chosen.dtype} values of shape {chosen.shape}. Scalar columns are in fd.metadata."
+        )
+    if chosen.dtype.kind == "b":
+        if chosen.shape != (size,):
+            raise IndexError(f"The mask has {chosen.size} values, but there are {size} {what}.")
+        return np.flatnonzero(chosen)
+    chosen = chosen.astype(np.intp).ravel()
+    outside = (chosen < -size) | (chosen >= size)
+    if outside.any():
+        raise IndexError(
+            f"Position {chosen[outside][0]} is out of range for {size} {what}, counted from 0."
+        )
+    chosen[chosen < 0] += size
+    return slice(int(chosen[0]), int(chosen[0]) + 1) if len(chosen) == 1 else chosen
+
+
 def take(matrix: CurveMatrix, rows: slice | Rows, columns: slice | Rows) -> CurveMatrix:
     """Some rows and columns. Lazy curves stay lazy."""
     if isinstance(rows, slice) and isinstance(columns, slice):

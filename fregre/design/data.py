@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from fregre.curves.labels import RowLabels, count_rows, take_rows
-from fregre.curves.selection import as_ids
+from fregre.curves.joining import join_to_scans
+from fregre.curves.labels import RowLabels, as_ids, count_rows, name_rows, require_exact, take_rows
 from fregre.design.layout import Layout
 from fregre.design.numbers import as_column, as_numbers
 from fregre.design.tables import column_named, pair_inputs, without_ids
@@ -93,6 +93,10 @@ class Samples:
         has_blanks = ids is not None and pd.isna(np.asarray(ids)).any()
         return self.of_complete(as_ids(ids, len(ids)) if has_blanks else ids)
 
+    def name_rows(self, rows: Rows | Mask, most: int = 10) -> str:
+        """Some of the complete rows, listed for a printout or a message."""
+        return name_rows(self.of_complete(self.ids)[rows], most)
+
     def with_data(self, **changes: Any) -> "Samples":
         """The same samples with some fields of their data replaced."""
         return replace(self, data=replace(self.data, **changes))
@@ -107,10 +111,11 @@ class Samples:
         if kept is not None and count_rows(values) != len(kept):
             index, ids = map(self.of_complete, (labels.index, labels.own_ids))
             labels, kept = RowLabels(len(self.data), index, ids, labels.borrowed), None
+        values = join_to_scans(labels, {name: values}).inputs[name]
         values = without_ids(pair_inputs({"the curves": labels, name: values})[0][name], labels)
         if kept is None:
             return values
-        return take_rows(values if hasattr(values, "shape") else np.asarray(values), kept)
+        return take_rows(values if hasattr(values, "shape") else np.array(values, object), kept)
 
     def numbers(self, name: str, values: Any) -> Array:
         """`select`, for one number in each row: a vector or a column."""
@@ -192,7 +197,9 @@ class Call:
             raise ValueError(
                 f"groups must hold a label for each of the {n} rows; got {np.shape(labels)}."
             )
-        codes = pd.factorize(as_column(labels))[0]
+        codes, distinct = pd.factorize(as_column(labels))
+        for label in distinct:
+            require_exact(label)
         if codes.min() < 0:
             row = self.samples.of_complete(np.arange(len(self.samples)))[codes.argmin()]
             place = (self.samples.labels or RowLabels(None)).describe(row)

@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves import as_fdata
+from fregre.curves.column import References
+from fregre.curves.construction import is_list_of_tables
+from fregre.curves.joining import Joined, join_to_scans
 from fregre.curves.labels import RowLabels, count_rows, labels_in_dict, labels_of
-from fregre.curves.steps import stored
+from fregre.curves.matching import is_bare, require_same_references
+from fregre.curves.steps import restored, stored
 from fregre.curves.storage import take
 from fregre.design.data import Call, Data, Samples
 from fregre.design.finite import finite_rows, require_finite
@@ -23,6 +27,7 @@ from fregre.design.tables import (
     pair_inputs,
     sample_ids,
     without_ids,
+    without_names,
 )
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases import BASES
@@ -40,6 +45,7 @@ class MatrixReader:
     ncovariates: int
     headers: tuple[Hashable, ...] | None  # when the covariates came as a table
     measured_on: Mapping[str, Array] = field(default_factory=dict)  # another instrument's grid
+    references: References = ()  # of the steps that corrected the training curves
 
     def read(
         self,
@@ -50,19 +56,21 @@ class MatrixReader:
         keep_gaps: bool = False,
         covariates_name: str = "scalar_covariates",
     ) -> Samples:
-        fd = None if isinstance(newdata, np.ndarray | list | tuple) else as_fdata(newdata)
+        is_plain = isinstance(newdata, np.ndarray | list | tuple) and not is_list_of_tables(newdata)
+        fd = None if is_plain else as_fdata(newdata)
+        require_same_references(fd, self.references)
         if isinstance(newdata, pd.DataFrame) and fd is not None and fd.shape[1] == newdata.shape[1]:
             # With nothing but curves in the table, an empty row is a scan that failed.
             fd = fd if len(fd) == len(newdata) else curves_of_frame(newdata)
-        curves = on_grid(
-            newdata if fd is None else fd, self.grid, self.measured_on.get(CURVES_NAME)
-        )
+        is_matrix = fd is None or (isinstance(newdata, list | tuple) and is_bare(newdata))
+        curves = on_grid(newdata if is_matrix else fd, self.grid, self.measured_on.get(CURVES_NAME))
         n = len(curves)
         labels, scalars = RowLabels(n) if fd is None else labels_of(fd), np.empty((n, 0))
         if scalar_covariates is not None or self.ncovariates:
             covariates = self._as_rows(scalar_covariates, n, covariates_name)
-            paired, labels = _pair(labels, {covariates_name: covariates})
-            scalars = self._read_scalars(paired[covariates_name], n, covariates_name)
+            paired = _pair(labels, {covariates_name: covariates})
+            covariates, labels = paired.inputs[covariates_name], paired.scans
+            scalars = self._read_scalars(covariates, n, covariates_name)
         data = Data((curves,), scalars)
         samples = Samples(data, None, labels.own_index, sample_ids(labels, fd), labels)
         if keep_gaps and np.isfinite(scalars).all():
@@ -104,7 +112,7 @@ class MatrixReader:
 
     def for_instrument(self, newdata: Any) -> "MatrixReader":
         grids = instrument_grids(self.measured_on, {CURVES_NAME: newdata}, {CURVES_NAME: self.grid})
-        return replace(self, measured_on=grids)
+        return replace(self, measured_on=grids, references=())
 
     def state(self) -> dict[str, Any]:
         return {
@@ -113,6 +121,7 @@ class MatrixReader:
             "measured_on": self.measured_on.get(CURVES_NAME),
             "ncovariates": self.ncovariates,
             "headers": stored(self.headers),
+            "references": stored(self.references),
         }
 
     @classmethod
@@ -122,7 +131,8 @@ class MatrixReader:
         if headers is not None:
             headers = tuple(tuple(h) if isinstance(h, list) else h for h in headers)
         measured_on = {} if state["measured_on"] is None else {CURVES_NAME: state["measured_on"]}
-        return cls(state["grid"], int(state["ncovariates"]), headers, measured_on)
+        references = tuple(map(tuple, restored(state.get("references", []))))
+        return cls(state["grid"], int(state["ncovariates"]), headers, measured_on, references)
 
 
 def read_matrices(
@@ -144,14 +154,18 @@ def read_matrices(
         raise TypeError("y is missing. Pass (curves, y), or a formula and its data.")
     fd = as_fdata(fdataobj)
     given = {"y": y, covariates_name: scalar_covariates, "groups": groups, "weights": weights}
-    paired, labels = _pair(own := labels_of(fd), given)
-    y, covariates, groups, weights = paired.values()
+    paired = _pair(own := labels_of(fd), given)
+    (y, covariates, groups, weights), labels = paired.inputs.values(), paired.scans
     y, covariates = without_ids(y), without_ids(covariates, own)
+    y, covariates = without_names(y, own), without_names(covariates, own)
 
-    response, scalars = as_vector("y", y, len(fd), rows=labels), np.empty((len(fd), 0))
+    response, scalars = as_vector("y", y, len(fd), finite=False), np.empty((len(fd), 0))
     if covariates is not None:
         scalars = _read_covariates(covariates_name, covariates, len(fd))
-        require_finite_numbers(covariates_name, scalars, labels)
+    # A scan without a row in a joined table is dropped. Any other missing value is an error.
+    used = np.ones(len(fd), dtype=bool) if paired.unmatched is None else ~paired.unmatched
+    require_finite_numbers("y", np.where(used, response, 0), labels)
+    require_finite_numbers(covariates_name, np.where(used[:, None], scalars, 0), labels)
     headers = tuple(covariates.columns) if isinstance(covariates, pd.DataFrame) else None
     if headers is not None and len(set(headers)) < len(headers):
         raise ValueError(f"{covariates_name} repeats a column name: {list(headers)}.")
@@ -173,27 +187,30 @@ def read_matrices(
     if weights is not None:
         weights = column_named(columns, "weights", weights) if isinstance(weights, str) else weights
         weights = read_weights(weights, len(fd), labels)
+        samples, used = samples.with_data(weights=weights), used & ~np.isnan(weights)
+    samples = _keep(samples, used)
     # The fits find NaN in their products, but by then a row has only its position.
-    is_labelled = not labels.are_positions and not is_lazy(fd.data)
-    if is_labelled or (weights is not None and np.isnan(weights).any()):
-        require_finite(layout, data, labels)
-    if weights is not None:
-        samples = _keep(samples.with_data(weights=weights), ~np.isnan(weights))
+    if not used.all() or not (labels.are_positions or is_lazy(fd.data)):
+        kept = samples.of_complete
+        index = labels.index if used.all() or labels.index is not None else pd.RangeIndex(len(fd))
+        require_finite(layout, samples.data, RowLabels(None, kept(index), kept(labels.own_ids)))
     name = getattr(y, "name", None)
     return Call(
         layout,
         samples,
-        MatrixReader(grid, len(names), headers),
+        MatrixReader(grid, len(names), headers, references=fd.references),
         response=name if isinstance(name, str) and name else "y",
         columns=columns,
         origins={} if fd.origin is None else {CURVES_NAME: fd.origin},
     ).with_groups(groups)
 
 
-def _pair(curves: RowLabels, given: Mapping[str, Any]) -> tuple[dict[str, Any], RowLabels]:
+def _pair(curves: RowLabels, given: Mapping[str, Any]) -> Joined:
     """The arguments in the order of the curves. Each entry of a dict has its own labels."""
     if all(value is None or type(value) is np.ndarray for value in given.values()):
-        return dict(given), curves if curves.columns is None else replace(curves, columns=None)
+        return Joined(dict(given), replace(curves, columns=None))
+    joined = join_to_scans(curves, given)
+    given = joined.inputs
     dicts = {name: value for name, value in given.items() if isinstance(value, Mapping)}
     entries = {f"{name}[{k!r}]": v for name, value in dicts.items() for k, v in value.items()}
     known = {
@@ -201,11 +218,11 @@ def _pair(curves: RowLabels, given: Mapping[str, Any]) -> tuple[dict[str, Any], 
         for name in dicts
         for key, each in labels_in_dict(dicts[name]).items()
     }
-    paired, labels = pair_inputs({"the curves": curves, **given, **entries}, known)
+    paired, labels = pair_inputs({"the curves": joined.scans, **given, **entries}, known)
     for name, value in dicts.items():
         cells = {key: paired[f"{name}[{key!r}]"] for key in value}
         paired[name] = pd.DataFrame({k: getattr(v, "array", v) for k, v in cells.items()})
-    return {name: paired[name] for name in given}, labels
+    return Joined({name: paired[name] for name in given}, labels, joined.unmatched)
 
 
 def _keep(samples: Samples, complete: Mask) -> Samples:

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.curves.labels import RowLabels
+from fregre.curves.labels import LARGEST_EXACT_FLOAT, RowLabels, require_exact
+from fregre.curves.reading.cells import is_padded_missing
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.linalg.blocks import is_dask
 
@@ -20,7 +22,6 @@ _NUMBER_WITH_UNIT = re.compile(rf"{_NUMBER}\D{{0,6}}")
 # With more distinct values than this, text such as "12 kg" is a measurement and not a label.
 _FEW_LEVELS = 12
 
-_LARGEST_EXACT_INTEGER = 2**53
 _UNLABELLED = RowLabels(None)
 
 
@@ -40,7 +41,7 @@ def as_numbers(name: str, values: Any) -> Array:
         return array.astype(np.float64)
     if array.dtype.kind not in "OUS":
         raise TypeError(f"{name} must hold real numbers; got dtype {array.dtype}.")
-    cells = array.astype(object).ravel()
+    cells = _without_padded_missing(array.astype(object).ravel())
     text = [cell for cell in cells if isinstance(cell, str | bytes)]
     if text:
         unreadable = pd.to_numeric(pd.Series(text), errors="coerce").isna()
@@ -59,17 +60,21 @@ _FACTOR_REMEDY = 'A factor is a term of a formula, as in "y ~ fpc(curves) + C(ba
 
 
 def as_vector(
-    name: str, values: Any, n: int | None = None, of: str = "curves", rows: RowLabels = _UNLABELLED
+    name: str, values: Any, n: int | None = None, of: str = "curves", finite: bool = True
 ) -> Array:
-    """`values` as n finite numbers. A single column will do."""
+    """`values` as n numbers, by default all finite. A single column will do."""
     vector = as_numbers(name, values)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
     if vector.ndim != 1:
         raise ValueError(f"{name} must hold one number for each sample; got shape {vector.shape}.")
     if n is not None and len(vector) != n:
-        raise ValueError(f"{name} has {len(vector)} values, but there are {n} {of}.")
-    require_finite_numbers(name, vector, rows)
+        raise ValueError(
+            f"{name} has {len(vector)} values, but there are {n} {of}. To have them joined by "
+            'sample id, index the values by it, as in lab.set_index("sample")["fat"].'
+        )
+    if finite:
+        require_finite_numbers(name, vector)
     return vector
 
 
@@ -113,6 +118,7 @@ def as_column(value: Any) -> Any:
     """A float64, boolean, object or datetime array, or a pandas Categorical.
 
     Integers become floats, so that powers cannot overflow and a missing cell changes no type.
+    Those too long for a float are labels, and stay integers: as objects if any cell is missing.
     """
     if isinstance(value, pd.DataFrame):
         value = value.iloc[:, 0]
@@ -129,7 +135,7 @@ def as_column(value: Any) -> Any:
     else:
         cells = np.asarray(value, dtype=object if dtype is None else None)
     cells = cells.reshape(len(cells))
-    if cells.dtype.kind in "iu" and np.abs(cells).max(initial=0) > _LARGEST_EXACT_INTEGER:
+    if cells.dtype.kind in "iu" and np.abs(cells).max(initial=0) > LARGEST_EXACT_FLOAT:
         return cells
     if cells.dtype.kind in "iuf":
         return cells.astype(np.float64, copy=False)
@@ -140,21 +146,39 @@ def as_column(value: Any) -> Any:
 
 def _from_objects(cells: np.ndarray) -> np.ndarray:
     """Numbers as numbers, and text without the spaces around it. A blank cell is missing."""
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = pd.factorize(_without_padded_missing(cells))
     if len(distinct) and all(isinstance(cell, bool | np.bool_) for cell in distinct):
         if codes.min() >= 0:
             return cells.astype(bool)
     elif all(isinstance(cell, Real | Decimal) for cell in distinct):
-        return np.append(distinct.astype(np.float64), np.nan)[codes]
+        if not any(
+            isinstance(c, Integral | Decimal) and abs(c) > LARGEST_EXACT_FLOAT for c in distinct
+        ):
+            return np.append(distinct.astype(np.float64), np.nan)[codes]
+        exact = np.array([*map(int, distinct), None])[codes]
+        return exact if codes.min() < 0 else pd.Series(exact).infer_objects().to_numpy()
     tidied = np.full(len(distinct) + 1, None)
     for code, cell in enumerate(distinct):
         tidied[code] = (level_label(cell) or None) if isinstance(cell, str) else cell
     return tidied[codes]
 
 
+def _without_padded_missing(cells: np.ndarray) -> np.ndarray:
+    """A column as pandas would have read it if a cell such as ``"NA "`` had been ``"NA"``."""
+    padded = [cell for cell in cells if isinstance(cell, str) and is_padded_missing(cell)]
+    if not padded:
+        return cells
+    column = pd.Series(cells, dtype=object)
+    known = column[column.notna() & ~column.isin(padded)]
+    with suppress(ValueError, TypeError):
+        known = pd.to_numeric(known).astype(object)
+    return known.reindex(column.index).to_numpy()
+
+
 def level_label(cell: Any) -> str:
     """The text of a level. 2 and 2.0 are one level, since a missing cell turns one to the other."""
     if isinstance(cell, Real) and not isinstance(cell, bool) and cell % 1 == 0:
+        require_exact(cell)
         return str(int(cell))  # type: ignore[call-overload]
     return unicodedata.normalize("NFC", str(cell).strip())
 

@@ -10,19 +10,23 @@ import pandas as pd
 
 from fregre.curves import FData, as_fdata, match_grid
 from fregre.curves.column import Curve, CurveDtype, holds_curves
+from fregre.curves.construction import is_list_of_tables
 from fregre.curves.grids import column_order, default_grid
-from fregre.curves.labels import RowLabels, count_rows, id_column, labels_of
-from fregre.curves.pairing import pair_all
+from fregre.curves.joining import join_to_scans
+from fregre.curves.labels import RowLabels, as_ids, count_rows, id_column, labels_of
+from fregre.curves.matching import is_bare
+from fregre.curves.pairing import pair_all, with_shared_ids
 from fregre.curves.reading.headers import find_curve_columns
 from fregre.curves.reading.tables import empty_rows
 from fregre.curves.regridding import regrid
-from fregre.curves.selection import as_ids
-from fregre.curves.sources import as_pandas
+from fregre.curves.sources import as_pandas, with_labels
 from fregre.numerics.arrays import Array, CurveMatrix
 
 ABSENT: Any = object()
 # Up to this many columns are copied faster one by one than as a DataFrame.
 _FEW_COLUMNS = 8
+# Fewer numbered columns than this may be a laboratory's constituents, such as C16 and C18.
+_FEWEST_GRID_COLUMNS = 25
 
 
 class Table:
@@ -35,13 +39,13 @@ class Table:
         self.source: Any = {} if source is None else source
         # Set where the table itself has rows, as a dict has not.
         self.rows = data if isinstance(data, FData | pd.DataFrame) else None
-        self._has_index = data is given
+        self.given = given
 
     @cached_property
     def labels(self) -> RowLabels:
         """What its rows are called."""
         labels = labels_of(self.rows)
-        return labels if self._has_index else replace(labels, index=None)
+        return labels if self.rows is self.given else replace(labels, index=None)
 
     @property
     def names(self) -> list[str]:
@@ -79,12 +83,16 @@ class Table:
         kinds = (dtype.kind for dtype in self.source.dtypes.tolist())
         return (self.source.iloc[:, j] for j, kind in enumerate(kinds) if kind == "O")
 
-    def may_hold_curves(self) -> bool:
+    def holds_scans(self) -> bool:
+        """Whether it has curves beyond doubt."""
+        return self.may_hold_curves(_FEWEST_GRID_COLUMNS)
+
+    def may_hold_curves(self, fewest_columns: int = 1) -> bool:
         """Whether it is an FData or looks like a wide table, readable or not."""
         try:
-            return self.curves is not None or bool(self.grid_columns())
+            return self.curves is not None or len(self.grid_columns()) >= fewest_columns
         except ValueError:
-            return True
+            return len(self._headers) >= fewest_columns
 
     def wide_curves(self) -> FData | None:
         """The table's own curves: an FData's, or those of a DataFrame whose headers are a grid."""
@@ -124,7 +132,9 @@ def column_named(tables: Iterable[Any], argument: str, name: str) -> Any:
 
 
 def as_variable(value: Any) -> Any:
-    """A column of Polars or Arrow as cells without labels; anything else as it is."""
+    """A list of scans as an FData, a Polars or Arrow column as cells, anything else as it is."""
+    if is_list_of_tables(value) and not is_bare(value):
+        return as_fdata(value)
     column = as_pandas(value) if hasattr(value, "__len__") else value
     return column.values if column is not value and column.ndim == 1 else value
 
@@ -133,14 +143,48 @@ def pair_inputs(
     inputs: Mapping[str, Any], labels: Mapping[str, RowLabels] | None = None
 ) -> tuple[dict[str, Any], RowLabels]:
     """`pair_all` of inputs that may come from Polars or Arrow, whose rows have no index."""
-    converted = {k: v if isinstance(v, RowLabels) else as_pandas(v) for k, v in inputs.items()}
-    foreign = [name for name, value in inputs.items() if converted[name] is not value]
-    unindexed = {name: replace(labels_of(converted[name]), index=None) for name in foreign}
-    return pair_all(converted, {**unindexed, **(labels or {})})
+    found = {name: with_labels(value) for name, value in inputs.items()}
+    known = {name: each for name, (_, each) in found.items()} | dict(labels or {})
+    return pair_all({name: value for name, (value, _) in found.items()}, known)
+
+
+def join_to_curves(table: Table, beside: Mapping[str, Any]) -> tuple[Table, dict[str, Any]]:
+    """A formula's data and the values beside it, each with a row for each scan.
+
+    The scans are the table's own curves, else the longest labelled set of curves.
+    """
+    beside = dict(beside)
+    inputs = {k: value for k, value in beside.items() if count_rows(value) or type(value) is dict}
+    if table.rows is not None and not inputs:
+        return table, beside
+    sets = [v for v in map(as_variable, (*table.entries, *inputs.values())) if _are_scans(v)]
+    if sets and table.holds_scans():
+        # A variable with other rows than the table may have the name of the table's own curves.
+        sets, inputs = [], {k: value for k, value in inputs.items() if not _are_scans(value)}
+    scans = max(map(_labels_of_scans, sets), key=lambda each: each.count or 0, default=None)
+    if scans is None:
+        return table, beside | join_to_scans(table.labels, inputs).inputs
+    joined = join_to_scans(scans, {"the data": table.given, **inputs}).inputs
+    data = joined.pop("the data")
+    return table if data is table.given else Table(data), beside | joined
+
+
+def _are_scans(value: Any) -> bool:
+    if isinstance(value, pd.Series):
+        return is_curves(value)
+    return isinstance(value, FData) or (hasattr(value, "columns") and Table(value).holds_scans())
+
+
+def _labels_of_scans(value: Any) -> RowLabels:
+    labels = with_labels(value)[1]
+    # fdata also finds ids in a first column that has no header.
+    if labels.ids is None and hasattr(value, "columns"):
+        return labels_of(curves_of_frame(as_pandas(value)))
+    return labels
 
 
 def without_ids(table: Any, curves: RowLabels | None = None) -> Any:
-    """A table without its id column, unless that may be a number to fit beside `curves`."""
+    """A table without its id column, unless that is numeric and `curves` have no ids to match."""
     header = id_column(table) if isinstance(table, pd.DataFrame) and table.shape[1] > 1 else None
     if header is None:
         return table
@@ -149,6 +193,18 @@ def without_ids(table: Any, curves: RowLabels | None = None) -> Any:
         if index is None or not np.array_equal(table[header], index):
             return table
     return table.drop(columns=header)
+
+
+def without_names(value: Any, scans: RowLabels) -> Any:
+    """A table without any column of text that holds the names of the scans."""
+    if not isinstance(value, pd.DataFrame) or value.shape[1] < 2:
+        return value
+    ids = with_shared_ids(labels_of(value), scans)[0].ids
+    if ids is None:
+        return value
+    names = pd.Series(np.asarray(ids), value.index)
+    is_name = [c.dtype.kind == "O" and (c == names)[c.notna()].all() for _, c in value.items()]
+    return value.loc[:, ~np.array(is_name)]
 
 
 def sample_ids(labels: RowLabels, curves: FData | None) -> Callable[[], pd.Index] | None:
@@ -186,7 +242,7 @@ def is_curves(value: Any) -> bool:
         return False
     cells = value.array if isinstance(value, pd.Series) else value
     first = next((cell for cell in cells if count_rows(cell) or not pd.isna(cell)), None)
-    return isinstance(first, FData | Curve | np.ndarray | list)
+    return isinstance(first, FData | Curve | np.ndarray | list | pd.Series)
 
 
 def as_curves(value: Any) -> FData:

@@ -132,7 +132,8 @@ class FregreRobust(Fit[TrainedLinear]):
         functional = self._trained.layout.functionals[effect.functional]
         names = {**functional.axis_names, "main": f"β(t) of {effect.name}", "ylab": "β(t)"}
         ids = [label or functional.name for label in effect.labels]
-        return fdata(self._trained.model.beta(effect), functional.grid, names=names, id=ids)
+        beta = fdata(self._trained.model.beta(effect), functional.grid, names=names, id=ids)
+        return beta.with_quadrature(self._trained.model.projection(effect.functional).quadrature)
 
     def beta_table(
         self, term: str | None = None, level: float = 0.95, *, conditional: bool = False

@@ -74,29 +74,16 @@ def test_curves_without_labels_go_into_a_filtered_table_by_position():
     assert_paired(LAB.iloc[ORDER].assign(x=fdata(X, metadata=LAB).to_series()))
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda: LAB.iloc[ORDER].assign(x=fdata(X[ORDER]).to_series()),
-        lambda: LAB[KEEP].join(fdata(X[KEEP]).to_series("x")),
-        lambda: pd.concat([LAB[KEEP], fdata(X[KEEP]).to_series("x")], axis=1),
-        lambda: pd.concat([fdata(X[KEEP]).to_series("x"), LAB[KEEP]], axis=1),
-        lambda: pd.concat([fdata(X[ORDER]).to_series("x"), LAB.iloc[ORDER]], axis="columns"),
-        lambda: pd.concat({"x": fdata(X[ORDER]).to_series(), "y": LAB["first"][ORDER]}, axis=1),
-        lambda: LAB.iloc[ORDER].join(fdata(X[ORDER]).to_series("x")),
-        lambda: LAB.iloc[ORDER].join([fdata(X[ORDER]).to_series("x")]),
-        lambda: LAB[KEEP].join(fdata(X[KEEP]).to_series("x"), how="inner"),
-        lambda: LAB[KEEP].join(fdata(X[KEEP], metadata={"w": X[KEEP, 1]}).to_series("x")),
-        lambda: LAB[KEEP].merge(fdata(X[KEEP]).to_series("x"), left_index=True, right_index=True),
-        lambda: pd.DataFrame({"x": fdata(X[ORDER]).to_series(), "first": LAB["first"][ORDER]}),
-        lambda: LAB.assign(x=fdata(X[KEEP]).to_series()),
-        lambda: pd.DataFrame({"first": LAB["first"][KEEP], "x": fdata(X[KEEP]).to_series()}),
-        lambda: LAB[KEEP].assign(x=fdata(pd.DataFrame(X[KEEP], columns=GRID)).to_series()),
-    ],
-)
-def test_numbers_that_may_not_be_labels_are_refused(call):
+def test_an_index_from_0_is_not_paired_with_a_filtered_table():
     with pytest.raises(TypeError, match=r"to_series\(index=table.index\)"):
-        call()
+        LAB[KEEP].assign(x=fdata(pd.DataFrame(X[KEEP], columns=GRID)).to_series())
+
+
+def test_a_column_of_curves_is_reindexed_by_label_like_any_other():
+    column, table = fdata(X).to_series("x"), LAB.iloc[ORDER]
+    assert_array_equal(fdata(column.reindex(table.index)).data, X[ORDER])
+    for joined in (table.assign(x=column), table.join(column), pd.concat([table, column], axis=1)):
+        assert_paired(joined)
 
 
 def test_joins_that_have_one_reading_go_through():
@@ -114,21 +101,9 @@ def test_joins_that_have_one_reading_go_through():
         assert_paired(joined.dropna())
 
 
-@pytest.mark.parametrize(
-    "put",
-    [
-        lambda table, curves: table.assign(x=curves),
-        lambda table, curves: table.join(curves),
-        lambda table, curves: pd.concat([curves, table], axis=1),
-    ],
-)
-def test_row_numbers_do_not_overrule_ids(put):
-    table = LAB.assign(id=IDS)
-    for fd in (fdata(WIDE.assign(id=IDS)), fdata(X, id=IDS)):
-        assert_paired(put(table, fd.to_series("x")))
-        with pytest.raises(TypeError, match=r"to_series\(index=fd.id\)"):
-            put(table.iloc[ORDER].reset_index(drop=True), fd.to_series("x"))
-        assert_paired(put(table.iloc[ORDER].set_index("id"), fd.to_series("x", index=fd.id)))
+def test_a_column_indexed_by_id_pairs_with_a_table_in_another_order():
+    table, fd = LAB.set_axis(IDS).iloc[ORDER], fdata(X, id=IDS)
+    assert_paired(table.join(fd.to_series("x", index=fd.id)))
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,6 @@ def test_labels_that_disagree_or_leave_a_choice_are_refused():
     values, fd = reread(lab()), fdata(DATA.curves, DATA.grid, id=NAMES)
     numbered = fdata(DATA.curves, DATA.grid, id=np.arange(101, 141))
     for message, arguments in [
-        ("'s7' is in only one", (spectra(), values[["id", "y"]].replace("s7", "t7"))),
         ("do not match", (fd, pd.Series(DATA.y, NAMES + "x"))),
         ("do not match", (numbered, shuffled(pd.Series(DATA.y, np.r_[101:140, 999])))),
         (
@@ -231,19 +230,14 @@ def test_bad_groups_and_weights_are_refused(settings, message):
             fregre_lm(*arguments, ncomp=2, **settings)
 
 
-def test_a_column_is_checked_against_the_ids_of_the_table_it_was_taken_from():
-    curves, values, in_order = spectra(), reread(lab()), lab()
-    fit = fregre_lm(curves, in_order["y"], in_order[["a", "b"]], 3)
-    assert_same_fit(fit)
-    with pytest.raises(ValueError, match="y was taken from the table values"):
-        fregre_lm(curves, values["y"])
-    with pytest.raises(ValueError, match="scalar_covariates was taken from the table values"):
-        fit.predict(curves, values[["a", "b"]])
-    with pytest.raises(ValueError, match="taken from the table values"):
-        fregre_lm("y ~ x", {"x": curves, "y": values["y"]})
+def test_no_check_depends_on_the_callers_other_variables():
+    raw = reread(lab())
+    values = raw[["y", "a", "b"]].copy()
+    values[:] = raw.set_index("id").loc[NAMES].to_numpy()
+    assert_same_fit(fregre_lm(spectra(), values["y"], values[["a", "b"]], 3))
 
 
-@pytest.mark.parametrize("key", [NAMES, np.arange(40) + 101, NAMES[::2].repeat(2)])
+@pytest.mark.parametrize("key", [np.arange(40) + 101, NAMES[::2].repeat(2)])
 def test_a_column_of_both_tables_must_agree_whatever_its_name(key):
     curves, values = spectra(key, "lot"), lab(key, "lot")
     assert_same_fit(fregre_lm("y ~ fpc(curves, 3) + a + b", values))
@@ -318,12 +312,6 @@ def test_another_column_is_not_taken_for_the_covariate():
     assert_allclose(fit.predict(DATA.fd, lab()["a"]), fit.fitted_values)
     with pytest.raises(ValueError, match="lacks the column 'a'"):
         fit.predict(DATA.fd, lab()["b"])
-
-
-def test_a_transformed_column_is_checked_against_its_table_too():
-    values = reread(lab())
-    with pytest.raises(ValueError, match="taken from the table values"):
-        fregre_lm(spectra(), np.exp(values["y"] / 10))
 
 
 def test_the_visits_of_one_subject_must_be_in_one_order():

@@ -8,6 +8,14 @@ import pandas as pd
 
 from fregre.numerics.arrays import Array, Mask
 
+# pandas reads these as missing, but not if a space stands beside them.
+_MISSING = {"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL", "null", "NaN", "nan", "None"}
+
+
+def is_padded_missing(cell: Any) -> bool:
+    """Whether a cell is such as ``"NA "``. A plain "NA" was kept as text on purpose."""
+    return isinstance(cell, str) and cell not in _MISSING and cell.strip() in _MISSING
+
 
 def is_blank(column: pd.Series) -> Mask:
     """Cells that are missing or hold only spaces."""
@@ -26,7 +34,8 @@ def as_numbers(block: pd.DataFrame) -> Array:
 
 def _as_text(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """The cells as text, and which of them are neither numbers nor missing."""
-    text = cells.astype(object).where(cells.notna(), "nan").astype(str).str.strip()
+    text = cells.astype(object)
+    text = text.mask(text.isna() | text.map(is_padded_missing), "nan").astype(str).str.strip()
     return text, pd.to_numeric(text, errors="coerce").isna() & ~text.str.lower().isin(["", "nan"])
 
 

@@ -14,9 +14,9 @@ import pandas as pd
 
 from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import column_order, describe_grid
+from fregre.curves.labels import as_ids
 from fregre.curves.reading import spreadsheets
 from fregre.curves.reading.formats import TABLE_SUFFIXES, NoCurvesError, may_hold_curves, read_file
-from fregre.curves.selection import as_ids
 from fregre.curves.sources import from_several
 from fregre.display.progress import with_progress
 from fregre.numerics.arrays import Array

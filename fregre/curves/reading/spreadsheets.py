@@ -11,8 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from fregre.curves.labels import id_column
-from fregre.curves.selection import as_id
+from fregre.curves.labels import as_id, id_column
 from fregre.errors import import_extra
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")

@@ -246,7 +246,7 @@ def _with_ids(parts: Parts, default: range | None) -> Parts:
             ids = default  # The row numbers of stacked tables repeat, but mark no replicates.
     header = id_column(scalars)
     if header is not None and (header == "id" or not are_named):
-        ids = scalars[header].to_numpy()
+        ids = scalars[header].array
     return replace(parts, id=ids, metadata=scalars if scalars.shape[1] else None)
 
 

@@ -44,7 +44,9 @@ class Pls(Basis):
     uses_y = True
 
     def quadrature(self, grid: Array) -> Array:
-        return cell_widths(grid)
+        """One weight for all points, so that the components are those of ordinary PLS."""
+        widths = cell_widths(grid)
+        return widths if np.ptp(widths) == 0 else np.full(len(grid), widths.mean())
 
     def learn(
         self, curves: CurveMatrix, grid: Array, ncomp: int, y: Array, weights: Array | None
