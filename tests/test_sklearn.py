@@ -95,3 +95,12 @@ def test_masked_values_are_missing():
             FregreRegressor(ncomp=3).fit(X, y)
     with pytest.raises(ValueError, match="NaN or inf in row 3"):
         FregreRegressor(ncomp=3).fit(DATA.curves, DATA.y).predict(masked)
+
+
+def test_rows_pair_by_position_and_the_third_argument_is_the_weights():
+    X, weights = pd.DataFrame(DATA.curves, columns=DATA.grid), np.exp(DATA.z[:, 0])
+    expected = FregreRegressor("lm", 3).fit(X, DATA.y, sample_weight=weights).predict(X)
+    y, w, groups = (pd.Series(v, X.index[::-1]) for v in (DATA.y, weights, np.arange(60) // 7))
+    model = FregreRegressor("lm", 3).fit(X, y, w, groups=groups)
+    assert_allclose(model.predict(X), expected)
+    assert list(model.fit_.groups) == list(groups)

@@ -186,9 +186,7 @@ def _samples_of(curves: FData, groups: Any) -> tuple[Rows, np.ndarray]:
             raise ValueError("The curves have no ids that say which are replicates. Pass groups=.")
     elif isinstance(groups, str):
         if curves.metadata is None or groups not in columns:
-            raise ValueError(
-                f"groups={groups!r} is not a column of the metadata: {listed(columns)}."
-            )
+            raise ValueError(f"groups={groups!r} is not in the metadata: {listed(columns)}.")
         groups = curves.metadata[groups]
     elif isinstance(groups, pd.Series):
         groups = curves._paired("groups", groups)
