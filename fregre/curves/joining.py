@@ -121,7 +121,8 @@ def _repeat(value: Any, rows: Rows, ids: np.ndarray) -> Any:
         return curves
     if not isinstance(value, pd.Series | pd.DataFrame):
         value = pd.Series(value) if np.ndim(value) == 1 else pd.DataFrame(value)
+    header = id_column(value) if value.ndim == 2 else None
     value = with_exact_integers(value).reset_index(drop=True).reindex(rows).set_axis(index)
-    if value.ndim == 2 and (header := id_column(value)) is not None:
+    if header is not None:
         value[header] = ids
     return value

@@ -13,7 +13,7 @@ from fregre.curves.column import Curve, CurveDtype, holds_curves
 from fregre.curves.construction import is_list_of_tables
 from fregre.curves.grids import column_order, default_grid
 from fregre.curves.joining import join_to_scans
-from fregre.curves.labels import RowLabels, as_ids, count_rows, id_column, labels_of
+from fregre.curves.labels import RowLabels, as_ids, as_text, count_rows, id_column, labels_of
 from fregre.curves.matching import is_bare
 from fregre.curves.pairing import pair_all, with_shared_ids
 from fregre.curves.reading.headers import find_curve_columns
@@ -202,8 +202,10 @@ def without_names(value: Any, scans: RowLabels) -> Any:
     ids = with_shared_ids(labels_of(value), scans)[0].ids
     if ids is None:
         return value
-    names = pd.Series(np.asarray(ids), value.index)
-    is_name = [c.dtype.kind == "O" and (c == names)[c.notna()].all() for _, c in value.items()]
+    is_name = [
+        column.dtype.kind == "O" and (as_text(column) == as_text(ids))[column.notna()].all()
+        for _, column in value.items()
+    ]
     return value.loc[:, ~np.array(is_name)]
 
 
