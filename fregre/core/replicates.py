@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.core.splits import orientation
 from fregre.design.data import Data
 from fregre.design.layout import Layout
-from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.arrays import Array, Mask, Rows, orientation
 from fregre.numerics.linalg.blocks import multiply, row_blocks
 from fregre.numerics.scales import median
 

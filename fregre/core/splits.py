@@ -8,12 +8,10 @@ import numpy as np
 
 from fregre.arguments import whole_number
 from fregre.design.data import Data
-from fregre.numerics.arrays import Array, CurveMatrix, Rows
+from fregre.numerics.arrays import Array, CurveMatrix, Rows, orientation
 from fregre.numerics.linalg.blocks import map_rows, sum_blocks
 
 DEFAULT_SEED = 42
-# A sum that is under this share of the size of its terms may be rounding error.
-_ROUNDING = 1e-7
 
 # The training rows and the held-out rows.
 Split = tuple[Rows, Rows]
@@ -22,20 +20,6 @@ Split = tuple[Rows, Rows]
 def generator(seed: int | None) -> np.random.Generator:
     """A private generator. None means a fixed seed, so that every run gives the same answer."""
     return np.random.default_rng(DEFAULT_SEED if seed is None else whole_number("seed", seed, 0))
-
-
-def orientation(y: Array, *others: Array) -> float:
-    """1 or −1, such that y times it is in the same order whatever the sign and unit of y.
-
-    It is the sign of the skewness. A symmetric y, as in a designed experiment, is oriented by
-    its covariance with the first of the `others` that has one. Failing that, it is 0.
-    """
-    centred = y - y.mean()
-    centred /= np.abs(centred).max() or 1
-    for terms in (centred * other for other in (centred**2, *others)):
-        if abs(total := terms.sum()) > _ROUNDING * np.abs(terms).sum():
-            return float(np.sign(total))
-    return 0.0
 
 
 def assign_folds(

@@ -6,11 +6,10 @@ import numpy as np
 
 from fregre.core.learner import Candidates
 from fregre.core.reduction import Coordinates
-from fregre.core.splits import orientation
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout
-from fregre.numerics.arrays import Array, Mask, spread_positions
+from fregre.numerics.arrays import Array, Mask, orientation, spread_positions
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.scales import EXACT_FLOORS, mad_about_zero, median, rounding_floor
 from fregre.numerics.ties import untied

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fregre.numerics.arrays import Array, Rows, spread_positions
+from fregre.numerics.arrays import Array, Rows, orientation, spread_positions
 from fregre.numerics.leverage import weighted_gram
 from fregre.numerics.losses.m_scale import improve_scale, m_scale, root_weights, rough_scale
 from fregre.numerics.scales import mad_about_zero, median
@@ -94,9 +94,10 @@ def s_path(q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Iterator[S
 
 
 def _search_rows(q: Array, y: Array) -> Rows:
-    """An even sample of the rows, in an order that does not depend on the input's order."""
+    """An even sample of the rows, ordered alike for any order of the input and sign of y."""
     n, p = q.shape
-    order = np.lexsort((np.vecdot(q, q).astype(np.float32), y))
+    leverages = np.vecdot(q, q)
+    order = np.lexsort((leverages.astype(np.float32), y * (orientation(y, leverages) or 1)))
     return order[spread_positions(n, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * p))]
 
 

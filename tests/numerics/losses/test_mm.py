@@ -54,6 +54,13 @@ def test_free_of_units_row_order_and_rotation(seed, n, columns, unit):
     assert_allclose(changed.residuals / unit, plain.residuals[order], atol=1e-7)
 
 
+def test_the_random_search_does_not_depend_on_the_sign_of_y():
+    # With few rows for each column the scale has many local minima, so other draws find others.
+    for seed in range(20):
+        x, y = sample(40, 16, seed)
+        assert_allclose(fit(x, -y)[0], -fit(x, y)[0], atol=1e-9)
+
+
 @pytest.mark.parametrize(("n", "columns"), [(100, 4), (400, 59), (5000, 5)])
 @pytest.mark.parametrize("wild", [15.0, 1e30, -1e300])
 def test_resists_a_third_of_bad_responses(n, columns, wild):
