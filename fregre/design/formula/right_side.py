@@ -145,7 +145,7 @@ class RightSide:
         try:
             return _Functional(
                 curves,
-                BASES[term.function],
+                BASES[term.step.name],
                 "cv" if str(ncomp) == "cv" else whole_number("ncomp", ncomp),
                 whole_number("degree", settings.get("degree", 1), 1, 2),
                 whole_number("nquad", settings.get("nquad", 3)),
