@@ -1,7 +1,6 @@
 """From a user's call to a result: the steps that every fit function shares."""
 
-from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -17,7 +16,7 @@ from fregre.design.data import Call
 from fregre.design.layout import Ncomp
 from fregre.design.limits import MAX_GRAM_ORDER, check_size
 from fregre.design.matrix import read_matrices
-from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, callers_frame, warn
+from fregre.errors import ConvergenceWarning, RankError, RareLevelWarning, warn
 from fregre.numerics.arrays import Array
 from fregre.results.auto.fit import FregreAuto
 from fregre.results.auto.trained import TrainedAuto
@@ -85,14 +84,15 @@ def read_call(
 
     shared = {"basis": method.basis, "groups": groups, "weights": weights}
     if is_formula:
-        from fregre.design.formula import read_formula
+        from fregre.design.formula import callers_scope, read_formula
 
         if scalar_covariates is not None or (y is not None and data is not None):
             raise TypeError(
                 "A formula is followed by its data alone: name covariates in the formula, and "
                 "pass anything else by keyword, as in ncomp=5."
             )
-        call = read_formula(fdataobj, y if data is None else data, count or 1, _scope(), **shared)
+        table = y if data is None else data
+        call = read_formula(fdataobj, table, count or 1, callers_scope(), **shared)
     elif data is not None:
         raise TypeError('data= goes with a formula, such as "y ~ fpc(curves)", not with curves.')
     else:
@@ -158,11 +158,6 @@ def _unusable_ncomp(ncomp: Any, call: Call, position: int) -> ValueError:
         f'ncomp must be "cv" or a whole number from 1 up; got ncomp={ncomp!r}. The largest usable '
         f"ncomp is {usable}."
     )
-
-
-def _scope() -> Mapping[str, Any]:
-    frame = callers_frame()[0]
-    return ChainMap(dict(frame.f_locals), frame.f_globals)
 
 
 def fit_read_call(method: Method, call: Call, *, cut_to_fit: bool = False, **search: Any) -> Any:

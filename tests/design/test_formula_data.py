@@ -209,3 +209,65 @@ def test_contrasts_with_labelled_rows_are_matched_to_the_levels():
     data = table().assign(trend=lambda t: t.batch.map(scores.trend).astype(float))
     found, expected = fregre_lm("y ~ C(batch, scores)", data), fregre_lm("y ~ trend", data)
     assert_allclose(found.coefficients, expected.coefficients)
+
+
+LOTS = 202401010000000001 + np.arange(60) % 5
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "object", "category"])
+def test_levels_that_are_large_integers_stay_apart(dtype, tmp_path):
+    data = table().assign(lot=pd.Series(LOTS).astype(dtype), small=LOTS % 10)
+    gapped = data.assign(lot=pd.array([None, *LOTS[1:].tolist()], "Int64"))
+    order = ", ".join(map(str, LOTS[4::-1]))
+    for term in ("C(lot)", f"factor(lot, c({order}))", f"relevel(factor(lot), {LOTS[2]})"):
+        fregre_lm(f"y ~ {term}", data).save(tmp_path / "fit.fregre")
+        predicted = fregre.load(tmp_path / "fit.fregre").predict(gapped)
+        assert_allclose(predicted, [np.nan, *data.groupby("small").y.transform("mean")[1:]])
+    for source in (data[1:], gapped):
+        found = fregre_lm(f"y ~ I(lot == {LOTS[1]})", source).coefficients
+        assert_allclose(found, fregre_lm("y ~ I(small == 2)", data[1:]).coefficients)
+        assert len(fregre_lm("y ~ C(lot)", source).coefficients) == 5
+
+
+def test_a_lab_table_is_joined_to_replicate_scans_by_id():
+    ids = np.repeat([f"s{number}" for number in range(20)], 3)
+    scans = fdata(bands().curves, bands().grid, id=ids)
+    whole = table().drop(columns="x")[:20].assign(id=ids[::3])
+    lab = whole[2:].sample(frac=1, random_state=0)
+    by_hand = whole.set_index("id").loc[ids[6:]].reset_index().assign(x=scans[6:].to_series().array)
+    expected = fregre_lm("y ~ fpc(x, 3) + batch", by_hand, weights="weight")
+    indexed = lab.set_index("id")
+    for fit in (
+        fregre_lm("y ~ fpc(scans, 3) + batch", lab, weights="weight"),
+        fregre_lm("y ~ fpc(scans, 3) + batch", lab, weights=lab.weight),
+        fregre_lm(
+            "indexed.y ~ fpc(x, 3) + batch",
+            {"x": scans, "batch": indexed.batch},
+            weights=indexed.weight,
+        ),
+        fregre_lm("y ~ fpc(scans, 3) + batch", {"scans": scans, **indexed}, weights="weight"),
+    ):
+        assert (fit.nobs, fit.n_dropped) == (54, 6)
+        assert_allclose(fit.coefficients, expected.coefficients)
+        assert_allclose(fit.predict(scans, lab), [*[np.nan] * 6, *expected.fitted_values])
+
+
+def test_curves_corrected_against_another_reference_are_refused(tmp_path):
+    curves = fdata(bands().curves + 1, bands().grid, metadata=table()[["y"]])
+    fit = fregre_lm("y ~ fpc(x, 2)", fregre.msc(curves[:40]))
+    fit.save(tmp_path / "fit.fregre")
+    for each in (fit, fregre.load(tmp_path / "fit.fregre")):
+        assert np.isfinite(each.predict(fregre.msc(curves[40:], curves[:40].mean()))).all()
+        with pytest.raises(ValueError, match="another reference"):
+            each.predict(fregre.msc(curves[40:]))
+
+
+def test_constants_with_the_ids_of_samples_are_not_joined():
+    ids = [f"s{number}" for number in range(60)]
+    data = table().assign(id=ids)
+    standards = fdata(bands().curves, bands().grid, id=ids)[:3]
+    assert fregre_lm("y ~ fpc(x / mean(standards), 2)", data).nobs == 60 > len(standards)
+    replicated, dose = data.assign(id=np.repeat(ids[:20], 3)), data.set_index("id").weight[:20]
+    expected = fregre_lm("y ~ u", replicated.assign(u=np.repeat(dose.to_numpy(), 3)))
+    for term in ("id.map(dose)", "dose"):
+        assert_allclose(fregre_lm(f"y ~ {term}", replicated).coefficients, expected.coefficients)

@@ -22,6 +22,7 @@ def containers():
         SHUFFLED,
         SHUFFLED.to_dict(),
         descending.to_frame().T.rename(columns="{:g} nm".format).assign(kind="blank"),
+        [descending],
         fdata(descending),
         fdata(descending).to_series(),
     ]

@@ -125,7 +125,7 @@ def test_users_code_is_refused_by_name(term):
 def test_a_stored_function_must_be_in_the_table(name):
     state = read_formula("y ~ log(weight)", table(), 2, {}).reader.state()
     state["covariates"][0]["tree"]["step"]["name"] = name
-    with pytest.raises(ValueError, match="is no step"):
+    with pytest.raises(ValueError, match="is not a step"):
         restore_reader(state)
 
 

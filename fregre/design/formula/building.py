@@ -26,6 +26,7 @@ from fregre.design.formula.syntax import Expression, Reference, from_node
 from fregre.design.formula.tree import Apply, Code, Constant, Node
 
 _STANDALONE = (ast.Call, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
+_LOOKUP_METHODS = (".map", ".isin", ".replace")
 # The settings that may have a value for each grid point.
 _CURVE_SETTINGS = ("reference", "interferents", "center", "scale", "base")
 
@@ -128,6 +129,7 @@ class Roles:
     operands: frozenset[str]  # may have a value for each row
     curves: frozenset[str]  # are handed to fpc() or to a preprocessing step
     tables: frozenset[str]  # are indexed by a column name
+    lookups: frozenset[str]  # are indexed otherwise, or handed to a method such as map()
 
 
 @lru_cache(maxsize=4096)
@@ -136,6 +138,7 @@ def roles_in(expression: Expression) -> Roles:
     operands: set[str] = set()
     curves: set[str] = set()
     tables: set[str] = set()
+    lookups: set[str] = set()
 
     def visit(node: ast.AST) -> None:
         children = list(ast.iter_child_nodes(node))
@@ -143,8 +146,10 @@ def roles_in(expression: Expression) -> Roles:
             operands.add(node.id)
         elif isinstance(node, ast.Subscript):
             children = [node.value]
-            if isinstance(getattr(node.slice, "value", None), str):
-                tables.update(_identifiers_in(node.value))
+            is_column = isinstance(getattr(node.slice, "value", None), str)
+            (tables if is_column else lookups).update(_identifiers_in(node.value))
+        elif isinstance(node, ast.Call) and from_node(node.func).text.endswith(_LOOKUP_METHODS):
+            lookups.update(*map(_identifiers_in, node.args))
         elif isinstance(node, ast.Call) and (name := _called_name(node)) in TRANSFORMS:
             subject = next(iter(signature_of(name).parameters))
             first = node.args[:1] or [k.value for k in node.keywords if k.arg == subject]
@@ -156,7 +161,7 @@ def roles_in(expression: Expression) -> Roles:
             visit(child)
 
     visit(expression.tree)
-    return Roles(frozenset(operands), frozenset(curves & operands), frozenset(tables))
+    return Roles(*map(frozenset, (operands, curves & operands, tables, lookups)))
 
 
 def _called_name(call: ast.Call) -> str:

@@ -14,6 +14,7 @@ from fregre.curves import FData
 from fregre.curves.column import CurveDtype
 from fregre.curves.grids import column_order
 from fregre.curves.labels import RowLabels, count_rows
+from fregre.curves.matching import is_bare
 from fregre.curves.reading.headers import header_numbers
 from fregre.design.formula.building import TreeBuilder, operands_of, roles_in
 from fregre.design.formula.functions import (
@@ -23,11 +24,10 @@ from fregre.design.formula.functions import (
     hides_builtin,
     known_value,
 )
-from fregre.design.formula.points import is_bare
-from fregre.design.formula.syntax import Expression, Reference
-from fregre.design.formula.tree import Code, Constant, Node, Variable
+from fregre.design.formula.syntax import Expression, Reference, Syntax
+from fregre.design.formula.tree import Code, Constant, Node, Values, Variable
 from fregre.design.matrix import CURVES_NAME
-from fregre.design.tables import ABSENT, Table, as_curves, as_variable, is_curves
+from fregre.design.tables import ABSENT, Table, as_curves, as_variable, is_curves, join_to_curves
 
 _MUTABLE = (np.ndarray, list, dict, set, FData, pd.Series, pd.DataFrame)
 _CURVES_NAMES = ("spectra", "spectrum", CURVES_NAME, "x")
@@ -42,9 +42,9 @@ class Lookup:
     """
 
     def __init__(
-        self, data: Any, scope: Mapping[str, Any], expressions: Sequence[Expression], dot: bool
+        self, data: Any, scope: Mapping[str, Any], syntax: Syntax, arguments: Mapping[str, Any]
     ) -> None:
-        """`expressions` are the response, then the atoms."""
+        """`arguments` are further values that go with the rows, such as groups and weights."""
         self.table, self.scope, self._scope_is_data = Table(data), scope, data is None
         if not isinstance(self.table.source, pd.DataFrame | Mapping):
             raise TypeError(
@@ -60,8 +60,14 @@ class Lookup:
         self._metadata: dict[str, Table] = {}
         self.n = -1  # the number of rows; -1 matches no value while that number is unknown
 
-        operands = [reference for e in expressions for reference in operands_of(e)]
-        named = {name: value for name, value, _ in map(self._find, operands) if value is not ABSENT}
+        expressions = [atom.expression for atom in (syntax.response, *syntax.atoms)]
+        named = self._operands(expressions)
+        beside = self._joinable(expressions, named)
+        table, joined = join_to_curves(self.table, beside | dict(arguments))
+        self.arguments = {name: joined.pop(name) for name in arguments}
+        if table is not self.table or any(joined[name] is not beside[name] for name in beside):
+            self.table, self.scope, self._columns = table, {**scope, **joined}, {}
+            named = self._operands(expressions)
         curves = {name: value for name, value in named.items() if is_curves(value)}
         counts = map(count_rows, [*curves.values(), *named.values(), *self.table.entries])
         if self.table.rows is None:
@@ -72,7 +78,27 @@ class Lookup:
             if isinstance(value, FData) and value.metadata is not None and len(value) == self.n:
                 self._metadata[name] = Table(value)
         if self.table.rows is not None and all(self._column(name) is ABSENT for name in curves):
-            self._name_own_curves(expressions, dot)
+            self._name_own_curves(expressions, syntax.has_dot)
+
+    def _operands(self, expressions: Sequence[Expression]) -> dict[str, Any]:
+        """The values that may have an entry for each row."""
+        found = (self._find(reference) for e in expressions for reference in operands_of(e))
+        return {name: value for name, value, _ in found if value is not ABSENT}
+
+    def _joinable(self, expressions: Sequence[Expression], named: Values) -> dict[str, Any]:
+        """The values outside the data that may be joined to it by id.
+
+        A single curve is a constant even if it has the id of a sample. So are other curves beside
+        a column of curves, and a table that the formula looks values up in, as in ``id.map(lab)``.
+        """
+        found = (
+            r for e in expressions for r in e.references if r.identifier in roles_in(e).lookups
+        )
+        lookups = {self._find(reference)[0] for reference in found}
+        outside = {k: v for k, v in named.items() if self._column(k) is not v and k not in lookups}
+        if outside and any(is_curves(self._column(name)) for name in named):
+            outside = {k: value for k, value in outside.items() if not isinstance(value, FData)}
+        return {name: value for name, value in outside.items() if (count_rows(value) or 0) > 1}
 
     def bind(self, expression: Expression) -> Node:
         """The tree of an expression, with every name looked up."""
@@ -314,7 +340,7 @@ def _is_one_curve(value: Any, curves: Any) -> bool:
 
     That holds for a bare vector, and for a Series whose index is their grid.
     """
-    if isinstance(value, pd.Series) and not (is_bare(value) or is_curves(value)):
+    if isinstance(value, pd.Series) and not is_bare(value):
         points, grid = header_numbers(value.index.tolist()), as_curves(curves).argvals
         return bool(np.isfinite(points).all()) and column_order(points, grid) is not None
     return isinstance(value, np.ndarray) and value.ndim == 1

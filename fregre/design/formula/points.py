@@ -10,7 +10,7 @@ import pandas as pd
 from fregre.curves import FData, as_fdata
 from fregre.curves.column import Curve
 from fregre.curves.grids import default_grid, require_column_order
-from fregre.curves.reading.tables import has_default_headers
+from fregre.curves.matching import is_bare
 from fregre.curves.steps import STEPS
 from fregre.design.formula.functions import NOT_ROWWISE, POINTWISE
 from fregre.design.formula.tree import Apply, Constant, Node, Values, Variable, sample_of
@@ -18,21 +18,12 @@ from fregre.design.tables import is_curves, on_grid
 from fregre.numerics.arrays import Array, Mask
 
 
-def is_bare(value: Any) -> bool:
-    """Whether curves come as an array, or as a table that is merely headed 0, 1, 2 and so on."""
-    if isinstance(value, pd.DataFrame) or (isinstance(value, pd.Series) and not is_curves(value)):
-        return has_default_headers(value)
-    return isinstance(value, np.ndarray)
-
-
 def with_grid(node: Node) -> Node:
     """A constant whose points are labelled as an FData, which keeps its grid in a saved fit."""
     value = node.value if isinstance(node, Constant) else None
     if isinstance(value, Mapping) and all(map(np.isscalar, value.values())):
         value = pd.Series(value)
-    may_be_labelled = isinstance(value, pd.Series | Mapping | Curve | list | tuple) or is_curves(
-        value
-    )
+    may_be_labelled = isinstance(value, pd.Series | Mapping | Curve) or is_curves(value)
     if not may_be_labelled or isinstance(value, FData) or is_bare(value):
         return node
     curves = as_fdata(value)
@@ -97,7 +88,7 @@ def points_used(node: Node, name: str, grid: Array, wanted: Any = True) -> Mask:
 def on_used_points(value: Any, grid: Array, used: Mask, measured: Array | None, name: str) -> Array:
     """New curves that have only the `used` points, on the whole grid with NaN at the others."""
     points = grid[used] if measured is None else measured
-    if not is_bare(value) and not isinstance(value, list):
+    if not is_bare(value):
         curves = as_fdata(value)
         nearest = np.unique([np.abs(curves.argvals - point).argmin() for point in points])
         value = curves[:, nearest] if len(nearest) == len(points) else curves

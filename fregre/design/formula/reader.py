@@ -10,11 +10,14 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from fregre.curves import FData
+from fregre.curves.column import References
 from fregre.curves.labels import RowLabels, count_rows
+from fregre.curves.matching import is_bare, require_same_references
+from fregre.curves.steps import restored, stored
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate, read_numbers
-from fregre.design.formula.points import is_bare, on_used_points, points_used
+from fregre.design.formula.points import on_used_points, points_used
 from fregre.design.formula.response import ResponseTransform, find_transform
 from fregre.design.formula.rows import CompleteRows, pair_variables, samples_of
 from fregre.design.formula.tree import (
@@ -32,6 +35,7 @@ from fregre.design.tables import (
     as_curves,
     instrument_grids,
     is_curves,
+    join_to_curves,
     on_grid,
 )
 from fregre.numerics.arrays import Array, Mask
@@ -53,6 +57,8 @@ class FormulaReader:
     measured_on: Mapping[str, Array] = field(default_factory=dict)  # another instrument's grids
     # For a curves variable, the maps that transfers apply to it, in order, before the formula.
     corrections: Mapping[str, tuple[CurveMap, ...]] = field(default_factory=dict)
+    # For a curves variable, the references of steps such as msc that were applied before the fit.
+    references: Mapping[str, References] = field(default_factory=dict)
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -92,7 +98,8 @@ class FormulaReader:
 
         Curves are on the training grid. With `partial`, any variable but the curves may be absent.
         """
-        table, given = self._as_table(newdata), Table(covariates)
+        table, beside = join_to_curves(self._as_table(newdata), {covariates_name: covariates})
+        given = Table(beside[covariates_name])
         if not isinstance(given.source, pd.DataFrame | Mapping):
             raise TypeError(
                 "A model fitted with a formula finds its covariates by name. Put them in newdata, "
@@ -180,6 +187,7 @@ class FormulaReader:
         """The curves on the training grid, in its order."""
         if hasattr(value, "columns") and not is_bare(value):
             value = as_curves(value)
+        require_same_references(value, self.references.get(name, ()), f"{name!r} in newdata")
         is_column = isinstance(value, pd.Series) and is_curves(value)
         index = value.index if is_column or isinstance(value, pd.DataFrame | FData) else None
         if is_column and isinstance(value.dtype, pd.api.extensions.ExtensionDtype):
@@ -229,7 +237,8 @@ class FormulaReader:
     def for_instrument(self, newdata: Any) -> "FormulaReader":
         table = self._as_table(newdata)
         curves = self._curves_in(table, {name: table.get(name) for name in self.grids})
-        return replace(self, measured_on=instrument_grids(self.measured_on, curves, self.grids))
+        measured_on = instrument_grids(self.measured_on, curves, self.grids)
+        return replace(self, measured_on=measured_on, references={})
 
     def state(self) -> dict[str, Any]:
         inputs = zip(self.curves, self.widths, self.steps, strict=True)
@@ -246,6 +255,7 @@ class FormulaReader:
                 for name, grid in self.grids.items()
             ],
             "numeric": list(self.numeric),
+            "references": [stored(pair) for pair in self.references.items() if pair[1]],
             "corrections": [
                 {"variable": name, "maps": maps_state(maps)}
                 for name, maps in self.corrections.items()
@@ -268,4 +278,5 @@ class FormulaReader:
             tuple(state["numeric"]),
             measured_on={name: grid for name, grid in measured_on.items() if grid is not None},
             corrections={name: restore_maps(each) for name, each in maps.items()},
+            references=dict(restored(state.get("references", []))),
         )

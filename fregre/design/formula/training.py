@@ -44,15 +44,14 @@ def read_formula(
     `weights` have a value for each row, or name a column.
     """
     syntax = parse_formula(formula)
-    expressions = [atom.expression for atom in (syntax.response, *syntax.atoms)]
-    lookup = Lookup(data, scope, expressions, syntax.has_dot)
+    lookup = Lookup(data, scope, syntax, {"groups=": groups, "weights=": weights})
     response = lookup.bind(syntax.response.expression)
     not_a_number = f"The response {syntax.response.text} must be one number for each row."
     if response.function in FACTORS:
         raise ValueError(not_a_number)
     atoms = _atoms_of(syntax, lookup, response)
     trees = [lookup.bind(atom.expression) for atom in atoms]
-    loaded, labels = _load_variables(lookup, {"groups=": groups, "weights=": weights})
+    loaded, labels = _load_variables(lookup)
     response, *trees = (align_constants(tree, loaded) for tree in (response, *trees))
     model = RightSide(loaded, lookup.n, basis, ncomp)
     model.read(syntax, atoms, trees)
@@ -80,15 +79,17 @@ def read_formula(
         raise ValueError(not_a_number)
     y = read_numbers(syntax.response.text, rows.scalars[-1])
     layout, covariates, steps = model.lay_out(rows, [steps for _, steps in splits], learned)
+    raw = {name: value for name, value in values.items() if isinstance(value, FData)}
     reader = FormulaReader(
         tuple(fixed),
         tuple(curves.shape[1] for curves in rows.curves),
         steps,
         covariates,
         response,
-        {k: np.array(v.argvals, np.float64) for k, v in values.items() if isinstance(v, FData)},
+        {name: np.array(curves.argvals, np.float64) for name, curves in raw.items()},
         tuple(name for name, value in values.items() if is_numeric(value)),
         tuple(lookup.frames),
+        references={name: curves.references for name, curves in raw.items()},
     )
     matrices = tuple(curves.data for curves in rows.curves)
     weights = weights if weights is None else weights[rows.positions]
@@ -97,7 +98,7 @@ def read_formula(
     named = [name for name in reader.predictors if isinstance(lookup.variables[name], FData)]
     named = [lookup.curves_name or ""] if isinstance(lookup.table.rows, pd.DataFrame) else named
     samples = samples_of(rows, arrays, labels, map(loaded.get, named))
-    origins = {k: v.origin for k, v in values.items() if isinstance(v, FData) and v.origin}
+    origins = {name: curves.origin for name, curves in raw.items() if curves.origin}
     call = Call(layout, samples, reader, syntax.response.text, formula, columns, origins)
     return call.with_groups(loaded["groups="])
 
@@ -128,12 +129,12 @@ def _require_usable(rows: CompleteRows, trees: Sequence[Node]) -> None:
         require_rowwise(tree, rows.values, whole)
 
 
-def _load_variables(lookup: Lookup, arguments: Values) -> tuple[dict[str, Any], RowLabels]:
-    """Every row variable as curves or a column, and `arguments`, in one row order."""
+def _load_variables(lookup: Lookup) -> tuple[dict[str, Any], RowLabels]:
+    """Every row variable as curves or a column, and the groups and weights, in one row order."""
     given = {name: value for name, value in lookup.variables.items() if name not in lookup.frames}
     curves = {name: as_curves(value) for name, value in given.items() if is_curves(value)}
-    with_rows = [name for name, value in arguments.items() if count_rows(value)]
+    with_rows = [name for name, value in lookup.arguments.items() if count_rows(value)]
     outside = {name: lookup.labels.get(name) for name in (*lookup.outside, *with_rows)}
-    values = {**lookup.variables, **curves, **arguments}
+    values = {**lookup.variables, **curves, **lookup.arguments}
     values, labels = pair_variables(lookup.table, values, outside, lookup.n)
     return values | {name: as_column(values[name]) for name in given if name not in curves}, labels
