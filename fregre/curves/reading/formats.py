@@ -12,7 +12,7 @@ from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import as_grid
 from fregre.curves.printouts import listed
 from fregre.curves.reading import instruments, spreadsheets
-from fregre.curves.reading.headers import find_curve_columns
+from fregre.curves.reading.headers import find_curve_columns, is_unnamed
 from fregre.curves.reading.instruments import Spectrum
 from fregre.curves.reading.spreadsheets import EXCEL_SUFFIXES, Cells, is_number
 from fregre.curves.reading.units import grid_label, value_label
@@ -157,7 +157,7 @@ def _curves_in_rows(table: pd.DataFrame, path: Path, id: str | None) -> FData:
     are_names = first.dtype.kind == "O" and 0 not in chosen and first.is_unique
     if id in labels:
         curves.id = table[id]
-    elif id is not None or (len(curves) == 1 and ids is None and not are_names):
+    elif id is not None or (len(curves) == 1 and ids is None and not is_unnamed(labels[0])):
         curves.id = [_sample_id(path, id)] * len(curves)
     elif are_names and ids is None:
         curves.id = first

@@ -265,3 +265,11 @@ def test_nothing_to_read_is_an_error(tmp_path):
     for source in (tmp_path, tmp_path / "*.spc", tmp_path / "a.csv", []):
         with pytest.raises(ValueError, match=r"[Nn]o (such )?file|cannot find"):
             read_curves(source)
+
+
+def test_a_table_of_one_row_without_ids_is_named_after_its_file(write, tmp_path):
+    for name in ("a.csv", "b.csv"):
+        write(name, "variety,900,902,904\nred,1,2,4\n")
+    scans = read_curves(tmp_path)
+    assert scans.id.tolist() == ["a", "b"]
+    assert scans.metadata["variety"].tolist() == ["red", "red"]
