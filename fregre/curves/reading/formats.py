@@ -100,29 +100,39 @@ def _spectra_in_columns(cells: Cells) -> list[Spectrum]:
     start = next(line for line, row in numbered.items() if len(row) >= width)
     end = max(numbered)
     body = {line: row for line, row in cells.items() if start <= line <= end}
-    above = [row for line, row in cells.items() if line < start and len(row) >= width]
-    above = [row[:width] for row in above if not any(row[width:])] or [[""] * width]
-    header = names = above[-1]
-    if len(above) > 1 and _names_a_grid(above[-2][0]) and not is_number(above[-2][1]):
-        names = above[-2]  # The units stand in a row of their own, below the names.
-        header = [f"{name} {unit}" for name, unit in zip(names, above[-1], strict=True)]
+    names, header = _header_above(cells, start, width)
     is_wide = sum(map(is_number, names)) >= _FEWEST_POINTS or grid_label(names[-1])
     if width > 2 and (is_wide or not _names_a_grid(header[0])):
         return []
     if spreadsheets.id_header(names[:1]) or 2 * len(numbered) < len(body):
         return []
-    if is_number(above[-1][1]) and _BROKEN_POINT.fullmatch(above[-1][0]):
-        raise ValueError(f"Above line {start}, {above[-1][0]!r} stands in place of a grid value.")
+    if is_number(names[1]) and _BROKEN_POINT.fullmatch(names[0]):
+        raise ValueError(f"Above line {start}, {names[0]!r} stands in place of a grid value.")
     for line, row in body.items():
         if line not in numbered or len(row) < width or any(row[width:]):
             raise ValueError(f"Line {line} should hold {width} numbers, but has {listed(row)}.")
-    texts = list(zip(*body.values(), strict=False))[:width]
+    return _as_spectra(list(zip(*body.values(), strict=False))[:width], names, header)
+
+
+def _header_above(cells: Cells, start: int, width: int) -> tuple[list[str], list[str]]:
+    """The names of the columns, and the same with any units that stand in a row below them."""
+    above = [row for line, row in cells.items() if line < start and len(row) >= width]
+    *earlier, last = [row[:width] for row in above if not any(row[width:])] or [[""] * width]
+    if earlier and _names_a_grid(earlier[-1][0]) and not is_number(last[1]):
+        return earlier[-1], [" ".join(pair) for pair in zip(earlier[-1], last, strict=True)]
+    return last, last
+
+
+def _as_spectra(
+    texts: list[tuple[str, ...]], names: list[str], header: list[str]
+) -> list[Spectrum]:
+    """Columns of text as spectra, leaving out remarks; none if no column is a grid."""
     places = [k for k, column in enumerate(texts) if k < 2 or any(map(is_number, column))]
     if _names_a_grid(header[1]) and not _names_a_grid(header[0]):
         places.reverse()
     values = spreadsheets.as_values({str(k + 1): texts[k] for k in places})
     # A long table repeats its points for each sample.
-    if 2 * len(set(texts[places[0]])) <= len(body):
+    if 2 * len(set(texts[places[0]])) <= len(texts[0]):
         return []
     try:
         grid, *curves = (np.array(column, dtype=np.float64) for column in values.values())
