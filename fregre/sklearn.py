@@ -179,7 +179,7 @@ def _labelled(X: Any) -> FData | None:
 
 
 def _is_bare(X: Any, own: FData) -> bool:
-    """Whether it is a table headed 0, 1, 2, ..., which count its columns and are no grid."""
+    """Whether it is a table headed 0, 1, 2, ..., which only count its columns."""
     return own is not X and np.array_equal(own.argvals, np.arange(own.shape[1]))
 
 

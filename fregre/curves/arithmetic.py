@@ -1,4 +1,4 @@
-"""Arithmetic on curves: the operators, and how their operands line up."""
+"""Arithmetic on curves: the operators, and how their operands are aligned."""
 
 from collections.abc import Callable
 from typing import Any

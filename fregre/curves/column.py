@@ -42,7 +42,7 @@ class Curve:
         return f"[{self.data[0]:.4g}, ..., {self.data[-1]:.4g}]"
 
     def __str__(self) -> str:
-        # What to_csv writes. It holds every digit, so that fdata can read it back.
+        # to_csv writes this text. It holds every digit, so that fdata can read it back.
         pairs = zip(self.argvals.tolist(), self.data.tolist(), strict=True)
         return _TEXT_PREFIX + " ".join(f"{point}={value}" for point, value in pairs)
 
@@ -115,7 +115,7 @@ def _require_own_grid(is_own: bool) -> None:
 
 @register_extension_dtype
 class CurveDtype(ExtensionDtype):
-    """Curves on one grid. Columns on different grids concatenate to cells that keep their own."""
+    """Curves on one grid. When columns on different grids are stacked, each cell keeps its grid."""
 
     type = Curve
     na_value = np.nan

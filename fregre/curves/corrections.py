@@ -1,4 +1,4 @@
-"""Steps that take the instrument and the physics out of spectra: baselines, scatter and joins."""
+"""Corrections of spectra for baselines, light scatter and the joins between detectors."""
 
 from functools import partial
 from itertools import pairwise
@@ -138,7 +138,7 @@ def emsc(
 
 
 def _correct_scatter(shapes: Array, own: Array, shared: Array, block: Array) -> Array:
-    """The reference is `shared`, which lies among the `shapes`, plus `own`, which does not."""
+    """The reference is the sum of `shared`, in the span of `shapes`, and the orthogonal `own`."""
     rest, length = _without(shapes, block), np.linalg.norm(own)
     along = rest @ (own / length)
     usable = np.abs(along) > FLAT * np.sqrt(np.vecdot(block, block))
@@ -211,7 +211,7 @@ def _across_overlap(grid: Array, low: Rows, high: Rows) -> tuple[Rows, Array]:
 
 
 def _shift(parts: list[Rows], joins: list[tuple[Rows, Array]], block: Array) -> Array:
-    """Each join weighs some points to give the step up from one part to the next."""
+    """Level the detectors. A join is a weighted sum of points that gives the jump there."""
     with np.errstate(invalid="ignore"):
         rises = [block[:, points] @ weights for points, weights in joins]
         levels = [-rises[0], np.zeros(len(block)), *np.cumsum(rises[1:], axis=0)]
@@ -280,7 +280,7 @@ def _above_baseline(
         find = getattr(Baseline(grid[stretch], assume_sorted=True), method)
         for row in np.flatnonzero(np.isfinite(block).all(axis=1)):
             curve = block[row, stretch]
-            # The solvers' guards against dividing by zero are absolute, so they get unit size.
+            # The solvers use absolute tolerances, so each curve is scaled to a size of 1.
             size = np.abs(curve).max()
             if np.abs(np.diff(curve, 2)).max() <= FLAT * size:
                 result[row, stretch] = 0.0

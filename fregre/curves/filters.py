@@ -12,7 +12,7 @@ from fregre.errors import FregreWarning, warn
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.quadrature import grid_segments, is_even
 
-# Turns a block of curves, a row each, into another.
+# A function that turns a block of curves, one in each row, into another such block.
 Filter = Callable[[Array], Array]
 
 _MOST_WEIGHTS = 200_000_000
@@ -37,7 +37,7 @@ def _differences(before: Rows, after: Rows, spans: Array, order: int, block: Arr
 
 def polynomial_filter(grid: Array, window: int, degree: int, order: int) -> Filter:
     """The derivative `order` of a polynomial fitted to the `window` points around each point."""
-    return partial(_apply, _polynomial_operator(grid.tobytes(), window, degree, order))
+    return partial(apply_operator, _polynomial_operator(grid.tobytes(), window, degree, order))
 
 
 @lru_cache(maxsize=8)
@@ -64,19 +64,19 @@ def _polynomial_operator(grid_bytes: bytes, window: int, degree: int, order: int
         else:
             offsets = points[neighbours] - points[:, None]
             weights[stretch] = _polynomial_weights(offsets, degree, order)
-    return _operator(weights, sources, len(grid))
+    return sparse_operator(weights, sources, len(grid))
 
 
 def _polynomial_weights(offsets: Array, degree: int, order: int) -> Array:
     """For each row of offsets from a point, the weights that give the derivative there."""
-    reach = np.abs(offsets).max(axis=1, keepdims=True)
-    reach[reach == 0] = 1.0
-    powers = (offsets / reach)[:, :, None] ** np.arange(degree + 1)
-    return np.linalg.pinv(powers)[:, order] * factorial(order) / reach**order
+    half_width = np.abs(offsets).max(axis=1, keepdims=True)
+    half_width[half_width == 0] = 1.0
+    powers = (offsets / half_width)[:, :, None] ** np.arange(degree + 1)
+    return np.linalg.pinv(powers)[:, order] * factorial(order) / half_width**order
 
 
 def stretches_of(grid: Array, fewest: int, setting: str) -> list[Rows]:
-    """The stretches between gaps, each of which must have the `fewest` points for a `setting`."""
+    """The stretches of the grid between gaps. A `setting` needs `fewest` points in each."""
     stretches = grid_segments(grid)
     shortest = grid[min(stretches, key=len)]
     if len(shortest) < fewest:
@@ -91,15 +91,15 @@ def stretches_of(grid: Array, fewest: int, setting: str) -> list[Rows]:
     return stretches
 
 
-def _operator(weights: Array, sources: Rows, width: int) -> Any:
-    """A sparse matrix, so that a missing point spoils only the results that use it."""
+def sparse_operator(weights: Array, sources: Rows, width: int) -> Any:
+    """A sparse matrix, so that a missing point affects only the results that use it."""
     from scipy.sparse import csr_array
 
     starts = np.arange(len(weights) + 1) * weights.shape[1]
     return csr_array((weights.ravel(), sources.ravel(), starts), shape=(len(weights), width))
 
 
-def _apply(operator: Any, block: Array) -> Array:
+def apply_operator(operator: Any, block: Array) -> Array:
     return np.ascontiguousarray((operator @ block.T).T)
 
 
@@ -115,7 +115,7 @@ def interpolation_filter(grid: Array, target: Array, across_gaps: bool) -> Filte
         parts = (part[grid[part] > end] for part, end in zip(stretches, ends, strict=True))
         stretches = [np.concatenate(list(parts))]
     order = np.concatenate(stretches)
-    inside, chosen = _nearest_measured(target, [grid[stretch] for stretch in stretches])
+    inside, chosen = _within_stretches(target, [grid[stretch] for stretch in stretches])
     place, start = np.empty(len(target)), 0
     for number, stretch in enumerate(stretches):
         here = chosen == number
@@ -123,18 +123,23 @@ def interpolation_filter(grid: Array, target: Array, across_gaps: bool) -> Filte
         start += len(stretch)
     place = np.where(np.abs(place - np.round(place)) < 1e-9, np.round(place), place)
     sources = order[np.column_stack([np.floor(place), np.ceil(place)]).astype(np.intp)]
-    operator = _operator(np.column_stack([1 - place % 1, place % 1]), sources, len(grid))
+    operator = sparse_operator(np.column_stack([1 - place % 1, place % 1]), sources, len(grid))
     operator.eliminate_zeros()
-    return partial(_apply, operator)
+    return partial(apply_operator, operator)
 
 
-def _nearest_measured(target: Array, stretches: list[Array]) -> tuple[Array, Rows]:
-    """`target`, with points just outside a stretch moved to its end; and the stretch of each."""
+def nearest_measured(target: Array, stretches: list[Array]) -> tuple[Array, Rows, Array]:
+    """For each target: the nearest place in any stretch, which stretch, and the grid step there."""
     nearest = np.array([np.clip(target, points[0], points[-1]) for points in stretches])
     chosen = np.abs(nearest - target).argmin(axis=0)
     inside = nearest[chosen, np.arange(len(target))]
     end_steps = np.array([(np.ptp(points[:2]), np.ptp(points[-2:])) for points in stretches])
-    step = end_steps[chosen, (target > inside).astype(int)]
+    return inside, chosen, end_steps[chosen, (target > inside).astype(int)]
+
+
+def _within_stretches(target: Array, stretches: list[Array]) -> tuple[Array, Rows]:
+    """`target`, with points just outside a stretch moved to its end; and the stretch of each."""
+    inside, chosen, step = nearest_measured(target, stretches)
     distance = np.abs(target - inside)
     covered = " and ".join(f"{points[0]:.8g} to {points[-1]:.8g}" for points in stretches)
     far = target[distance > 0.99 * step]

@@ -60,7 +60,7 @@ def default_grid(points: int) -> Array:
 
 
 def describe_grid(grid: Array) -> str:
-    """Such as '41 points (900, 920, 940, ..., 1700)'."""
+    """A grid in words, such as '41 points (900, 920, 940, ..., 1700)'."""
     shown = [f"{value:.8g}" for value in (grid if len(grid) <= 5 else [*grid[:3], grid[-1]])]
     if len(grid) > 5:
         shown.insert(3, "...")
@@ -68,7 +68,7 @@ def describe_grid(grid: Array) -> str:
 
 
 def column_order(given: Array, wanted: Array) -> slice | Rows | None:
-    """What puts columns on the grid `given` in the order of `wanted`; None if the grids differ."""
+    """The index that reorders columns from the grid `given` to `wanted`; None if they differ."""
     given_bytes, wanted_bytes = given.tobytes(), wanted.tobytes()
     return slice(None) if given_bytes == wanted_bytes else _order(given_bytes, wanted_bytes)
 
@@ -148,7 +148,7 @@ def _is_rounded(grid: Array, error: Array) -> bool:
 
 
 def on_one_grid(values: Array, grid: Array, refuse: bool = True) -> tuple[Array, Array]:
-    """Undo the joining of tables whose grids differ: each then fills columns of its own.
+    """Handle stacked tables whose grids differ, so that each table fills columns of its own.
 
     Grids that differ by no more than storing them does become one. Others are refused.
     """

@@ -1,4 +1,4 @@
-"""Lining new curves up with the grid that a model was fitted on."""
+"""Matching new curves to the grid and the preprocessing of a model's training curves."""
 
 from typing import Any
 

@@ -28,7 +28,7 @@ FLAT = 64 * EPSILON
 
 
 def mean_curve(curves: Any, **_: Any) -> Array:
-    """What a step learns as its reference."""
+    """The mean of the complete curves, which a step learns as its reference."""
     return complete_mean(curves).data[0]
 
 
@@ -201,7 +201,7 @@ def savgol(fdataobj: Any, window: int = 11, polyorder: int = 3, deriv: int = 0) 
 
     Fits a polynomial by least squares to the points around each grid point. On an even grid this
     is ``scipy.signal.savgol_filter`` with ``delta`` the step; on an uneven one the polynomial is
-    fitted at the real positions. No window reaches across a gap.
+    fitted at the real positions. No window extends across a gap.
 
     Parameters
     ----------

@@ -18,7 +18,7 @@ _MOST_LISTED = 12
 def outline(
     count: int, grid: Array, rangeval: Array, metadata: pd.DataFrame | None
 ) -> dict[str, Any]:
-    """The facts that need no look at the values."""
+    """The lines of the printout that do not require reading the values."""
     facts = {
         "Type": "1D (curve)",
         "Number of observations": count,

@@ -1,16 +1,17 @@
 """Bringing another instrument's curves onto the grid that a model was fitted on."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from fregre.curves.filters import apply_operator, nearest_measured, sparse_operator
 from fregre.curves.grids import describe_grid
 from fregre.numerics.arrays import Array, CurveMatrix, Rows
 from fregre.numerics.linalg.blocks import map_rows
 from fregre.numerics.quadrature import grid_segments
 
-# A cubic. The corners of straight lines would spoil the derivatives that many models take.
+# Interpolation is cubic, because the corners of straight lines would distort derivatives.
 _NEIGHBOURS = 4
 
 
@@ -20,34 +21,26 @@ def regrid(curves: CurveMatrix, measured: Array, grid: Array) -> Array:
     No cubic crosses a gap. A point up to one step outside takes the nearest measured value.
     """
     operator = _operator(*(np.asarray(g, dtype=np.float64).tobytes() for g in (measured, grid)))
-    return map_rows(lambda block: np.ascontiguousarray((operator @ block.T).T), curves, len(grid))
+    return map_rows(partial(apply_operator, operator), curves, len(grid))
 
 
 @lru_cache(maxsize=8)
 def _operator(measured_bytes: bytes, grid_bytes: bytes) -> Any:
-    from scipy.sparse import csr_array
-
     measured, grid = np.frombuffer(measured_bytes), np.frombuffer(grid_bytes)
     stretches = grid_segments(measured)
-    nearest = np.array([np.clip(grid, *measured[stretch[[0, -1]]]) for stretch in stretches])
-    owners = np.abs(nearest - grid).argmin(axis=0)
-    entries = []
-    for number, stretch in enumerate(stretches):
-        points, targets = measured[stretch], np.flatnonzero(owners == number)
-        inside = nearest[number, targets]
-        steps = np.where(grid[targets] < inside, np.ptp(points[:2]), np.ptp(points[-2:]))
-        if len(far := targets[np.abs(grid[targets] - inside) > 1.01 * steps]):
-            raise ValueError(
-                f"The new instrument's grid of {describe_grid(measured)} does not cover the "
-                f"model's of {describe_grid(grid)}: nothing was measured near {grid[far[0]]:.8g}. "
-                "Give both grids in the same unit, or fit on the shared range with select_range."
-            )
-        sources, weights = _lagrange(points, inside)
-        entries.append(
-            (weights.ravel(), targets.repeat(sources.shape[1]), stretch[sources].ravel())
+    inside, chosen, step = nearest_measured(grid, [measured[stretch] for stretch in stretches])
+    for point in grid[np.abs(grid - inside) > 1.01 * step][:1]:
+        raise ValueError(
+            f"The new instrument's grid of {describe_grid(measured)} does not cover the "
+            f"model's of {describe_grid(grid)}: nothing was measured near {point:.8g}. "
+            "Give both grids in the same unit, or fit on the shared range with select_range."
         )
-    weights, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-    operator = csr_array((weights, (rows, columns)), shape=(len(grid), len(measured)))
+    weights, sources = np.zeros((len(grid), _NEIGHBOURS)), np.zeros((len(grid), _NEIGHBOURS), int)
+    for number, stretch in enumerate(stretches):
+        here, used = chosen == number, slice(len(stretch))
+        neighbours, weights[here, used] = _lagrange(measured[stretch], inside[here])
+        sources[here, used] = stretch[neighbours]
+    operator = sparse_operator(weights, sources, len(measured))
     operator.eliminate_zeros()
     return operator
 

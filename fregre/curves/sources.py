@@ -21,7 +21,7 @@ _NATIVE = np.ndarray | FData | pd.DataFrame | pd.Series | ExtensionArray | list 
 
 @dataclass(frozen=True)
 class Parts:
-    """What a source says about its curves, not yet checked. None where it says nothing."""
+    """The unchecked contents of a source of curves. What the source lacks is None."""
 
     data: Any
     argvals: Any = None

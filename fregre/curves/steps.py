@@ -1,7 +1,7 @@
 """Preprocessing as data: the name of a step, its arguments, and what it has learned.
 
 A step learns by filling in an argument that its caller left open, such as the reference of `msc`.
-So a step can be applied to new curves, stored, and restored without any code but our own.
+A step can therefore be applied to new curves, saved and loaded without running a user's code.
 """
 
 from collections.abc import Callable, Mapping
@@ -24,7 +24,7 @@ class Operation:
 
     function: Callable[..., Any]  # gives NaN, and no error, for a row that it cannot treat
     learns: str | None = None  # the argument that is learned unless it is given
-    learn: Callable[..., Array] | None = None  # gives it, from the arguments of `function`
+    learn: Callable[..., Array] | None = None  # computes it from the arguments of `function`
     failure: str | None = None  # why a complete row came out as NaN, as in "is flat"
 
 
@@ -58,7 +58,7 @@ class Step:
         return replace(self, learned={argument: learn(curves, **self.arguments)})
 
     def apply(self, curves: Any) -> Any:
-        """Treat curves on the training grid. One that cannot be treated comes out as NaN."""
+        """Apply the step to curves on the training grid. A curve that it fails on becomes NaN."""
         return self.operation.function(curves, **{**self.arguments, **self.learned})
 
     def state(self) -> dict[str, Any]:

@@ -183,7 +183,7 @@ def check_size(matrix: CurveMatrix, width: int) -> None:
 
 
 def _temporary_file(rows: int, columns: int) -> np.ndarray:
-    """A matrix on disk, whose file goes when the last view of it does."""
+    """A matrix in a temporary file, which is deleted with the last view of the matrix."""
     if rows == 0:
         return np.empty((0, columns))
     with tempfile.TemporaryFile() as file:

@@ -1,4 +1,4 @@
-"""Rows as arrays, and their way back to the rows that a user gave."""
+"""The rows of a call as arrays, with the labels that relate them to the user's rows."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ from fregre.design.tables import column_named, pair_inputs, without_ids
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
 from fregre.numerics.linalg.blocks import SomeRows
 
-_LENT_BYTES = 16 << 20
+_LARGEST_COPY_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ class Data:
         return self._of(rows, tuple(matrix[rows] for matrix in self.curves))
 
     def lend(self, rows: Rows, layout: Layout) -> "Data":
-        """Distinct rows, ascending, to learn from without a copy of many curves."""
+        """`take` for distinct ascending rows, which refers to large curves instead of copying."""
         if len(rows) == len(self):
             return self
         curves = tuple(
             SomeRows(matrix, rows)
-            if matrix.nbytes > _LENT_BYTES and functional.steps is None
+            if matrix.nbytes > _LARGEST_COPY_BYTES and functional.steps is None
             else matrix[rows]
             for matrix, functional in zip(self.curves, layout.functionals, strict=True)
         )
@@ -62,7 +62,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Samples:
-    """The rows that a user gave: the complete ones as `Data`, and what all of them are called."""
+    """The rows that a user gave: the complete ones as `Data`, and the labels of all of them."""
 
     data: Data
     complete: Mask | None = None  # over all rows given; None when no row was left out
@@ -75,15 +75,18 @@ class Samples:
 
     @cached_property
     def ids(self) -> pd.Index:
-        """The ids that the samples were given, else the caller's index, else default ids."""
+        """The one name of each sample in all printouts, tables and plots.
+
+        It is the id that the sample was given, else the caller's index, else a default id.
+        """
         if self.own_ids is None:
             return pd.RangeIndex(len(self)) if self.index is None else self.index
         ids = self.own_ids()
         if self.index is None:
             return ids
         text = ids.astype(str)
-        say_nothing = text.str.fullmatch(r"obs_\d+").all() or (text == self.index.map(str)).all()
-        return self.index if say_nothing else ids
+        are_default = text.str.fullmatch(r"obs_\d+").all() or (text == self.index.map(str)).all()
+        return self.index if are_default else ids
 
     @property
     def given_ids(self) -> Any:
@@ -106,7 +109,10 @@ class Samples:
         return values if values is None or self.complete is None else values[self.complete]
 
     def select(self, name: str, values: Any) -> Any:
-        """A user's values for all rows given, or for the complete ones, as those of the latter."""
+        """Pair a user's values with the rows, and return those of the complete rows.
+
+        The values may be for all rows given, for the complete ones, or in a table to join by id.
+        """
         labels, kept = self.labels or RowLabels(len(self), self.index), self.complete
         if kept is not None and count_rows(values) != len(kept):
             index, ids = map(self.of_complete, (labels.index, labels.own_ids))
@@ -180,7 +186,7 @@ class Call:
     # For curves that were read from a table, by their name: which columns those were.
     origins: Mapping[str, str] = field(default_factory=dict)
     group_labels: Any = None  # the user's own, of the complete rows
-    found_groups: bool = False  # whether `data.groups` are replicates that nobody named
+    found_groups: bool = False  # whether `data.groups` were detected, not given by the user
 
     @property
     def data(self) -> Data:

@@ -1,6 +1,6 @@
 """Errors for curves that hold NaN or inf.
 
-Products of the curves show that something is wrong at no cost. Only then are they searched.
+A NaN or inf shows in any product of the curves, so they are searched only after one has appeared.
 """
 
 from typing import NoReturn

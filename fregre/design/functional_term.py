@@ -10,9 +10,8 @@ def fpc(curves: Any, ncomp: Ncomp | None = None, degree: int = 1, nquad: int = 3
 
     The term adds ∫(x(t) − μ(t)) β(t) dt to the model, with β in the span of the first `ncomp`
     components. A bare curves name means ``fpc(name)``, unless the fit has another `basis`. The
-    components are learned from the complete training rows.
-    A formula knows `fpc` without an import; called anywhere else it
-    raises a TypeError. R's fdars has no formulas.
+    components are learned from the complete training rows. A formula knows `fpc` without an
+    import; called anywhere else it raises a TypeError. R's fdars has no formulas.
 
     Parameters
     ----------
@@ -39,8 +38,8 @@ def fpc(curves: Any, ncomp: Ncomp | None = None, degree: int = 1, nquad: int = 3
 def pls(curves: Any, ncomp: Ncomp | None = None, degree: int = 1, nquad: int = 3) -> NoReturn:
     """In a formula: the leading partial least squares scores of some curves.
 
-    As `fpc`, but each component is the direction that covaries most with what the earlier ones
-    leave of the response, so fewer are needed.
+    As `fpc`, but each component is the direction that covaries most with the residuals of the
+    response after the earlier components, so fewer are needed.
 
     Parameters
     ----------

@@ -29,7 +29,7 @@ def check_size(call: Call) -> None:
 
 
 def check_curves(curves: CurveMatrix, m: int) -> int:
-    """Refuse curves that are too many to decompose once on `m` points; else their Gram order."""
+    """Refuse curves that are too many to decompose once on `m` points; else return min(n, m)."""
     n = curves.shape[0]
     order = m if is_lazy(curves) else min(n, m)
     if order > MAX_GRAM_ORDER:

@@ -196,8 +196,8 @@ def missing_cells(column: Any) -> Mask:
 def refuse_numbers_as_text(name: str, column: Any, *, labels_allowed: bool = False) -> None:
     """Raise if most cells of a text column are numbers that pandas could not read.
 
-    With `labels_allowed`, a few distinct whole numbers and nothing else pass: no file is misread
-    in that way.
+    With `labels_allowed`, a few distinct whole numbers and nothing else pass, because a misread
+    file does not look like that.
     """
     if not isinstance(column, np.ndarray) or column.dtype != object:
         return

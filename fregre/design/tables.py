@@ -84,7 +84,7 @@ class Table:
         return (self.source.iloc[:, j] for j, kind in enumerate(kinds) if kind == "O")
 
     def holds_scans(self) -> bool:
-        """Whether it has curves beyond doubt."""
+        """Whether it certainly has curves, as opposed to a few numbered columns."""
         return self.may_hold_curves(_FEWEST_GRID_COLUMNS)
 
     def may_hold_curves(self, fewest_columns: int = 1) -> bool:
@@ -101,7 +101,7 @@ class Table:
         return self.curves
 
     def scalars(self) -> Any:
-        """A DataFrame or dict of the columns that are no curves."""
+        """A DataFrame or dict of the columns that are not curves."""
         if self.curves is not None:
             return Table(self.curves).source
         if self.rows is None:
@@ -210,7 +210,7 @@ def without_names(value: Any, scans: RowLabels) -> Any:
 
 
 def sample_ids(labels: RowLabels, curves: FData | None) -> Callable[[], pd.Index] | None:
-    """The rows' own ids, else those of `curves`: spelled out on first use, without the curves."""
+    """The rows' own ids, else those of `curves`: as a function that builds them on first use."""
     if labels.own_ids is not None:
         return partial(_given_ids, labels.own_ids)
     return None if curves is None else partial(_ids_of_curves, curves._ids)

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from fregre.numerics.arrays import Array, Mask, Rows
 
-# A step in multiples of the usual step around it. No limit in this module is a round number:
-# a step exactly on one would fall on either side of it, depending on the units.
+# Lengths of a step, in multiples of the usual step around it. No limit here is a round number,
+# because rounding would put a step that equals it on either side, depending on the units.
 _ONE_POINT_MISSING = 1.7501
 _TWO_POINTS_MISSING = 2.5001
 _BEYOND_THINNING = 5.5001
@@ -152,12 +152,12 @@ def _breaks_in_pattern(steps: Array) -> Mask:
 
     narrow = long & (excess < _TWO_POINTS_MISSING)
     if narrow.sum() > 3:
-        # Rounding, or thinning a finer grid, doubles steps all along.
+        # Many doubled steps come from rounding or from thinning a finer grid.
         long &= excess > _BEYOND_THINNING
     elif len(steps) < _ENOUGH_STEPS:
         long &= ~narrow
 
-    # Steps that grow towards an end of the grid, as those of sqrt(t) do, are no gap.
+    # Steps that grow towards an end of the grid, as those of sqrt(t) do, are not gaps.
     for end in (slice(None), slice(None, None, -1)):
         flags, inner = long[end], steps[end][1:4]
         if flags[0] and (narrow[end][0] or inner.max() > 1.0501 * inner.min()):

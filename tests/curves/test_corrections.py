@@ -119,7 +119,7 @@ def test_in_a_formula_one_bad_scan_spoils_only_its_row(term, bad):
         (lambda: kennard_stone(FD, 31), "size"),
         (lambda: kennard_stone([[1, 2], [3, np.nan]], 1), "row 1"),
         (lambda: mean_replicates(FD), "groups="),
-        (lambda: mean_replicates(FD, "batch"), "none of the metadata"),
+        (lambda: mean_replicates(FD, "batch"), "not in the metadata"),
         (lambda: fregre.savgol(np.ones(30_000), 29_999), "too wide"),
     ],
 )
@@ -174,7 +174,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(set(fregre.curves.__all__) - {"FData"}))
+@pytest.mark.parametrize("name", sorted(set(fregre.curves.__all__) - {"FData", "read_curves"}))
 def test_no_call_changes_its_arguments(name):
     table = pd.DataFrame(X[:10], columns=GRID).assign(sample=list("abcde") * 2, fat=AMOUNTS[:10, 0])
     before, curves = table.copy(), fdata(table)

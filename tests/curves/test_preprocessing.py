@@ -98,7 +98,7 @@ def test_fill_missing_agrees_with_numpy():
         (lambda: msc([[1, 2, 4], [0, 0, 0]]), "row 1 .*flat"),
         (lambda: msc(FD, np.ones(41)), "flat"),
         (lambda: msc(FD, FD), "one curve"),
-        (lambda: fdata_cen([[1, np.nan]]), "complete"),
+        (lambda: fdata_cen([[1, np.nan], [np.nan, 2]]), "complete"),
         (lambda: savgol(FD, 10), "odd"),
         (lambda: savgol(FD, 5, 5), "polyorder"),
         (lambda: savgol(FD, deriv=4), "deriv"),

@@ -26,7 +26,7 @@ def is_blank(column: pd.Series) -> Mask:
 
 
 def as_numbers(block: pd.DataFrame) -> Array:
-    """Columns as floats. Text that is no number is an error that names its cause."""
+    """Columns as floats. Text that is not a number is an error that names its cause."""
     if all(dtype.kind in "fiub" for dtype in set(block.dtypes.tolist())):
         return block.to_numpy(dtype=np.float64, na_value=np.nan)
     return np.column_stack([_column_as_numbers(block, *item) for item in block.items()])

@@ -1,4 +1,4 @@
-"""Reading a grid from the headers of a wide table: it is the one number that varies among them."""
+"""Reading the grid from a wide table's headers, as the one number that varies among them."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,7 @@ _UNNAMED = re.compile(r"Unnamed: \d+(_level_\d)?|\.\.\.\d+|\s*")
 
 SAY_WHICH = "Name the curve columns with columns=."
 
-# Headers with the same text around a number: the digits of each, by its position in the table.
+# A set of headers with the same text around a number. It maps each column to its digits.
 Family = dict[int, str]
 
 
@@ -46,7 +46,7 @@ def splits(label: Any) -> tuple[tuple[str, str, str], ...]:
 
 @lru_cache(maxsize=8)
 def _families(labels: tuple[Any, ...]) -> list[Family]:
-    """The largest first."""
+    """The sets of headers that differ only in one number, the largest set first."""
     families: dict[tuple[str, str], Family] = defaultdict(dict)
     for position, label in enumerate(labels):
         for prefix, digits, suffix in splits(label):
@@ -58,7 +58,7 @@ def _families(labels: tuple[Any, ...]) -> list[Family]:
 
 
 def _divided(prefix: str, family: Family) -> Iterator[Family]:
-    """The sets within headers such as d1.1100 or 1100_2, where one of two numbers is a label."""
+    """Split headers such as d1.1100 or 1100_2, in which one of two numbers is part of the name."""
     first = next(iter(family.values()))
     is_name = "_" in first or prefix.endswith(".") or (prefix[-1:].isalpha() and prefix != "x")
     matches = [_TWO_NUMBERS.fullmatch(digits) for digits in family.values()] if is_name else [None]
@@ -97,9 +97,9 @@ def find_curve_columns(labels: list[Any]) -> list[int]:
     largest, *others = _families(tuple(labels)) or [{}]
     if len(largest) < min(2, len(labels)):
         return []
-    rival = next((other for other in others if other.keys().isdisjoint(largest)), {})
-    if len(rival) >= np.clip(len(largest) / 2, 2, 25):
-        first, second = (listed(labels[j] for j in family) for family in (largest, rival))
+    runner_up = next((other for other in others if other.keys().isdisjoint(largest)), {})
+    if len(runner_up) >= np.clip(len(largest) / 2, 2, 25):
+        first, second = (listed(labels[j] for j in family) for family in (largest, runner_up))
         raise ValueError(
             f"The table has two sets of numbered columns: {first}; and {second}. {SAY_WHICH}"
         )
@@ -118,7 +118,7 @@ def _header_numbers(labels: tuple[Any, ...]) -> Array:
     values = np.array([number(text) for text in digits])
     grouped = np.array([_THOUSANDS.fullmatch(text) is not None for text in digits], dtype=bool)
     if grouped.any() and not grouped.all() and (values[~grouped] >= 100).all():
-        # 980 followed by 1,000: the mark separates thousands.
+        # If 980 is followed by 1,000, the mark separates thousands.
         values[grouped] = np.round(values[grouped] * 1000)
     elif grouped.any() and grouped.all() and "," in digits[0]:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Signs in the structure of a table that a file was misread, each with its cause and remedy."""
+"""Checks of a table's headers that find a misread file, and name the cause and the remedy."""
 
 import re
 from typing import Any

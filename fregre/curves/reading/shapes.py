@@ -1,4 +1,4 @@
-"""Telling by a table's numbers that its rows are not all curves."""
+"""Checks of a table's values that find a transposed table, or a row that is not a curve."""
 
 import re
 from collections.abc import Collection
@@ -13,9 +13,9 @@ from fregre.curves.reading.headers import SAY_WHICH, is_unnamed, number, splits
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.quadrature import is_even, is_regular
 
-# Fewer numbers than this form a pattern by chance.
+# Fewer numbers than this can form a pattern by chance.
 _FEWEST = 5
-# Roughness is 1 for unrelated values. A measured curve has a tenth of that.
+# Independent values have a roughness of 1, and a measured curve has about 0.1.
 _ROUGH = 0.4
 _DECIMAL = re.compile(r"-?\d+\.\d+(e.*)?|\de-\d+")
 _NO_COLUMN = pd.DataFrame()
@@ -36,7 +36,8 @@ def check_orientation(
 ) -> None:
     """Refuse a table whose grid runs down the rows.
 
-    The headers of `block` gave `grid`, if any. The `trailing` scalars stand to its right.
+    `block` holds the columns taken for curves, and `grid` the numbers in their headers, if any.
+    `trailing` names the scalar columns that stand to the right of the block.
     """
     if len(block) < _FEWEST:
         return
@@ -58,28 +59,28 @@ def check_orientation(
     values = block.to_numpy(dtype=np.float64)[:, order]
     (rows, width), down, across = values.shape, _roughness(values), _roughness(values.T)
 
-    # The less the rest of the table says that it is turned, the more clearly its values must.
+    # The weaker the other evidence of transposition, the clearer the roughness has to be.
     if name in trailing:  # as a response that was added to a matrix does
-        is_turned = (
+        is_transposed = (
             3 * down < across and across > _ROUGH and width >= 2 * _FEWEST and not is_written
         )
     elif is_written or not (counted and alone):
-        is_turned = 3 * down < across and across > _ROUGH and not is_written
+        is_transposed = 3 * down < across and across > _ROUGH and not is_written
         is_long = alone and rows >= max(3 * width, 4 * _FEWEST) and axes[name] == _Axis.GRID
-        # Where both ways are smooth: doses and times start near 0, and wavelengths do not.
+        # If both directions are smooth, use that doses and times start near 0, unlike wavelengths.
         if is_long and grid is not None and not _near_zero(dict(columns)[name]):
-            is_turned = 3 * down < across or (down < _ROUGH and _near_zero(grid))
+            is_transposed = 3 * down < across or (down < _ROUGH and _near_zero(grid))
     elif axes[name] == _Axis.GRID:
-        is_turned = 2 * down < across or (rows > width and (down < _ROUGH or across > _ROUGH))
+        is_transposed = 2 * down < across or (rows > width and (down < _ROUGH or across > _ROUGH))
     else:
-        is_turned = 2 * down < across and (across > _ROUGH or rows > width)
-    if is_turned:
+        is_transposed = 2 * down < across and (across > _ROUGH or rows > width)
+    if is_transposed:
         unwanted = [c for c, v in scalars.items() if axes[c] > _Axis.SORTED or v.dtype.kind == "O"]
         _refuse_orientation(name, [label for label in unwanted if label != name], first)
 
 
 def check_orientation_without_grid(table: pd.DataFrame) -> None:
-    """The same where the headers hold no grid, and so may be the names of samples."""
+    """`check_orientation` for headers that hold no grid, and so may be the names of samples."""
     measured = np.array(
         [v.dtype.kind in "fiu" and _kind_of_axis(v) < _Axis.LABELS for _, v in table.items()]
     )
@@ -162,10 +163,12 @@ def check_no_axis_among_rows(values: Array, grid: Array, scalars: pd.DataFrame) 
     for row in np.flatnonzero((steps > 0).all(axis=1) | (steps < 0).all(axis=1))[:_FEWEST].tolist():
         others, label = sample[(sample != sample[row]).any(axis=1)][:200], scalars.index[row]
         others = others[np.isfinite(others).all(axis=1)]
-        rulers = [places, points, 1 / points] if points.all() else [places, points]
+        axes = [places, points, 1 / points] if points.all() else [places, points]
         if not len(others) or np.isinf(sample[row]).any():
             continue
-        if _bend(sample[[row]], rulers)[0] > min(0.01, np.median(_bend(others, rulers)) / 5):
+        if _nonlinearity(sample[[row]], axes)[0] > min(
+            0.01, np.median(_nonlinearity(others, axes)) / 5
+        ):
             continue
         known = scalars.apply(pd.to_numeric, errors="coerce").notna()
         own = known.loc[:, known.mean() >= 0.5].iloc[row]
@@ -186,9 +189,9 @@ def check_no_axis_among_rows(values: Array, grid: Array, scalars: pd.DataFrame) 
         )
 
 
-def _bend(rows: Array, rulers: list[Array]) -> Array:
-    """How far each row is from a straight line in any of `rulers`, as a share of its spread."""
-    centred, shapes = (a - np.mean(a, axis=1, keepdims=True) for a in (rows, np.array(rulers)))
+def _nonlinearity(rows: Array, axes: list[Array]) -> Array:
+    """How far each row is from a straight line in any of `axes`, as a share of its spread."""
+    centred, shapes = (a - np.mean(a, axis=1, keepdims=True) for a in (rows, np.array(axes)))
     explained = np.max((centred @ shapes.T) ** 2 / np.vecdot(shapes, shapes), axis=1)
     total = np.vecdot(centred, centred)
     # Below a millionth the difference is rounding, and all straight rows are equally straight.
@@ -203,7 +206,7 @@ def check_no_summary_row(values: Array, grid: Array, index: pd.Index) -> None:
     sample = values[:, columns]
     for row in range(max(len(sample) - 4, 4), len(sample)) if len(columns) > 2 else ():
         total, spread = sample[:row].sum(axis=0), np.ptp(sample[:row], axis=0) / 4
-        # A spreadsheet's automatic sum takes in the header too, if that is a number.
+        # A spreadsheet's automatic sum includes the header too, if that is a number.
         sums = [("total", total), ("total", total + grid[columns]), ("mean", total / row)]
         for name, summary in sums:
             if not (np.abs(sample[row] - summary) < 0.1 * spread).all():
@@ -211,7 +214,7 @@ def check_no_summary_row(values: Array, grid: Array, index: pd.Index) -> None:
             printed = any((sample[row] == summary.round(k)).all() for k in range(1, 7))
             if printed or (np.abs(sample[row] - summary) < 1e-4 * spread).all():
                 raise ValueError(
-                    f"Row {index[row]} is the {name} of the rows above it, and so no sample. Keep "
+                    f"Row {index[row]} is the {name} of the rows above it, not a sample. Keep "
                     f"those with table.loc[:{index[row - 1 : row].tolist()[0]!r}]. If it is a "
                     "sample, pass argvals=."
                 )

@@ -21,7 +21,7 @@ _GRID_NAMES = ("t", "argvals", "wavelength", "wavenumber", "time")
 
 
 def has_default_headers(table: pd.DataFrame | pd.Series) -> bool:
-    """Whether the points are headed 0, 1, 2, ... as in pd.DataFrame(X), which is no grid."""
+    """Whether the points are headed 0, 1, 2, ... as in pd.DataFrame(X), and so lack a grid."""
     labels = table.axes[-1]
     return labels.dtype.kind == "i" and is_counting(labels)
 
@@ -172,7 +172,7 @@ def _guess_columns(table: pd.DataFrame, argvals: Any) -> list[int]:
     try:
         chosen = headers.find_curve_columns(table.columns.tolist())
     finally:
-        if not chosen:  # No grid in the headers, or two: they may be the names of samples.
+        if not chosen:  # Headers with no grid, or with two, may be the names of samples.
             shapes.check_orientation_without_grid(table)
     if chosen:
         return chosen
@@ -243,7 +243,7 @@ def _with_ids(parts: Parts, default: range | None) -> Parts:
             )
         are_named = ids.dtype.kind not in "iuf" or ids.min() > 1
         if not are_named and not pd.Index(ids).is_unique:
-            ids = default  # The row numbers of stacked tables repeat, but mark no replicates.
+            ids = default  # The row numbers of stacked tables repeat without being replicates.
     header = id_column(scalars)
     if header is not None and (header == "id" or not are_named):
         ids = scalars[header].array
@@ -283,7 +283,7 @@ def _read_long(table: pd.DataFrame, id_name: Any, grid_name: Any, value_name: An
                 "Fill it in or drop the row."
             )
     grid = pd.unique(times)
-    # If every curve lists the whole grid, a turn in it is a second detector.
+    # If every curve lists the whole grid, a step backwards marks a second detector.
     is_listed = len(table) == len(ids) * len(grid) and len(grid_segments(grid)) > len(
         grid_segments(np.sort(grid))
     )
