@@ -187,12 +187,17 @@ class CurveArray(ExtensionArray):
     _readonly = False  # pandas sets it on what Series.values returns
 
     references: References = ()
+    # The id of each curve, or None. They reveal a column that was put beside the wrong rows.
+    ids: np.ndarray | None = None
 
     def __init__(self, matrix: Array, dtype: CurveDtype, names: Any, references: Any = ()) -> None:
         self.matrix, self._dtype, self.names, self.references = matrix, dtype, names, references
 
-    def _like(self, matrix: Array) -> "CurveArray":
-        return CurveArray(matrix, self._dtype, self.names, self.references)
+    def _like(self, matrix: Array, rows: Any = None) -> "CurveArray":
+        """Other curves on this grid. If they are some `rows` of this array, they keep their ids."""
+        result = CurveArray(matrix, self._dtype, self.names, self.references)
+        result.ids = None if rows is None or self.ids is None else self.ids[rows]
+        return result
 
     @classmethod
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> "CurveArray":
@@ -249,7 +254,8 @@ class CurveArray(ExtensionArray):
         if isinstance(key, tuple):
             key = next((part for part in key if part is not Ellipsis), slice(None))
         if not is_integer(key):
-            part = self._like(self.matrix[check_array_indexer(self, key)])
+            rows = check_array_indexer(self, key)
+            part = self._like(self.matrix[rows], rows)
             part._readonly = self._readonly and isinstance(key, slice)
             return part
         row = self.matrix[key]
@@ -259,6 +265,7 @@ class CurveArray(ExtensionArray):
         if self._readonly:
             raise ValueError("Cannot modify read-only array")
         self.matrix[check_array_indexer(self, key)] = self._rows_of(value)
+        self.ids = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if dtype is not None and np.dtype(dtype).kind in "fiu":
@@ -297,13 +304,13 @@ class CurveArray(ExtensionArray):
     def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> Any:
         rows = take(np.arange(len(self)), indices, allow_fill=allow_fill, fill_value=-1)
         if (rows >= 0).all():
-            return self._like(self.matrix[rows])
+            return self._like(self.matrix[rows], rows)
         matrix = np.repeat(self._rows_of(fill_value), len(rows), axis=0)
         matrix[rows >= 0] = self.matrix[rows[rows >= 0]]
         return self._like(matrix)
 
     def copy(self) -> "CurveArray":
-        return self._like(self.matrix.copy())
+        return self._like(self.matrix.copy(), slice(None))
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         if pandas_dtype(dtype) == np.dtype(str):

@@ -21,6 +21,7 @@ import pandas as pd
 from fregre.curves.labels import (
     FEWEST_IDS,
     RowLabels,
+    as_ids,
     as_text,
     is_counting,
     labels_of,
@@ -129,6 +130,21 @@ def row_order(name: str, theirs: RowLabels, owner: str, ours: RowLabels) -> Rows
         f"The rows cannot be paired: {finding}. Give both the same ids or index. If they are in "
         f"the same order already, pass {name} without labels, as by .to_numpy()."
     )
+
+
+def require_own_rows(column: Any, table: RowLabels) -> None:
+    """Refuse a column of curves that pandas put beside the rows of other samples."""
+    theirs = getattr(getattr(column, "array", None), "ids", None)
+    if theirs is None or table.ids is None or (as_ids(table.ids, len(theirs)) == theirs).all():
+        return
+    first, second = as_text(theirs), as_text(table.ids)
+    if mostly_shared(first, second):
+        for row in np.flatnonzero((first != second) & first.isin(second) & second.isin(first))[:1]:
+            raise ValueError(
+                f"The column {column.name!r} has the curve of {theirs[row]} in "
+                f"{table.describe(row)}, because pandas pairs by index and not by id. Index the "
+                "table by its ids with set_index, and assign fd.to_series(index=fd.id)."
+            )
 
 
 def _is_column_of(column: Any, table: Any) -> bool:

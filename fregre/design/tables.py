@@ -15,7 +15,7 @@ from fregre.curves.grids import column_order, default_grid
 from fregre.curves.joining import join_to_scans
 from fregre.curves.labels import RowLabels, as_ids, as_text, count_rows, id_column, labels_of
 from fregre.curves.matching import is_bare
-from fregre.curves.pairing import pair_all, with_shared_ids
+from fregre.curves.pairing import pair_all, require_own_rows, with_shared_ids
 from fregre.curves.reading.headers import find_curve_columns
 from fregre.curves.reading.tables import empty_rows
 from fregre.curves.regridding import regrid
@@ -71,7 +71,11 @@ class Table:
             raise ValueError(
                 f"The data have {value.shape[1]} columns called {name!r}. Rename them."
             )
-        return value if self.rows is not None else as_variable(value)
+        if self.rows is None:
+            return as_variable(value)
+        if isinstance(value.dtype, CurveDtype):
+            require_own_rows(value, self.labels)
+        return value
 
     def grid_columns(self) -> list[int]:
         """The positions of a DataFrame's columns whose headers are a grid."""

@@ -101,9 +101,24 @@ def test_joins_that_have_one_reading_go_through():
         assert_paired(joined.dropna())
 
 
-def test_a_column_indexed_by_id_pairs_with_a_table_in_another_order():
-    table, fd = LAB.set_axis(IDS).iloc[ORDER], fdata(X, id=IDS)
-    assert_paired(table.join(fd.to_series("x", index=fd.id)))
+@pytest.mark.parametrize(
+    "put",
+    [
+        lambda table, curves: table.assign(x=curves),
+        lambda table, curves: table.join(curves),
+        lambda table, curves: pd.concat([curves, table], axis=1),
+    ],
+)
+def test_row_numbers_do_not_overrule_ids(put):
+    table = LAB.assign(id=IDS)
+    for fd in (fdata(WIDE.assign(id=IDS)), fdata(X, id=IDS)):
+        assert_paired(right := put(table, fd.to_series("x")).iloc[ORDER])
+        assert fregre.fregre_lm("first ~ fpc(x, 2)", right).nobs == 12
+        wrong = put(table.iloc[ORDER].reset_index(drop=True), fd.to_series("x"))[1:]
+        for read in (fdata, lambda data: fregre.fregre_lm("first ~ fpc(x, 2)", data)):
+            with pytest.raises(ValueError, match=r"to_series\(index=fd.id\)"):
+                read(wrong)
+        assert_paired(put(table.iloc[ORDER].set_index("id"), fd.to_series("x", index=fd.id)))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ import pandas as pd
 
 from fregre.curves.column import holds_curves
 from fregre.curves.grids import as_grid, column_order, default_grid, on_one_grid
-from fregre.curves.labels import RowLabels, id_column, is_counting
+from fregre.curves.labels import RowLabels, id_column, is_counting, labels_of
+from fregre.curves.pairing import require_own_rows
 from fregre.curves.printouts import listed
 from fregre.curves.reading import headers, misreads, shapes
 from fregre.curves.reading.cells import as_numbers, is_blank
@@ -134,7 +135,8 @@ def _read_curve_column(table: pd.DataFrame, chosen: list[int] | None) -> Parts |
         )
     if not found:
         return None
-    parts = from_column(table.iloc[:, found[0]].array, table.index, _others(table, found))
+    require_own_rows(column := table.iloc[:, found[0]], labels_of(table))
+    parts = from_column(column.array, table.index, _others(table, found))
     return replace(parts, origin=f"the column {table.columns[found[0]]}")
 
 
