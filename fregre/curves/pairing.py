@@ -138,13 +138,18 @@ def require_own_rows(column: Any, table: RowLabels) -> None:
     if theirs is None or table.ids is None or (as_ids(table.ids, len(theirs)) == theirs).all():
         return
     first, second = as_text(theirs), as_text(table.ids)
-    if mostly_shared(first, second):
-        for row in np.flatnonzero((first != second) & first.isin(second) & second.isin(first))[:1]:
-            raise ValueError(
-                f"The column {column.name!r} has the curve of {theirs[row]} in "
-                f"{table.describe(row)}, because pandas pairs by index and not by id. Index the "
-                "table by its ids with set_index, and assign fd.to_series(index=fd.id)."
-            )
+    # The table may have been given new ids on purpose, and new numbers overlap the old by chance.
+    is_reordered = first.sort_values().equals(second.sort_values())
+    are_names = not first[0].isdigit() and first.nunique() == second.nunique()
+    if first.equals(second) or not (is_reordered or (are_names and mostly_shared(first, second))):
+        return
+    if not any(_equal(theirs, other) for other in _columns_of(table, "Oiu").values()):
+        row = int(np.argmax(first != second))
+        raise ValueError(
+            f"The column {column.name!r} has the curve of {theirs[row]} in {table.describe(row)}, "
+            "because pandas pairs by index and not by id. Index the table by its ids with "
+            "set_index, and assign fd.to_series(index=fd.id)."
+        )
 
 
 def _is_column_of(column: Any, table: Any) -> bool:

@@ -223,3 +223,10 @@ def test_arithmetic_heeds_headers_and_ids():
 
 def test_the_saved_row_numbers_of_stacked_tables_are_no_ids():
     assert len(set(fdata(WIDE.assign(**{"Unnamed: 0": np.arange(12) % 6})).id)) == 12
+
+
+def test_a_table_with_a_column_of_curves_may_be_given_new_ids():
+    fd = fdata(WIDE.assign(sample=range(1, 13)))
+    table = fd.metadata.assign(x=fd.to_series(), first=X[:, 0]).iloc[ORDER]
+    for renamed in (table.assign(id=range(1, 13)), table.assign(sample=np.arange(12) // 2)):
+        assert_array_equal(fdata(renamed).data, X[ORDER])
