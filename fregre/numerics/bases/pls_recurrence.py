@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from fregre.numerics.arrays import EPSILON, Array, CurveMatrix, Rows, row_slices
+from fregre.numerics.arrays import EPSILON, Array, CurveMatrix, Rows, row_slices, spread_positions
 from fregre.numerics.bases.basis import NonFiniteError
 from fregre.numerics.linalg.blocks import is_dask, is_plain, multiply
 from fregre.numerics.linalg.orthonormal import orthonormalise
@@ -31,7 +31,8 @@ _RESOLVED_IN_FIT = 1e-8
 _RESOLVED_IN_FOLDS = 1e-11
 
 # These sizes count numbers, not bytes. They affect the speed but not the result.
-_FEWEST_FOR_GRAM = 1_500_000  # smaller curves are quicker without Gram matrices
+_FEWEST_FOR_GRAM = 80_000  # smaller curves are quicker without Gram matrices
+_CACHED_CURVES = 1_500_000  # larger curves do not stay in a processor's cache between products
 _MOST_IN_GRAMS = 40_000_000  # the Gram matrices of all folds together
 _CACHED_GRAMS = 3_000_000  # those that fit in a processor's cache together
 _BLOCK = 6_000_000  # a block of curves
@@ -135,6 +136,7 @@ class Weightings:
         fixed, regression = self.fixed, self.regression
         steps = self.components.vectors * self.components.slopes[:, :, None]
         offsets, baselines = steps @ self._fixed_part.mT, regression.y - fixed.y
+        running_sums = np.tri(steps.shape[1])  # a product with it is quicker than cumsum
         parts: list[list[Array]] = [[] for _ in row_sets]
         for span, block in _blocks(regression.curves):
             for b, rows in enumerate(row_sets):
@@ -142,7 +144,7 @@ class Weightings:
                     rows = rows[(rows >= span.start) & (rows < span.stop)]
                 gains = steps[b] @ block[rows - span.start].T - offsets[b] @ fixed.basis[b][:, rows]
                 gains[0] += baselines[b, rows]
-                parts[b].append(gains.cumsum(axis=0))
+                parts[b].append(running_sums @ gains)
         return [part[0] if len(part) == 1 else np.concatenate(part, axis=1) for part in parts]
 
 
@@ -156,7 +158,19 @@ def _grams_are_quicker(curves: CurveMatrix, count: int, ncomp: int) -> bool:
     n, m = curves.shape
     if count * m * m > _MOST_IN_GRAMS or m > n:
         return False
-    return not is_plain(curves) or (count > 1 and n * m > _FEWEST_FOR_GRAM and m < 80 * ncomp)
+    if not is_plain(curves) or count == 1:
+        return not is_plain(curves)
+    if n * m > _CACHED_CURVES:
+        return m < 80 * ncomp
+    # Both sides are costs, in units of one product with the curves.
+    if n * m < _FEWEST_FOR_GRAM or m / 45 + 3 + 1.3 * ncomp * m / n > ncomp:
+        return False
+    # Products are quick here too, so Gram matrices are used only if they keep nine digits.
+    # The weakest direction of a small sample of the curves shows that in advance.
+    sample = curves[spread_positions(n, min(2 * ncomp, m // 2 + 2))]
+    with np.errstate(invalid="ignore", over="ignore"):
+        gram = (centred := sample - sample.mean(axis=0)) @ centred.T
+    return np.isfinite(gram).all() and np.linalg.eigvalsh(gram)[1] > _RESOLVED_IN_FIT * gram.trace()
 
 
 def _as_folds(weights: Array) -> Rows | None:

@@ -18,6 +18,10 @@ LOADABLE_BYTES = 500_000_000
 _BLOCK_BYTES = 2 << 20
 _FEWEST_BLOCK_ROWS = 512
 
+# glibc returns freed memory to the system when that exceeds twice the largest block freed so far,
+# and paging it in again can take half the time of a small fit. Freeing this block raises the limit.
+np.empty(4 * SMALL_BYTES, np.uint8)
+
 
 @dataclass(frozen=True)
 class SomeRows:
