@@ -20,8 +20,9 @@ from timing import Row, best_time, milliseconds, peer_time, print_rows, simulate
 import fregre
 from fregre.sklearn import FregreRegressor
 
-SMALL = [(200, 100, 5), (60, 401, 8), (150, 128, 6), (80, 300, 4)]
+SMALL = [(200, 100, 5), (60, 401, 8), (150, 128, 6), (80, 300, 4), (70, 350, 8)]
 LARGE = [(1_000, 500, 10), (500, 4_000, 10), (5_000, 1_000, 10), (100_000, 200, 10)]
+LARGE += [(1_200, 450, 10), (80_000, 220, 10)]
 SOLVERS = {
     "lm": [
         lambda scores, y: LinearRegression().fit(scores, y),

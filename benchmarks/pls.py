@@ -15,7 +15,7 @@ from timing import Row, best_time, peer_time, print_rows, simulate, speed_row
 
 import fregre
 
-SIZES = [(200, 100), (60, 700), (1000, 500), (5000, 1000)]
+SIZES = [(200, 100), (60, 700), (1000, 500), (1500, 300), (2000, 700), (5000, 1000)]
 SEARCHED, FITTED = 25, 15
 
 

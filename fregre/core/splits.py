@@ -91,27 +91,35 @@ def splits(folds: Rows) -> Iterator[Split]:
         yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-def calibration_rows(n: int, share: float, groups: Rows | None, rng: np.random.Generator) -> Rows:
+def sampling_units(data: Data) -> Rows:
+    """A number from 0 for each row, or for its group, whatever the order of the rows.
+
+    Random draws choose among these numbers. They are a shuffle of the ranks of y. The shuffle is
+    seeded by the shape of y, or a fixed seed would hold out the same ranks in every data set.
+    """
+    deviations = np.abs(data.y - data.y.mean())
+    rng = generator(round(1e6 * math.pi * deviations.mean() / (deviations.max() or 1)))
+    return assign_folds(len(data), len(data), rng, strata=response_strata(data), groups=data.groups)
+
+
+def calibration_rows(data: Data, share: float, rng: np.random.Generator) -> Rows:
     """A random share of the rows, or of their groups, that leaves some on either side."""
-    units = np.arange(n) if groups is None else groups
-    count, fewest = int(units.max(initial=-1)) + 1, 2 if groups is None else 1
+    count = count_samples(data.groups, np.arange(len(data)))
+    fewest, name = (2, "rows") if data.groups is None else (1, "groups")
     if count < 2 * fewest:
-        raise ValueError(
-            f"A split needs at least {2 * fewest} {'rows' if groups is None else 'groups'}; got "
-            f"{count}."
-        )
+        raise ValueError(f"A split needs at least {2 * fewest} {name}; got {count}.")
     size = min(max(math.floor(count * share + 0.5), fewest), count - fewest)
-    return np.flatnonzero(rng.permutation(count)[units] < size)
+    return np.flatnonzero(rng.permutation(count)[sampling_units(data)] < size)
 
 
-def resamples(n: int, codes: Rows | None, count: int, rng: np.random.Generator) -> Iterator[Rows]:
-    """The rows of each draw: n rows, or as many whole groups as there are."""
-    if codes is None:
-        yield from (rng.integers(n, size=n) for _ in range(count))
-        return
-    by_group, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+def resamples(data: Data, count: int, rng: np.random.Generator) -> Iterator[Rows]:
+    """The rows of each bootstrap sample: n rows, or as many whole groups as there are."""
+    units = sampling_units(data)
+    by_unit, sizes = np.argsort(units, kind="stable"), np.bincount(units)
     ends = np.cumsum(sizes)
     for _ in range(count):
         drawn = rng.integers(len(sizes), size=len(sizes))
-        shifts = np.repeat(ends[drawn] - np.cumsum(sizes[drawn]), sizes[drawn])
-        yield by_group[np.arange(len(shifts)) + shifts]
+        if data.groups is not None:
+            shifts = np.repeat(ends[drawn] - np.cumsum(sizes[drawn]), sizes[drawn])
+            drawn = np.arange(len(shifts)) + shifts
+        yield by_unit[drawn]

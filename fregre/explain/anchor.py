@@ -100,8 +100,7 @@ def fregre_anchor(
     if positive_number("precision", precision) > 1:
         raise ValueError(f"precision is a share, at most 1; got precision={precision!r}.")
     n_bins = whole_number("n_bins", n_bins, 2)
-    tolerance = max(view.fit.residual_se, view.fit.floor)
-    close = np.abs(view.predictions - view.predictions[row]) <= tolerance
+    close = np.abs(view.predictions - view.predictions[row]) <= view.error_sd
 
     bounds, members = {}, {}
     for j, each in enumerate(view.inputs):

@@ -12,7 +12,6 @@ from fregre.arguments import whole_number
 from fregre.core.refits import successes
 from fregre.core.splits import generator, resamples
 from fregre.design.columns import Effect
-from fregre.design.data import Data
 from fregre.design.layout import Ncomp
 from fregre.display.report import Section, Table
 from fregre.display.result import Column, Fact, Result, RowLabels
@@ -224,15 +223,12 @@ def _refits(
     data = replace(samples.data, y=response)
     data = data if known.all() else data.take(np.flatnonzero(known))
     guess = view.predictions if view.is_training and np.array_equal(data.y, view.fit.y) else None
-    seeds = generator(seed).integers(2**63, size=whole_number("n_boot", n_boot, 2))
-    refits = view.fit.refit_many((_resample(each, data) for each in seeds), guess, data)
-    for draw, refit in successes(refits, len(seeds), "bootstrap refits", progress, 2):
-        yield refit, _resample(seeds[draw], data)
-
-
-def _resample(seed: int, data: Data) -> Rows:
-    """Draw rows or whole groups with replacement. Keeping a seed is cheaper than the rows."""
-    return next(resamples(len(data), data.groups, 1, np.random.default_rng(seed)))
+    n_boot = whole_number("n_boot", n_boot, 2)
+    refits = view.fit.refit_many(resamples(data, n_boot, generator(seed)), guess, data)
+    # Drawing the same samples again takes less memory than keeping them.
+    again = enumerate(resamples(data, n_boot, generator(seed)))
+    for number, refit in successes(refits, n_boot, "bootstrap refits", progress, 2):
+        yield refit, next(rows for draw, rows in again if draw == number)
 
 
 def _in_components_of(fit: TrainedLinear, effect: Effect, betas: Array) -> Array:

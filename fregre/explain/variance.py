@@ -86,7 +86,7 @@ def fregre_sobol(
         raise ValueError("data has one row, and a variance needs at least two.")
     if y is None and view.known_response(None) is None:
         rows = view.learned_rows
-        var_y = float(view.predictions.var(ddof=1)) + max(view.fit.residual_se, view.fit.floor) ** 2
+        var_y = float(view.predictions.var(ddof=1)) + view.error_sd**2
     else:
         response, rows = view.scored_rows(y)
         var_y = float(response[rows].var(ddof=1))

@@ -61,6 +61,11 @@ class View:
         return self.fit.model.predict_features(self.features)
 
     @property
+    def error_sd(self) -> float:
+        """``residual_se`` at the median prior weight, so that the weights' unit cannot matter."""
+        return max(self.fit.residual_se * self.fit.typical_variance**0.5, self.fit.floor)
+
+    @property
     def complete(self) -> Mask | None:
         """Which of the rows passed have no missing value, or None if that is all of them."""
         return None if self.given is None else self.given.complete

@@ -153,7 +153,7 @@ def fregre_bootstrap_ci(
     if groups is not None:
         fit = type(fit)(regrouped(fit.call, groups), fit.recipe, fit.procedure, fit.learned)
     rng = generator(seed)
-    refits = fit.refit_many(resamples(fit.nobs, fit.groups, n_boot, rng), fit.fitted_values)
+    refits = fit.refit_many(resamples(fit.call.data, n_boot, rng), fit.fitted_values)
     fitted = successes(refits, n_boot, "bootstrap replicates", progress, _FEWEST_DRAWS)
     betas = np.array([refit.beta(effect) for _, refit in fitted])  # type: ignore[attr-defined]
 

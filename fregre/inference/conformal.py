@@ -9,7 +9,7 @@ from fregre.api.calls import read_call
 from fregre.api.methods import Method, make_method
 from fregre.api.neighbours import neighbours_method
 from fregre.arguments import fraction, whole_number
-from fregre.core.splits import assign_folds, calibration_rows, generator
+from fregre.core.splits import assign_folds, calibration_rows, generator, sampling_units
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
 from fregre.inference.conformal_limits import (
@@ -94,7 +94,7 @@ def conformal_fregre_lm(
     fitting = conformal_method(method, options)
     inputs = fdataobj, y, scalar_train, ncomp, data, groups, weights
     call, new = _read(fitting, inputs, newdata, scalar_test)
-    held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
+    held_out = calibration_rows(call.data, share, generator(seed))
     learner = fitting.learner(call)
     return refitted_intervals(call, learner, [held_out], new, alpha, "split conformal", progress)
 
@@ -154,9 +154,8 @@ def cv_conformal_regression(
     inputs = fdataobj, y, scalar_train, ncomp, data, groups, weights
     call, new = _read(fitting, inputs, newdata, scalar_test)
     n_folds = whole_number("n_folds", n_folds, 2, max(len(call.data), 2))
-    folds = rows_by_label(
-        assign_folds(len(call.data), n_folds, generator(seed), groups=call.data.groups)
-    )
+    units = sampling_units(call.data)
+    folds = rows_by_label(assign_folds(len(units), n_folds, generator(seed), groups=units))
     return refitted_intervals(call, fitting.learner(call), folds, new, alpha, "CV+", progress)
 
 

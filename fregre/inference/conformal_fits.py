@@ -103,7 +103,7 @@ def fregre_conformal(
     learner = fit.procedure
     if method is not None:
         learner = conformal_method(method, options).learner(replace(call, layout=learner.layout))
-    held_out = calibration_rows(len(call.data), share, call.data.groups, generator(seed))
+    held_out = calibration_rows(call.data, share, generator(seed))
     return refitted_intervals(call, learner, [held_out], new, alpha, "split conformal", progress)
 
 
@@ -177,7 +177,7 @@ def conformal_generic_regression(
     require_finite(fit.layout, new.data)
     drawn = calibration_indices is None
     if drawn:
-        held_out = calibration_rows(len(rows.data), share, rows.data.groups, generator(seed))
+        held_out = calibration_rows(rows.data, share, generator(seed))
     else:
         held_out = _chosen_rows(calibration_indices, rows)
 

@@ -188,3 +188,13 @@ def test_every_explainer_takes_a_rich_model(name, method):
 def test_what_makes_no_sense_says_why(name, arguments, message):
     with pytest.raises(ValueError, match=message):
         getattr(fregre, name)(fregre.fregre_lm(RICH, rich_table()), **arguments)
+
+
+def test_the_unit_of_the_prior_weights_does_not_matter():
+    data, new = bands(), bands(1).fd
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(data.y))
+    small, large = (
+        fregre.fregre_lm(data.fd, data.y, ncomp=3, weights=k * weights) for k in (1, 250)
+    )
+    assert fregre.fregre_anchor(small).conditions == fregre.fregre_anchor(large).conditions
+    assert_allclose(fregre.fregre_sobol(small, new).var_y, fregre.fregre_sobol(large, new).var_y)

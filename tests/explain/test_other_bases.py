@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import spearmanr
 
 import fregre
+from fregre.core.splits import resamples
+from fregre.design.data import Data
 from tests.explain.test_identities import EXPLAINERS, rich_table
 from tests.samples import bands
 
@@ -13,9 +15,11 @@ DATA, STEP = bands(), 20
 BASES = ["pls", "smooth"]
 
 
-def draws(n, count, seed=42):
-    seeds = np.random.default_rng(seed).integers(2**63, size=count)
-    return [np.random.default_rng(each).integers(n, size=n) for each in seeds]
+def draws(rows, count):
+    """The samples that each bootstrap draws, when the fit has these rows of `DATA`."""
+    groups = rows if len(rows) > len(DATA.y) else None
+    data = Data((DATA.curves[rows],), np.empty((len(rows), 0)), DATA.y[rows], groups=groups)
+    return [rows[drawn] for drawn in resamples(data, count, np.random.default_rng(42))]
 
 
 def depth(points, references):
@@ -87,7 +91,7 @@ def test_stability_and_depth_are_those_of_a_bootstrap_by_hand(basis, copies):
     )
     refits = [
         fregre.fregre_lm(DATA.fd[some], DATA.y[some], groups=False, **options)
-        for some in draws(60, 12)
+        for some in draws(rows, 12)
     ]
     betas = np.array([refit.beta_t.data[0] for refit in refits])
     # In the fit's own scores: what a refit predicts for the curves that those stand for.

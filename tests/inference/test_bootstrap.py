@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import fregre
 from fregre import RefitWarning, fdata, fregre_bootstrap_ci, fregre_huber, fregre_lm
+from fregre.core.splits import resamples
+from fregre.design.data import Data
 from tests.samples import FITS, bands, table
 
 
 @pytest.mark.parametrize("method", ["lm", "l1", "huber", "robust", "spherical"])
 def test_replicates_are_whole_fits_to_resampled_rows(method):
     data, rng = bands(), np.random.default_rng(7)
-    draws = [rng.integers(60, size=60) for _ in range(20)]
+    draws = resamples(Data((data.curves,), np.empty((60, 0)), data.bad), 20, rng)
     betas = [FITS[method](data.fd[rows], data.bad[rows], ncomp=3).beta_t.data[0] for rows in draws]
     fit = FITS[method](data.fd, data.bad, ncomp=3)
     result = fregre_bootstrap_ci(fit, 20, 0.2, 7, conditional=True)
@@ -117,3 +120,32 @@ def test_prediction_intervals_with_few_rows(method):
         limits = fit.predict(data.fd[16:], interval="prediction")
         covered.append(np.mean((limits.lwr <= data.y[16:]) & (data.y[16:] <= limits.upr)))
     assert np.mean(covered) > 0.93
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(40) // 2])
+def test_random_draws_do_not_depend_on_the_order_of_the_rows_or_the_sign_of_y(groups):
+    data, new = bands(n=40), bands(1, n=5).fd
+
+    def widths(rows, sign):
+        call, options = (data.fd[rows], sign * data.y[rows]), {"ncomp": 3}
+        options["groups"] = None if groups is None else groups[rows]
+        fit = fregre.fregre_lm(*call, **options)
+        results = [
+            fregre.fregre_bootstrap_ci(fit, 10, conditional=True),
+            fregre.fregre_conformal(fit, test_data=new, alpha=0.3),
+            fregre.cv_conformal_regression(*call, new, **options),
+        ]
+        stability = fregre.fregre_stability(fit, n_boot=5)
+        return np.hstack([stability.metric_std, *(each.upper - each.lower for each in results)])
+
+    shuffled = np.random.default_rng(0).permutation(40)
+    np.testing.assert_allclose(widths(shuffled, -1), widths(np.arange(40), 1))
+
+
+def test_a_fixed_seed_does_not_always_hold_out_the_same_ranks():
+    largest_is_held_out = []
+    for seed in range(40):
+        data = bands(seed, n=20)
+        result = fregre.conformal_fregre_lm(data.fd, data.y, data.fd, cal_fraction=0.5)
+        largest_is_held_out.append(data.y.argmax() in result.calibration_indices)
+    assert 0.3 < np.mean(largest_is_held_out) < 0.7
