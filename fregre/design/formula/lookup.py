@@ -69,6 +69,7 @@ class Lookup:
             self.table, self.scope, self._columns = table, {**scope, **joined}, {}
             named = self._operands(expressions)
         curves = {name: value for name, value in named.items() if is_curves(value)}
+        self._with_grid = [name for name, value in curves.items() if not is_bare(value)]
         counts = map(count_rows, [*curves.values(), *named.values(), *self.table.entries])
         if self.table.rows is None:
             self.n = next((count for count in counts if count and count > 1), 1)
@@ -124,8 +125,8 @@ class Lookup:
                 value = deepcopy(value) if isinstance(value, _MUTABLE) else value
                 leaf = Constant(reference.name, value)
             leaves[reference.identifier] = leaf
-        variables = (self.variables[name] for leaf in leaves.values() for name in leaf.variables)
-        has_grid = any(is_curves(value) and not is_bare(value) for value in variables)
+        with_grid = (*self._with_grid, self.curves_name)
+        has_grid = any(name in with_grid for leaf in leaves.values() for name in leaf.variables)
         return TreeBuilder(leaves, self.n, has_grid).build(expression.tree)
 
     def _variable(self, name: str, value: Any, attributes: list[str], is_indexed: bool) -> Node:

@@ -84,6 +84,8 @@ def r_label(cell: Any) -> str:
 
 
 def _labels(x: Any, label: Callable[[Any], str]) -> Any:
+    if np.size(x) == 1:
+        return np.frompyfunc(label, 1, 1)(np.asarray(x))
     codes, distinct = pd.factorize(np.ravel(np.asarray(x)))
     return np.array([*map(label, distinct.tolist()), ""], dtype=object)[codes.reshape(np.shape(x))]
 
