@@ -8,9 +8,24 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 
+@dataclass(frozen=True)
+class Response:
+    """A kind of response: how it is made from a continuous one, and what its fits give."""
+
+    from_number: Callable
+    results: tuple  # keys of `model.RESULTS`
+
+
+FLAGS = ("flags", "response flags", "training flags")
+INTERVALS = ("prediction interval", "confidence interval")
+NUMBER = Response(lambda y: y, ("predictions", *INTERVALS, *FLAGS, "tests"))
+
+OPTIONAL_ARGUMENTS = {"scalar_covariates", "ncomp", "basis", "fpca", "groups", "weights", "vcov"}
+
+
 @dataclass(eq=False, repr=False)
 class Feature:
-    """One row of the table.
+    """One row of the table, or one rule.
 
     Rows say how they combine through tags. A row *uses* its own name, the arguments that it passes
     and the tags in `uses`. Another row may list such a tag in one of two places:
@@ -27,6 +42,8 @@ class Feature:
     term: str | None = None  # the functional term, with {} for its curves
     grid: np.ndarray | None = None
     training: Callable | None = None  # changes the training samples
+    check: Callable | None = None  # a rule's function, which takes a model
+    responses: Set | None = None  # the kinds of response to which it applies; by default all
     uses: Set = frozenset()
     refuses: Set = frozenset()
     excludes: Set = frozenset()
@@ -38,82 +55,54 @@ class Feature:
         return self.name
 
     @property
-    def called(self):
-        """What an error message calls this feature."""
+    def name_in_errors(self):
         return self.name
 
+    def has_meaning_with(self, other):
+        return not self.excludes & other.uses
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class Method(Feature):
-    """A fit function with its own arguments.
+    """A fit function with its own arguments. It refuses the arguments that its signature lacks."""
 
-    `response` is a key of `samples.RESPONSES`. `basis` is the method's default one. `lacks` lists
-    the keys of `model.RESULTS` that it does not give. `for_minus_y` holds the arguments that give
-    the mirror image of the fit.
-    """
+    function: Callable
+    response: Response = NUMBER
+    basis: str = "fpc"  # the one that it takes by default
+    lacks: Set = frozenset()  # results of its kind of response that it does not give
+    for_minus_y: dict = field(default_factory=dict)  # arguments for the mirror image of the fit
 
-    OPTIONAL_ARGUMENTS = (
-        "scalar_covariates",
-        "ncomp",
-        "basis",
-        "fpca",
-        "groups",
-        "weights",
-        "vcov",
-    )
-
-    def __init__(
-        self,
-        function,
-        keywords=(),
-        *,
-        name=None,
-        response="number",
-        basis="fpc",
-        lacks=(),
-        for_minus_y=(),
-        **row,
-    ):
-        super().__init__(name or function.__name__, dict(keywords), **row)
-        self.function, self.response, self.basis = function, response, basis
-        self.lacks, self.for_minus_y = set(lacks), dict(for_minus_y)
-        parameters = inspect.signature(function).parameters
-        absent = {argument for argument in self.OPTIONAL_ARGUMENTS if argument not in parameters}
-        self.refuses = {*self.refuses, *absent, *([] if "data" in parameters else ["formula"])}
+    def __post_init__(self):
+        super().__post_init__()
+        parameters = inspect.signature(self.function).parameters
+        self.refuses = self.refuses | (OPTIONAL_ARGUMENTS - parameters.keys())
+        if "data" not in parameters:
+            self.refuses |= {"formula"}
 
     @property
-    def called(self):
+    def name_in_errors(self):
         return self.function.__name__
 
+    def has_meaning_with(self, other):
+        applies = other.responses is None or self.response in other.responses
+        return applies and not self.lacks & other.uses and super().has_meaning_with(other)
 
-class Rule(Feature):
-    """A function of a model that asserts one equivalence.
 
-    `responses` lists the kinds of response to which it applies; by default it applies to all.
-    """
-
-    def __init__(self, check, *, responses=None, **row):
-        super().__init__(check.__name__, **row)
-        self.check, self.responses = check, responses
+def method(function, keywords=(), *, name=None, **row):
+    """A row of the list of methods. It is named after its function, unless it has a `name`."""
+    return Method(name or function.__name__, dict(keywords), function=function, **row)
 
 
 def refusal(first, second):
     """Patterns that the error for this pair must match, or None if the pair is not refused."""
     for one, other in (first, second), (second, first):
         if tags := one.refuses & other.uses:
-            return re.escape(one.called), "|".join(map(re.escape, sorted(tags)))
+            return re.escape(one.name_in_errors), "|".join(map(re.escape, sorted(tags)))
     return None
 
 
 def has_meaning(first, second):
-    """Whether the two features can be asked for together."""
-    for one, other in (first, second), (second, first):
-        if one.excludes & other.uses:
-            return False
-        if isinstance(one, Rule) and isinstance(other, Method):
-            applies = one.responses is None or other.response in one.responses
-            if not applies or one.uses & other.lacks:
-                return False
-    return True
+    return first.has_meaning_with(second) and second.has_meaning_with(first)
 
 
 def works(first, second):

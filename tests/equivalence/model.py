@@ -97,8 +97,8 @@ class Model:
         variables = self.variables(new, contain)
         absent = {*without, *self.method.lacks, *([] if self.has_formula else ["response flags"])}
         return {
-            name: pd.DataFrame(result(self, fit, variables))
-            for name, result in RESULTS.items()
+            name: pd.DataFrame(RESULTS[name](self, fit, variables))
+            for name in self.method.response.results
             if name not in absent
         }
 

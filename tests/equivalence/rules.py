@@ -18,7 +18,7 @@ from scipy.interpolate import make_interp_spline
 
 import fregre
 from fregre.sklearn import FregreRegressor
-from tests.equivalence.features import Rule
+from tests.equivalence.features import NUMBER, Feature
 from tests.equivalence.model import OF_TRAINING_ROWS, assert_same
 from tests.equivalence.samples import CURVES, VARIABLES, wide_table
 
@@ -26,8 +26,8 @@ RULES = []
 
 
 def rule(**row):
-    """Register a rule. The arguments are those of `features.Rule`."""
-    return lambda check: RULES.append(Rule(check, **row))
+    """Register a rule. The arguments are those of `features.Feature`."""
+    return lambda check: RULES.append(Feature(check.__name__, check=check, **row))
 
 
 def results_after(model, change):
@@ -96,12 +96,12 @@ def assert_follows_the_response(model, a, b):
     assert_same(results, model.expected)
 
 
-@rule(responses={"number"})
+@rule(responses={NUMBER})
 def unit_of_y(model):
     assert_follows_the_response(model, 0.003, 2)
 
 
-@rule(responses={"number"})
+@rule(responses={NUMBER})
 def sign_of_y(model):
     assert_follows_the_response(model, -40, 7)
 
@@ -232,7 +232,7 @@ def labels_in_polars_and_arrow(model):
     assert_pairs_by_label(model, curves_in, reference_series(model).sample(frac=1, random_state=0))
 
 
-@rule(uses={"groups", "labels"}, excludes={"ungrouped", "named_groups"})
+@rule(uses={"groups", "labels"}, excludes={"ungrouped", "named_groups", "replicate_scans"})
 def repeated_ids_as_groups(model):
     grouped = replace(model, columns=model.columns | {"groups": "subject"})
     training = replace(model.training, id=np.arange(len(model.training)).astype(str))

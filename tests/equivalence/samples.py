@@ -11,11 +11,6 @@ EVEN_GRID = np.linspace(900, 1700, 21)
 UNEVEN_GRID = np.r_[np.geomspace(900, 1270, 12), np.linspace(1450, 1700, 9)].round(1)
 CURVES = ("x", "v")
 
-# Each kind of response is made from the same continuous one.
-RESPONSES = {
-    "number": lambda y: y,
-}
-
 
 @dataclass(frozen=True)
 class Samples:
@@ -63,7 +58,7 @@ def simulate(seed, n, grid, response):
     x[1, 14:16] += 0.6  # a false peak
     return Samples(
         id=np.array([f"s{seed}-{row}" for row in range(n)], dtype=object),
-        y=RESPONSES[response](y),
+        y=response.from_number(y),
         x=x,
         v=v,
         z=z,

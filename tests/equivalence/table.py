@@ -9,34 +9,33 @@ import numpy as np
 from statsmodels.robust.norms import Hampel
 
 import fregre
-from tests.equivalence.features import Feature, Method
+from tests.equivalence.features import NUMBER, Feature, method
 from tests.equivalence.samples import UNEVEN_GRID
 
-# The arguments that a fit function lacks are read from its signature, and need not be listed.
 NO_PENALTY = {"smooth"}
 NO_TESTS = {"tests"}
 NO_CONFIDENCE = {"tests", "confidence interval"}
 CURVES_ONLY = {"as_formula", "as_adapter"}  # neither interface can name these methods
 
 METHODS = [
-    Method(fregre.fregre_lm, {"ncomp": "cv"}),
-    Method(fregre.fregre_l1, {"ncomp": "cv"}, refuses=NO_PENALTY),
-    Method(fregre.fregre_huber, {"ncomp": "cv"}),
-    Method(fregre.fregre_quantile, {"tau": 0.3}, refuses=NO_PENALTY, for_minus_y={"tau": 0.7}),
-    Method(fregre.fregre_m, {"norm": Hampel()}, name="fregre_hampel"),
-    Method(fregre.fregre_mm, refuses=NO_PENALTY),
-    Method(fregre.fregre_robust),
-    Method(fregre.fregre_pls, basis="pls"),
-    Method(fregre.fregre_auto, lacks=NO_TESTS),
-    Method(fregre.fregre_pc, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
-    Method(
+    method(fregre.fregre_lm, {"ncomp": "cv"}),
+    method(fregre.fregre_l1, {"ncomp": "cv"}, refuses=NO_PENALTY),
+    method(fregre.fregre_huber, {"ncomp": "cv"}),
+    method(fregre.fregre_quantile, {"tau": 0.3}, refuses=NO_PENALTY, for_minus_y={"tau": 0.7}),
+    method(fregre.fregre_m, {"norm": Hampel()}, name="fregre_hampel"),
+    method(fregre.fregre_mm, refuses=NO_PENALTY),
+    method(fregre.fregre_robust),
+    method(fregre.fregre_pls, basis="pls"),
+    method(fregre.fregre_auto, lacks=NO_TESTS),
+    method(fregre.fregre_pc, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
+    method(
         fregre.fregre_basis,
         {"nbasis": 7},
         lacks=NO_CONFIDENCE,
         refuses={"update"},
         excludes=CURVES_ONLY,
     ),
-    Method(fregre.fregre_np, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
+    method(fregre.fregre_np, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
 ]
 
 # The first row of each list below adds nothing to the call.
@@ -80,6 +79,17 @@ def _repeated_ids(samples):
     return replace(samples, id=samples.subject)
 
 
+def _replicate_scans(samples):
+    _, first_rows, subjects = np.unique(samples.subject, return_index=True, return_inverse=True)
+    scans = samples[first_rows[subjects]]
+    noise = np.random.default_rng(0).normal(0, 0.001, (2, *scans.x.shape))
+    return replace(scans, id=samples.id, w=samples.w, x=scans.x + noise[0], v=scans.v + noise[1])
+
+
+def _tied_responses(samples):
+    return replace(samples, y=np.round(4 * samples.y) / 4)
+
+
 def _missing_values(samples):
     samples = samples.copy()
     samples.x[4, 3] = samples.v[4, 3] = samples.z[9] = np.nan
@@ -96,6 +106,7 @@ GROUPS = [
     Feature("ungrouped"),
     Feature("named_groups", columns={"groups": "subject"}),
     Feature("repeated_ids", training=_repeated_ids, uses={"labels"}, excludes={"unique ids"}),
+    Feature("replicate_scans", training=_replicate_scans),
 ]
 
 COVARIANCES = [
@@ -107,6 +118,7 @@ COVARIANCES = [
 DATA = [
     Feature("even_grid"),
     Feature("uneven_grid", grid=UNEVEN_GRID),
+    Feature("tied_responses", training=_tied_responses, responses={NUMBER}),
     Feature("missing_values", training=_missing_values, uses={"formula"}),
 ]
 
