@@ -1,6 +1,6 @@
-"""How each row looks from the rows that are not in its fold, without a fit for each.
+"""Cross-validated errors and leverages of least squares and ridge regression, without refitting.
 
-`folds` lists the rows of each fold. With None, every row is its own, and closed forms serve.
+`folds` lists the rows of each fold. None means leave-one-out, which has closed formulas.
 """
 
 import numpy as np
@@ -8,9 +8,9 @@ import scipy
 
 from fregre.numerics.arrays import Array, Mask, Rows
 
-# Keeps a Gram matrix invertible where no used row has a direction, such as a level.
+# This keeps a Gram matrix invertible if the rows used lack a direction, such as a factor level.
 _RIDGE = 1e-10
-# The least share of a fitted value that a row is taken to owe to the others.
+# The least value of 1 − leverage that is used as a divisor.
 _FROM_OTHERS = 1e-9
 
 
@@ -45,7 +45,7 @@ def ridge_leverages(points: Array, used: Mask, ridge: float, folds: list[Rows] |
     """The leverage (n,) of (n, r) `points` in a ridge regression on the other `used` ones.
 
     It is a Mahalanobis distance in the strong directions and a plain one in those weaker than
-    `ridge`, so it stands for the score distance and the orthogonal distance at once.
+    `ridge`, so it combines the score distance and the orthogonal distance.
     """
     design = np.hstack([np.ones((len(points), 1)), points])
     learned = design * used[:, None]
@@ -68,7 +68,7 @@ def _ridged(gram: Array, ridge: Array | float = _RIDGE) -> Array:
 
 
 def _whitener(gram: Array) -> Array:
-    """The inverse of the Cholesky factor: its leading rows serve the leading columns alone."""
+    """The inverse of the Cholesky factor. Its leading rows whiten the leading columns."""
     factor = scipy.linalg.lapack.dpotrf(gram, lower=1)[0]
     return scipy.linalg.lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
 

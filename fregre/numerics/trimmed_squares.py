@@ -1,4 +1,4 @@
-"""Least trimmed squares by concentration steps (Rousseeuw and Van Driessen), from given starts."""
+"""Least trimmed squares by the concentration steps of Rousseeuw and Van Driessen (2006)."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.leverage import weighted_gram
 
 _STEPS = 4
-# Keeps a Gram matrix invertible where a half lacks a direction, such as a level.
+# This keeps a Gram matrix invertible if a subset lacks a direction, such as a factor level.
 _RIDGE = 1e-9
 
 
 def best_half(design: Array, y: Array, orders: Array) -> Mask:
-    """A little over half of the rows, which least squares on the (n, p) `design` fits best.
+    """The subset of just over half the rows that least squares on the (n, p) `design` fits best.
 
-    No random subsets are drawn. A cluster of bad rows lies to one side in the residuals or in one
+    No random subsets are drawn. A cluster of outliers lies to one side in the residuals or in one
     of the (b, n) `orders`, so the starts are both halves of each, and all the rows.
     """
     n, p = design.shape

@@ -66,9 +66,9 @@ def projections(regression: Regression, weights: Array, ncomp: int) -> Iterator[
     found = Weightings(regression, weights, ncomp)
     components, quadrature = found.components, regression.quadrature
     # Scores are then those of weight vectors with ∫w² dt = 1.
-    root = np.sqrt(quadrature.max())
+    root = np.sqrt(quadrature[0])
     for b, (mean, count) in enumerate(zip(found.means, components.counts, strict=True)):
-        rotation = components.vectors[b, :count] * (root / quadrature)
+        rotation = components.vectors[b, :count] / root
         if count == ncomp:
             yield PlsProjection(mean, rotation.T, quadrature, components.loadings[b].T / root)
         else:

@@ -8,7 +8,7 @@ multiplied and never deflated, so the folds of a cross-validation share each pro
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,15 +50,9 @@ class Regression:
     """What all the weightings share."""
 
     curves: CurveMatrix  # (n, m)
-    quadrature: Array  # (m,)
+    quadrature: Array  # (m,), the same weight for every grid point
     y: Array  # (n,)
     fixed: Array  # (n, q): a column of ones, then whatever else is in the model
-
-    @cached_property
-    def root(self) -> Array | None:
-        """The square roots of the relative quadrature weights, or None if these are all equal."""
-        largest = self.quadrature.max()
-        return None if self.quadrature.min() == largest else np.sqrt(self.quadrature / largest)
 
 
 class Components(NamedTuple):
@@ -111,7 +105,7 @@ class Weightings:
         self.regression, self.fixed = regression, Residualiser(regression, weights)
         count, curves = len(weights), regression.curves
         if _grams_are_quicker(curves, count, ncomp) and (folds := _as_folds(weights)) is not None:
-            grams = _Grams(regression, self.fixed, weights.max(axis=0), folds)
+            grams = _Grams(curves, self.fixed, folds)
             self.components, self._fixed_part = grams.components(ncomp), grams.fixed_part
             resolved = _RESOLVED_IN_FIT if count == 1 else _RESOLVED_IN_FOLDS
             if self.components.least_variance.min() > resolved * grams.trace:
@@ -123,8 +117,7 @@ class Weightings:
             times_gram = _by_products(curves, self.fixed, self._fixed_part)
             rounding = (100 * EPSILON) ** 2 * np.vecdot(crossed[:, 1], crossed[:, 1])
         squares = np.vecdot(weights, self.fixed.y**2)
-        gradients, root = crossed[:, 0], regression.root
-        self.components = _bidiagonalise(times_gram, gradients, squares, root, ncomp, rounding)
+        self.components = _bidiagonalise(times_gram, crossed[:, 0], squares, ncomp, rounding)
 
     @property
     def means(self) -> Array:
@@ -216,12 +209,10 @@ def _by_products(
 class _Grams:
     """The Gram matrix of the rows outside each fold, from one pass. One fold means all rows."""
 
-    def __init__(
-        self, regression: Regression, fixed: Residualiser, weights: Array, folds: Rows
-    ) -> None:
-        blas, curves, factors = scipy.linalg.blas, regression.curves, fixed.factors
+    def __init__(self, curves: CurveMatrix, fixed: Residualiser, folds: Rows) -> None:
+        blas, factors, weights = scipy.linalg.blas, fixed.factors, fixed.weights.max(axis=0)
         count, m = len(factors), curves.shape[1]
-        self._regression, self._fixed = regression, fixed
+        self._fixed = fixed
         # BLAS reads and writes one triangle of each, in Fortran order.
         self._grams = grams = np.zeros((count, m, m)).mT
         flat, roots = factors.reshape(-1, len(folds)), np.sqrt(weights)
@@ -264,15 +255,13 @@ class _Grams:
             return products
 
         squares = np.vecdot(self._fixed.weights[batch], self._fixed.y[batch] ** 2)
-        gradients, root = self._gradients[batch], self._regression.root
-        return _bidiagonalise(times_gram, gradients, squares, root, ncomp)
+        return _bidiagonalise(times_gram, self._gradients[batch], squares, ncomp)
 
 
 def _bidiagonalise(
     times_gram: Callable[[Array], Array],
     gradients: Array,
     y_squares: Array,
-    root: Array | None,
     ncomp: int,
     rounding: Array | float = 0.0,
 ) -> Components:
@@ -285,11 +274,6 @@ def _bidiagonalise(
     count, m = gradients.shape
     units, vectors, loadings = np.empty((3, ncomp, count, m))
     lengths, squares = np.empty((2, ncomp, count))
-    if root is not None:
-        gradients, plain = gradients * root, times_gram
-
-        def times_gram(vectors: Array) -> Array:
-            return plain(vectors * root) * root
 
     # A problem that has converged goes on to produce noise or NaN, which is removed afterwards.
     with np.errstate(all="ignore"):
@@ -317,9 +301,6 @@ def _bidiagonalise(
         slopes = np.where(alive, sizes / squares, 0)
     if not alive[-1].all():
         vectors[~alive] = loadings[~alive] = 0
-    if root is not None:
-        vectors *= root
-        loadings /= root
     least = variances.min(axis=0, where=alive, initial=np.inf)
     by_problem = vectors.swapaxes(0, 1), loadings.swapaxes(0, 1), slopes.T
     return Components(*by_problem, alive.sum(axis=0), least)
