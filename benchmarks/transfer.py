@@ -34,6 +34,7 @@ FITS = {
 }
 # Each way's method, whether it is given the first instrument's curves, and the reference values.
 WAYS = {
+    "default": ("auto", True, False),
     "offset": ("offset", True, False),
     "offset_y": ("offset", False, True),
     "slope_bias": ("slope_bias", False, True),

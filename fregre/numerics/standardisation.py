@@ -1,6 +1,5 @@
 """Making one instrument's curves look like another's."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +8,6 @@ import numpy as np
 
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix, Rows
 from fregre.numerics.linalg.blocks import map_rows
-
-# Ridge penalties, as shares of the largest sum of squares along any direction in a window.
-PENALTIES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4)
-HALF_WINDOWS = (2, 8)
 
 
 @dataclass(frozen=True)
@@ -46,48 +41,46 @@ class CurveMap:
         return csr_array(parts, shape=(m, m))
 
 
-def piecewise_maps(
-    new: Array, old: Array, grid: Array, groups: Rows
-) -> Iterator[tuple[CurveMap, Array]]:
-    """Maps from `new` to `old`, each with every row as the other groups' map would leave it.
+@dataclass(frozen=True)
+class Window:
+    """The settings of piecewise direct standardisation."""
 
-    Piecewise direct standardisation (Wang, Veltkamp and Kowalski) regresses each point of the old
-    curves on a window of the new ones. Here that is a ridge regression of the difference, so it
-    shrinks towards a plain shift, which comes first. `groups` holds codes from 0.
+    penalty: float  # of the ridge regression, as a share of the window's sum of squares
+    stride: int = 1  # the number of grid steps between the five points of a window
+    pooled: int = 17  # the number of adjacent windows whose normal equations are averaged
+
+
+def piecewise_map(new: Array, old: Array, grid: Array, window: Window | None) -> CurveMap:
+    """The map from curves like `new` to curves like `old`. Without a `window` it is an offset.
+
+    Piecewise direct standardisation (Wang, Veltkamp and Kowalski, 1991) regresses each point of
+    the old curves on a window of the new ones. Here the response is the difference between the
+    instruments, so that a ridge penalty shrinks the map towards the offset. A wavelength shift or
+    a change of resolution varies slowly along the grid, so adjacent windows can be pooled.
+    A missing value counts as the mean. A point that all curves lack stays out of every window.
     """
-    centre, differences = new.mean(axis=0), old - new
-    shift = differences.mean(axis=0)
-    targets = (differences - shift).T[:, :, None]
-    constant = np.full((len(grid), len(new), 1), len(new) ** -0.5)
-    yield CurveMap.shifting(shift), old - _held_out(constant, targets, groups)
-    for half in HALF_WINDOWS:
-        neighbours = _windows(grid, half)
-        windows = (new - centre)[:, neighbours].transpose(1, 0, 2)
-        left, values, right = np.linalg.svd(windows, full_matrices=False)
-        values[values <= len(new) * EPSILON * np.abs(new).max()] = 0
-        along = (left.mT @ targets)[:, :, 0]
-        for penalty in PENALTIES:
-            inverse = 1 / np.where(values > 0, values**2 + penalty * values[:, :1] ** 2, np.inf)
-            weights = ((along * values * inverse)[:, None] @ right)[:, 0]
-            residuals = targets - windows @ weights[:, :, None]
-            root = np.concatenate([constant, left * (values * np.sqrt(inverse))[:, None]], axis=2)
-            found = CurveMap(shift - np.vecdot(weights, centre[neighbours]), neighbours, weights)
-            yield found, old - _held_out(root, residuals, groups)
+    (centre, centred), (shift, differences) = _centre(new), _centre(old - new)
+    if window is None:
+        return CurveMap.shifting(shift)
+    from scipy.ndimage import uniform_filter1d
+
+    order, steps = np.argsort(grid), window.stride * np.arange(-2, 3)
+    order = order[np.isfinite(new).any(axis=0)[order]]
+    neighbours = np.tile(np.arange(len(grid))[:, None], len(steps))
+    neighbours[order] = order[np.clip(np.arange(len(order))[:, None] + steps, 0, len(order) - 1)]
+    inputs = centred.T[neighbours[order]]  # (m, 5, n), in ascending order of the grid
+    products = inputs @ np.concatenate([inputs, differences.T[order, None]], axis=1).mT
+    products = uniform_filter1d(products, window.pooled, axis=0)
+    gram, right_side = products[:, :, :-1], products[:, :, -1:]
+    # The second term keeps rounding error from being fitted where the curves do not vary.
+    ridge = window.penalty * np.einsum("jkk->j", gram) + (EPSILON * np.max(centre**2) or 1.0)
+    gram, weights = gram + ridge[:, None, None] * np.eye(len(steps)), np.zeros(neighbours.shape)
+    weights[order] = np.linalg.solve(gram, right_side)[:, :, 0]
+    return CurveMap(shift - np.vecdot(weights, centre[neighbours]), neighbours, weights)
 
 
-def _windows(grid: Array, half: int) -> Rows:
-    """The positions of the points around each point. At the ends a window moves inwards."""
-    order, width = np.argsort(grid), min(2 * half + 1, len(grid))
-    starts = np.clip(np.argsort(order) - half, 0, len(grid) - width)
-    return order[starts[:, None] + np.arange(width)]
-
-
-def _held_out(root: Array, residuals: Array, groups: Rows) -> Array:
-    """(n, m) errors without each group, from (m, n, 1) residuals of hat matrices root @ rootᵀ."""
-    if groups.max() + 1 == len(groups):
-        return (residuals[:, :, 0] / (1 - np.vecdot(root, root))).T
-    errors = np.empty(residuals.shape)
-    for group in range(groups.max() + 1):
-        own = root[:, rows := np.flatnonzero(groups == group)]
-        errors[:, rows] = np.linalg.solve(np.eye(len(rows)) - own @ own.mT, residuals[:, rows])
-    return errors[:, :, 0].T
+def _centre(curves: Array) -> tuple[Array, Array]:
+    """The mean of the finite values at each point, and the deviations from it."""
+    is_finite = np.isfinite(curves)
+    mean = curves.sum(axis=0, where=is_finite) / np.maximum(is_finite.sum(axis=0), 1)
+    return mean, np.where(is_finite, curves - mean, 0.0)

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from fregre.arguments import one_of
-from fregre.core.refits import attempts, successes
-from fregre.core.splits import Split, assign_folds, generator, splits
 from fregre.design.data import Data, Samples
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.linalg.threads import one_thread
@@ -15,11 +13,10 @@ from fregre.numerics.standardisation import CurveMap
 from fregre.results.references import count_seen
 from fregre.results.serving import Calibration
 from fregre.transfer import validation
-from fregre.transfer.methods import METHODS, Correction
+from fregre.transfer.curves import Correction, choose_setting, correct_curves
+from fregre.transfer.methods import METHODS
 from fregre.transfer.parts import TransferredLimits, forecast, standardise
 from fregre.transfer.standards import Standards, keep_rows, read_standards
-
-_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -45,37 +42,30 @@ def transfer(
         raise ValueError("new is missing: pass the standards as the new instrument measured them.")
     reader = first.reader.for_instrument(new)
     samples, standards = _usable_standards(first, reader, new, old, y, covariates, method)
-    learns_from = fit if way.needs_y else first
     with one_thread:
         set_aside = validation.outlying(first, standards)
         if standards.take(np.flatnonzero(~set_aside)).count < way.fewest:
             set_aside[:] = False
         rows = np.flatnonzero(~set_aside)
         regular = standards.take(rows)
-        correction = way.learn(learns_from, regular)
+        setting = choose_setting(first, regular, way)
 
-        def held_out(split: Split) -> Array:
-            learned = way.learn(learns_from, regular.take(split[0]))
-            return validation.assess(learned, regular.take(split[1]))
+        def learn(some: Standards) -> Correction:
+            found = correct_curves(first, some, setting)
+            return way.adjust(fit, found, some.corrected(found.raw_maps))
 
+        correction = learn(regular)
         found = validation.assess(correction, standards)
-        folds = assign_folds(
-            len(regular),
-            _FOLDS,
-            generator(None),
-            strata=regular.targets[None],
-            groups=regular.groups,
-        )
-        count = int(folds.max()) + 1
-        for fold, each in successes(attempts(held_out, splits(folds)), count, "folds", True, count):
-            found[rows[folds == fold]] = each
-        calibration = _calibration(first, reader, correction, regular, found[rows])
+        for train, test in regular.splits:
+            found[rows[test]] = validation.assess(learn(regular.take(train)), regular.take(test))
+        corrected = regular.corrected(correction.raw_maps)
+        calibration = _calibration(first, reader, correction, corrected, found[rows], way.has_slope)
+    if way.favours_offset:
+        method = "offset" if setting.window is None else "pds"
     data = standards.corrected(correction.raw_maps).new
     has_references = not np.isnan(data.y).any()
     seen = _count_trained_on(fit, samples, standards) if has_references else 0
-    outcome = Outcome(
-        correction.method, has_references, seen, found[:, 0], found[:, 1:3], set_aside
-    )
+    outcome = Outcome(method, has_references, seen, found[:, 0], found[:, 1:3], set_aside)
     data = data if has_references else replace(data, y=standards.targets)
     return calibration, replace(samples, data=data), outcome
 
@@ -94,9 +84,9 @@ def _usable_standards(
     samples, standards = read_standards(first, reader, new, old, y, covariates)
     has_y = ~np.isnan(standards.new.y)
     paired, references = "old=, the same standards on the first instrument", "y=, their references"
-    if way.needs_old and old is None:
+    if way.needs == "old" and old is None:
         raise ValueError(f'method="{method}" needs {paired}.')
-    if way.needs_y and not has_y.any():
+    if way.needs == "y" and not has_y.any():
         raise ValueError(f'method="{method}" learns from the standards, so it needs {references}.')
     if old is None and not has_y.any():
         raise ValueError(f"A transfer needs {paired}, or {references}.")
@@ -107,7 +97,9 @@ def _usable_standards(
         # A quantile lies a known distance from the responses.
         responses = standards.new.y - forecast(first, first.mean_row).offset
         targets = np.where(has_y, responses, standards.targets + bias)
-        standards = replace(standards, targets=targets, are_references=True, needs_bias=bool(bias))
+        standards = replace(
+            standards, targets=targets, are_references=True, needs_bias=old is None or bool(bias)
+        )
     if needs_y:
         samples, standards = keep_rows(samples, has_y), standards.take(np.flatnonzero(has_y))
     if standards.count < way.fewest:
@@ -119,7 +111,12 @@ def _usable_standards(
 
 
 def _calibration(
-    first: Calibration, reader: Any, correction: Correction, standards: Standards, held_out: Array
+    first: Calibration,
+    reader: Any,
+    correction: Correction,
+    standards: Standards,
+    held_out: Array,
+    has_slope: bool,
 ) -> Calibration:
     source, model = Calibration.of(correction.source), correction.model  # type: ignore[arg-type]
     if correction.raw_maps:
@@ -127,14 +124,14 @@ def _calibration(
         maps = {k: (v, *reader.corrections.get(k, ())) for k, v in correction.raw_maps.items()}
         reader = replace(reader, corrections=maps)
     cutoffs = validation.cutoffs(source, held_out[:, 1:], standards.count)
-    new = standards.corrected(correction.raw_maps).new
+    new = standards.new
     return replace(
         source,
         is_robust=first.is_robust,
         weights_column=first.weights_column,
         reader=reader,
         model=model,
-        uncertainty=validation.uncertainty(first, correction, standards, held_out[:, 0]),
+        uncertainty=validation.uncertainty(first, correction, standards, held_out[:, 0], has_slope),
         curve_limits=TransferredLimits(source.curve_limits, model.maps, cutoffs),
         mean_row=_shifted(source.mean_row, standardise(model.maps, new), new),
     )

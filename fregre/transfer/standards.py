@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fregre.core.splits import Split, assign_folds, generator, splits
 from fregre.curves.labels import RowLabels, take_rows
 from fregre.design.data import Data, Samples
 from fregre.design.tables import pair_inputs
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.standardisation import CurveMap
 from fregre.results.references import read_with_references
-from fregre.results.serving import Calibration
+
+_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -23,21 +26,10 @@ class RawCurves:
 
     reader: Any  # the formula's
     new: Mapping[str, Any]  # every predictor, by name
-    old: Mapping[str, Any]
+    old: Mapping[str, Any]  # empty without paired standards
 
     def take(self, rows: Rows) -> "RawCurves":
         return RawCurves(self.reader, _take(self.new, rows), _take(self.old, rows))
-
-    def inputs(self, curves: Mapping[str, Array], data: Data) -> Data:
-        """What `data` becomes with these `curves` in place of the new instrument's."""
-        replaced = {name: self.new[name]._with_values(each) for name, each in curves.items()}
-        found = self.reader.evaluate({**self.new, **replaced}, len(data))[1]
-        if len(found) < len(data):
-            raise FloatingPointError(
-                "The formula gives a missing value for a standard once its curve is corrected. "
-                "Check that new and old hold the same samples, or transfer with y= alone."
-            )
-        return replace(data, curves=found.curves, scalars=found.scalars)
 
 
 @dataclass(frozen=True)
@@ -46,7 +38,7 @@ class Standards:
 
     new: Data
     old: Data | None
-    raw: RawCurves | None  # if there is `old`, and a formula computes something from the curves
+    raw: RawCurves | None  # None for a matrix call, whose inputs are the raw curves
     targets: Array  # what the transferred fit should predict
     are_references: bool = False  # if not, the targets are the first instrument's predictions
     needs_bias: bool = False  # whether correcting the curves leaves a bias against the targets
@@ -73,37 +65,64 @@ class Standards:
         """The standards as they are read once these `maps` correct the raw curves."""
         if self.raw is None or not maps:
             return self
-        curves = {name: each.apply(self.raw.new[name].data) for name, each in maps.items()}
-        return replace(self, new=self.raw.inputs(curves, self.new), raw=None)
+        new = self.raw.new
+        changed = {k: new[k]._with_values(each.apply(new[k].data)) for k, each in maps.items()}
+        found = self.raw.reader.evaluate({**new, **changed}, len(self))[1]
+        if len(found) < len(self):
+            raise FloatingPointError(
+                "The formula gives a missing value for a standard once its curve is corrected. "
+                "Check that new and old hold the same samples, or transfer with y= alone."
+            )
+        return replace(self, new=replace(found, y=self.new.y, groups=self.groups), raw=None)
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """Up to ten folds, each of which keeps the scans of a standard together."""
+        strata, rng = self.targets[None], generator(None)
+        return list(splits(assign_folds(len(self), _FOLDS, rng, strata=strata, groups=self.groups)))
 
 
-def derived_columns(first: Calibration, reader: Any) -> list[int]:
+def derived_columns(first: Any) -> list[int]:
     """The columns of `Data.scalars` that a formula computes from curves."""
+    reader = first.reader
     pairs = zip(first.layout.covariates, reader.covariates, strict=True) if first.formula else ()
     derived = (coded for coded, each in pairs if reader.grids.keys() & each.tree.variables)
     return [column for coded in derived for column in coded.columns]
 
 
 def read_standards(
-    first: Calibration, reader: Any, new: Any, old: Any, y: Any, covariates: Any
+    first: Any, reader: Any, new: Any, old: Any, y: Any, covariates: Any
 ) -> tuple[Samples, Standards]:
     """All rows of `new`, which `reader` reads, and those that are complete on each instrument."""
     with _naming("new"):
         samples = read_with_references(reader, new, covariates, y)
     references = np.full(len(samples.data), np.nan) if samples.data.y is None else samples.data.y
-    data = _in_memory(replace(samples.data, y=references))
+    data = _with_groups(_in_memory(replace(samples.data, y=references)), samples.given_ids)
+    raw = None
+    if first.formula:
+        complete = samples.of_complete(np.arange(len(samples)))
+        raw = RawCurves(reader, _take(reader.variables(new, covariates)[0], complete), {})
     if old is None:
-        return samples, Standards(_with_groups(data, samples.given_ids), None, None, references)
-
+        return samples, Standards(data, None, raw, references)
     with _naming("old"):
-        if first.formula:
-            on_first, raw, is_paired = _old_of_formula(first, reader, samples, new, old, covariates)
+        if raw is None:
+            # The covariates were given once, in the order of `new`, so they are taken from there.
+            others = replace(first.reader, ncovariates=0).read(old)
+            rows = others.restore(np.arange(len(others.data)))
+            rows = rows[_partners(samples, others.labels, len(others))]
+            is_paired = ~np.isnan(rows)
+            on_first = others.data.take(rows[is_paired].astype(np.intp))
+            on_first = replace(on_first, scalars=data.scalars[is_paired])
         else:
-            on_first, raw, is_paired = _old_of_matrices(first, samples, old)
-    on_first, rows = _in_memory(on_first), np.flatnonzero(is_paired)
-    data = _with_groups(data, samples.given_ids).take(rows)
-    standards = Standards(data, on_first, raw, first.model.predict(on_first))
-    return keep_rows(samples, is_paired), standards
+            # A covariate comes from `new` if it was passed apart from the data, or `old` lacks it.
+            found, labels, count = first.reader.variables(old, partial=True)
+            found = {k: v for k, v in found.items() if covariates is None or k in reader.grids}
+            raw = replace(raw, old={**raw.new, **_take(found, _partners(samples, labels, count))})
+            left, on_first = first.reader.evaluate(raw.old, len(data))
+            is_paired = np.isin(np.arange(len(data)), left.positions)
+    paired = Standards(data, None, raw, references).take(np.flatnonzero(is_paired))
+    paired = replace(paired, old=_in_memory(on_first), targets=first.model.predict(on_first))
+    return keep_rows(samples, is_paired), paired
 
 
 def keep_rows(samples: Samples, kept: Any) -> Samples:
@@ -111,33 +130,6 @@ def keep_rows(samples: Samples, kept: Any) -> Samples:
     complete = samples.restore(kept) == 1
     data = samples.data.take(np.flatnonzero(kept))
     return replace(samples, data=data, complete=None if complete.all() else complete)
-
-
-def _old_of_matrices(first: Any, samples: Samples, old: Any) -> Any:
-    """The covariates were given once, in the order of `new`, so they are taken from there."""
-    others = replace(first.reader, ncovariates=0).read(old)
-    partners = _partners(samples, others.labels, len(others))
-    rows = others.restore(np.arange(len(others.data)))[partners]
-    is_paired = ~np.isnan(rows)
-    curves = others.data.take(rows[is_paired].astype(np.intp))
-    return replace(curves, scalars=samples.data.scalars[is_paired]), None, is_paired
-
-
-def _old_of_formula(
-    first: Any, reader: Any, samples: Samples, new: Any, old: Any, covariates: Any
-) -> Any:
-    """A covariate comes from `new` if it was passed apart from the data, or if `old` lacks it."""
-    of_new = _take(
-        reader.variables(new, covariates)[0], samples.of_complete(np.arange(len(samples)))
-    )
-    found, labels, count = first.reader.variables(old, partial=True)
-    found = {name: v for name, v in found.items() if covariates is None or name in reader.grids}
-    of_old = of_new | _take(found, _partners(samples, labels, count))
-    rows, data = first.reader.evaluate(of_old, len(samples.data))
-    is_paired = np.isin(np.arange(len(samples.data)), rows.positions)
-    raw = RawCurves(reader, of_new, of_old).take(np.flatnonzero(is_paired))
-    has_steps = any(tree.operands for tree in reader.curves) or any(reader.corrections)
-    return data, raw if has_steps or derived_columns(first, reader) else None, is_paired
 
 
 def _partners(new: Samples, labels: RowLabels | None, count: int) -> Rows:

@@ -10,7 +10,7 @@ from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import t_critical
 from fregre.results.serving import Calibration
 from fregre.results.validation import LEVEL
-from fregre.transfer.methods import Correction
+from fregre.transfer.curves import Correction
 from fregre.transfer.parts import (
     AddedError,
     TransferredUncertainty,
@@ -107,18 +107,18 @@ def _prediction_limit(distances: Array, count: int) -> float:
 
 
 def uncertainty(
-    first: Calibration, correction: Correction, standards: Standards, held_out: Array
+    first: Calibration,
+    correction: Correction,
+    standards: Standards,
+    held_out: Array,
+    has_slope: bool,
 ) -> TransferredUncertainty:
     """The first instrument's uncertainty, plus what the held-out predictions show beyond it."""
     if standards.are_references:
         rows = np.flatnonzero(~np.isnan(standards.new.y))
         standards, held_out = standards.take(rows), held_out[rows]
-    source, model, has_slope = (
-        correction.source,
-        correction.model,
-        correction.method == "slope_bias",
-    )
-    new, df = standards.corrected(correction.raw_maps).new, max(standards.count - 1 - has_slope, 1)
+    source, model, new = correction.source, correction.model, standards.new
+    df = max(standards.count - 1 - has_slope, 1)
     own = forecast(source, standardise(model.maps, new))
     of_fit, of_new = (float(median(each**2)) for each in (own.fit_se, own.prediction_se))
     added = variance = float(np.mean((held_out - standards.targets) ** 2))

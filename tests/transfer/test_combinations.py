@@ -55,14 +55,13 @@ def test_a_gain_that_a_step_removes_is_left_to_that_step():
     assert_same_results(moved, table(2, 20, gain), fit, table(2, 20))
 
 
-def test_references_alone_also_correct_a_derived_covariate():
-    fit, new = fregre.fregre_lm(DERIVED + " + z", table(0, 60)), table(2, 50, baseline)
-    moved = fit.transfer(table(1, 10, baseline))
-    widths = [
-        np.ptp(each.predict(rows, interval="prediction").to_numpy(), axis=1).mean()
-        for each, rows in ((moved, new), (fit, table(2, 50)))
-    ]
-    assert widths[0] < 1.5 * widths[1] and moved.outliers(new)["flagged"].mean() < 0.1
+@pytest.mark.parametrize(
+    "formula", ["y ~ fpc(x, 3) + poly(int_simpson(x), 2)", "y ~ fpc(deriv(x), 3) + int_simpson(x)"]
+)
+def test_references_alone_also_correct_a_derived_covariate(formula):
+    fit = fregre.fregre_lm(formula + " + z", table(0, 60))
+    moved, unmoved = fit.transfer(table(1, 10, baseline)), fit.transfer(table(1, 10))
+    assert_same_results(moved, table(2, 50, baseline), unmoved, table(2, 50))
 
 
 @pytest.mark.parametrize("data", [True, False])
@@ -124,3 +123,19 @@ def test_a_transferred_file_holds_no_training_rows_of_a_linear_fit(tmp_path):
     with zipfile.ZipFile(tmp_path / "fit") as file:
         shapes = [np.load(file.open(name)).shape for name in file.namelist()[1:]]
     assert standards.curves.shape in shapes and not any(57 in shape for shape in shapes)
+
+
+@pytest.mark.parametrize("standards_are_cut", [False, True])
+def test_scans_may_lack_the_points_that_the_formula_ignores(standards_are_cut):
+    def tilted(curves):
+        return curves * np.linspace(1, 1.2, curves.shape[1])
+
+    def cut(curves):
+        return fregre.select_range(tilted(curves), 1000, 1500)
+
+    used = "select_range(x, 1000, 1500)"
+    fit = fregre.fregre_lm(f"y ~ fpc(snv({used}), 3) + int_simpson({used})", table(0, 60))
+    moved = fit.transfer(
+        table(1, 10, cut if standards_are_cut else tilted), table(1, 10), method="pds"
+    )
+    assert moved.validate(table(2, 50, cut)).rmse < 1.1 * fit.validate(table(2, 50)).rmse

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fregre
-from fregre.numerics.standardisation import piecewise_maps
+from fregre.numerics.standardisation import Window, piecewise_map
 from tests.results.kinds import GRID, OTHER_GRID, fitted, labelled_table, on_other_instrument
 from tests.samples import bands
 
@@ -56,18 +56,18 @@ def test_refit_is_a_fit_to_the_rows_and_the_shifted_standards():
     assert_allclose(moved.predict(new), by_hand.predict(new + shift))
 
 
-@pytest.mark.parametrize("groups", [np.arange(8), np.arange(8) // 2])
-def test_held_out_curves_of_a_window_regression_are_those_of_ridge_by_hand(groups):
+@pytest.mark.parametrize("pooled", [1, 3])
+def test_a_window_regression_is_ridge_on_the_pooled_windows(pooled):
     from sklearn.linear_model import Ridge
 
     new, old = np.random.default_rng(0).normal(size=(2, 8, 12))
-    found, held_out = list(piecewise_maps(new, old, np.arange(12.0), groups))[2]
-    window, out = new[:, 3:8], groups == 0
-    ridge = Ridge(0.1 * np.linalg.norm(window - window.mean(axis=0), 2) ** 2)
-    target = (old - new)[:, 5]
-    assert_allclose(found.apply(new)[:, 5], new[:, 5] + ridge.fit(window, target).predict(window))
-    without = ridge.fit(window[~out], target[~out]).predict(window[out])
-    assert_allclose(held_out[out, 5], new[out, 5] + without)
+    found = piecewise_map(new, old, np.arange(12.0), Window(0.1, pooled=pooled))
+    centred, differences = (each - each.mean(axis=0) for each in (new, old - new))
+    points = range(5 - pooled // 2, 6 + pooled // 2)
+    windows = np.vstack([centred[:, j - 2 : j + 3] for j in points])
+    ridge = Ridge(0.1 * np.sum(windows**2)).fit(windows, differences[:, points].T.ravel())
+    expected = new[:, 5] + np.mean(old - new, axis=0)[5] + ridge.predict(centred[:, 3:8])
+    assert_allclose(found.apply(new)[:, 5], expected)
 
 
 def test_pds_undoes_a_wavelength_shift_that_an_offset_cannot():
@@ -211,3 +211,25 @@ def test_bad_input():
             fit.transfer(*arguments, **options)
     with pytest.raises(ValueError, match="no curves"):
         fitted("no_curves")[0].transfer(labelled_table())
+
+
+def test_the_default_takes_pds_for_a_wavelength_shift_and_the_offset_for_noise():
+    fit, old = plain_fit(), bands(2, 10).curves
+    assert fit.transfer(bands(2, 10, GRID + 40).curves, old).transfer_method == "pds"
+    noises = np.random.default_rng(0).normal(0, 0.1, (20, *old.shape))
+    chosen = [fit.transfer(old + BASELINE + noise, old).transfer_method for noise in noises]
+    assert chosen.count("pds") <= 1
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda seed, n: bands(seed, n, GRID + 80).curves,
+        lambda seed, n: bands(seed, n).curves * (1 + 0.5 * (-1) ** np.arange(len(GRID))),
+    ],
+    ids=["a shift of four points", "a gain for each point"],
+)
+def test_pds_has_a_window_for_each_kind_of_difference(measure):
+    fit, test = plain_fit(), bands(3, 200)
+    moved = fit.transfer(measure(2, 15), bands(2, 15).curves, method="pds")
+    assert moved.validate(measure(3, 200), test.y).rmse < 1.2 * fit.validate(test.fd, test.y).rmse
