@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fregre import fregre_lm
 from fregre.design.formula import callers_scope, read_formula
 from tests.samples import table
 
@@ -56,3 +57,10 @@ def make_reader(k):
 def test_a_global_never_stands_in_for_a_variable_of_a_function_that_has_returned():
     with pytest.raises(ValueError, match="names 'k'"):
         make_reader(3)()
+
+
+def test_a_fit_uses_that_scope():
+    def fits(k):
+        return [fregre_lm("y ~ fpc(x, k)", table(seed)) for seed in (0, 1)]
+
+    assert [fit.ncomp for fit in fits(4)] == [4, 4]
