@@ -232,7 +232,10 @@ class CurveArray(ExtensionArray):
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence["CurveArray"]) -> "CurveArray":
         first, matrix = to_concat[0], np.concatenate([part.matrix for part in to_concat])
-        return cls(matrix, first.dtype, first.names, merge_references(to_concat))
+        result = cls(matrix, first.dtype, first.names, merge_references(to_concat))
+        ids = [part.ids for part in to_concat if part.ids is not None]
+        result.ids = np.concatenate(ids) if len(ids) == len(to_concat) else None
+        return result
 
     def _rows_of(self, cells: Any) -> Array:
         """One cell or several as a matrix on this grid."""

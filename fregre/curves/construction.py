@@ -12,7 +12,7 @@ from fregre.curves.column import Curve, CurveArray, holds_curves, is_list_of_cel
 from fregre.curves.container import DEFAULT_NAMES, FData
 from fregre.curves.grids import as_grid, default_grid
 from fregre.curves.joining import join_to_scans
-from fregre.curves.labels import RowLabels, as_ids, as_text, id_column, take_rows
+from fregre.curves.labels import RowLabels, as_ids, as_text, id_column, labels_of, take_rows
 from fregre.curves.pairing import pair, row_order
 from fregre.curves.reading.tables import empty_rows, read_table
 from fregre.curves.sources import Parts
@@ -172,7 +172,8 @@ def _take_apart(mdata: Any) -> Parts:
         return Parts(mdata.data, mdata.argvals, mdata._rangeval, *labels, *learned)
     if isinstance(mdata, pd.Series):
         if holds_curves(mdata):
-            return sources.from_column(mdata.array, mdata.index)
+            parts = sources.from_column(mdata.array, mdata.index)
+            return replace(parts, id=labels_of(mdata).own_ids)
         if _are_sets_of_curves(mdata):
             return replace(sources.from_several(list(mdata)), index=mdata.index)
         return Parts(mdata.to_numpy(), index=mdata.index)

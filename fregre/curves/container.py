@@ -261,9 +261,11 @@ class FData(Arithmetic, Printable):
         """
         values = np.array(in_memory(self.data, "to_series"))
         array = CurveArray(values, CurveDtype(self.argvals), dict(self.names), self.references)
+        rows = labels_of(self)
+        array.ids = None if rows.ids is None else as_ids(rows.ids, len(self))
         if index is not None:
             return pd.Series(array, index, name=name, copy=False)
-        return as_series(array, labels_of(self), name)
+        return as_series(array, rows, name)
 
     def to_frame(self, *, long: bool = False) -> pd.DataFrame:
         """A table that `fdata` reads back: the metadata, then a column per grid value.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.curves.column import CurveArray, CurveDtype
-from fregre.curves.labels import RowLabels, as_ids, is_counting
+from fregre.curves.labels import RowLabels, is_counting
 from fregre.curves.pairing import pair
 from fregre.numerics.arrays import Array
 
@@ -37,7 +37,6 @@ def long_frame(
 
 def as_series(array: CurveArray, rows: RowLabels, name: Any) -> pd.Series:
     """The column of some curves, under their index."""
-    array.ids = None if rows.ids is None else as_ids(rows.ids, len(array))
     if rows.index is not None and not is_counting(rows.index):
         return pd.Series(array, rows.index, name=name, copy=False)
     series = NumberedCurves(array, rows.index, name=name, copy=False)

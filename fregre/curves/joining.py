@@ -111,7 +111,7 @@ def _rows_like_table(
 
 
 def _repeat(value: Any, rows: Rows, ids: np.ndarray) -> Any:
-    """The given rows of an input, indexed by `ids`, with missing values for each -1."""
+    """The given rows of an input, labelled by `ids`, with missing values for each -1."""
     index = pd.Index(ids)
     if isinstance(value, FData):
         curves = value[np.maximum(rows, 0)]
@@ -123,6 +123,9 @@ def _repeat(value: Any, rows: Rows, ids: np.ndarray) -> Any:
         value = pd.Series(value) if np.ndim(value) == 1 else pd.DataFrame(value)
     header = id_column(value) if value.ndim == 2 else None
     value = with_exact_integers(value).reset_index(drop=True).reindex(rows).set_axis(index)
-    if header is not None:
-        value[header] = ids
+    if header is None:
+        return value
+    value = value.reset_index(drop=True)
+    is_numeric = value[header].dtype.kind in "iuf" and index.str.isdecimal().all()
+    value[header] = pd.to_numeric(ids) if is_numeric else ids
     return value

@@ -97,7 +97,9 @@ def labels_of(value: Any) -> RowLabels:
     if isinstance(value, RowLabels):
         return value
     if isinstance(value, pd.Series):
-        return RowLabels(len(value), value.index, columns=value)
+        # A column of curves remembers their ids.
+        ids = None if names_samples(value.index) else getattr(value.array, "ids", None)
+        return RowLabels(len(value), value.index, ids, columns=value)
     if isinstance(value, pd.DataFrame):
         header = id_column(value)
         # pandas gives this header to the row names in a file that R or pandas wrote.
@@ -154,7 +156,12 @@ def as_ids(labels: Any, count: int) -> np.ndarray:
     """A string for each curve. A blank one becomes ``obs_`` and the number of its row."""
     if isinstance(labels, str) or not np.iterable(labels):
         labels = [labels]
-    ids = np.array([as_id(label) or f"obs_{k}" for k, label in enumerate(labels, 1)], dtype=object)
+    kind = getattr(getattr(labels, "dtype", None), "kind", "")
+    if kind in ("i", "u") and np.ndim(labels) == 1 and not pd.isna(labels).any():
+        ids = np.array(list(map(str, labels.tolist())), dtype=object)
+    else:
+        cells = enumerate(np.asarray(labels, dtype=object).tolist() if kind == "O" else labels, 1)
+        ids = np.array([as_id(label) or f"obs_{k}" for k, label in cells], dtype=object)
     if len(ids) != count:
         raise ValueError(f"id has {len(ids)} values, but there are {count} curves.")
     return ids

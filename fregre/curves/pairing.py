@@ -168,24 +168,36 @@ def with_shared_ids(theirs: RowLabels, ours: RowLabels) -> tuple[RowLabels, RowL
     best, highest = (theirs, ours), (0, False)
     their_names = _possible_ids(theirs)
     for first, second in product(their_names, _possible_ids(ours) if their_names else ()):
+        is_an_id = first is theirs.ids or second is ours.ids
+        are_text = first.dtype.kind == second.dtype.kind == "O"
+        if not (are_text or is_an_id):
+            continue
         left, right = as_text(first), as_text(second)
         score = len(left.intersection(right)), left.equals(right)
-        are_equal_ids = score[1] and (first is theirs.ids or second is ours.ids)
-        is_key = are_equal_ids or left.is_unique or right.is_unique
-        if is_key and score > highest and mostly_shared(left, right):
+        # A numeric column may be a measurement, so it must also cover most of the other's ids.
+        is_number = any(
+            a is not b.ids and a.dtype.kind != "O" for a, b in ((first, theirs), (second, ours))
+        )
+        sizes = left.nunique(), right.nunique()
+        is_key = (is_an_id and score[1]) or left.is_unique or right.is_unique
+        if is_key and score > highest and 2 * score[0] > (max if is_number else min)(sizes):
             best, highest = (replace(theirs, own_ids=first), replace(ours, own_ids=second)), score
     return best
 
 
 def _possible_ids(labels: RowLabels) -> list[Any]:
-    """The ids of some rows, and each of their columns of text that could name samples."""
+    """The ids of some rows, and each of their columns that could name samples."""
     found = [] if labels.ids is None else [labels.ids]
-    for column in _columns_of(labels, "O").values():
-        cells = column.dropna()
-        is_text = len(cells) and isinstance(cells.iloc[0], str)
-        if is_text and not _DATE.fullmatch(cells.iloc[0]) and cells.nunique() >= FEWEST_IDS:
-            found.append(column.array)
-    return found
+    columns = _columns_of(labels, "Oiu").values()
+    return found + [column.array for column in columns if _could_be_ids(column.dropna())]
+
+
+def _could_be_ids(cells: pd.Series) -> bool:
+    """Whether a column has names, or numbers that are too large to be counting its rows."""
+    if cells.dtype.kind != "O":
+        return cells.nunique() >= FEWEST_IDS and cells.min() > cells.nunique()
+    is_text = len(cells) > 0 and isinstance(cells.iloc[0], str)
+    return is_text and not _DATE.fullmatch(cells.iloc[0]) and cells.nunique() >= FEWEST_IDS
 
 
 def _columns_of(labels: RowLabels, kinds: str) -> dict[Any, pd.Series]:
@@ -313,6 +325,8 @@ def _check_by_columns(
         if header != other and (by_id or is_float or not first.is_unique):
             continue
         cells = [take_rows(first, order).to_numpy(dtype=object), second.to_numpy(dtype=object)]
+        if not is_float and first.dtype != second.dtype:
+            cells = [as_text(each) for each in cells]
         codes, values = pd.factorize(np.concatenate(cells))
         a, b = codes.reshape(2, -1)
         if (a == b).all():

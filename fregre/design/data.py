@@ -12,7 +12,7 @@ from fregre.curves.joining import join_to_scans
 from fregre.curves.labels import RowLabels, as_ids, count_rows, name_rows, require_exact, take_rows
 from fregre.design.layout import Layout
 from fregre.design.numbers import as_column, as_numbers
-from fregre.design.tables import column_named, pair_inputs, without_ids
+from fregre.design.tables import column_named, pair_inputs, without_ids, without_names
 from fregre.numerics.arrays import Array, CurveMatrix, Mask, Rows
 from fregre.numerics.linalg.blocks import SomeRows
 
@@ -119,6 +119,7 @@ class Samples:
             labels, kept = RowLabels(len(self.data), index, ids, labels.borrowed), None
         values = join_to_scans(labels, {name: values}).inputs[name]
         values = without_ids(pair_inputs({"the curves": labels, name: values})[0][name], labels)
+        values = without_names(values, labels)
         if kept is None:
             return values
         return take_rows(values if hasattr(values, "shape") else np.array(values, object), kept)

@@ -41,7 +41,9 @@ def as_numbers(name: str, values: Any) -> Array:
         return array.astype(np.float64)
     if array.dtype.kind not in "OUS":
         raise TypeError(f"{name} must hold real numbers; got dtype {array.dtype}.")
-    cells = _without_padded_missing(array.astype(object).ravel())
+    cells = array.astype(object).ravel()
+    if any(map(is_padded_missing, cells)):
+        cells = _without_padded_missing(cells)
     text = [cell for cell in cells if isinstance(cell, str | bytes)]
     if text:
         unreadable = pd.to_numeric(pd.Series(text), errors="coerce").isna()
@@ -70,8 +72,8 @@ def as_vector(
         raise ValueError(f"{name} must hold one number for each sample; got shape {vector.shape}.")
     if n is not None and len(vector) != n:
         raise ValueError(
-            f"{name} has {len(vector)} values, but there are {n} {of}. To have them joined by "
-            'sample id, index the values by it, as in lab.set_index("sample")["fat"].'
+            f"{name} has {len(vector)} values, but there are {n} {of}. Rows are joined by id only "
+            'if both sides have ids, as lab.set_index("sample")["fat"] has, and most of them match.'
         )
     if finite:
         require_finite_numbers(name, vector)
@@ -146,7 +148,9 @@ def as_column(value: Any) -> Any:
 
 def _from_objects(cells: np.ndarray) -> np.ndarray:
     """Numbers as numbers, and text without the spaces around it. A blank cell is missing."""
-    codes, distinct = pd.factorize(_without_padded_missing(cells))
+    codes, distinct = pd.factorize(cells)
+    if any(map(is_padded_missing, distinct)):
+        return _from_objects(_without_padded_missing(cells))
     if len(distinct) and all(isinstance(cell, bool | np.bool_) for cell in distinct):
         if codes.min() >= 0:
             return cells.astype(bool)
@@ -165,11 +169,8 @@ def _from_objects(cells: np.ndarray) -> np.ndarray:
 
 def _without_padded_missing(cells: np.ndarray) -> np.ndarray:
     """A column as pandas would have read it if a cell such as ``"NA "`` had been ``"NA"``."""
-    padded = [cell for cell in cells if isinstance(cell, str) and is_padded_missing(cell)]
-    if not padded:
-        return cells
     column = pd.Series(cells, dtype=object)
-    known = column[column.notna() & ~column.isin(padded)]
+    known = column[column.notna() & ~column.map(is_padded_missing)]
     with suppress(ValueError, TypeError):
         known = pd.to_numeric(known).astype(object)
     return known.reindex(column.index).to_numpy()

@@ -79,13 +79,15 @@ class Table:
 
     def grid_columns(self) -> list[int]:
         """The positions of a DataFrame's columns whose headers are a grid."""
-        if not isinstance(self.rows, pd.DataFrame) or any(map(is_curves, self._objects())):
+        if not isinstance(self.rows, pd.DataFrame) or self.curve_columns():
             return []
         return find_curve_columns(self.source.columns.tolist())
 
-    def _objects(self) -> Iterable[pd.Series]:
+    def curve_columns(self) -> list[pd.Series]:
+        """The columns of a DataFrame that have a curve in each cell."""
         kinds = (dtype.kind for dtype in self.source.dtypes.tolist())
-        return (self.source.iloc[:, j] for j, kind in enumerate(kinds) if kind == "O")
+        columns = (self.source.iloc[:, j] for j, kind in enumerate(kinds) if kind == "O")
+        return list(filter(is_curves, columns))
 
     def holds_scans(self) -> bool:
         """Whether it certainly has curves, as opposed to a few numbered columns."""
@@ -165,12 +167,27 @@ def join_to_curves(table: Table, beside: Mapping[str, Any]) -> tuple[Table, dict
     if sets and table.holds_scans():
         # A variable with other rows than the table may have the name of the table's own curves.
         sets, inputs = [], {k: value for k, value in inputs.items() if not _are_scans(value)}
+    inputs = {k: value for k, value in inputs.items() if not _is_one_curve(value, table, sets)}
     scans = max(map(_labels_of_scans, sets), key=lambda each: each.count or 0, default=None)
     if scans is None:
         return table, beside | join_to_scans(table.labels, inputs).inputs
     joined = join_to_scans(scans, {"the data": table.given, **inputs}).inputs
     data = joined.pop("the data")
     return table if data is table.given else Table(data), beside | joined
+
+
+def _is_one_curve(value: Any, table: Table, sets: list[Any]) -> bool:
+    """Whether a Series is indexed by the grid, whose numbers may equal some ids by chance."""
+    if not isinstance(value, pd.Series) or isinstance(value.index, pd.RangeIndex):
+        return False
+    if value.index.dtype.kind not in "fi" or len(value) == count_rows(table.rows):
+        return False
+    if not sets and table.rows is not None:
+        sets = [table.wide_curves()] if table.holds_scans() else table.curve_columns()
+    points = value.index.to_numpy(dtype=np.float64)
+    return any(
+        column_order(points, as_curves(as_pandas(each)).argvals) is not None for each in sets
+    )
 
 
 def _are_scans(value: Any) -> bool:

@@ -160,3 +160,34 @@ def test_a_missing_value_with_a_space_beside_it_is_missing():
     for fit in fits:
         assert fit.n_dropped == 3
         assert_allclose(fit.coefficients, fits[0].coefficients)
+
+
+def test_numbers_under_any_header_pair_with_known_ids_or_are_refused():
+    scans = fdata(DATA.curves, id=SAMPLE + 100)
+    assert_joined(fregre_lm("y ~ fpc(scans, 3) + a", reread(lab(np.arange(24) + 100, "Probe"))))
+    scans = fdata(DATA.curves[:24], id=np.arange(24)[::-1] + 1)
+    with pytest.raises(ValueError, match="same values in different orders"):
+        fregre_lm("y ~ fpc(scans, 3)", lab(np.arange(24) + 1, "Probe"))
+    assert len(scans) == 24
+
+
+def test_a_column_of_curves_is_joined_by_the_ids_that_it_remembers():
+    column, table = fdata(DATA.curves, id=NAMES[SAMPLE]).to_series(), reread(lab())
+    assert_joined(fregre_lm("y ~ fpc(column, 3) + a", table))
+    assert_joined(fregre_lm(column, table[["Sample", "y"]], table[["a"]], 3))
+
+
+def test_a_series_on_the_grid_is_a_curve_even_if_the_grid_equals_some_ids():
+    scans = fdata(DATA.curves, id=np.arange(60) + 1, metadata={"y": DATA.y})
+    blank = pd.Series(DATA.curves[0], scans.argvals)
+    expected = fregre_lm(scans - blank, DATA.y, ncomp=3).coefficients
+    column = scans.metadata.assign(id=scans.id, scans=scans.to_series())
+    for data in (scans, column, {"scans": scans, "y": DATA.y}):
+        fit = fregre_lm("y ~ fpc(scans - blank, 3)", data)
+        assert_allclose(fit.coefficients, expected)
+
+
+def test_a_measurement_in_whole_numbers_is_not_taken_for_the_ids():
+    scans, age = fdata(DATA.curves, id=np.arange(60) + 1), np.arange(60) % 20 + 40
+    fit = fregre_lm(scans, DATA.y, pd.DataFrame({"age": age}), 3)
+    assert_allclose(fit.coefficients, fregre_lm(DATA.curves, DATA.y, age, 3).coefficients)

@@ -295,7 +295,8 @@ def require_rows(name: str, value: Any, n: int) -> None:
         found = f"is one {type(value).__name__}" if count is None else f"has {count} rows"
         raise ValueError(
             f"{name} {found}, but the formula's other variables have {n} rows. Give each variable "
-            "a value for every row, and select rows beforehand rather than in the formula."
+            "a value for every row, and select rows beforehand rather than in the formula. A table "
+            "is joined to scans only if both have ids and most of them match."
         )
 
 
