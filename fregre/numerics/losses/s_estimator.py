@@ -7,6 +7,7 @@ steps, and a few are iterated to convergence. All candidates of a round are held
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -76,7 +77,7 @@ def s_path(q: Array, y: Array, floor: float, sizes: Sequence[int]) -> Iterator[S
     """Short searches on the leading `sizes[i]` columns. Each also starts from the previous fit."""
     rows = _search_rows(q, y)
     sampled, responses = q[rows], y[rows]
-    fits = _Problem(sampled[:, : max(sizes)], responses, floor).exact_fits(_QUICK_DRAWS)
+    fits = _Problem(sampled[:, : max(sizes)], responses, floor).exact_fits(_QUICK_DRAWS, sizes)
     fit = s_estimate(q[:, : sizes[0]], y, floor)
     monotone = _Problem(q[:, : sizes[0]], y, floor).monotone_fit()
     yield fit
@@ -125,17 +126,26 @@ class _Problem:
     def steps(self, curvatures: Array, gradients: Array) -> Array:
         return np.linalg.solve(self.grams(curvatures), gradients[:, :, None])[:, :, 0]
 
-    def exact_fits(self, count: int) -> Iterator[Array]:
+    def exact_fits(self, count: int, sizes: Sequence[int] = ()) -> Iterator[Array]:
         """For k = 1 to p, `count` fits of the first k columns, each through k random rows.
 
         This is nonsingular subsampling (Koller, 2012): Gaussian elimination draws another row
         whenever one adds no rank, so every subsample has full rank, however rare a level is.
+        Only the fits of all columns, and of as many as one of the rising `sizes`, are of use.
         """
         generator = np.random.default_rng(0)
         draws = generator.random((self.p, count))
         fits = np.zeros((count, self.p))
+        # After a random rotation, a pivot is zero only if its row adds no rank. The draws then do
+        # not depend on how a factor is coded.
+        rotation = np.eye(self.p)
+        for start, end in pairwise([0, *sizes, self.p]):
+            if (width := end - start) > 1:
+                rotation[start:end, start:end] = np.linalg.qr(
+                    generator.normal(size=(width, width))
+                ).Q
         # directions[j] changes no fitted value of the rows drawn so far.
-        directions = np.repeat(np.eye(self.p)[:, None], count, axis=1)
+        directions = np.repeat(rotation[:, None], count, axis=1)
         for k, direction in enumerate(directions):
             direction /= np.sqrt(np.vecdot(direction, direction))[:, None]
             rows = (draws[k] * self.n).astype(np.intp)
