@@ -73,8 +73,9 @@ def unit_of_weights(model):
     assert_same(results_after(model, lambda each: replace(each, w=250 * each.w)), model.expected)
 
 
-@rule(uses={"weights", "given weights"}, excludes={"positive_weights"})
+@rule(uses={"weights", "given weights"}, excludes={"positive_weights", "transforms"})
 def zero_weight_rows_dropped(model):
+    """Only transforms of covariates, such as `poly`, learn from such rows, as they do in R."""
     fit = model.fit(model.training[model.training.w != 0])
     assert_same(model.results(fit, model.new, without={"training flags"}), model.expected)
 

@@ -53,11 +53,11 @@ BASES = [
 SHAPES = [
     Feature("curves", formula="[x]"),
     Feature("covariate", formula="[x] + z", uses={"scalar_covariates"}),
-    Feature("factor", formula="[x] + C(batch) + poly(z, 2)", uses={"formula"}),
+    Feature("factor", formula="[x] + C(batch)", uses={"formula"}),
     Feature("by_level", formula="C(batch) + [x]:C(batch)", uses={"formula"}),
     Feature("interaction", formula="[x] * z", uses={"formula"}),
     Feature("two_curves", formula="[x] + [v]", uses={"formula"}),
-    Feature("fixed_step", formula="[savgol(snv(x), 5, 2, deriv=1)]", uses={"formula"}),
+    Feature("transforms", formula="[savgol(snv(x), 5, 2, deriv=1)] + poly(z, 2)", uses={"formula"}),
     Feature("learned_step", formula="[msc(x)]", uses={"formula"}),
     Feature("constant", formula="[msc(x, reference)]", uses={"formula"}),
     Feature("derived_covariate", formula="[x] + int_simpson(x * v)", uses={"formula"}),

@@ -146,10 +146,11 @@ class Penalised:
         penalties: dict[int, Penalty] = {}
         kernels: dict[int, Array] = {}
         parts = np.zeros((count, self.axes.shape[1]))
+        order = self._backfitting_order(response.y)
         for norm in norms:
             for _ in range(max(_MOST_STEPS // count, _FEWEST_SWEEPS) if count > 1 else 1):
                 before = parts.copy()
-                for j in range(count):
+                for j in order:
                     others = [kernel for k, kernel in kernels.items() if k != j]
                     turn = _BackfitStep(self, response, j, others)
                     response.settle(turn.smooth, norm)
@@ -160,7 +161,13 @@ class Penalised:
                 moved = np.linalg.norm(parts - before, axis=1).max()
                 if moved <= _SWEEP_TOLERANCE * np.sqrt(turn.last.variance):
                     break
-        return Ridge(self, response, tuple(penalties.values()), turn.last.variance)
+        return Ridge(self, response, tuple(penalties[j] for j in range(count)), turn.last.variance)
+
+    def _backfitting_order(self, y: Array) -> list[int]:
+        """The curves that covary most with y come first, whatever the order of terms or levels."""
+        along = y @ self.axes
+        shares = [np.linalg.norm(along @ root) / (np.linalg.norm(root) or 1) for root in self.roots]
+        return np.argsort(shares)[::-1].tolist()
 
     def fit_with(
         self, penalties: Sequence[Penalty], response: Response, norms: Sequence[Any]
