@@ -1,10 +1,10 @@
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 from statsmodels.robust import norms
 
+import fregre
 from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.m_estimator import HuberNorm, MEstimator
 from fregre.numerics.losses.mm import Bisquare, Redescending
@@ -70,10 +70,9 @@ def test_the_built_in_norms_equal_those_of_statsmodels():
             np.testing.assert_allclose(getattr(ours, name)(z), expected, atol=1e-14)
 
 
-def test_huber_and_mm_fits_do_not_import_statsmodels():
-    code = (
-        "import sys, fregre; nir = fregre.datasets.load_nir(); y = nir.metadata['y_contam']\n"
-        "for fit in fregre.fregre_huber, fregre.fregre_mm: print(fit(nir, y).summary())\n"
-        "assert 'statsmodels' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+def test_huber_and_mm_fits_do_not_import_statsmodels(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("statsmodels")]:
+        monkeypatch.setitem(sys.modules, name, None)
+    nir = fregre.datasets.load_nir()
+    for fit in fregre.fregre_huber, fregre.fregre_mm:
+        assert "PC1" in str(fit(nir, nir.metadata["y_contam"], ncomp=3).summary())
