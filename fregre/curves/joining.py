@@ -69,11 +69,13 @@ def _rows_by_id(name: Any, table: RowLabels, scans: RowLabels) -> tuple[Rows, An
     if ids is None or scans.ids is None:
         return None
     keys, wanted = as_text(ids), as_text(scans.ids)
-    if keys.equals(wanted) or not mostly_shared(keys, wanted):
+    has_as_many = table.count == scans.count
+    is_reordered = has_as_many and set(keys.tolist()) == set(wanted.tolist())
+    if is_reordered or not mostly_shared(keys, wanted):
         return None
     used = np.flatnonzero(keys.isin(wanted) & ~np.asarray(pd.isna(ids)))
-    keys, has_as_many = keys[used], table.count == scans.count
-    if has_as_many and (len(used) == table.count == wanted.nunique() or not keys.is_unique):
+    keys = keys[used]
+    if has_as_many and not keys.is_unique:
         return None
     if not keys.is_unique:
         raise ValueError(

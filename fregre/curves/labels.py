@@ -51,6 +51,11 @@ class RowLabels:
         """Whether the rows go by nothing but their numbers from 0."""
         return self.ids is None and (self.index is None or is_counting(self.index))
 
+    @property
+    def may_have_ids(self) -> bool:
+        """Whether the rows have ids, or columns that could serve as ids."""
+        return self.ids is not None or isinstance(self.columns, pd.DataFrame)
+
     def shares_index_with(self, other: "RowLabels") -> bool:
         """Whether both have the same index object, and so were taken from one table."""
         return self.index is not None and other.index is not None and self.index.is_(other.index)
@@ -217,6 +222,12 @@ def name_rows(ids: pd.Index, most: int = 10) -> str:
 
 def as_text(labels: Any) -> pd.Index:
     """7, 7.0, " 7" and "007" are one id, since a file may be read as any of them."""
+    is_plain = labels.dtype.kind in "iuO" if hasattr(labels, "dtype") else False
+    return _as_text(tuple(np.asarray(labels, dtype=object).tolist() if is_plain else labels))
+
+
+@lru_cache(maxsize=4)
+def _as_text(labels: tuple[Any, ...]) -> pd.Index:
     texts = (text.removesuffix(".0") for text in as_ids(labels, len(labels)))
     return pd.Index([t.lstrip("0") or "0" if t.isdigit() else t for t in texts], dtype=object)
 

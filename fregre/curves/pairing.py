@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.curves.column import Curve
 from fregre.curves.labels import (
     FEWEST_IDS,
     RowLabels,
@@ -161,9 +162,10 @@ def _is_column_of(column: Any, table: Any) -> bool:
 
 def with_shared_ids(theirs: RowLabels, ours: RowLabels) -> tuple[RowLabels, RowLabels]:
     """Both labels, with the names that they have in common as ids, whatever their headers."""
-    if all(each.ids is not None for each in (theirs, ours)) and (
-        _equal(theirs.ids, ours.ids) or mostly_shared(as_text(theirs.ids), as_text(ours.ids))
-    ):
+    if not (theirs.may_have_ids and ours.may_have_ids):
+        return theirs, ours
+    have_ids = theirs.ids is not None and ours.ids is not None
+    if have_ids and mostly_shared(as_text(theirs.ids), as_text(ours.ids)):
         return theirs, ours
     best, highest = (theirs, ours), (0, False)
     their_names = _possible_ids(theirs)
@@ -200,19 +202,21 @@ def _could_be_ids(cells: pd.Series) -> bool:
     return is_text and not _DATE.fullmatch(cells.iloc[0]) and cells.nunique() >= FEWEST_IDS
 
 
-def _columns_of(labels: RowLabels, kinds: str) -> dict[Any, pd.Series]:
+def _columns_of(labels: RowLabels, kinds: str, headers: Any = None) -> dict[Any, pd.Series]:
     """The first few columns of these kinds of dtype that came with some rows."""
     table = labels.columns
     if not isinstance(table, pd.DataFrame):
         return {}
     dtypes = enumerate(table.dtypes.tolist())
-    chosen = [j for j, dtype in dtypes if dtype.kind in kinds and "curves" not in dtype.name]
+    chosen = [j for j, dtype in dtypes if dtype.kind in kinds and dtype.type is not Curve]
+    chosen = [j for j in chosen if headers is None or table.columns[j] in headers]
     return {table.columns[j]: table.iloc[:, j] for j in chosen[:_MOST_COMPARED]}
 
 
 def mostly_shared(first: pd.Index, second: pd.Index) -> bool:
     """Whether more than half of the smaller set of labels is in the other set."""
-    return 2 * len(first.intersection(second)) > min(first.nunique(), second.nunique())
+    left, right = set(first.tolist()), set(second.tolist())
+    return 2 * len(left & right) > min(len(left), len(right))
 
 
 def _possible_orders(theirs: RowLabels, ours: RowLabels) -> list[Rows]:
@@ -316,10 +320,11 @@ def _check_by_columns(
     """Refuse a pairing under which two columns hold the same values in different orders."""
     by_id = theirs.ids is not None and ours.ids is not None
     # Repeated ids leave the order of a sample's own rows open, which a visit's number may show.
-    if by_id and pd.Index(ours.ids).is_unique:
+    if not (theirs.may_have_ids and ours.may_have_ids) or (by_id and as_text(ours.ids).is_unique):
         return
     agreeing, shuffled, left = 1, [], _compared(theirs)
-    right = _compared(ours) if left else {}
+    has_keys = not by_id and any(column.dtype.kind != "f" for column in left.values())
+    right = _compared(ours, None if has_keys else left)
     for (header, first), (other, second) in product(left.items(), right.items()):
         is_float = "f" in (first.dtype.kind, second.dtype.kind)
         if header != other and (by_id or is_float or not first.is_unique):
@@ -348,7 +353,7 @@ def _check_by_columns(
         )
 
 
-def _compared(labels: RowLabels) -> dict[Any, pd.Series]:
-    """The columns of some rows and their ids, if those are not a column already."""
-    ids = {} if labels.ids is None else {"id": pd.Series(labels.ids)}
-    return ids | _columns_of(labels, "f") | _columns_of(labels, "OMiub")
+def _compared(labels: RowLabels, headers: Any = None) -> dict[Any, pd.Series]:
+    """The ids and the columns of some rows, or only the columns that have one of `headers`."""
+    ids = {} if labels.ids is None or headers is not None else {"id": pd.Series(labels.ids)}
+    return ids | _columns_of(labels, "f", headers) | _columns_of(labels, "OMiub", headers)

@@ -84,7 +84,8 @@ def kennard_stone(
         nearest[last] = -np.inf
         if step == len(chosen) - 1:
             chosen.append(nearest.argmax())
-    return np.concatenate([np.flatnonzero(samples == sample) for sample in chosen[len(taken) :]])
+    ranks = pd.Index(chosen[len(taken) :]).get_indexer(samples)
+    return np.argsort(ranks, kind="stable")[(ranks < 0).sum() :]
 
 
 def _complete_values(curves: FData, name: str) -> Array:

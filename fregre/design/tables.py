@@ -218,10 +218,10 @@ def without_ids(table: Any, curves: RowLabels | None = None) -> Any:
 
 def without_names(value: Any, scans: RowLabels) -> Any:
     """A table without any column of text that holds the names of the scans."""
-    if not isinstance(value, pd.DataFrame) or value.shape[1] < 2:
+    if not isinstance(value, pd.DataFrame) or all(d.kind != "O" for d in value.dtypes):
         return value
     ids = with_shared_ids(labels_of(value), scans)[0].ids
-    if ids is None:
+    if ids is None or value.shape[1] < 2:
         return value
     is_name = [
         column.dtype.kind == "O" and (as_text(column) == as_text(ids))[column.notna()].all()
