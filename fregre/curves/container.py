@@ -174,7 +174,7 @@ class FData(Arithmetic, Printable):
         rows = positions(row_key, len(self), "curves")
         columns = positions(column_key, len(self.argvals), "grid points")
         grid = as_grid(self.argvals[columns], "The selection of columns")
-        keeps_weights = self.quadrature is not None and len(grid) == len(self.argvals)
+        weights = self.quadrature if len(grid) == len(self.argvals) else None
         ids = self._ids
         if isinstance(ids, range) and not isinstance(rows, slice):
             ids = pd.Index(ids.start + ids.step * rows)
@@ -190,7 +190,7 @@ class FData(Arithmetic, Printable):
             None if self.index is None else self.index[rows],
             self.origin,
             self.references,
-            self.quadrature[columns] if keeps_weights else None,
+            None if weights is None else weights[columns],
         )
 
     def _with_values(self, data: CurveMatrix, grid: Array | None = None) -> "FData":
