@@ -155,9 +155,8 @@ def _from_objects(cells: np.ndarray) -> np.ndarray:
         if codes.min() >= 0:
             return cells.astype(bool)
     elif all(isinstance(cell, Real | Decimal) for cell in distinct):
-        if not any(
-            isinstance(c, Integral | Decimal) and abs(c) > LARGEST_EXACT_FLOAT for c in distinct
-        ):
+        whole = (abs(int(cell)) for cell in distinct if isinstance(cell, Integral | Decimal))
+        if max(whole, default=0) <= LARGEST_EXACT_FLOAT:
             return np.append(distinct.astype(np.float64), np.nan)[codes]
         exact = np.array([*map(int, distinct), None])[codes]
         return exact if codes.min() < 0 else pd.Series(exact).infer_objects().to_numpy()
