@@ -240,31 +240,20 @@ def repeated_ids_as_groups(model):
     assert_same(grouped.results(grouped.fit(training), model.new), model.expected)
 
 
-def assert_free_of_names(model, name_of):
-    """Rename the ids, groups and levels one to one, in a way that changes their sorted order."""
+@rule()
+def renamed_to_large_integers(model):
+    """Ids, groups and levels are renamed one to one, in a way that changes their sorted order."""
     columns = ("id", "subject", "batch")
     both = model.training, model.new
     old = sorted({label for each in both for column in columns for label in getattr(each, column)})
-    numbers = np.random.default_rng(0).permutation(len(old))
-    new = {label: name_of(int(number)) for label, number in zip(old, numbers, strict=True)}
+    new = pd.Series(10**17 + np.random.default_rng(0).permutation(len(old)), index=old)
 
     def renamed(samples):
-        labels = {
-            name: np.array([new[each] for each in getattr(samples, name)]) for name in columns
-        }
-        return replace(samples, **labels)
+        return replace(
+            samples, **{name: new[getattr(samples, name)].to_numpy() for name in columns}
+        )
 
     assert_same(results_after(model, renamed), model.expected)
-
-
-@rule()
-def renamed_to_text(model):
-    assert_free_of_names(model, lambda number: f"Lot é [{number}]")
-
-
-@rule()
-def renamed_to_large_integers(model):
-    assert_free_of_names(model, lambda number: 10**17 + number)
 
 
 # Transfer

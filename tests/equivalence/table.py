@@ -18,12 +18,17 @@ NO_CONFIDENCE = {"tests", "confidence interval"}
 CURVES_ONLY = {"as_formula", "as_adapter"}  # neither interface can name these methods
 
 METHODS = [
-    method(fregre.fregre_lm, {"ncomp": "cv"}),
-    method(fregre.fregre_l1, {"ncomp": "cv"}, refuses=NO_PENALTY),
-    method(fregre.fregre_huber, {"ncomp": "cv"}),
-    method(fregre.fregre_quantile, {"tau": 0.3}, refuses=NO_PENALTY, for_minus_y={"tau": 0.7}),
-    method(fregre.fregre_m, {"norm": Hampel()}, name="fregre_hampel"),
-    method(fregre.fregre_mm, refuses=NO_PENALTY),
+    method(fregre.fregre_lm, {"ncomp": 3}),
+    method(fregre.fregre_l1, {"ncomp": 3}, refuses=NO_PENALTY),
+    method(fregre.fregre_huber, {"ncomp": 3}),
+    method(
+        fregre.fregre_quantile,
+        {"tau": 0.3, "ncomp": 3},
+        refuses=NO_PENALTY,
+        for_minus_y={"tau": 0.7},
+    ),
+    method(fregre.fregre_m, {"norm": Hampel(), "ncomp": 3}, name="fregre_hampel"),
+    method(fregre.fregre_mm, {"ncomp": 3}, refuses=NO_PENALTY),
     method(fregre.fregre_robust),
     method(fregre.fregre_pls, basis="pls"),
     method(fregre.fregre_auto, lacks=NO_TESTS),
@@ -40,8 +45,8 @@ METHODS = [
 
 # The first row of each list below adds nothing to the call.
 BASES = [
-    Feature("default_basis"),
-    Feature("ncomp", {"ncomp": 3}),
+    Feature("own_basis"),
+    Feature("fpc_cv", {"ncomp": "cv"}),
     Feature("spherical", {"ncomp": 3, "fpca": "spherical"}),
     Feature("pls_2", {"basis": "pls", "ncomp": 2}, uses={"PLS"}),
     Feature("pls_cv", {"basis": "pls", "ncomp": "cv"}, uses={"PLS"}),
