@@ -7,6 +7,7 @@ import warnings
 from types import FrameType, ModuleType
 
 __all__ = [
+    "AmbiguousOutliersWarning",
     "CalibrationWarning",
     "ConvergenceWarning",
     "ExtrapolationWarning",
@@ -25,6 +26,10 @@ class RankError(ValueError):
 
 class FregreWarning(UserWarning):
     """A result can be used but should be checked. All of fregre's warnings derive from this."""
+
+
+class AmbiguousOutliersWarning(FregreWarning):
+    """A robust fit cannot tell which of two large sets of rows is the regular one."""
 
 
 class ConvergenceWarning(FregreWarning):

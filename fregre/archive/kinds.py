@@ -9,6 +9,7 @@ from typing import Any
 
 from fregre.archive import parts
 from fregre.core.curve_limits import CurveLimits
+from fregre.core.saved import from_state, to_state
 from fregre.core.uncertainty import LinearUncertainty
 from fregre.design.layout import Layout
 from fregre.design.states import State, known, maps_state, restore_maps, shaped
@@ -115,8 +116,8 @@ INTERVALS: dict[str, Kind] = {
     "jackknife": Kind(JackknifeUncertainty, _jackknife_state, _restore_jackknife),
     "kernel variance": Kind(
         AutoUncertainty,
-        lambda uncertainty: uncertainty.error_model.state(),
-        lambda state, _: AutoUncertainty(ErrorModel.restore(state)),
+        lambda uncertainty: to_state(uncertainty.error_model),
+        lambda state, _: AutoUncertainty(from_state(ErrorModel, state)),
     ),
     "constant": Kind(
         HeldOutUncertainty,

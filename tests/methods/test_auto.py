@@ -8,7 +8,7 @@ import pytest
 
 import fregre
 from fregre import fdata, fregre_auto
-from fregre.methods.auto import average
+from fregre.methods.auto import selection
 from fregre.results.fit import unwrap
 from fregre.sklearn import FregreRegressor
 from tests.samples import bands
@@ -262,8 +262,8 @@ def test_prior_weights():
 
 
 def test_many_rows_use_low_rank_kernels(monkeypatch):
-    monkeypatch.setattr(average, "PILOT_ROWS", 60)
-    monkeypatch.setattr(average, "LANDMARKS", 80)
+    monkeypatch.setattr(selection, "PILOT_ROWS", 60)
+    monkeypatch.setattr(selection, "MOST_LANDMARKS", 80)
     train = bands(2, 450)
     fit = fregre_auto(train.fd, train.bad + np.sin(train.truth))
     assert len(unwrap(fit).model.landmarks) == 80
@@ -275,8 +275,8 @@ def test_many_rows_use_low_rank_kernels(monkeypatch):
 def test_refusals_name_the_cause(fit):
     with pytest.raises(ValueError, match="at most 50,000 curves"):
         fregre_auto(np.zeros((50_001, 2)), np.arange(50_001.0), groups=False)
-    with pytest.raises(ValueError, match="at least 5 groups"):
-        fregre_auto(TRAIN.fd, TRAIN.y, groups=np.arange(60) % 3)
+    with pytest.raises(ValueError, match="at least 5 rows"):
+        fregre_auto(TRAIN.fd[:4], TRAIN.y[:4])
     with pytest.raises(ValueError, match="needs curves"):
         fregre_auto("y ~ z", frame(0, 20))
     with pytest.raises(ValueError, match="NaN in row 1"):

@@ -1,26 +1,16 @@
 """One fitted kernel model, as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from fregre.design.states import State, shaped
-from fregre.methods.auto.records import restore_selection, selection_state
+from fregre.core.saved import from_state, to_state
+from fregre.design.states import State, positions, shaped
 from fregre.numerics.arrays import Array
-from fregre.numerics.kernels.kernel import Expansion, Kernel
+from fregre.numerics.kernels.kernel import Expansion, Kernel, Selection
 
-_ABOUT = (
-    "position",
-    "preprocessing",
-    "start",
-    "end",
-    "scaling",
-    "kernel",
-    "covariates",
-    "response",
-    "rmse",
-)
+_ABOUT = "position preprocessing start end scaling kernel covariates response rmse"
 
 
 @dataclass(frozen=True)
@@ -37,52 +27,52 @@ class Root:
     def back(self, roots: Array) -> Array:
         return self.sign * (np.maximum(roots, 0) ** 2 + self.bias + self.origin)
 
-    def stretch(self, roots: Array) -> Array:
-        """The factor by which `back` multiplies a variance."""
+    def variance_factors(self, roots: Array) -> Array:
+        """The factors by which `back` multiplies a variance."""
         return 4 * np.maximum(roots, 0) ** 2 + 2 * self.bias
 
 
 @dataclass(frozen=True)
 class Member:
-    """`intercept + basis @ coefficients`, which is the response or its `root`."""
+    """`intercept + coefficients @ basis.T`, which is the response or its `root`."""
 
     expansion: Expansion
-    coefficients: Array
-    intercept: float
+    coefficients: Array  # (basis,), or (responses, basis)
+    intercept: Array  # without axes, or (responses,)
     root: Root | None
-    about: dict[str, Any]  # its row of `FregreAuto.members`
+    about: dict[str, Any] = field(default_factory=dict)  # its row of `FregreAuto.members`
 
-    def latent(self, basis: Array) -> Array:
-        return basis @ self.coefficients + self.intercept
+    def _latent(self, basis: Array) -> Array:
+        return self.coefficients @ basis.T + self.intercept[..., None]
 
-    def predict(self, table: Array) -> Array:
-        values = self.latent(self.expansion.basis(table))
+    def predict(self, basis: Array) -> Array:
+        values = self._latent(basis)
         return values if self.root is None else self.root.back(values)
 
-    def stretch(self, basis: Array) -> Array:
-        """What turns a variance of `latent` into one of the response."""
-        return np.ones(len(basis)) if self.root is None else self.root.stretch(self.latent(basis))
+    def variance_factors(self, basis: Array) -> Array | float:
+        """The factors that turn a variance of the fitted function into one of the response."""
+        return 1.0 if self.root is None else self.root.variance_factors(self._latent(basis))
 
     def state(self) -> State:
-        kernel, root = self.expansion.kernel, self.root
+        kernel = self.expansion.kernel
         return {
-            "linear": selection_state(kernel.linear),
-            "matern52": selection_state(kernel.curved),
+            "linear": to_state(kernel.linear),
+            "matern52": to_state(kernel.curved),
             "amplitude": kernel.amplitude,
             "coefficients": self.coefficients,
-            "intercept": self.intercept,
-            "root": root and {"sign": root.sign, "origin": root.origin, "bias": root.bias},
-            "about": {name: self.about[name] for name in _ABOUT},
+            "intercept": self.intercept.tolist(),
+            "root": to_state(self.root),
+            "about": self.about,
         }
 
     @classmethod
-    def restore(cls, state: State, landmarks: Array) -> Self:
-        linear, curved = (
-            restore_selection(state[k], landmarks.shape[1]) for k in ("linear", "matern52")
-        )
+    def from_state(cls, state: State, landmarks: Array) -> Self:
+        """`landmarks` is the table of the rows at which a Matérn kernel is anchored."""
+        linear, curved = (from_state(Selection, state[key]) for key in ("linear", "matern52"))
+        positions((linear + curved).columns, landmarks.shape[1], None)
         expansion = Kernel(linear, curved, float(state["amplitude"])).at(landmarks)
-        coefficients = shaped(state["coefficients"], len(expansion.anchors) + len(linear))
-        root: Any = state["root"]
-        root = root and Root(float(root["sign"]), float(root["origin"]), float(root["bias"]))
-        about = {name: state["about"][name] for name in _ABOUT}
-        return cls(expansion, coefficients, float(state["intercept"]), root, about)
+        intercept, size = np.array(state["intercept"], float), len(expansion.anchors) + len(linear)
+        coefficients = shaped(state["coefficients"], *intercept.shape, size)
+        about = {name: state["about"][name] for name in _ABOUT.split()}
+        root = from_state(Root | None, state["root"])
+        return cls(expansion, coefficients, intercept, root, about)

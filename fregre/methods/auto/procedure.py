@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from fregre.design.data import Call
-from fregre.methods.auto.average import Average, require_samples
-from fregre.methods.auto.screen import KernelScreen
+from fregre.methods.auto.average import Average, require_rows
+from fregre.methods.auto.screening import screening_models
 from fregre.numerics.bases import BASES
 from fregre.numerics.linalg.blocks import require_in_memory
+from fregre.screening.kernel import KernelScreen
 from fregre.screening.screened import Screened
 
 # Rows times functional inputs.
 MOST_CURVES = 50_000
-LARGEST_GROUP = 2_000
 
 
-def auto_learner(call: Call, progress: bool = False) -> Screened:
+def auto_learner(call: Call, progress: bool = False, linear: bool = False) -> Screened:
     """A basis and a number of components that the call may name play no part."""
     _check(call)
     inputs = (replace(f, ncomp=1, degree=1, basis=BASES["fpc"]) for f in call.layout.functionals)
     layout = replace(call.layout, functionals=tuple(inputs))
-    return Screened(Average(layout, progress), KernelScreen(progress))
+    return Screened(Average(layout, progress, linear), KernelScreen(screening_models, progress))
 
 
 def _check(call: Call) -> None:
@@ -35,11 +35,6 @@ def _check(call: Call) -> None:
             f"fregre_auto learns from at most {MOST_CURVES:,} curves; got {count:,}. Fit to a "
             'sample of the rows, or use fregre_robust(basis="pls"). predict has no such limit.'
         )
-    if data.groups is not None and (size := np.bincount(data.groups).max()) > LARGEST_GROUP:
-        raise ValueError(
-            f"fregre_auto holds out groups of at most {LARGEST_GROUP:,} rows; one has {size:,}. "
-            "Split it, or name it as a factor in the formula and pass groups=False."
-        )
-    require_samples(data, np.arange(len(data)))
+    require_rows(data, np.arange(len(data)))
     for curves in data.curves:
         require_in_memory(curves, "fregre_auto")

@@ -1,6 +1,7 @@
 """How the size of errors changes with the level of the prediction."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -21,8 +22,8 @@ _LOG_VARIANCE = 0.5
 class Growth:
     """Factors for a standard deviation: linear between `levels`, and constant beyond them."""
 
-    levels: Array
-    factors: Array
+    levels: Annotated[Array, "levels"]
+    factors: Annotated[Array, "levels"]
 
     @classmethod
     def learn(cls, predictions: Array, errors: Array, samples: int) -> "Growth":

@@ -1,9 +1,9 @@
 """A kernel on some columns of a table: linear, Matérn 5/2, or their sum."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated
 
 import numpy as np
 
@@ -16,19 +16,19 @@ _ROWS_AT_ONCE = 64
 class Selection:
     """Some columns of a table, centred and scaled."""
 
-    columns: Rows
-    centre: Array
-    scales: Array
+    columns: Annotated[Rows, "columns"]
+    centre: Annotated[Array, "columns"]
+    scales: Annotated[Array, "columns"]
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def __add__(self, other: "Selection") -> "Selection":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Selection(*(np.concatenate(pair) for pair in pairs))
+        return Selection(*map(np.concatenate, pairs)) if len(other) else self
 
-    def __mul__(self, factors: Array | float) -> Self:
-        return replace(self, scales=self.scales * factors)
+    def __mul__(self, factors: Array | float) -> "Selection":
+        return Selection(self.columns, self.centre, self.scales * factors)
 
     def of(self, table: Array) -> Array:
         chosen = table.take(self.columns, axis=1)
@@ -102,29 +102,33 @@ def _matern(products: Array, of_points: Array, of_anchors: Array) -> Array:
 
 
 class Functions:
-    """Several `basis @ coefficients` at once, in so few NumPy calls that one row is quick.
+    """Several `intercept + coefficients @ basis.T`, in so few NumPy calls that one row is quick.
 
     All Matérn kernels among them have the same number of anchors.
     """
 
-    def __init__(self, pairs: Sequence[tuple[Expansion, Array]], width: int) -> None:
-        self._slopes, self._constants = np.zeros((len(pairs), width)), np.zeros((len(pairs), 1))
+    def __init__(self, models: Sequence[tuple[Expansion, Array, Array]], width: int) -> None:
+        pairs, self.constants = [model[:2] for model in models], np.array([m[2] for m in models])
+        self.slopes = np.zeros((*self.constants.shape, width))
         for j, (expansion, coefficients) in enumerate(pairs):
             linear = expansion.kernel.linear
-            slopes = coefficients[len(expansion.anchors) :] * linear.scales
-            self._slopes[j, linear.columns], self._constants[j] = slopes, -slopes @ linear.centre
-        self._bent = np.flatnonzero([len(expansion.anchors) for expansion, _ in pairs])
-        bent = [pairs[j] for j in self._bent.tolist()]
-        self._columns = sum((e.kernel.curved for e, _ in bent), NOTHING)
-        edges = np.cumsum([0, *(len(e.kernel.curved) for e, _ in bent)])
+            slopes = coefficients[..., len(expansion.anchors) :] * linear.scales
+            self.slopes[j][..., linear.columns] = slopes
+            self.constants[j] -= slopes @ linear.centre
+        self._curved = np.flatnonzero([len(expansion.anchors) for expansion, _ in pairs])
+        curved = [pairs[j] for j in self._curved.tolist()]
+        self._columns = sum((e.kernel.curved for e, _ in curved), NOTHING)
+        edges = np.cumsum([0, *(len(e.kernel.curved) for e, _ in curved)])
         self._starts, self._spans = edges[:-1], list(map(slice, edges[:-1], edges[1:]))
-        self._anchors = [e.anchors.T for e, _ in bent]
-        self._squares = np.array([e.squares for e, _ in bent])
-        self._coefficients = np.array([e.kernel.amplitude * c[: len(e.anchors)] for e, c in bent])
+        self._anchors = [e.anchors.T for e, _ in curved]
+        self._squares = np.array([e.squares for e, _ in curved])
+        self._coefficients = np.array(
+            [e.kernel.amplitude * np.atleast_2d(c)[:, : len(e.anchors)] for e, c in curved]
+        )
 
     def __call__(self, table: Array) -> Array:
-        """(functions, n)."""
-        values = self._slopes @ table.T + self._constants
+        """The values (functions, n), or (functions, responses, n)."""
+        values = self.slopes @ table.T + self.constants[..., None]
         for start in range(0, len(table) if self._spans else 0, _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             points = self._columns.of(table[rows])
@@ -133,11 +137,12 @@ class Functions:
                 np.matmul(points[:, span], anchors, out=out)
             squares = np.add.reduceat(points * points, self._starts, axis=1).T
             kernels = _matern(products, squares, self._squares)
-            values[self._bent, rows] += np.vecdot(kernels, self._coefficients[:, None])
+            sums = self._coefficients @ kernels.mT
+            values[self._curved, ..., rows] += sums.reshape(len(sums), *values.shape[1:-1], -1)
         return values
 
 
-def matern_kernel(curved: Selection, reach: float, linear: Selection = NOTHING) -> Kernel:
-    """The kernel whose r is `reach` at a distance of 1, where it has then fallen by 1."""
-    fall = 1 - (1 + reach + reach**2 / 3) * np.exp(-reach)
-    return Kernel(linear, curved * reach, float(1 / fall))
+def matern_kernel(curved: Selection, inverse_length: float, linear: Selection = NOTHING) -> Kernel:
+    """A Matérn kernel of this inverse length scale, which falls by 1 over a distance of 1."""
+    fall = 1 - (1 + inverse_length + inverse_length**2 / 3) * np.exp(-inverse_length)
+    return Kernel(linear, curved * inverse_length, float(1 / fall))

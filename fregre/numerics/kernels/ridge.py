@@ -1,12 +1,16 @@
 """Kernel ridge regression with a free intercept, read as a Gaussian process.
 
-One eigendecomposition gives the penalty, by restricted maximum likelihood, and every row's error
-and variance when it is held out.
+One eigendecomposition gives the penalty, by restricted maximum likelihood (REML), and every row's
+error and variance when it is held out (Rasmussen and Williams 2006, chapters 2 and 5).
+
+A response is a vector (n,), or a matrix (responses, n) whose rows share the penalty and the
+variances, as the indicators of classes do. Results then have the same leading axis.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Annotated
 
 import numpy as np
 
@@ -20,14 +24,17 @@ PENALTIES = 10 ** np.arange(-9.5, 5.1, 0.25)
 _NEGLIGIBLE = 1e-14
 # Added to the kernel of the landmarks, as a share of its diagonal.
 _JITTER = 1e-11
-# A penalty is raised while the error of held-out groups stays within this factor of its least.
-_PATIENCE = 1.1
+# A penalty is raised while the error of held-out groups stays within this factor of its least,
+# and the fit has at least these degrees of freedom left.
+_PATIENCE, _LEAST_DF = 1.02, 0.1
+# Groups of up to this many rows are padded to a few common sizes, to be solved in few calls.
+_SMALL_GROUP = 32
 _TINY = 1e-30
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """How n rows were drawn."""
+    """The prior weights and the groups of n rows."""
 
     weights: Array  # (n,) positive with mean 1: one over each row's variance
     groups: Rows | None = None  # (n,) codes from 0; a group is held out as a whole
@@ -59,108 +66,138 @@ class Sampling:
 
     @cached_property
     def count(self) -> int:
-        """Of independent units."""
+        """The number of independent units."""
         return int(self.units.max()) + 1
 
     @cached_property
     def blocks(self) -> list[Rows]:
-        """For each size of group, the rows (groups, size)."""
-        order = np.argsort(self.units, kind="stable")
-        sizes = np.bincount(self.units)[self.units[order]]
-        return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+        """The rows (groups, size) of groups of similar size, padded with the number n."""
+        order, sizes = np.argsort(self.units, kind="stable"), np.bincount(self.units)
+        classes = np.where(sizes <= _SMALL_GROUP, np.ceil(np.log2(np.maximum(sizes, 4))), sizes)
+        starts, blocks = np.cumsum(sizes) - sizes, []
+        for alike in classes == np.unique(classes)[:, None]:
+            steps = np.arange(sizes[alike].max())
+            rows = order.take(starts[alike, None] + steps, mode="clip")
+            blocks.append(np.where(steps < sizes[alike, None], rows, len(order)))
+        return blocks
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """The posterior variance of a fitted function, which grows away from the training rows."""
+class PosteriorVariance:
+    """The variance of a fitted function, which grows away from the training rows."""
 
-    mean: Array
-    centre: Array
-    directions: Array  # (basis, k): the part of the prior that the training rows explain
+    mean: Annotated[Array, "basis"]
+    centre: Annotated[Array, "basis"]
+    directions: Annotated[Array, "basis k"]  # the part of the prior that the training rows explain
     least: float  # the variance of the intercept, over `variance`
     variance: float  # the prior's multiple of the kernel
 
     def at(self, expansion: Expansion, basis: Array) -> Array:
-        """(n,), for the rows of `basis`."""
+        """The variance (n,) at each row of `basis`."""
         prior = expansion.diagonal(basis) - (2 * basis - self.mean) @ self.centre
         known = (basis - self.mean) @ self.directions
         return self.variance * (np.maximum(prior - np.vecdot(known, known), 0) + self.least)
 
 
 @dataclass(frozen=True)
-class Spectrum:
-    """The eigenvalues and eigenvectors of a centred, weighted kernel matrix."""
+class Eigenfunctions:
+    """The eigenvectors of a kernel matrix, extended to functions that new rows can be put into."""
 
-    values: Array  # (k,), positive and ascending
+    values: Array  # (k,) eigenvalues, positive and ascending
+    axes: Array  # (., k), which `to_basis` turns into coefficients of the basis
+    to_basis: Callable[[Array], Array]
+    mean: Array  # of the basis over the training rows
+    centre: Array  # the coefficients of the kernel's mean over the training rows
+    n: int  # training rows
+
+    def posterior(self, penalty: float, variance: float) -> PosteriorVariance:
+        directions = self.to_basis(self.axes / np.sqrt(self.values + penalty))
+        least = float(penalty / self.n)
+        return PosteriorVariance(self.mean, self.centre, directions, least, float(variance))
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """The eigendecomposition of a centred, weighted kernel matrix. It does not depend on y."""
+
     vectors: Array  # (n, k)
+    functions: Eigenfunctions
     sampling: Sampling
-    mean: Array  # of the basis over the rows
-    # As coefficients of the basis: the kernel's mean over the rows, and its products with
-    # combinations (k, c) of the eigenvectors.
-    centre: Array
-    lift: Callable[[Array], Array]
+
+    @property
+    def values(self) -> Array:
+        return self.functions.values
 
     def project(self, y: Array) -> tuple[Array, Array]:
         """The centred, weighted response along each eigenvector, and what is left of it."""
-        centred = self.sampling.roots * (y - self.sampling.shares @ y)
+        centred = self.sampling.roots * (y - (y @ self.sampling.shares)[..., None])
         along = centred @ self.vectors
-        return along, centred - self.vectors @ along
+        return along, centred - along @ self.vectors.T
 
-    def likeliest(self, along: Array, rest: Array) -> tuple[int, Array]:
+    def reml(self, along: Array, rest: Array) -> tuple[int, Array]:
         """The position in `PENALTIES` of the REML penalty, and the kernel's variance at each."""
-        df = len(rest) - 1
-        spare = df - len(along)
-        totals = self.values + PENALTIES[:, None]
-        variances = ((1 / totals) @ along**2 + rest @ rest / PENALTIES) / df + _TINY
-        deviances = df * np.log(variances) + np.log(totals).sum(axis=1) + spare * np.log(PENALTIES)
+        n, k = self.vectors.shape
+        totals, spare = self.values + PENALTIES[:, None], n - 1 - k
+        squares = (1 / totals) @ np.atleast_2d(along**2).sum(axis=0)
+        squares += np.vdot(rest, rest) / PENALTIES
+        variances = squares / (rest.size - rest.size // n) + _TINY
+        deviances = (n - 1) * np.log(variances) + np.log(totals).sum(axis=1)
+        deviances += spare * np.log(PENALTIES)
         if spare == 0:
             # Far below the least eigenvalue a penalty changes nothing but the rounding error.
             deviances[:-1][PENALTIES[:-1] < 1e-3 * self.values[0]] = np.inf
-        # Of penalties that tie, as they do for a constant response, the largest.
+        # Penalties tie for a constant response, and then the largest is taken.
         return int(np.flatnonzero(deviances <= deviances.min() + 1e-6)[-1]), variances
 
     def held_out(self, along: Array, rest: Array, penalty: float) -> tuple[Array, Array]:
         """Each row's error without its group, and that error's variance over the noise's."""
         sampling, shrinkage = self.sampling, self.values / (self.values + penalty)
-        residuals = rest + self.vectors @ (along * penalty / (self.values + penalty))
+        residuals = rest + (along * penalty / (self.values + penalty)) @ self.vectors.T
         if sampling.groups is None:
             free = 1 - sampling.shares - self._squares @ shrinkage
             variances = 1 / np.maximum(free, _NEGLIGIBLE)
             return residuals * variances / sampling.roots, variances / sampling.weights
-        errors, variances = np.empty((2, len(rest)))
-        for rows, (vectors, free) in zip(sampling.blocks, self._blocks, strict=True):
-            inverse = np.linalg.inv(free - (vectors * shrinkage) @ vectors.mT)
-            errors[rows] = np.vecdot(inverse, residuals[rows][:, None])
-            variances[rows] = np.linalg.diagonal(inverse)
-        return errors / sampling.roots, np.maximum(variances, 1) / sampling.weights
-
-    def doubt(self, penalty: float, variance: float) -> Doubt:
-        directions = self.lift(np.diag((self.values + penalty) ** -0.5))
-        least = float(penalty / len(self.vectors))
-        return Doubt(self.mean, self.centre, directions, least, float(variance))
+        # The last row is for the padding of the blocks.
+        errors = np.vstack([np.atleast_2d(residuals).T, np.zeros(rest.size // rest.shape[-1])])
+        variances, factors = np.empty(len(errors)), np.sqrt(np.append(1, shrinkage))
+        for rows, vectors in zip(sampling.blocks, self._blocks, strict=True):
+            errors[rows], variances[rows] = _without_group(vectors * factors, errors[rows])
+        errors = errors[:-1].T.reshape(rest.shape) / sampling.roots
+        return errors, np.maximum(variances[:-1], 1) / sampling.weights
 
     @cached_property
     def _squares(self) -> Array:
         return self.vectors**2
 
     @cached_property
-    def _blocks(self) -> list[tuple[Array, Array]]:
-        blocks = []
-        for rows in self.sampling.blocks:
-            roots = np.sqrt(self.sampling.shares[rows])
-            identity = (1 + _NEGLIGIBLE) * np.eye(rows.shape[1])
-            blocks.append((self.vectors[rows], identity - roots[:, :, None] * roots[:, None]))
-        return blocks
+    def _blocks(self) -> list[Array]:
+        """For each block of groups, their rows of the intercept's vector and the eigenvectors."""
+        n, k = self.vectors.shape
+        padded = np.zeros((n + 1, k + 1))
+        padded[:n, 0], padded[:n, 1:] = np.sqrt(self.sampling.shares), self.vectors
+        return [padded[rows] for rows in self.sampling.blocks]
 
 
-def decompose(expansion: Expansion, table: Array, sampling: Sampling) -> Spectrum:
+def _without_group(roots: Array, residuals: Array) -> tuple[Array, Array]:
+    """(I − H)⁻¹ times the residuals, and its diagonal, for each group's hat matrix H = RRᵀ."""
+    _, size, rank = roots.shape
+    identity = (1 + _NEGLIGIBLE) * np.eye(min(size, rank))
+    if size <= rank:
+        inverse = np.linalg.inv(identity - roots @ roots.mT)
+        return inverse @ residuals, np.linalg.diagonal(inverse)
+    # By Woodbury's identity, a large group needs no matrix of its own size.
+    gains = roots @ np.linalg.inv(identity - roots.mT @ roots)
+    return residuals + gains @ (roots.mT @ residuals), 1 + np.vecdot(gains, roots)
+
+
+def decompose(expansion: Expansion, table: Array, sampling: Sampling) -> Decomposition:
     """Exact if the anchors are all the rows; with fewer it is Nyström's approximation."""
     n, count = len(table), len(expansion.anchors)
     with all_threads(n * count**2 / 10):
         basis = expansion.basis(table)
         if count == n or (count == 0 and basis.shape[1] >= n):
-            return _by_rows(basis, count, sampling)
-        return _by_columns(basis, expansion, sampling)
+            return _dual(basis, count, sampling)
+        return _primal(basis, expansion, sampling)
 
 
 def _eigenpairs(gram: Array) -> tuple[Array, Array]:
@@ -169,16 +206,16 @@ def _eigenpairs(gram: Array) -> tuple[Array, Array]:
     return values[first:], vectors[:, first:]
 
 
-def _by_rows(basis: Array, count: int, sampling: Sampling) -> Spectrum:
-    shares, roots, linear = sampling.shares, sampling.roots, basis[:, count:]
+def _dual(basis: Array, count: int, sampling: Sampling) -> Decomposition:
+    """From the matrix of the kernel between all pairs of rows."""
+    shares, roots, linear = sampling.shares, sampling.roots, basis[:, count:].copy()
     gram = linear @ linear.T if linear.size else np.zeros_like(basis)
     if count:
         gram += basis[:, :count]
     means = gram @ shares
-    gram -= means - shares @ means
-    gram -= means[:, None]
     # The intercept's direction gets the eigenvalue −1, clear of those that are merely small.
-    gram -= 1 / len(gram)
+    gram -= means - shares @ means + 1 / len(gram)
+    gram -= means[:, None]
     gram *= roots
     gram *= roots[:, None]
     values, vectors = _eigenpairs(gram)
@@ -186,65 +223,67 @@ def _by_rows(basis: Array, count: int, sampling: Sampling) -> Spectrum:
     def from_rows(dual: Array) -> Array:
         return np.concatenate([dual[:count], linear.T @ dual])
 
-    def lift(combinations: Array) -> Array:
-        dual = roots[:, None] * (vectors @ combinations)
+    def to_basis(columns: Array) -> Array:
+        dual = roots[:, None] * columns
         return from_rows(dual - shares[:, None] * dual.sum(axis=0))
 
-    return Spectrum(values, vectors, sampling, shares @ basis, from_rows(shares), lift)
+    mean, centre = shares @ basis, from_rows(shares)
+    functions = Eigenfunctions(values, vectors, to_basis, mean, centre, len(basis))
+    return Decomposition(vectors, functions, sampling)
 
 
-def _by_columns(basis: Array, expansion: Expansion, sampling: Sampling) -> Spectrum:
-    count, whitening, features = len(expansion.anchors), None, basis
+def _primal(basis: Array, expansion: Expansion, sampling: Sampling) -> Decomposition:
+    """From the cross products of the columns of `basis`, which it overwrites."""
+    count, mean = len(expansion.anchors), sampling.shares @ basis
+    to_basis: Callable[[Array], Array] = np.asarray
     if count:
-        from scipy.linalg import lapack
+        from scipy.linalg import blas, lapack
 
-        among = expansion.matern(expansion.anchors)
-        among.flat[:: count + 1] *= 1 + _JITTER
-        whitening = np.eye(basis.shape[1])
-        whitening[:count, :count] = lapack.dtrtri(np.linalg.cholesky(among), lower=True)[0].T
-        features = basis @ whitening
-    mean, middle = sampling.shares @ basis, sampling.shares @ features
-    features -= middle
-    features *= sampling.roots[:, None]
-    values, rotation = _eigenpairs(features.T @ features)
-    vectors = features @ (rotation / np.sqrt(values))
-
-    def from_features(weights: Array) -> Array:
-        return weights if whitening is None else whitening @ weights
-
-    def lift(combinations: Array) -> Array:
-        return from_features(rotation @ (np.sqrt(values)[:, None] * combinations))
-
-    return Spectrum(values, vectors, sampling, mean, from_features(middle), lift)
+        among = np.eye(basis.shape[1])
+        among[:count, :count] *= _JITTER * expansion.kernel.amplitude
+        among[:count, :count] += expansion.matern(expansion.anchors)
+        whitening = lapack.dtrtri(np.linalg.cholesky(among), lower=True)[0]
+        basis = blas.dtrmm(1.0, whitening, basis.T, lower=True, overwrite_b=True).T
+        to_basis = whitening.T.dot
+    middle = sampling.shares @ basis
+    basis -= middle
+    basis *= sampling.roots[:, None]
+    values, rotation = _eigenpairs(basis.T @ basis)
+    axes, vectors = rotation * np.sqrt(values), basis @ (rotation / np.sqrt(values))
+    functions = Eigenfunctions(values, axes, to_basis, mean, to_basis(middle), len(basis))
+    return Decomposition(vectors, functions, sampling)
 
 
 @dataclass(frozen=True)
 class Ridge:
-    """A fitted function, `intercept + basis @ coefficients`, and how it does on held-out rows."""
+    """A fitted function, `intercept + coefficients @ basis.T`, and its held-out errors."""
 
-    intercept: float
+    intercept: Array  # without axes for one response
     coefficients: Array
-    errors: Array  # (n,)
+    errors: Array  # shaped as y
     variances: Array  # (n,) that the process expects of those errors
     noise: float  # the variance of a response of average weight about the function
-    doubt: Doubt | None
+    df: float  # effective degrees of freedom
+    posterior: Callable[[], PosteriorVariance]  # computed on request, since few fits need it
 
 
-def solve(spectrum: Spectrum, y: Array, with_doubt: bool = False) -> Ridge:
+def solve(decomposition: Decomposition, y: Array) -> Ridge:
     """The fit at the REML penalty, or at a larger one if held-out groups prefer that."""
-    along, rest = spectrum.project(y)
-    start, scales = spectrum.likeliest(along, rest)
-    sampling, least = spectrum.sampling, np.inf
+    along, rest = decomposition.project(y)
+    start, scales = decomposition.reml(along, rest)
+    sampling, functions, least = decomposition.sampling, decomposition.functions, np.inf
     # Replicates share their errors, which the likelihood takes for signal.
     for position in range(start, start + 1 if sampling.groups is None else len(PENALTIES), 2):
-        trial = spectrum.held_out(along, rest, PENALTIES[position])
-        loss = sampling.weights @ trial[0] ** 2
+        held_out = decomposition.held_out(along, rest, PENALTIES[position])
+        loss = np.vdot(held_out[0] * sampling.weights, held_out[0])
+        df = float((functions.values / (functions.values + PENALTIES[position])).sum())
         if loss < least * (1 - 1e-4):
-            least, chosen, (errors, variances) = loss, position, trial
-        elif loss > _PATIENCE * least:
+            least, chosen, chosen_df, (errors, variances) = loss, position, df, held_out
+        if loss > _PATIENCE * least or df < _LEAST_DF:
             break
     penalty, scale = PENALTIES[chosen], scales[chosen]
-    noise, doubt = float(penalty * scale), spectrum.doubt(penalty, scale) if with_doubt else None
-    coefficients = spectrum.lift((along / (spectrum.values + penalty))[:, None])[:, 0]
-    intercept = float(sampling.shares @ y - spectrum.mean @ coefficients)
-    return Ridge(intercept, coefficients, errors, noise * variances, noise, doubt)
+    columns = functions.axes @ np.atleast_2d(along / (functions.values + penalty)).T
+    coefficients = functions.to_basis(columns).T.reshape(*y.shape[:-1], len(functions.mean))
+    intercept = np.asarray(y @ sampling.shares - coefficients @ functions.mean)
+    noise, posterior = float(penalty * scale), partial(functions.posterior, penalty, scale)
+    return Ridge(intercept, coefficients, errors, noise * variances, noise, chosen_df, posterior)

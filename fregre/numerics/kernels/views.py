@@ -6,7 +6,7 @@ numbers over the curve's standard deviation. Nothing depends on the direction of
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -27,12 +27,12 @@ ROUNDING = 1e-11
 class Views:
     """F linear filters of a curve, as the rows of a sparse (F, m) matrix."""
 
-    weights: Array
+    weights: Annotated[Array, "weights"]
     sources: Rows  # the grid point of each weight
     starts: Rows  # (F + 1,), where each filter's weights begin
-    orders: Rows  # (F,) of the derivative
-    windows: Rows  # (F,) points in the window; 0 for the values themselves
-    places: Array  # (F,) on the grid; ascending within each order and window
+    orders: Annotated[Rows, "F"]  # of the derivative
+    windows: Annotated[Rows, "F"]  # points in the window; 0 for the values themselves
+    places: Annotated[Array, "F"]  # on the grid; ascending within each order and window
     points: int
 
     def __len__(self) -> int:
@@ -65,13 +65,21 @@ class Views:
         return np.repeat(typical, len(self.orders))
 
     def columns(self, snv: bool, order: int, width: int) -> Rows:
-        """Those of one view. `width` counts the windows from 0; a short grid lacks some."""
-        windows = np.unique(self.windows[self.orders == order])
-        if not len(windows):
-            return np.empty(0, dtype=np.intp)
-        window = windows[min(width, len(windows) - 1)]
-        chosen = np.flatnonzero((self.orders == order) & (self.windows == window))
-        return chosen + snv * len(self.orders)
+        """The columns of one view. `width` counts the windows from 0; a short grid lacks some.
+
+        A grid that is too short for any derivative gives the values in its place.
+        """
+        by_width = self._filters.get(order, self._filters[0])
+        return by_width[min(width, len(by_width) - 1)] + snv * len(self.orders)
+
+    @cached_property
+    def _filters(self) -> dict[int, list[Rows]]:
+        """For each order, the filters of each window."""
+        found: dict[int, list[Rows]] = {}
+        for order, window in sorted(set(zip(self.orders, self.windows, strict=True))):
+            alike = (self.orders == order) & (self.windows == window)
+            found.setdefault(int(order), []).append(np.flatnonzero(alike))
+        return found
 
 
 def _standardise(curves: Array) -> tuple[Array, Array, Array]:
@@ -83,7 +91,7 @@ def _standardise(curves: Array) -> tuple[Array, Array, Array]:
 
 
 def views_of(grid: Array) -> Views:
-    """The filters for any grid. None reaches across a gap."""
+    """The filters for any grid. No filter spans a gap in it."""
     return _views_of(np.asarray(grid, dtype=np.float64).tobytes())
 
 

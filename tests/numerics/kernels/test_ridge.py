@@ -54,32 +54,32 @@ def kriging(matrix, y, noise, train, test):
 def test_held_out_errors_are_those_of_refits(name, grouped):
     (table, y, rng), kernel = problem(), KERNELS[name]
     sampling = Sampling.of(N, rng.uniform(0.5, 2, N), rng.integers(12, size=N) if grouped else None)
-    spectrum = decompose(kernel.at(table), table, sampling)
-    errors, variances = spectrum.held_out(*spectrum.project(y), 0.1)
+    decomposition = decompose(kernel.at(table), table, sampling)
+    errors, variances = decomposition.held_out(*decomposition.project(y), 0.1)
     noise = 0.1 / sampling.weights
     for unit in range(sampling.count):
         train, test = (np.flatnonzero(f(sampling.units, unit)) for f in (np.not_equal, np.equal))
-        predicted, doubt = kriging(gram(kernel, table), y, noise, train, test)
+        predicted, variance = kriging(gram(kernel, table), y, noise, train, test)
         assert errors[test] == pytest.approx(y[test] - predicted)
-        assert 0.1 * variances[test] == pytest.approx(doubt + noise[test])
+        assert 0.1 * variances[test] == pytest.approx(variance + noise[test])
 
 
 @pytest.mark.parametrize("name", KERNELS)
 def test_new_rows_get_the_kriging_mean_and_variance(name):
     (table, y, rng), kernel = problem(N + 5), KERNELS[name]
     sampling, expansion = Sampling.of(N, rng.uniform(0.5, 2, N), None), kernel.at(table[:N])
-    ridge = solve(decompose(expansion, table[:N], sampling), y[:N], with_doubt=True)
-    matrix, basis = ridge.doubt.variance * gram(kernel, table), expansion.basis(table[N:])
+    ridge = solve(decompose(expansion, table[:N], sampling), y[:N])
+    matrix, basis = ridge.posterior().variance * gram(kernel, table), expansion.basis(table[N:])
     noise, rows = ridge.noise / sampling.weights, np.arange(N + 5)
     mean, variance = kriging(matrix, y, noise, rows[:N], rows[N:])
     assert basis @ ridge.coefficients + ridge.intercept == pytest.approx(mean)
-    assert ridge.doubt.at(expansion, basis) == pytest.approx(variance)
+    assert ridge.posterior().at(expansion, basis) == pytest.approx(variance)
 
 
 def test_the_penalty_is_the_likeliest_for_scikit_learn():
     (table, y, _), kernel = problem(), KERNELS["matern"]
-    spectrum = decompose(kernel.at(table), table, Sampling.of(N, None, None))
-    best, variances = spectrum.likeliest(*spectrum.project(y))
+    decomposition = decompose(kernel.at(table), table, Sampling.of(N, None, None))
+    best, variances = decomposition.reml(*decomposition.project(y))
 
     def likelihood(j):
         # A wide constant stands for the free intercept.
@@ -96,10 +96,10 @@ def test_low_rank_is_exact_when_the_landmarks_are_all_the_distinct_rows():
     results = []
     for landmarks in (table, twice):
         expansion = kernel.at(landmarks)
-        ridge = solve(decompose(expansion, twice, Sampling.of(2 * N, None, None)), both, True)
+        ridge = solve(decompose(expansion, twice, Sampling.of(2 * N, None, None)), both)
         basis = expansion.basis(table + 0.3)
         fitted = basis @ ridge.coefficients + ridge.intercept
-        results.append(np.concatenate([fitted, ridge.errors, ridge.doubt.at(expansion, basis)]))
+        results.append(np.concatenate([fitted, ridge.errors, ridge.posterior().at(expansion, basis)]))
     assert results[0] == pytest.approx(results[1], abs=1e-6)
 
 
