@@ -275,18 +275,18 @@ def assert_transfer_undoes(model, instrument, method):
         assert_same(results, model.expected)
 
 
-@rule()
+@rule(uses={"transfer"})
 def transfer_to_same_instrument(model):
     assert_transfer_undoes(model, lambda samples: samples, "slope_bias")
 
 
-@rule()
+@rule(uses={"transfer"})
 def transfer_with_offset(model):
     offset = 0.3 + 0.2 * np.sin(model.grid / 90)
     assert_transfer_undoes(model, lambda each: each.with_curves(lambda x: x + offset), "offset")
 
 
-@rule()
+@rule(uses={"transfer"})
 def transfer_to_reversed_grid(model):
     assert_transfer_undoes(model, on_reversed_grid, "pds")
 

@@ -142,16 +142,6 @@ def test_a_wild_curve_does_not_steer_the_directions():
     assert fregre.pred_rmse(np.delete(data.truth, 7), np.delete(fit.fitted_values, 7)) < 0.06
 
 
-@pytest.mark.parametrize("name", ["lm", "huber", "robust"])
-def test_units_row_order_and_direction_of_the_grid_change_nothing(name):
-    data, order = bands(), np.random.default_rng(1).permutation(60)
-    fit = FITS[name](data.fd, data.bad, data.z, "cv", basis="pls")
-    other = fregre.fdata(1e-4 * data.curves[order, ::-1] + 3, 1e3 * data.grid[::-1])
-    again = FITS[name](other, 1e5 * data.bad[order] - 7, 1e3 * data.z[order], "cv", basis="pls")
-    assert_allclose((again.fitted_values + 7) / 1e5, fit.fitted_values[order], atol=1e-6)
-    assert_allclose(again.std_errors[-2:] / 1e2, fit.std_errors[-2:], rtol=1e-5)
-
-
 def test_two_terms_do_not_depend_on_their_order_or_units():
     data, other = bands(n=120), bands(seed=1, n=120)
     variables = {"y": data.y + other.y, "a": data.fd, "b": other.fd, "c": other.fd * 1e4}

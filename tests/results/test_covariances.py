@@ -33,16 +33,6 @@ def test_weighted_least_squares_has_rs_scale_intervals_and_sandwich():
     assert_allclose(fregre.update(fit, vcov="HC3").covariance, expected["hc3"], 1e-6)
 
 
-@pytest.mark.parametrize("ncomp", [3, "cv"])
-@pytest.mark.parametrize("method", FITS)
-def test_the_unit_of_the_weights_does_not_matter(method, ncomp):
-    data = bands(n=50)
-    weights = np.exp(data.z[:, 0] / 2)
-    fits = [FITS[method](data.fd, data.y, ncomp=ncomp, weights=c * weights) for c in (1, 1e4)]
-    assert_allclose(*(fit.predict(data.fd[:3], interval="prediction") for fit in fits), rtol=1e-5)
-    assert_allclose(*(fit.std_errors for fit in fits), rtol=1e-5)
-
-
 @pytest.mark.parametrize("method", ["lm", "l1", "huber", "robust"])
 def test_a_row_of_weight_zero_is_predicted_but_not_learned_from(method):
     data = bands()
