@@ -99,13 +99,13 @@ class _Screening:
         for share in self.settings.trims:
             trimmed = self._trimmed(trimmed, share)
         starts = with_progress([start, trimmed], "Screening", show=progress)
-        best, is_close = self._with_one_side(_likeliest(list(map(self._settled, starts))), start)
+        best = self._with_one_side(_likeliest(list(map(self._settled, starts))), start)
         kept, varied = self._with_unusual_curves(best), untied(self.y)
         if varied.mean() < 0.5 and kept[varied].mean() < 0.5:
             # Tied responses fit a constant model exactly, so they must not make the other rows
             # look like outliers.
             return kept | varied & (np.abs(self.y) < self.settings.wild_number)
-        if is_close or best.mixture.is_near_even:
+        if best.mixture.is_near_even:
             warn(_AMBIGUOUS.format(np.sum(~kept), len(kept)), AmbiguousOutliersWarning)
         return kept
 
@@ -157,22 +157,22 @@ class _Screening:
                 break
         return _likeliest(outcomes)
 
-    def _with_one_side(self, best: _Outcome, start: Mask) -> tuple[_Outcome, bool]:
-        """The better of `best` and a start without the long side of y, and whether it was close.
+    def _with_one_side(self, best: _Outcome, start: Mask) -> _Outcome:
+        """The better of `best` and a start without the long side of y.
 
         Many responses that are wrong in one direction mask each other in every other start.
         """
         settings, y = self.settings, self.y[start]
         if self._evidence(start).errors[start].var() < settings.unexplained * y.var():
-            return best, False
+            return best
         long_side = np.sign(np.sum((y - y.mean()) ** 3).round(6))
         fewer = start & lowest(long_side * self.y, settings.one_sided_share)
         other = self._settled(self._either(fewer, start))
         gain = other.mixture.log_likelihood - best.mixture.log_likelihood
-        is_large = bool(np.mean(best.kept & ~other.kept) >= settings.large_share)
+        is_large = np.mean(best.kept & ~other.kept) >= settings.large_share
         # Cutting off the long tail of a clean, skewed response gains a little as well.
         needed = settings.decisive + (0 if is_large else settings.tail_gain * len(y))
-        return other if gain > needed else best, is_large and 0 < gain <= needed
+        return other if gain > needed else best
 
     def _with_unusual_curves(self, outcome: _Outcome) -> Mask:
         """Unusual curves may be of a kind that will come again, and that nothing else teaches.
