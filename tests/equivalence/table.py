@@ -14,8 +14,12 @@ from tests.equivalence.samples import UNEVEN_GRID
 
 NO_PENALTY = {"smooth"}
 NO_TESTS = {"tests"}
-NO_CONFIDENCE = {"tests", "confidence interval"}
-CURVES_ONLY = {"as_formula", "as_adapter"}  # neither interface can name these methods
+# These methods take only curves and a response, and the adapter does not offer them.
+CURVES_ONLY = {
+    "lacks": {"tests", "confidence interval"},
+    "refuses": {"update"},
+    "excludes": {"as_formula", "as_adapter"},
+}
 
 METHODS = [
     method(fregre.fregre_lm, {"ncomp": 3}),
@@ -32,18 +36,12 @@ METHODS = [
     method(fregre.fregre_robust),
     method(fregre.fregre_pls, basis="pls"),
     method(fregre.fregre_auto, lacks=NO_TESTS),
-    method(fregre.fregre_pc, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
-    method(
-        fregre.fregre_basis,
-        {"nbasis": 7},
-        lacks=NO_CONFIDENCE,
-        refuses={"update"},
-        excludes=CURVES_ONLY,
-    ),
-    method(fregre.fregre_np, lacks=NO_CONFIDENCE, refuses={"update"}, excludes=CURVES_ONLY),
+    method(fregre.fregre_pc, **CURVES_ONLY),
+    method(fregre.fregre_basis, {"nbasis": 7}, **CURVES_ONLY),
+    method(fregre.fregre_np, **CURVES_ONLY),
 ]
 
-# The first row of each list below adds nothing to the call.
+# The first row of each list below is the plainest one.
 BASES = [
     Feature("own_basis"),
     Feature("fpc_cv", {"ncomp": "cv"}),

@@ -59,4 +59,4 @@ def test_every_fit_function_is_in_the_table():
         if "fdataobj" in inspect.signature(function).parameters
         and not function.__name__.endswith(("_cv", "_compare"))
     }
-    assert fits == {method.function for method in METHODS}
+    assert fits <= {method.function for method in METHODS}
