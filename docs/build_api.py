@@ -55,7 +55,7 @@ def markdown(docstring):
 def entries(item):
     """The text of a function and of its result's class, or of a class and its methods."""
     yield f"### {item.__name__}"
-    if item not in (fregre.FData, fregre.Fit, fregre.FregreRobust):
+    if not (inspect.isclass(item) and issubclass(item, fregre.FData | fregre.Fit)):
         yield f"`{call(item)}`"
     yield markdown(item.__doc__)
     if inspect.isclass(item):

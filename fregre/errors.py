@@ -74,3 +74,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module.partition('.')[0]}, which comes with fregre's '{extra}' extra. "
             f'In the fregre folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+class NoDataError(ValueError, AttributeError):
+    """A result needs training rows that the fit lacks. To `hasattr`, the fit does not have it."""

@@ -5,16 +5,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fregre.api.calls import fit_read_call, has_two_values, read_call
-from fregre.api.methods import make_method
+from fregre.api.calls import fit_read_call, read_call
 from fregre.curves import FData, fdata, match_grid
 from fregre.curves.grids import as_grid, column_order
 from fregre.curves.labels import labels_of
 from fregre.curves.sources import as_pandas
 from fregre.curves.storage import unmasked
 from fregre.errors import import_extra
+from fregre.methods.method import has_two_values
+from fregre.methods.registry import make_method
 from fregre.numerics.arrays import Array
-from fregre.results.fit import unwrap_linear
 
 import_extra("sklearn", "sklearn")
 
@@ -114,12 +114,12 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
             self, _matrix(X), unmasked(y), y_numeric=True, ensure_min_samples=3, **_CURVES
         )
         method = make_method(self.method, basis=self.basis, fpca=self.fpca, **self._options())
-        if method.rejects_rows and has_two_values(y):
-            method = make_method("lm", basis=self.basis, fpca=self.fpca)
         if sample_weight is not None:
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         curves = fdata(X, grid, id=ids)
         call = read_call(method, curves, y, None, self.ncomp, None, groups, sample_weight)
+        if has_two_values(y) and method.learner(call, method.settings).rejects_outliers:
+            method = make_method("lm", basis=self.basis, fpca=self.fpca)
         self.fit_ = fit_read_call(method, call, cut_to_fit=True)
         self._columns = None if own is None else own.argvals
         self._has_grid = grid is not None
@@ -127,7 +127,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         if method.has_components:
             self.ncomp_ = self.fit_.ncomp
-            constant, (vector,), _ = unwrap_linear(self.fit_).model.linear_form
+            constant, (vector,), _ = self.fit_._calibration.model.linear_form
             self.coef_, self.intercept_ = vector[:, 0].copy(), float(constant)
         return self
 
@@ -149,12 +149,18 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         return validate_data(self, _matrix(X), reset=False, **_CURVES)
 
     def _options(self) -> dict[str, Any]:
-        if self.method == "m":
+        """The parameters that are options of this method."""
+        parameters = self.get_params(deep=False)
+        options = {
+            name: parameters[name]
+            for name in make_method(self.method).options
+            if name in parameters
+        }
+        if options.get("norm", False) is None:
             from statsmodels.robust.norms import HuberT
 
-            return {"norm": HuberT() if self.norm is None else self.norm}
-        by_method = {"huber": {"k": self.k, "scale": self.scale}, "quantile": {"tau": self.tau}}
-        return by_method.get(self.method, {})  # type: ignore[return-value]
+            options["norm"] = HuberT()
+        return options
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

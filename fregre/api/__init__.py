@@ -2,28 +2,33 @@
 
 from fregre.api.auto import fregre_auto
 from fregre.api.comparison import fregre_compare
+from fregre.api.components import fdata2pc, fdata2pls
 from fregre.api.cross_validation import cv_fdata
 from fregre.api.generics import augment, coef, plot, predict, summary, update, vcov
 from fregre.api.loading import load
 from fregre.api.metrics import pred_mae, pred_mse, pred_r2, pred_rmse
 from fregre.api.ncomp_selection import fregre_cv, fregre_lm_cv, model_selection_ncomp
-from fregre.api.neighbours import fregre_np, fregre_np_cv
-from fregre.api.partial_least_squares import fdata2pls, fregre_pls
-from fregre.api.pca import fdata2pc
-from fregre.api.pcr import fregre_pc, fregre_pc_cv
+from fregre.api.other_regressions import (
+    fregre_basis,
+    fregre_basis_cv,
+    fregre_np,
+    fregre_np_cv,
+    fregre_pc,
+    fregre_pc_cv,
+)
 from fregre.api.regressions import (
     fregre_huber,
     fregre_l1,
     fregre_lm,
     fregre_m,
     fregre_mm,
+    fregre_pls,
     fregre_quantile,
     fregre_robust,
 )
-from fregre.api.ridge import fregre_basis, fregre_basis_cv
-from fregre.results.auto.fit import FregreAuto
+from fregre.methods.auto.fit import FregreAuto
+from fregre.methods.linear.fit import FregreRobust
 from fregre.results.fit import Fit, TransferredFit
-from fregre.results.regression import FregreRobust
 from fregre.results.validation import Validation
 
 __all__ = [

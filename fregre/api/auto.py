@@ -3,8 +3,8 @@
 from typing import Any
 
 from fregre.api.calls import fit_call, fit_function
-from fregre.api.methods import make_method
-from fregre.results.auto.fit import FregreAuto
+from fregre.methods.auto.fit import FregreAuto
+from fregre.methods.registry import make_method
 
 
 @fit_function

@@ -2,87 +2,21 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.api.calls import read_call
-from fregre.api.methods import make_method
-from fregre.api.metrics import pred_mae, pred_r2, pred_rmse
 from fregre.arguments import one_of, whole_number
 from fregre.core.refits import attempts, successes
 from fregre.core.splits import Split, assign_folds, generator, response_strata, splits
 from fregre.curves import FData, as_fdata
 from fregre.design.data import Call
-from fregre.display.report import Facts, Printable, Report, Table
-from fregre.display.sample_plots import draw_samples
+from fregre.methods.registry import make_method
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.blocks import require_in_memory
-
-_METRICS = {"RMSE": pred_rmse, "MAE": pred_mae, "R2": pred_r2}
-
-
-@dataclass(frozen=True, repr=False)
-class CvFdata(Printable):
-    """Out-of-fold predictions and their errors.
-
-    Attributes
-    ----------
-    oof_predictions, oof_sd : shape (n,)
-        Their mean and standard deviation over the repetitions; NaN where every fold failed.
-    metrics : dict
-        ``RMSE``, ``MAE`` and ``R2`` of `oof_predictions`.
-    folds : ndarray, shape (n,)
-        The fold of each row in the first repetition, from 1.
-    fold_metrics : DataFrame
-        Of the first repetition.
-    fold_models : list
-        The fit of each fold, None if it failed; with repetitions, a list of such lists.
-    oof_matrix, folds_matrix : ndarray, shape (n, nrep)
-    rep_metrics, metrics_summary : DataFrame
-        The metrics of each repetition, and their ``mean`` and ``sd``.
-    n_failed : int
-    """
-
-    oof_predictions: Any
-    oof_sd: Any
-    metrics: dict[str, float]
-    folds: Rows
-    fold_metrics: pd.DataFrame
-    fold_models: list[Any]
-    oof_matrix: Array
-    folds_matrix: Rows
-    rep_metrics: pd.DataFrame
-    metrics_summary: pd.DataFrame
-    y: Any
-    kfold: int
-    nrep: int
-    n_failed: int
-    type: str = "regression"
-    oof_probabilities: None = None
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each sample."""
-        return pd.DataFrame({"y": self.y, "prediction": self.oof_predictions, "fold": self.folds})
-
-    def plot(self, *, ax: Any = None) -> Any:
-        """Draw observed against out-of-fold predicted values, and return the axes."""
-        shown = self.to_frame().dropna()
-        names: dict[str, Any] = {
-            "main": "Cross-validation",
-            "xlab": "Out-of-fold prediction",
-            "ylab": "Observed",
-        }
-        predicted, observed = shown["prediction"].to_numpy(), shown["y"].to_numpy()
-        return draw_samples(predicted, observed, diagonal=True, ax=ax, **names)
-
-    def _report(self) -> Report:
-        facts = {"Folds": self.kfold, "Repetitions": self.nrep, "Failed folds": self.n_failed}
-        table = self.fold_metrics if self.nrep == 1 else self.rep_metrics
-        overall = Facts({**facts, **self.metrics})
-        return Report("Cross-validation", [overall, Table(table, show_index=False)])
+from fregre.results.cross_validation import CvFdata, collect
 
 
 def cv_fdata(
@@ -164,10 +98,10 @@ def cv_fdata(
 
     predictions = np.full((n, nrep), np.nan)
     models: list[list[Any]] = [[None] * kfold for _ in folds]
-    outcomes = attempts(fit_and_predict, (s for dealt in folds for s in splits(dealt)), Exception)
+    outcomes = attempts(fit_and_predict, (s for each in folds for s in splits(each)), Exception)
     for job, (model, test, values) in successes(outcomes, nrep * kfold, "folds", progress):
         models[job // kfold][job % kfold], predictions[test, job // kfold] = model, values
-    return _collect(call, predictions, np.column_stack(folds), models)
+    return collect(call, predictions, np.column_stack(folds), models)
 
 
 def _takes_groups(function: Callable[..., Any]) -> bool:
@@ -211,43 +145,3 @@ def _row_taker(
         return (fdataobj, subset), subset, {}
 
     return tables
-
-
-def _metrics(y: Array, predictions: Array) -> dict[str, float]:
-    scored = ~np.isnan(predictions + y)
-    return {
-        name: metric(y[scored], predictions[scored]) if scored.any() else np.nan
-        for name, metric in _METRICS.items()
-    }
-
-
-def _collect(call: Call, predictions: Array, folds: Rows, models: list[list[Any]]) -> CvFdata:
-    y, nrep = call.data.y, len(models)
-    table = pd.DataFrame(predictions, call.samples.of_complete(call.samples.index))
-    mean, sd, labelled_y = table.mean(axis=1), table.std(axis=1), pd.Series(y, table.index)
-    if call.samples.of_complete(call.samples.index) is None:
-        mean, sd, labelled_y = mean.to_numpy(), sd.to_numpy(), y
-    if call.data.weights is not None:
-        y = np.where(call.data.weights > 0, y, np.nan)
-    by_fold = [
-        {"fold": fold + 1, "n": len(test), **_metrics(y[test], predictions[test, 0])}
-        for fold, (_, test) in enumerate(splits(folds[:, 0]))
-    ]
-    by_rep = pd.DataFrame([{"rep": r + 1, **_metrics(y, predictions[:, r])} for r in range(nrep)])
-    scores = by_rep[list(_METRICS)]
-    return CvFdata(
-        oof_predictions=mean,
-        oof_sd=sd,
-        metrics=_metrics(y, np.asarray(mean)),
-        folds=folds[:, 0] + 1,
-        fold_metrics=pd.DataFrame(by_fold),
-        fold_models=models[0] if nrep == 1 else models,
-        oof_matrix=predictions,
-        folds_matrix=folds + 1,
-        rep_metrics=by_rep,
-        metrics_summary=pd.DataFrame([scores.mean(), scores.std()], ["mean", "sd"]),
-        y=labelled_y,
-        kfold=len(by_fold),
-        nrep=nrep,
-        n_failed=sum(model is None for each in models for model in each),
-    )

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.api.calls import fit_call
-from fregre.api.methods import make_method
-from fregre.results.fit import unwrap, unwrap_linear
-from fregre.results.outliers import new_outliers, training_outliers
-from fregre.results.references import with_own_weights
-from fregre.results.trained import Trained
+from fregre.core.training import Training
+from fregre.methods.linear.fit import linear_fit
+from fregre.methods.method import SHARED_OPTIONS
+from fregre.methods.registry import make_method
+from fregre.results.augment import augmented
+from fregre.results.fit import as_fit, training_of
 
 
 def predict(fit: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -67,8 +68,8 @@ def coef(fit: Any, /) -> pd.Series:
     >>> coef(fregre_lm("y_clean ~ fpc(spectra, 2)", datasets.load_nir())).index.tolist()
     ['(Intercept)', 'fpc(spectra, 2)[PC1]', 'fpc(spectra, 2)[PC2]']
     """
-    linear = unwrap_linear(fit, "fit")
-    return pd.Series(linear.coefficients, linear.columns.names, name="estimate", copy=True)
+    model = linear_fit(fit, "fit")._calibration.model
+    return pd.Series(model.coefficients, model.columns.names, name="estimate", copy=True)
 
 
 def vcov(fit: Any, /) -> pd.DataFrame:
@@ -80,8 +81,8 @@ def vcov(fit: Any, /) -> pd.DataFrame:
     >>> vcov(fregre_lm("y_clean ~ fpc(spectra, 2)", datasets.load_nir(), vcov="HC3")).shape
     (3, 3)
     """
-    linear = unwrap_linear(fit, "fit")
-    return pd.DataFrame(linear.covariance, linear.columns.names, linear.columns.names, copy=True)
+    names = coef(fit).index
+    return pd.DataFrame(fit.covariance, names, names, copy=True)
 
 
 def augment(
@@ -113,18 +114,7 @@ def augment(
     obs_161  1.4  0.8  1.9    False
     obs_162  0.5 -0.1  1.1    False
     """
-    trained = unwrap(fit, "fit")
-    new = trained.read(newdata, scalar_covariates, response=True)
-    new = with_own_weights(trained, new, newdata)
-    flags = training_outliers(trained) if new is None else new_outliers(trained, new)
-    data, restore = (None, np.asarray) if new is None else (new.data, new.restore)
-    limits = restore(trained.limits(trained.forecast(data), "prediction", level))
-    columns = dict(zip(("fit", "lwr", "upr"), limits.T, strict=True))
-    if (y := trained.y if data is None else data.y) is not None:
-        columns |= {"observed": restore(y), "residual": restore(y) - columns["fit"]}
-    table = pd.DataFrame(columns | {name: flags[name].to_numpy() for name in flags}, flags.index)
-    table.attrs = flags.attrs
-    return table
+    return augmented(as_fit(fit, "fit"), newdata, scalar_covariates, level)
 
 
 def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
@@ -150,17 +140,20 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     >>> update(fit, ". ~ . + protein", k=2).call
     "fregre_huber('fat ~ fpc(spectra, 5) + protein', ncomp=5, k=2.0)"
     """
-    trained = unwrap(fit, "fit")
-    ncomp = trained.procedure.layout.ncomp
+    training = training_of(fit, "fit")
+    if hasattr(type(fit), "transfer_method"):
+        raise TypeError("update() cannot change a transfer. Update the fit that it was made from.")
+    method = make_method(changes.pop("method", training.method))
+    ncomp = training.procedure.layout.ncomp or None
     inputs: dict[str, Any] = dict.fromkeys(("y", "scalar_covariates", "data", "groups", "weights"))
-    inputs |= {"fdataobj": trained.formula, "ncomp": ncomp if np.isscalar(ncomp) else None}
-    if trained.method in ("basis", "np"):
-        raise TypeError(f"update() cannot change this fit. Call fregre_{trained.method} again.")
-    if trained.inputs is None:
-        _require_data_again(trained, changes)
-    if changes.get("method", trained.method) == "auto" and {"ncomp", "basis"} & changes.keys():
-        raise TypeError('fregre_auto has no ncomp or basis. For a linear fit, add method="robust".')
-    inputs |= trained.inputs or {}
+    inputs |= {"fdataobj": training.formula, "ncomp": ncomp if np.isscalar(ncomp) else None}
+    if training.inputs is None:
+        _require_data_again(training, changes)
+    if not method.has_components and {"ncomp", "basis"} & changes.keys():
+        raise TypeError(
+            f'fregre_{method.name} has no ncomp or basis. For a linear fit, add method="robust".'
+        )
+    inputs |= training.inputs or {}
     if "data" in changes:
         inputs["y"] = None
         for name in {"groups", "weights"} - changes.keys():
@@ -172,17 +165,17 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     if formula is not None:
         from fregre.design.formula import update_formula
 
-        if trained.formula is None:
+        if training.formula is None:
             raise TypeError("A formula can only update a fit that was made with one.")
-        inputs["fdataobj"] = update_formula(trained.formula, formula)
+        inputs["fdataobj"] = update_formula(training.formula, formula)
     inputs |= {name: changes.pop(name) for name in [*inputs, "progress"] if name in changes}
-    name, settings = changes.pop("method", trained.method), dict(trained.recipe.settings)
-    if str(getattr(name, "__name__", name)).removeprefix("fregre_") != trained.method:
-        settings = {key: settings[key] for key in ("fpca", "basis", "vcov")}
-    return fit_call(make_method(name, **settings | changes), **inputs)
+    settings = {key: value for key, value in training.settings.items() if key in method.settings}
+    if method.settings["basis"] != SHARED_OPTIONS["basis"]:
+        settings["basis"] = method.settings["basis"]  # as in method="pls"
+    return fit_call(make_method(method.name, **settings | changes), **inputs)
 
 
-def _require_data_again(fit: Trained, changes: Mapping[str, Any]) -> None:
+def _require_data_again(fit: Training[Any], changes: Mapping[str, Any]) -> None:
     is_needed = {
         "data": fit.formula is not None,
         "fdataobj": fit.formula is None,

@@ -1,41 +1,18 @@
 """A file back to a fit."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fregre.api.methods import make_method
-from fregre.api.neighbours import neighbours_method
-from fregre.api.ridge import ridge_method
 from fregre.archive import container
-from fregre.archive.calibration import restore_calibration
-from fregre.archive.record import Recorded, RecordedLinear
-from fregre.archive.training import restore_settings, restore_trained, restore_transferred
+from fregre.archive.saving import restore_calibration
+from fregre.archive.summary import StoredSummary
+from fregre.archive.training import StoredTraining
+from fregre.core.deferred import later
 from fregre.design.states import NewerFileError, State, known
-from fregre.results.auto.fit import FregreAuto
+from fregre.methods.registry import METHODS
 from fregre.results.fit import Fit, TransferredFit
-from fregre.results.plain_fits import FregreBasis, FregreNP
-from fregre.results.regression import FregreRobust
-
-
-def _ridge(name: str, **settings: Any) -> Any:
-    nbasis = settings["nbasis"]
-    return ridge_method(settings["lambda_"], nbasis, nbasis and settings["type"])
-
-
-def _neighbours(name: str, **settings: Any) -> Any:
-    return neighbours_method(**{k: settings[k] for k in ("h", "knn", "type_s", "ker", "h_scalar")})
-
-
-# For each kind in `archive.kinds.MODELS`: what users get, and its method from name and settings.
-_FITS: dict[str, tuple[type[Fit], Callable[..., Any]]] = {
-    "linear": (FregreRobust, make_method),
-    "kernel average": (FregreAuto, make_method),
-    "ridge": (FregreBasis, _ridge),
-    "neighbours": (FregreNP, _neighbours),
-    "transferred": (TransferredFit, make_method),
-}
+from fregre.results.transferred import restore_standards
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -76,19 +53,20 @@ def load(path: str | os.PathLike[str]) -> Any:
         except Exception as error:
             cause = f"{error}" if type(error) is ValueError else f"{type(error).__name__}: {error}"
             raise ValueError(
-                f"{path} is not a sound file of Fit.save: {cause.rstrip('.'):.300}."
+                f"{path} is not an intact file of Fit.save: {cause.rstrip('.'):.300}."
             ) from error
 
 
 def _restore(content: State) -> Fit:
     calibration = restore_calibration(content["calibration"])
-    cls, method = known(_FITS, content["calibration"]["model"]["kind"], "kind")
+    if "standards" in content:
+        return TransferredFit(calibration, restore_standards(content["standards"], calibration))
+    method = known(METHODS, calibration.method, "method")
     if "record" in content:
-        recorded = RecordedLinear if cls is FregreRobust else Recorded
-        fit = cls(recorded(calibration, content["record"]))
-        fit._printer = fit._trained
-        return fit
-    if cls is TransferredFit:
-        return cls(restore_transferred(content["standards"], calibration))
-    recipe = method(calibration.method, **restore_settings(content["training"]))
-    return cls(restore_trained(content["training"], calibration, recipe))
+        stored = StoredSummary(content["record"])
+        result = TransferredFit if "transfer_method" in stored.figures else method.result
+        return result(calibration, stored=stored)
+    # Prediction needs none of this, so it is rebuilt only when a result asks for it.
+    training = StoredTraining.read(content["training"], calibration)
+    analysis = later(training.analysis, method.result._analysis_type, method)
+    return method.result(calibration, analysis)

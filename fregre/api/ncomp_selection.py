@@ -1,83 +1,24 @@
-"""The curves behind a choice of ncomp: cross-validated errors and information criteria."""
+"""Choosing the number of components, by cross-validation or by an information criterion."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fregre.api.calls import fit_read_call, read_call
-from fregre.api.methods import make_method
 from fregre.arguments import one_of, whole_number
-from fregre.core.learner import Candidates, ErrorCurve, out_of_fold
-from fregre.core.splits import balanced_folds
+from fregre.core.learner import Candidates
 from fregre.design.data import Call
-from fregre.display.report import Facts, Printable, Report, Table
-from fregre.display.summary_plots import draw_error_curve
-from fregre.methods.linear.learner import Linear
-from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.losses.least_squares import criteria
-from fregre.results.fit import unwrap, unwrap_linear
-from fregre.results.plots import error_name
-from fregre.results.printouts import held_out_facts
-from fregre.results.regression import FregreRobust
-from fregre.results.trained import Trained
+from fregre.methods.linear.selection import (
+    FregreCV,
+    NcompSelection,
+    cross_validation_of,
+    information_criteria,
+)
+from fregre.methods.registry import make_method
 
 # R searches this far by default.
 R_MAX_NCOMP = 15
-
-
-@dataclass(frozen=True, repr=False)
-class FregreCV(Printable):
-    """The out-of-fold error at each number of components.
-
-    Attributes
-    ----------
-    optimal_k : int
-    k_values, cv_errors : ndarray, shape (L,)
-    min_cv_error : float
-        For a robust fit, this and `cv_errors` leave out the gross errors.
-    rmsecv : float
-        The root mean square of the out-of-fold errors of every row, at `optimal_k`.
-    model : FregreRobust
-        The fit to all rows at `optimal_k`.
-    folds : ndarray, shape (n,)
-        The fold of each row, from 1.
-    n_failed : int
-        Folds that could not be fitted and were left out.
-    """
-
-    optimal_k: int
-    cv_errors: Array
-    k_values: Rows
-    min_cv_error: float
-    model: FregreRobust
-    folds: Rows
-    n_failed: int
-
-    @property
-    def rmsecv(self) -> float:
-        return unwrap(self.model).rmsecv
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each number of components."""
-        return pd.DataFrame({"k": self.k_values, "cv_error": self.cv_errors})
-
-    def plot(self, *, ax: Any = None) -> Any:
-        """Draw the curve, and return its axes."""
-        return self.model.plot("cv", ax=ax)
-
-    def _report(self) -> Report:
-        facts = {
-            "Folds": f"{self.folds.max()} ({self.n_failed} failed)",
-            "Error": error_name(unwrap_linear(self.model)),
-            "Optimal number of components": self.optimal_k,
-            "Its error": self.min_cv_error,
-            **held_out_facts(unwrap(self.model)),
-        }
-        title = f"Cross-validation of ncomp ({self.model.method})"
-        return Report(title, [Facts(facts), Table(self.to_frame(), show_index=False)])
 
 
 def fregre_cv(
@@ -113,7 +54,7 @@ def fregre_cv(
         The number of folds; fewer if there are fewer rows or groups.
     method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
     seed : int, optional
-        Another seed deals other folds. Without one, every run gives the same answer.
+        Another seed gives other folds. Without one, every run gives the same answer.
     **options
         For the fit, such as `k`, `tau`, `norm` or `fpca`.
 
@@ -139,25 +80,8 @@ def fregre_cv(
     call = read_call(fitting, **inputs)
     _require_open_term(call)
     limits, nfold = range_limits("k_range", k_range), whole_number("nfold", nfold, 2)
-    fit = fit_read_call(fitting, call, k_range=limits, nfold=nfold, seed=seed, progress=progress)
-    unwrap(fit).inputs = inputs
-    curve = unwrap(fit).cv or _single_point(unwrap(fit), nfold, seed)
-    least = float(curve.errors[curve.k_values == curve.optimal_k][0])
-    return FregreCV(
-        curve.optimal_k, curve.errors, curve.k_values, least, fit, curve.folds + 1, curve.n_failed
-    )
-
-
-def _single_point(fit: Trained, nfold: int, seed: int | None) -> ErrorCurve:
-    """The mean squared error of a fit without components, such as a smooth one."""
-    data = fit.call.data
-    folds = balanced_folds(data, nfold, seed)
-    predictions = out_of_fold(fit.learner, data, folds)
-    missing = np.isnan(predictions)
-    weights = None if data.weights is None else data.weights[~missing]
-    error = np.average((data.y - predictions)[~missing] ** 2, weights=weights)
-    failed = len(np.unique(folds[missing]))
-    return ErrorCurve(np.array([0]), np.array([error]), 0, predictions[None], folds, failed)
+    search: Any = {"k_range": limits, "nfold": nfold, "seed": seed, "progress": progress}
+    return cross_validation_of(fit_read_call(fitting, call, inputs, **search), nfold, seed)
 
 
 def fregre_lm_cv(
@@ -199,42 +123,6 @@ def _require_open_term(call: Call) -> None:
         )
 
 
-@dataclass(frozen=True, repr=False)
-class NcompSelection(Printable):
-    """Information criteria of least squares at each number of components.
-
-    Attributes
-    ----------
-    best_ncomp : int
-    ncomp, aic, bic, gcv : ndarray, shape (L,)
-    criterion : str
-        The one that chose `best_ncomp`.
-    """
-
-    best_ncomp: int
-    ncomp: Rows
-    aic: Array
-    bic: Array
-    gcv: Array
-    criterion: str
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each number of components."""
-        return pd.DataFrame({name: getattr(self, name) for name in ("ncomp", "aic", "bic", "gcv")})
-
-    def plot(self, *, ax: Any = None) -> Any:
-        """Draw the chosen criterion, and return the axes."""
-        name = self.criterion.upper()
-        values = {name: getattr(self, self.criterion)}
-        return draw_error_curve(
-            self.ncomp, values, best=self.best_ncomp, xlab="Components", ylab=name, ax=ax
-        )
-
-    def _report(self) -> Report:
-        best = Facts({f"Best by {self.criterion.upper()}": self.best_ncomp})
-        return Report("Choice of ncomp", [best, Table(self.to_frame(), show_index=False)])
-
-
 def model_selection_ncomp(
     fdataobj: Any,
     y: Any = None,
@@ -274,16 +162,7 @@ def model_selection_ncomp(
     call = read_call(method, fdataobj, y, scalar_covariates, "cv", data, groups=False)
     _require_open_term(call)
     most = min(whole_number("max_ncomp", max_ncomp), len(call.data))
-    candidates = Candidates(call.layout.open_positions, np.arange(1, most + 1))
+    candidates = Candidates("ncomp", np.arange(1, most + 1), call.layout.open_positions)
     # The smallest model is fitted for its errors, which name what is wrong with the data.
     smallest = fit_read_call(method, replace(call, layout=candidates.at(call.layout, 1)))
-    with one_thread:
-        linear = Linear(unwrap(smallest).layout, method.loss)
-        problem, _, sizes = linear.pose_nested(candidates, call.data)
-        sizes = sizes[: max(problem.design.columns.ncomps[j] for j in candidates.positions)]
-        nested = (problem.factored.q[:, :size] for size in sizes)
-        rows = [criteria(q, problem.y - q @ (problem.y @ q), problem.floor) for q in nested]
-    ncomps = candidates.k_values[: len(sizes)]
-    table = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    best = int(ncomps[table[criterion].argmin()])
-    return NcompSelection(best, ncomps, table["aic"], table["bic"], table["gcv"], criterion)
+    return information_criteria(smallest._training, candidates, criterion)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from fregre.api.calls import fit_call, fit_function
-from fregre.api.methods import make_method
 from fregre.design.layout import Ncomp
-from fregre.results.regression import FregreRobust
+from fregre.methods.linear.fit import FregreRobust
+from fregre.methods.registry import make_method
 
 
 @fit_function
@@ -272,8 +272,8 @@ def fregre_mm(
 ) -> FregreRobust:
     """The MM-estimator, as ``robustbase::lmrob``: an S start, then a bisquare step.
 
-    It has 95% efficiency under normal errors, and bears up to half of the scores and responses
-    being bad. Add ``fpca="spherical"`` to keep bad curves from bending the components.
+    It has 95% efficiency under normal errors, and is robust to outliers in up to half of the scores
+    and responses. Add ``fpca="spherical"`` to keep bad curves from bending the components.
 
     Parameters
     ----------
@@ -338,4 +338,45 @@ def fregre_robust(
     0.0
     """
     method = make_method("robust", basis=basis, fpca=fpca, vcov=vcov)
+    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)
+
+
+@fit_function
+def fregre_pls(
+    fdataobj: Any,
+    y: Any = None,
+    scalar_covariates: Any = None,
+    ncomp: Ncomp = "cv",
+    *,
+    data: Any = None,
+    groups: Any = None,
+    weights: Any = None,
+    progress: bool = True,
+) -> FregreRobust:
+    """Partial least squares: `fregre_lm` with ``basis="pls"``.
+
+    On an even grid the predictions are those of R's ``pls::plsr`` and of scikit-learn's
+    ``PLSRegression(scale=False)``. With covariates, the directions are those of the curves and y
+    net of them. Standard errors and intervals come from refits. For a fit that resists bad
+    samples, pass ``basis="pls"`` to `fregre_robust`.
+
+    Parameters
+    ----------
+    fdataobj, y, scalar_covariates, data, groups, weights, progress
+        As for `fregre_lm`.
+    ncomp : int or "cv"
+        The number of components.
+
+    Returns
+    -------
+    FregreRobust
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_pls
+    >>> fit = fregre_pls("fat ~ spectra", datasets.load_tecator(), ncomp=10)
+    >>> round(fit.r_squared, 3)
+    0.96
+    """
+    method = make_method("lm", basis="pls")
     return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights, progress)

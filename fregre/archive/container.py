@@ -5,13 +5,9 @@ import io
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -19,8 +15,9 @@ from numpy.lib import format as npy
 
 from fregre.design.states import NewerFileError, State
 from fregre.numerics.linalg.blocks import format_bytes
+from fregre.writing import replacing
 
-FORMAT, VERSION = "fregre", 1
+FORMAT, VERSION = "fregre", 2
 DOCUMENT = "fit.json"
 
 MOST_BYTES = 4 << 30
@@ -38,7 +35,7 @@ def write(path: Any, content: State, release: str) -> None:
     document = json.dumps(head | {"sha256": _digest(packed), "fit": packed}, indent=1).encode()
     require_size(len(document), MOST_DOCUMENT_BYTES)
     require_size(len(document) + sum(map(len, members.values())))
-    with _replacing(Path(path).expanduser()) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, data in {DOCUMENT: document, **members}.items():
             # A ZipInfo has a fixed date, so that one fit always gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), data)
@@ -51,28 +48,6 @@ def require_size(size: int, limit: int = MOST_BYTES) -> None:
             f"The fit would need {format_bytes(size)}, past the limit of {format_bytes(limit)}. "
             "Save it with data=False."
         )
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is a folder or a device. Give the name of a file to save to.")
-    target = path.resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(f"{path} is write-protected.")
-    draft = target.with_name(f".fregre-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _pack(value: Any, members: dict[str, bytes]) -> Any:

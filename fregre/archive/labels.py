@@ -13,6 +13,12 @@ import pandas as pd
 
 from fregre.design.states import State
 
+
+def _period(text: str) -> pd.Period:
+    frequency, ordinal = text.split()
+    return pd.Period(ordinal=int(ordinal), freq=frequency)
+
+
 # The labels that JSON lacks: their type, and their way to text and back. Subclasses come first.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "na": (type(pd.NA), str, lambda text: pd.NA),
@@ -22,6 +28,7 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
     "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
     "duration": (datetime.timedelta, lambda value: pd.Timedelta(value).isoformat(), pd.Timedelta),
+    "period": (pd.Period, lambda value: f"{value.freqstr} {value.ordinal}", _period),
     "decimal": (decimal.Decimal, str, decimal.Decimal),
     "uuid": (uuid.UUID, str, uuid.UUID),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
@@ -42,6 +49,8 @@ def store_label(label: Any) -> Any:
     label = label.item() if isinstance(label, np.number | np.bool_) else label
     if isinstance(label, str | int | float | None):
         return label
+    if isinstance(label, pd.Interval):
+        return {"kind": "interval", "parts": store_label((label.left, label.right, label.closed))}
     if isinstance(label, tuple):
         return [store_label(part) for part in label]
     for kind, (cls, spell, _) in _AS_TEXT.items():
@@ -56,7 +65,11 @@ def store_label(label: Any) -> Any:
 def restore_label(state: Any) -> Any:
     if isinstance(state, list):
         return tuple(map(restore_label, state))
-    return _AS_TEXT[state["kind"]][2](state["text"]) if isinstance(state, dict) else state
+    if not isinstance(state, dict):
+        return state
+    if state["kind"] == "interval":
+        return pd.Interval(*restore_label(state["parts"]))
+    return _AS_TEXT[state["kind"]][2](state["text"])
 
 
 def store_index(index: pd.Index | None) -> State | None:

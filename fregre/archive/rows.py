@@ -7,20 +7,21 @@ import pandas as pd
 
 from fregre.archive.container import require_size
 from fregre.archive.labels import restore_index, store_index
+from fregre.core.calibration import Calibration
+from fregre.core.saved import from_state, to_state
+from fregre.core.training import Training
 from fregre.curves.labels import RowLabels
-from fregre.design.data import Call, Samples
+from fregre.design.data import Call, Data, Samples
 from fregre.design.layout import Layout
-from fregre.design.states import State, data_state, restore_data, shaped
-from fregre.results.serving import Calibration
-from fregre.results.trained import Trained
+from fregre.design.states import State, shaped
 
 
-def rows_state(fit: Trained) -> State:
+def rows_state(fit: Training[Any]) -> State:
     require_size(sum(curves.nbytes for curves in fit.call.data.curves))
     samples, call = fit.samples, fit.call
     labels = samples.labels or RowLabels(len(samples))
     return {
-        **data_state(samples.data),
+        **to_state(samples.data),
         "complete": samples.complete,
         "index": store_index(samples.index),
         "ids": store_index(samples.own_ids() if samples.own_ids else None),
@@ -45,7 +46,7 @@ def _restore_column(state: State | None, count: int) -> Any:
 
 
 def restore_call(state: State, calibration: Calibration, layout: Layout) -> Call:
-    data, complete, pairing = restore_data(state), state["complete"], state["pairing"]
+    data, complete, pairing = from_state(Data, state), state["complete"], state["pairing"]
     shaped(data.y, len(data))
     for rows, mean in zip((*data.curves, data.scalars), _blocks(calibration), strict=True):
         shaped(rows, None, mean.shape[1], kinds="biuf")

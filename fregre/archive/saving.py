@@ -1,26 +1,26 @@
-"""A fit to a file."""
+"""The parts of a fit to a file, and the part that serves new samples back from one."""
 
+import os
 import sys
-from typing import Any
+
+import numpy as np
 
 from fregre.archive import container
-from fregre.archive.calibration import calibration_state
-from fregre.archive.record import Recorded, record_state
-from fregre.archive.training import standards_state, training_state
-from fregre.design.states import State
-from fregre.results.trained import Trained
-from fregre.transfer.transferred import Transferred
+from fregre.core.calibration import Calibration
+from fregre.core.saved import from_state
+from fregre.design.layout import Layout
+from fregre.design.states import State, modest
 
 
-def save(fit: Any, trained: Trained, path: Any, data: bool) -> None:
-    """`fit` is the `Fit` that shows `trained`."""
-    content: State = {"calibration": calibration_state(trained)}
-    if isinstance(trained, Recorded):
-        content["record"] = trained.record
-    elif not data:
-        content["record"] = record_state(fit, trained)
-    elif isinstance(trained, Transferred):
-        content["standards"] = standards_state(trained)
-    else:
-        content["training"] = training_state(trained)
+def save(path: str | os.PathLike[str], content: State) -> None:
     container.write(path, content, sys.modules["fregre"].__version__)
+
+
+def restore_calibration(state: State) -> Calibration:
+    """It is tried on its mean row, so that parts which do not fit together fail at once."""
+    found = from_state(Calibration, state, modest(from_state(Layout, state["layout"])))
+    with np.errstate(all="ignore"):
+        found.intervals(found.mean_row, "prediction", 0.95)
+        found.curve_limits.distances(found.mean_row)
+        found.curve_limits.unusual_covariates(found.mean_row)
+    return found

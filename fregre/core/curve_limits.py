@@ -1,10 +1,13 @@
 """How far a curve or a covariate may lie from those that a fit learned from."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from fregre.core.covariate_outliers import covariate_outliers
+from fregre.core.saved import INLINE, saved
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout, Steps
@@ -27,45 +30,67 @@ _ROWS_PER_SCORE = 6
 _MOST_COMPONENTS = 15
 
 
+class Limits(ABC):
+    """All that is needed to screen new samples."""
+
+    @abstractmethod
+    def distances(self, data: Data) -> tuple[Array, Array]:
+        """Both distances (n, 2) of new rows, and their cutoffs (2,)."""
+
+    @abstractmethod
+    def unusual_covariates(self, data: Data) -> Mask:
+        """The rows with a covariate far outside its usual range."""
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    """The region of usual values of some leading scores."""
+
+    centre: Annotated[Array, "K"]
+    whitening: Annotated[Array, "K K"]  # takes the sum of squares of `count` curves to the identity
+    count: int
+    limit: float
+
+    def distances(self, scores: Array) -> Array:
+        """Mahalanobis distances, as multiples of the limit."""
+        whitened = (scores[:, : len(self.centre)] - self.centre) @ self.whitening
+        return np.sqrt((self.count - 1) * np.vecdot(whitened, whitened)) / self.limit
+
+
+@saved(projection=INLINE)
 @dataclass(frozen=True)
 class InputLimits:
-    """For one functional input."""
+    """The limits of one functional input."""
 
     steps: Steps | None
     projection: Projection  # principal components
-    clouds: tuple[tuple[ScoreCloud, float], ...]  # of the leading scores and of all, with limits
-    orthogonal: float  # the limit for a curve that had no say in the components
+    ellipsoids: tuple[Ellipsoid, ...]  # of the leading scores, and of all
+    orthogonal_limit: float  # for a curve that was not used to estimate the components
 
     @property
     def cutoffs(self) -> Array:
-        return np.array([self.clouds[-1][1], self.orthogonal])
-
-    def score_distances(self, scores: Array, are_own: bool = False) -> Array:
-        each = [
-            cloud.distances(scores[:, : len(cloud.centre)], are_own=are_own) / limit
-            for cloud, limit in self.clouds
-        ]
-        return np.max(each, axis=0) * self.clouds[-1][1]
+        return np.array([self.ellipsoids[-1].limit, self.orthogonal_limit])
 
     def distances(self, curves: Array) -> Array:
         curves = curves if self.steps is None else self.steps.apply(curves)
-        within = self.score_distances(self.projection.scores(curves))
-        return np.column_stack([within, self.projection.orthogonal_distances(curves)])
+        scores = self.projection.scores(curves)
+        within = np.max([each.distances(scores) for each in self.ellipsoids], axis=0)
+        orthogonal = self.projection.orthogonal_distances(curves)
+        return np.column_stack([within * self.ellipsoids[-1].limit, orthogonal])
 
 
+@saved("components")
 @dataclass(frozen=True)
-class CurveLimits:
-    """All that is needed to screen new samples."""
+class CurveLimits(Limits):
+    """Limits on the score distance and the orthogonal distance of Hubert and others (2005)."""
 
     inputs: tuple[InputLimits, ...]
     covariates: Array  # (2, q): the least and greatest usual value of each scalar column
 
     def distances(self, data: Data) -> tuple[Array, Array]:
-        """Both distances (n, 2) of new rows, and their cutoffs (2,)."""
         pairs = zip(self.inputs, data.curves, strict=True)
-        return _combine(
-            [(each.distances(curves), each.cutoffs) for each, curves in pairs], len(data)
-        )
+        parts = [(each.distances(curves), each.cutoffs) for each, curves in pairs]
+        return _combine(parts, len(data))
 
     def unusual_covariates(self, data: Data) -> Mask:
         low, high = self.covariates
@@ -77,7 +102,7 @@ def principal_design(layout: Layout, data: Data, used: Mask) -> Design:
     most = int(np.clip(used.sum() // _ROWS_PER_SCORE, 1, _MOST_COMPONENTS))
     # The size of another basis says nothing of how many ways the curves vary in.
     sizes = [
-        min(each.ncomp, most) if isinstance(each.basis, Fpc) and each.ncomp != "cv" else most
+        min(each.ncomp, most) if each.basis.is_principal and each.ncomp != "cv" else most
         for each in layout.functionals
     ]
     layout = layout.with_bases(lambda _: Fpc()).with_ncomp(dict(enumerate(sizes)))
@@ -90,27 +115,27 @@ def learn_limits(design: Design, data: Data, used: Mask) -> tuple[CurveLimits, A
     for position, projection in enumerate(design.projections):
         curves = design.curves(data, position)
         scores, orthogonal = projection.scores(curves), projection.orthogonal_distances(curves)
-        floor, clouds = distance_floor(projection, scores[used]), []
+        floor, ellipsoids, within = distance_floor(projection, scores[used]), [], []
         leading = min(projection.ncomp, max(used.sum() // _ROWS_PER_SCORE, 1))
         for count in sorted({leading, projection.ncomp}):
             cloud = ScoreCloud.learn(scores[:, :count], used)
             distances = cloud.distances(scores[:, :count], are_own=True)
-            clouds.append((cloud, max(cloud.cutoff, distance_cutoff(distances[used]))))
+            limit = max(cloud.cutoff, distance_cutoff(distances[used]))
+            ellipsoids.append(Ellipsoid(cloud.centre, cloud.whiten, cloud.members.sum(), limit))
+            within.append(distances / limit)
         # Components fit their own curves too well, so other curves need a wider limit.
         outside = max(distance_cutoff(held_out_distances(orthogonal[used], scores[used])), floor)
-        limits = InputLimits(design.steps[position], projection, tuple(clouds), outside)
-        cutoffs = limits.cutoffs
+        inputs.append(InputLimits(design.steps[position], projection, tuple(ellipsoids), outside))
+        cutoffs = inputs[-1].cutoffs
         if used.all():
             cutoffs[1] = max(distance_cutoff(orthogonal), floor)
-        inputs.append(limits)
-        own.append((np.column_stack([limits.score_distances(scores, True), orthogonal]), cutoffs))
-    return CurveLimits(
-        tuple(inputs), _covariate_limits(design.layout, data.scalars, used)
-    ), *_combine(own, len(data))
+        own.append((np.column_stack([np.max(within, axis=0) * limit, orthogonal]), cutoffs))
+    limits = CurveLimits(tuple(inputs), _covariate_limits(design.layout, data.scalars, used))
+    return limits, *_combine(own, len(data))
 
 
 def _covariate_limits(layout: Layout, scalars: Array, used: Mask) -> Array:
-    """The range learned from, without codes such as −999, and as much again on either side."""
+    """The range learned from, without missing-value codes, and as much again on either side."""
     real = used & ~covariate_outliers(layout, scalars)[1]
     scalars = scalars[real if real.any() else used]
     low, high = scalars.min(axis=0), scalars.max(axis=0)
@@ -122,6 +147,5 @@ def _combine(parts: list[tuple[Array, Array]], n: int) -> tuple[Array, Array]:
     """With several functional inputs, each distance is the largest as a multiple of its cutoff."""
     if len(parts) == 1:
         return parts[0]
-    return np.max([np.zeros((n, 2)), *(values / cutoffs for values, cutoffs in parts)], 0), np.ones(
-        2
-    )
+    multiples = (values / cutoffs for values, cutoffs in parts)
+    return np.max([np.zeros((n, 2)), *multiples], axis=0), np.ones(2)

@@ -1,42 +1,56 @@
-"""The learner seam: from `Data` to a `Model` that predicts."""
+"""The protocols that a method implements: a `Learner` turns `Data` into a `Model`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from fregre.core.refits import attempts, require_refittable, successes
-from fregre.core.splits import Split, splits
+from fregre.core.refits import attempts, in_folds, require_refittable
+from fregre.core.saved import saved
+from fregre.core.splits import Split, balanced_folds, splits
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.errors import RankError
 from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.linalg.blocks import is_lazy, multiply
+from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.loss import Loss
+
+FOLDS = 10
 
 
 class Model(ABC):
-    """All that prediction needs."""
+    """All that prediction needs. To be saved, it is a dataclass that is declared with `saved`."""
 
     @abstractmethod
     def predict(self, data: Data) -> Array:
         """Predictions (n,). A row whose curves are not finite gets NaN or inf."""
 
-    def state(self) -> dict[str, Any]:
-        """What the model is, as JSON values and arrays. The keys are part of the file format."""
-        raise ValueError(f"A {type(self).__name__} cannot be saved.")
+    def features_of(self, data: Data) -> Array:
+        """(n, F): a few numbers for each row, which tell it from other rows."""
+        probes = (2 + np.cos(np.arange(curves.shape[1]))[:, None] for curves in data.curves)
+        return np.hstack([*map(multiply, data.curves, probes), data.scalars])
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """One round of a search: each `ncomp` to try for some functional inputs, the others held."""
+    """The values that one round of a search tries for one setting, simplest model first."""
 
-    positions: list[int]
-    k_values: Rows  # (L,), ascending
+    setting: str  # a field of the learner, or "ncomp"
+    values: Array  # (L,)
+    positions: list[int] = field(default_factory=list)  # for "ncomp", the inputs that share it
 
     def at(self, layout: Layout, ncomp: int) -> Layout:
+        """The layout with one of these numbers of components."""
         return layout.with_ncomp(dict.fromkeys(self.positions, int(ncomp)))
+
+    def apply(self, learner: "Learner", value: Any) -> "Learner":
+        """The learner with one of these values."""
+        if self.positions:
+            return learner.with_layout(self.at(learner.layout, value))
+        return learner.with_settings(**{self.setting: value})
 
 
 @dataclass(frozen=True)
@@ -44,52 +58,82 @@ class FoldPath:
     """What each candidate predicts for the held-out rows of one fold."""
 
     predictions: Array  # (L, rows)
-    ranks: tuple[int, ...]  # how many components each functional input could have
+    ranks: tuple[int, ...] = ()  # the most components that each functional input could have
 
 
+@saved(values="ncomp")
 @dataclass(frozen=True)
 class ErrorCurve:
-    """The out-of-fold error at each number of components."""
+    """The cross-validated error at each value of a setting."""
 
-    k_values: Rows  # (L,)
-    errors: Array  # (L,)
-    optimal_k: int
-    predictions: Array  # (L, n), NaN in the rows of failed folds
-    folds: Rows  # (n,)
+    values: Any  # (L,)
+    errors: Annotated[Array, "L"]
+    best: Any
+    predictions: Annotated[Array, "L n"]  # NaN in the rows of folds that failed
+    held_out: Annotated[Array, "n"]  # the predictions of the model that was chosen in the end
+    folds: Annotated[Rows, "n"]
     n_failed: int
-    held_out: Array | None = None  # (n,), after several rounds: the predictions of the final sizes
-
-    @property
-    def chosen_predictions(self) -> Array:
-        """The out-of-fold predictions (n,) of the model that was chosen."""
-        if self.held_out is not None:
-            return self.held_out
-        return self.predictions[self.k_values == self.optimal_k][0]
 
     def among(self, rows: Rows, n: int) -> "ErrorCurve":
-        """The curve of some `rows` among n, of which the others were in no fold."""
-        predictions, folds = np.full((len(self.k_values) + 1, n), np.nan), np.full(n, -1)
-        predictions[:, rows] = np.vstack([self.predictions, self.chosen_predictions])
+        """The same curve for n rows, of which only these `rows` were in a fold."""
+        predictions, folds = np.full((len(self.values) + 1, n), np.nan), np.full(n, -1)
+        predictions[:, rows] = np.vstack([self.predictions, self.held_out])
         folds[rows] = self.folds
         return replace(self, predictions=predictions[:-1], folds=folds, held_out=predictions[-1])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Learned:
-    """A model, and what was settled on the way to it. A subclass adds a learner's workings."""
+    """A model, and what was decided on the way to it. A subclass adds a learner's workings."""
 
     model: Model
     learner: "Learner"  # with no setting left open
-    kept: Rows | None = None  # the rows learned from, if there was a screen
+    kept: Rows | None = None  # the rows learned from; None for all
     cv: ErrorCurve | None = None
+    chosen: Mapping[str, Any] = field(default_factory=dict)  # by the search, apart from ncomp
     converged: bool = True
+
+    # A learner that has these at hand returns them, and so saves a pass over the curves.
+
+    @property
+    def features(self) -> Array | None:
+        return None
+
+    @property
+    def fitted_values(self) -> Array | None:
+        return None
+
+    @property
+    def residuals(self) -> Array | None:
+        return None
+
+    @property
+    def robust_weights(self) -> Array | float:
+        """The weight of each kept row, from 0 to 1."""
+        return 1.0
+
+    @property
+    def bootstrap_learner(self) -> "Learner":
+        """The learner for samples in which rows repeat."""
+        return self.learner
+
+    def held_out(self, data: Data) -> Array:
+        """The out-of-fold prediction of each training row, or NaN where there is none."""
+        if self.cv is not None:
+            return self.cv.held_out
+        predictions = np.full(len(data), np.nan)
+        if not any(map(is_lazy, data.curves)):
+            rows, counted = with_weight(data)
+            folds = balanced_folds(counted, FOLDS)
+            predictions[rows] = out_of_fold(self.learner, counted, folds, quiet=True)
+        return predictions
 
 
 class Learner(ABC):
-    """A way to learn. Instances are frozen dataclasses; only `fit` has to be written."""
+    """A way to learn. It is a frozen dataclass of settings, and only `fit` has to be written."""
 
     layout: Layout
-    loss: Loss
+    loss: Loss = LeastSquares()
 
     @property
     def is_robust(self) -> bool:
@@ -100,48 +144,58 @@ class Learner(ABC):
         """Whether it may set rows aside."""
         return False
 
-    def sound_rows(self, data: Data) -> Mask:
-        """The rows that it learns from or, while settings are open, that a search should score."""
-        return np.ones(len(data), dtype=bool)
+    @property
+    def rejects_outliers(self) -> bool:
+        """Whether a row can lose all of its influence."""
+        return self.is_screened or self.loss.rejects_outliers
+
+    @property
+    def layers(self) -> Sequence["Learner"]:
+        """This learner and each one inside it, the innermost last."""
+        return [self]
+
+    def without(self, stage: type["Wrapper"]) -> "Learner":
+        """This learner without its stages of one kind."""
+        return self
+
+    def with_settings(self, **settings: Any) -> Self:
+        """The same learner, with other values for some fields of the innermost one."""
+        return replace(self, **settings)  # type: ignore[type-var]
 
     def with_layout(self, layout: Layout) -> Self:
-        return replace(self, layout=layout)  # type: ignore[type-var]
+        return self.with_settings(layout=layout)
+
+    def regular_rows(self, data: Data) -> Mask:
+        """The rows that it learns from or, while settings are open, that a search should score."""
+        return np.ones(len(data), dtype=bool)
 
     @abstractmethod
     def fit(self, data: Data, kept: Rows | None = None) -> Learned:
         """Learn from `data`, or from its rows `kept`. Raises `RankError` if they do not suffice."""
 
     def candidates(self, data: Data) -> list[Candidates]:
-        """The rounds of a search: the open terms together, then each of several alone."""
-        positions, rounds = self.layout.open_positions, []
-        for some in (
-            [positions, *([j] for j in positions if len(positions) > 1)] if positions else []
-        ):
-            points = max(len(self.layout.functionals[j].grid) for j in some)
-            highest = min(points, len(data))
-            rounds.append(Candidates(some, np.arange(1, highest + 1)))
-        return rounds
+        """The rounds of the search for the settings that are open."""
+        return []
 
     def path(
         self, candidates: Candidates, data: Data, splits: Iterable[Split]
     ) -> Iterator[FoldPath | Exception]:
-        """For each split in turn, the held-out predictions of every candidate, or why not."""
+        """For each split in turn, the held-out predictions of every candidate, or the error."""
         return attempts(lambda split: self.fold_path(candidates, data, *split), splits)
 
     def fold_path(self, candidates: Candidates, data: Data, train: Rows, test: Rows) -> FoldPath:
-        """`path` for one split."""
-        layouts = [candidates.at(self.layout, k) for k in candidates.k_values]
-        models = (self.with_layout(layout).fit(data.take(train)).model for layout in layouts)
-        predictions = np.array([model.predict(data.take(test)) for model in models])
-        return FoldPath(predictions, layouts[-1].ncomps)
+        """`path` for one split. A learner overrides it if its candidates can share work."""
+        training, held_out = data.take(train), data.take(test)
+        learners = (candidates.apply(self, value) for value in candidates.values.tolist())
+        return FoldPath(np.array([each.fit(training).model.predict(held_out) for each in learners]))
 
     def fit_many(
         self, data: Data, row_sets: Iterable[Rows], guess: Array | None = None
     ) -> Iterator[Model | Exception]:
-        """The model of each set of rows in turn, or why there is none.
+        """The model of each set of rows in turn, or the error that prevented it.
 
         `guess` (n,) holds fitted values to start from. A loss with several minima then tends to
-        the nearest, so held-out rows need `guess=None`.
+        the nearest one, so a fit that predicts held-out rows must not be given a guess.
         """
 
         def refit(rows: Rows) -> Model:
@@ -175,30 +229,61 @@ class Wrapper(Learner):
     def is_screened(self) -> bool:
         return self.inner.is_screened
 
-    def with_layout(self, layout: Layout) -> Self:
-        return replace(self, inner=self.inner.with_layout(layout))
+    @property
+    def layers(self) -> Sequence[Learner]:
+        return [self, *self.inner.layers]
+
+    def without(self, stage: type["Wrapper"]) -> Learner:
+        inner = self.inner.without(stage)
+        return inner if type(self) is stage else replace(self, inner=inner)
+
+    def with_settings(self, **settings: Any) -> Self:
+        return replace(self, inner=self.inner.with_settings(**settings))
 
     def candidates(self, data: Data) -> list[Candidates]:
         return self.inner.candidates(data)
 
 
-def out_of_fold(
-    learner: Learner,
-    data: Data,
-    folds: Rows,
-    what: str = "folds",
-    progress: bool = False,
-    quiet: bool = False,
-) -> Array:
-    """Each row's prediction by the model of the other folds; NaN where there is none.
+@dataclass(frozen=True)
+class PositiveWeights(Wrapper):
+    """Hides the rows of prior weight zero from every search and screen. They are only predicted."""
 
-    Unless `quiet`, it warns of those.
+    def fit(self, data: Data, kept: Rows | None = None) -> Learned:
+        if data.weights is None or data.weights.all():
+            return self.inner.fit(data, kept)
+        rows = np.arange(len(data)) if kept is None else kept
+        rows = rows[data.weights[rows] > 0]
+        found = self.inner.fit(data.take(rows))
+        learned = found.learner.layers[-1].fit(
+            data, rows if found.kept is None else rows[found.kept]
+        )
+        curve = found.cv and found.cv.among(rows, len(data))
+        return replace(
+            learned, learner=PositiveWeights(found.learner), cv=curve, chosen=found.chosen
+        )
+
+    def fit_many(
+        self, data: Data, row_sets: Iterable[Rows], guess: Array | None = None
+    ) -> Iterator[Model | Exception]:
+        learner = self.inner if data.weights is None or data.weights.all() else super()
+        return learner.fit_many(data, row_sets, guess)
+
+
+def with_weight(data: Data) -> tuple[Rows, Data]:
+    """The rows that count, and their data. A row of prior weight zero is in no fold."""
+    rows = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights > 0)
+    return rows, data if len(rows) == len(data) else data.take(rows)
+
+
+def out_of_fold(learner: Learner, data: Data, folds: Rows, **reporting: Any) -> Array:
+    """Each row's prediction by the model of the other folds, or NaN if that model failed.
+
+    `reporting` holds arguments of `in_folds`.
     """
     require_refittable(learner.layout, data)
-    predictions = np.full(len(data), np.nan)
     models = learner.fit_many(data, (train for train, _ in splits(folds)))
-    total = int(folds.max()) + 1
-    for fold, model in enumerate(models) if quiet else successes(models, total, what, progress, 0):
-        if isinstance(model, Model):
-            predictions[folds == fold] = model.predict(data.take(np.flatnonzero(folds == fold)))
-    return predictions
+    predictions = (
+        model if isinstance(model, Exception) else model.predict(data.take(test))
+        for model, (_, test) in zip(models, splits(folds), strict=True)
+    )
+    return in_folds(predictions, folds, **reporting)

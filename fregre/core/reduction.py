@@ -50,7 +50,7 @@ class Coordinates:
     @classmethod
     def learn(cls, functional: FunctionalInput, curves: CurveMatrix, width: int) -> "Coordinates":
         """All components of few curves, and `width` of many."""
-        basis = functional.basis if isinstance(functional.basis, Fpc) else Fpc()
+        basis = functional.basis if functional.basis.is_principal else Fpc()
         sizes = relative_norms(functional, curves)
         if functional.steps is not None:
             ordinary = curves if sizes.max() <= _LARGE else curves[np.flatnonzero(sizes <= _LARGE)]
@@ -87,12 +87,12 @@ def reduce_curves(
     for j, (functional, found) in enumerate(zip(layout.functionals, coordinates, strict=True)):
         if found is None or functional.steps is not None or not found.projection.ncomp:
             continue
-        if isinstance(functional.basis, Fpc):
+        if functional.basis.is_principal:
             curves[j] = np.ascontiguousarray(found.at_least(width))
             functionals[j] = replace(
                 functional,
                 grid=np.arange(curves[j].shape[1], dtype=np.float64),
-                basis=replace(functional.basis, weighs_grid=False),
+                basis=replace(functional.basis, weighs_grid=False),  # type: ignore[type-var]
             )
     return replace(layout, functionals=tuple(functionals)), replace(data, curves=tuple(curves))
 

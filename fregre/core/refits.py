@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from fregre.design.data import Data
 from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
 from fregre.display.progress import with_progress
 from fregre.errors import RankError, RefitWarning, warn
+from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.blocks import require_in_memory
 
 Item = TypeVar("Item")
@@ -23,7 +26,7 @@ def require_refittable(layout: Layout, data: Data) -> None:
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """So many items at a time."""
+    """Lists of up to `size` items."""
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
@@ -41,11 +44,16 @@ def attempts(
 
 
 def successes(
-    outcomes: Iterable[Result | Exception], total: int, what: str, progress: bool, fewest: int = 1
+    outcomes: Iterable[Result | Exception],
+    total: int,
+    what: str = "folds",
+    progress: bool = False,
+    fewest: int = 1,
+    quiet: bool = False,
 ) -> Iterator[tuple[int, Result]]:
     """Each outcome that is no error, with its position. `what` names them in the plural.
 
-    At the end it warns of the failures, or raises if not even `fewest` succeeded.
+    Unless `quiet`, it then warns of the failures, or raises if fewer than `fewest` succeeded.
     """
     failures: list[Exception] = []
     shown = with_progress(outcomes, f"Fitting {what}", show=progress, total=total)
@@ -54,7 +62,7 @@ def successes(
             failures.append(outcome.with_traceback(None) if failures else outcome)
         else:
             yield position, outcome
-    if not failures:
+    if quiet or not failures:
         return
     count = f"{len(failures)} of {total} {what} could not be fitted"
     if total - len(failures) >= fewest:
@@ -63,3 +71,21 @@ def successes(
         raise RankError(f"{count}, each having only some of the rows. The first: {failures[0]}")
     else:
         raise failures[0]
+
+
+def in_folds(
+    outcomes: Iterable[Array | Exception], folds: Rows, *shape: int, **reporting: Any
+) -> Array:
+    """Gather what each fold found for its rows into one (n, *shape) array, NaN where it failed.
+
+    `reporting` holds the arguments of `successes` that follow `total`.
+    """
+    gathered = np.full((len(folds), *shape), np.nan)
+    for fold, values in successes(outcomes, int(folds.max()) + 1, **reporting):
+        gathered[folds == fold] = values
+    return gathered
+
+
+def count_failed(predictions: Array, folds: Rows) -> int:
+    """How many folds have no predictions."""
+    return len(np.unique(folds[np.isnan(predictions)]))

@@ -1,11 +1,12 @@
-"""Finding the rows that are one sample, and so must not vouch for each other."""
+"""Finding the rows that are one sample, which would leak information between folds."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.design.data import Data
+from fregre.design.data import Call, Data
 from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array, Mask, Rows, orientation
 from fregre.numerics.linalg.blocks import multiply, row_blocks
@@ -104,3 +105,14 @@ def factor_of_groups(layout: Layout, data: Data) -> str | None:
             if np.mean(np.bincount(pairs[0])[levels] == 1) > 0.5:
                 return factor.name
     return None
+
+
+def with_replicates(call: Call) -> Call:
+    """The call with its replicates as groups, if it has any that no factor stands for."""
+    codes = find_replicates(call.data, call.samples.given_ids)
+    if codes is None:
+        return call
+    samples = call.samples.with_data(groups=codes)
+    if factor_of_groups(call.layout, samples.data):
+        return call
+    return replace(call, samples=samples, found_groups=True)

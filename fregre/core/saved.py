@@ -33,6 +33,7 @@ FIT_LAYOUT = "(layout)"
 
 KINDS: dict[type, str] = {}
 _KEYS: dict[type, dict[str, str]] = {}
+_SCALARS = (float, int, bool, str)
 _NUMBER_TYPES: dict[Any, str] = {Array: "f", Rows: "iu", Mask: "b"}
 
 
@@ -58,7 +59,7 @@ def to_state(value: Any, name: str = "setting") -> Any:
         return [to_state(each, name) for each in value]
     if isinstance(value, Mapping):
         return {key: to_state(each, key) for key, each in value.items()}
-    cls = type(value)
+    cls: Any = type(value)
     kind = {_kind_key(cls): KINDS[cls]} if cls in KINDS else {}
     if hasattr(value, "state"):
         return kind | value.state()
@@ -70,10 +71,11 @@ def to_state(value: Any, name: str = "setting") -> Any:
     if not is_dataclass(value):
         return np.asarray(value) if np.ndim(value) else value
     state: State = kind
-    for field, key, _, _ in _declared(cls):
+    for field, key, hint, _ in _declared(cls):
         if key != FIT_LAYOUT:
             part = to_state(getattr(value, field), field)
-            state |= part if key == INLINE else {key: part}
+            part = hint(part) if hint in _SCALARS else part
+            state = part | state if key == INLINE else state | {key: part}
     return state
 
 
@@ -100,7 +102,7 @@ def _read(hint: Any, state: Any, layout: Layout | None, lengths: dict[str, int])
         return origin(_read(parts[0], each, layout, dict(lengths)) for each in state)
     if origin in (dict, Mapping):
         return dict(state)
-    if hint in (float, int, bool, str):
+    if hint in _SCALARS:
         return hint(state)
     if hint in _READERS:
         return _READERS[hint](state)

@@ -65,6 +65,10 @@ def response_strata(data: Data) -> Array:
         return data.y[None]
     # Unlike a curve's mean, its distance from the mean curve still tells curves apart after SNV.
     distances = [_distances_from_mean(curves) for curves in data.curves[:1]]
+    if (groups := data.groups) is not None:
+        # Groups often tie on their mean ranks, but hardly ever on their mean distances.
+        sizes = np.bincount(groups)
+        distances = [(np.bincount(groups, each) / sizes)[groups].round(9) for each in distances]
     return np.array([*data.scalars.T, *distances, data.y])
 
 

@@ -1,24 +1,15 @@
-"""Choosing the number of components by cross-validation."""
+"""Choosing any setting of a learner by cross-validation."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from fregre.core.identifiability import most_components, too_many_components
-from fregre.core.learner import Candidates, ErrorCurve, Learned, Learner, Wrapper
-from fregre.core.reduction import DIRECTIONS, Coordinates, reduce_curves, refuse_outsized
-from fregre.core.refits import successes
+from fregre.core.learner import FOLDS, Candidates, ErrorCurve, FoldPath, Learned, Learner, Wrapper
+from fregre.core.refits import count_failed, in_folds, require_refittable
 from fregre.core.splits import balanced_folds, splits
-from fregre.design.columns import Columns
 from fregre.design.data import Data
-from fregre.design.finite import require_finite
-from fregre.design.layout import Layout
-from fregre.errors import RankError
-from fregre.methods.linear.plain_path import is_plain_regression, plain_path
-from fregre.methods.linear.search_limit import most_useful
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import Loss
 from fregre.numerics.scales import EXACT_FLOORS, GROSS_MADS, mad_about_zero, median, rounding_floor
@@ -26,161 +17,101 @@ from fregre.numerics.ties import untied
 
 # The share of the largest losses that a trimmed mean leaves out.
 TRIMMED_SHARE = 0.2
-# Models whose trimmed error is within this factor of the best decide which errors are gross.
+# Models whose trimmed error is within this factor of the best decide which rows are outliers.
 _NEARLY_BEST = 1.5
-_LINEAR_MADS = 6.0
+# Beyond this many MADs a squared error grows only linearly, so one extrapolation cannot decide.
+LARGEST_SQUARED_MADS = 6.0
 
-# Every search goes as far as the first if the data allow, and none beyond the second.
-_FEWEST, _MOST = 20, 200
-# Beyond this size, robust fits are tried at steps of a twentieth.
-_EVERY_SIZE = 40
-# Many curves are reduced to this many coordinates more than the largest candidate has.
-_SPARE_COORDINATES = 30
+
+class Search:
+    """One search: its folds, the rows that it scores, and how it runs a round."""
+
+    def __init__(self, tuned: "Tuned", data: Data) -> None:
+        self.tuned, self.data = tuned, data
+        self.regular = self.prepare()
+        self.folds = balanced_folds(data, tuned.nfold, tuned.seed)
+
+    def prepare(self) -> Mask:
+        """Check the data, and return the rows that are to be scored."""
+        require_refittable(self.tuned.layout, self.data)
+        return self.tuned.inner.regular_rows(self.data)
+
+    def run(self, learner: Learner, candidates: Candidates) -> tuple[Learner, ErrorCurve]:
+        """The learner with the best candidate, and the errors of all."""
+        paths = learner.path(candidates, self.data, splits(self.folds))
+        curve = self.score(candidates.values, self.gather(paths, candidates)[0])
+        return candidates.apply(learner, curve.best), curve
+
+    def gather(
+        self, paths: Iterable[FoldPath | Exception], candidates: Candidates
+    ) -> tuple[Array, list[FoldPath]]:
+        """The (L, n) out-of-fold predictions, and the paths of the folds that succeeded."""
+        found = []
+
+        def predictions() -> Iterator[Array | Exception]:
+            for path in paths:
+                if isinstance(path, Exception):
+                    yield path
+                else:
+                    found.append(path)
+                    yield path.predictions.T
+
+        count, progress = len(candidates.values), self.tuned.progress
+        return in_folds(predictions(), self.folds, count, progress=progress).T, found
+
+    def score(self, values: Array, predictions: Array) -> ErrorCurve:
+        """The error of each candidate, and the best one."""
+        data, tuned = self.data, self.tuned
+        predicted = ~np.isnan(predictions[0])
+        scored = predicted & self.regular if self.regular[predicted].any() else predicted
+        loss, floor = tuned.loss, EXACT_FLOORS * rounding_floor(data.y)
+        misses = (data.y - predictions)[:, scored]
+        if data.weights is not None:
+            misses *= (data.weights[scored] / data.weights[scored].mean()) ** loss.weight_power
+        if tuned.is_robust:
+            errors = _robust_errors(misses, untied(data.y[scored]), loss, floor, tuned.is_screened)
+        else:
+            errors = loss.prediction_loss(misses).mean(axis=1)
+        # Errors that differ by rounding alone are a tie, which the simpler model wins.
+        rounding = loss.prediction_loss(np.array([floor]))
+        best = np.argmax(errors <= errors.min() * (1 + 1e-8) + rounding[0])
+        failed = count_failed(predictions[0], self.folds)
+        return ErrorCurve(
+            values, errors, values[best].item(), predictions, predictions[best], self.folds, failed
+        )
 
 
 @dataclass(frozen=True)
 class Tuned(Wrapper):
-    """The inner learner, with every ``ncomp="cv"`` settled by cross-validation."""
+    """The inner learner, with each of its open settings chosen by cross-validation."""
 
-    k_range: tuple[int, int] | None = None  # None searches as far as a component can help
-    nfold: int = 10
+    search: type[Search] = Search
+    k_range: tuple[int, int] | None = None  # the least and greatest number of components to try
+    nfold: int = FOLDS
     seed: int | None = None
     progress: bool = False
 
     def fit(self, data: Data, kept: Rows | None = None) -> Learned:
-        """Of several rounds, the curve of the first is reported."""
+        """After several rounds, the curve of the first is the one that is reported."""
         rounds = self.inner.candidates(data)
         if not rounds:
             return self.inner.fit(data, kept)
         with one_thread:
-            search = _Search(self, data, rounds[0].at(self.layout, 1))
-            layout, curves = rounds[0].at(self.layout, 1), []
+            search, learner, curves = self.search(self, data), self.inner, []
             for candidates in rounds:
-                curve, ranks = search.run(layout, candidates)
-                chosen = {j: min(curve.optimal_k, int(ranks[j])) for j in candidates.positions}
-                layout = layout.with_ncomp(chosen)
+                learner, curve = search.run(learner, candidates)
                 curves.append(curve)
-        held_out = curves[-1].chosen_predictions if len(curves) > 1 else None
-        learned = self.inner.with_layout(layout).fit(data, kept)
-        return replace(learned, cv=replace(curves[0], held_out=held_out))
+        chosen = {c.setting: e.best for c, e in zip(rounds, curves, strict=True) if not c.positions}
+        reported = replace(curves[0], held_out=curves[-1].held_out)
+        return replace(learner.fit(data, kept), cv=reported, chosen=chosen)
 
 
-class _Search:
-    """What all rounds share: the folds, the curves' coordinates and the rows that are scored."""
-
-    def __init__(self, tuned: Tuned, data: Data, smallest: Layout) -> None:
-        self.tuned, self.data = tuned, data
-        self.lowest, self.most = tuned.k_range or (1, _MOST)
-        self.coordinates: list[Coordinates] = []
-        pairs = list(zip(smallest.functionals, data.curves, strict=True))
-        if any(isinstance(each.basis, Fpc) for each, _ in pairs):
-            width = self._width(smallest, self.most) if tuned.k_range else _MOST
-            width = max(width, self._width(smallest, 1))
-            self.coordinates = [Coordinates.learn(*pair, width) for pair in pairs]
-        else:
-            require_finite(smallest, data)
-        for each in () if tuned.is_screened else self.coordinates:
-            refuse_outsized(each.sizes)
-        self.folds = balanced_folds(data, tuned.nfold, tuned.seed)
-        self.sound = np.ones(len(data), dtype=bool)
-        if tuned.is_screened:
-            learner, reduced = self._reduced(tuned.layout, DIRECTIONS)
-            self.sound = learner.sound_rows(reduced)
-
-    def _width(self, layout: Layout, highest: int) -> int:
-        width = max(highest, *layout.ncomps) + _SPARE_COORDINATES
-        return max(width, DIRECTIONS) if self.tuned.is_screened else width
-
-    def _reduced(self, layout: Layout, width: int) -> tuple[Learner, Data]:
-        data = self.data
-        if self.coordinates:
-            layout, data = reduce_curves(layout, data, self.coordinates, width)
-        return self.tuned.inner.with_layout(layout), data
-
-    def run(self, layout: Layout, candidates: Candidates) -> tuple[ErrorCurve, Rows]:
-        """One round: its curve, and the rank of each input that the folds allow."""
-        tuned, positions = self.tuned, candidates.positions
-        room = int(self.sound.sum() - np.bincount(self.folds, self.sound).max()) - 1
-        most = most_components(
-            layout, positions, room, min(self.most, int(candidates.k_values[-1]))
-        )
-        if most < self.lowest:
-            raise _too_few_rows(Columns(candidates.at(layout, self.lowest)), self.data)
-        if tuned.loss.rejects_outliers and not tuned.k_range:
-            # Beyond half as many columns as rows, such a loss can fit any half exactly.
-            most = min(most, max(most_components(layout, positions, room // 2, most), _FEWEST))
-
-        if self.data.groups is not None and not tuned.k_range:
-            # Far beyond the number of samples, components only tell replicates apart.
-            samples = len(np.unique(self.data.groups + 1j * self.data.y))
-            most = min(most, max(3 * samples // 2, _FEWEST))
-
-        limit = most if tuned.k_range else min(_FEWEST, most)
-        if limit < most and all(isinstance(layout.functionals[j].basis, Fpc) for j in positions):
-            possible = replace(candidates, k_values=np.arange(1, most + 1))
-            useful = most_useful(
-                layout, possible, self.data, self.coordinates, self.sound, tuned.is_robust
-            )
-            limit = min(max(limit, useful + useful // 4 + 5), most)
-        while True:
-            tried = replace(candidates, k_values=self._sizes(limit))
-            learner, data = self._reduced(layout, self._width(layout, limit))
-            curve, ranks = self._error_curve(learner, tried, data)
-            if limit == most or curve.k_values[-1] < limit or curve.optimal_k <= 0.9 * limit:
-                return curve, ranks
-            limit = min(2 * limit, most)
-
-    def _sizes(self, highest: int) -> Rows:
-        if self.tuned.k_range or not self.tuned.is_robust:
-            return np.arange(self.lowest, highest + 1)
-        sizes = list(range(1, min(highest, _EVERY_SIZE) + 1))
-        while sizes[-1] < highest:
-            sizes.append(min(sizes[-1] + sizes[-1] // 20, highest))
-        return np.array(sizes)
-
-    def _error_curve(
-        self, learner: Learner, candidates: Candidates, data: Data
-    ) -> tuple[ErrorCurve, Rows]:
-        folds = self.folds
-        predictions = np.full((len(candidates.k_values), len(folds)), np.nan)
-        nfold, found = int(folds.max()) + 1, []
-        is_plain = self.coordinates and is_plain_regression(learner, data)
-        path_of = partial(plain_path, learner) if is_plain else learner.path
-        paths = path_of(candidates, data, splits(folds))
-        for fold, path in successes(paths, nfold, "folds", self.tuned.progress):
-            predictions[:, folds == fold] = path.predictions
-            found.append(path.ranks)
-
-        # A fold that kept few rows repeats its largest model, and does not end the search.
-        ranks = np.sort(found, axis=0)[len(found) // 2 if learner.is_screened else 0]
-        within_rank = candidates.k_values <= ranks[candidates.positions].max()
-        k_values, predictions = candidates.k_values[within_rank], predictions[within_rank]
-        predicted = ~np.isnan(predictions[0])
-        scored = predicted & self.sound if self.sound[predicted].any() else predicted
-        loss, floor = learner.loss, EXACT_FLOORS * rounding_floor(data.y)
-        misses = (data.y - predictions)[:, scored]
-        if data.weights is not None:
-            misses *= (data.weights[scored] / data.weights[scored].mean()) ** loss.weight_power
-        if learner.is_robust:
-            errors = _robust_errors(
-                misses, untied(data.y[scored]), loss, floor, learner.is_screened
-            )
-        else:
-            errors = loss.prediction_loss(misses).mean(axis=1)
-        # Errors that differ by rounding alone are a tie, which the smaller model wins.
-        rounding = loss.prediction_loss(np.array([floor]))
-        best = int(k_values[np.argmax(errors <= errors.min() * (1 + 1e-8) + rounding[0])])
-        return ErrorCurve(k_values, errors, best, predictions, folds, nfold - len(found)), ranks
-
-
-def _too_few_rows(columns: Columns, data: Data) -> RankError:
-    if len(data) <= len(columns):
-        return too_many_components(columns, data)
-    return RankError(
-        f"Cross-validation cannot try ncomp={max(columns.ncomps)}: a fold of these "
-        f"{len(data)} curves has too few rows or grid points for {len(columns)} "
-        "coefficients. Lower k_range, or give ncomp as a number."
-    )
+def errors_by_fold(curve: ErrorCurve, y: Array) -> tuple[Array, Array]:
+    """For each value, the mean and standard error of the folds' MSEs, as fdars reports them."""
+    squares = (curve.predictions - y) ** 2
+    errors = np.array([squares[:, test].mean(axis=1) for _, test in splits(curve.folds)])
+    errors = errors[~np.isnan(errors[:, 0])]
+    return errors.mean(axis=0), errors.std(axis=0, ddof=1) / np.sqrt(len(errors))
 
 
 def trimmed_mean(losses: Array) -> Array:
@@ -190,22 +121,23 @@ def trimmed_mean(losses: Array) -> Array:
 
 
 def _robust_errors(
-    misses: Array, judges: Mask, loss: Loss, floor: float, is_screened: bool
+    misses: Array, for_scale: Mask, loss: Loss, floor: float, is_screened: bool
 ) -> Array:
-    """The mean loss (L,) of (L, n) errors, without the rows that every good model misses grossly.
+    """The mean loss (L,) of (L, n) errors, without the rows that are outliers for every good model.
 
-    All models are judged by the same rows, and on clean data by nearly all of them. Beyond six
-    MADs a squared error grows only linearly, so that one extrapolation cannot decide.
+    All models are scored on the same rows, and on clean data on nearly all of them. `for_scale`
+    marks the rows from which the scale of the errors is estimated.
     """
-    sizes = np.abs(misses if loss.is_central else misses - median(misses[:, judges])[:, None])
-    mads = np.maximum(mad_about_zero(sizes[:, judges]), floor)[:, None]
+    sizes = np.abs(misses if loss.is_central else misses - median(misses[:, for_scale])[:, None])
+    mads = np.maximum(mad_about_zero(sizes[:, for_scale]), floor)[:, None]
     losses = loss.prediction_loss(misses)
     if loss.is_central:
-        losses *= 1 - np.maximum(1 - _LINEAR_MADS * mads / np.maximum(sizes, floor), 0) ** 2
+        losses *= 1 - np.maximum(1 - LARGEST_SQUARED_MADS * mads / np.maximum(sizes, floor), 0) ** 2
     if is_screened:
         return losses.mean(axis=1)
-    trimmed = trimmed_mean(sizes[:, judges] ** 2)
+    trimmed = trimmed_mean(sizes[:, for_scale] ** 2)
     are_good = trimmed <= _NEARLY_BEST * trimmed.min()
-    # Among many blanks a flat model looks good, so any far more precise one may vouch for a row.
-    vouches = are_good[:, None] | (GROSS_MADS**2 * mads < sizes[are_good].min(axis=0))
-    return losses[:, (vouches & (sizes <= GROSS_MADS * mads)).any(axis=0)].mean(axis=1)
+    # When most responses are zero, a constant model looks good. So a row also counts if a model
+    # fits it far more closely than all the good ones do.
+    decide = are_good[:, None] | (GROSS_MADS**2 * mads < sizes[are_good].min(axis=0))
+    return losses[:, (decide & (sizes <= GROSS_MADS * mads)).any(axis=0)].mean(axis=1)

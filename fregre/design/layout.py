@@ -78,6 +78,21 @@ class Layout:
         return [j for j, functional in enumerate(self.functionals) if functional.ncomp == "cv"]
 
     @property
+    def supervised_positions(self) -> list[int]:
+        """The functional inputs whose directions are chosen from y, as those of PLS are."""
+        return [j for j, functional in enumerate(self.functionals) if functional.basis.uses_y]
+
+    @property
+    def penalised_positions(self) -> list[int]:
+        """The functional inputs whose β(t) is smoothed by a penalty."""
+        return [j for j, functional in enumerate(self.functionals) if functional.basis.is_penalised]
+
+    @property
+    def is_principal(self) -> bool:
+        """Whether every functional input enters through its principal components."""
+        return all(functional.basis.is_principal for functional in self.functionals)
+
+    @property
     def ncomps(self) -> tuple[int, ...]:
         """Of each functional input, once none is open."""
         return tuple(int(functional.ncomp) for functional in self.functionals)

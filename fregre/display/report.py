@@ -119,3 +119,13 @@ class Printable(ABC):
 
     def _repr_html_(self) -> str:
         return self._report()._repr_html_()
+
+
+@dataclass(frozen=True, repr=False)
+class Printout(Printable):
+    """A result that is only there to be read."""
+
+    report: Report
+
+    def _report(self) -> Report:
+        return self.report

@@ -6,12 +6,12 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from fregre.core.training import Training
 from fregre.display.curve_plots import draw_bands
 from fregre.display.report import Section, Table
 from fregre.display.result import Result, RowLabels
 from fregre.numerics.arrays import Array
 from fregre.numerics.quadrature import grid_segments
-from fregre.results.trained import Trained
 
 InputNames: TypeAlias = Annotated[list[str], RowLabels("input")]
 
@@ -39,7 +39,7 @@ class GridImportance(GridExplanation):
         return [Table(frame.nlargest(5, frame.columns[0]), "Highest points:")]
 
 
-def grid_of(fit: Trained, position: int) -> tuple[Array, str]:
+def grid_of(fit: Training[Any], position: int) -> tuple[Array, str]:
     """The fields of a `GridExplanation` for one functional input."""
     functional = fit.layout.functionals[position]
     return functional.grid.copy(), functional.axis_names.get("xlab", "t")

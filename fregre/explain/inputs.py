@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fregre.arguments import whole_number
+from fregre.core.training import Training
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array
-from fregre.results.linear import TrainedLinear
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Input:
         return features[:, self.columns[: len(self.levels)]].argmax(axis=1).astype(float)
 
 
-def list_inputs(fit: TrainedLinear) -> list[Input]:
+def list_inputs(fit: Training[LinearModel]) -> list[Input]:
     """The scores of each functional term in turn, then the covariates."""
-    offsets, inputs = fit.columns.offsets, []
+    offsets, inputs = fit.model.columns.offsets, []
     for position, functional in enumerate(fit.layout.functionals):
         for number, feature in enumerate(range(*offsets[position : position + 2])):
             name = functional.basis.score_name(number)
@@ -49,23 +50,25 @@ def list_inputs(fit: TrainedLinear) -> list[Input]:
     return inputs
 
 
-def term_position(fit: TrainedLinear, term: str | None) -> int:
+def term_position(fit: Training[LinearModel], term: str | None) -> int:
     """The position of the functional input that `term` names. None names the first."""
-    return 0 if term is None else fit.effect(term).functional
+    return 0 if term is None else fit.model.effect(term).functional
 
 
-def score_shapes(fit: TrainedLinear, position: int) -> tuple[Array, Array]:
+def score_shapes(fit: Training[LinearModel], position: int) -> tuple[Array, Array]:
     """The loadings (m, K) of a functional input at unit norm, and their original norms (K,)."""
     projection = fit.model.projection(position)
     norms = np.sqrt(projection.quadrature @ projection.loadings**2)
     return projection.loadings / norms, norms
 
 
-def find_input(fit: TrainedLinear, argument: str, component: Any, term: str | None) -> Input:
+def find_input(
+    fit: Training[LinearModel], argument: str, component: Any, term: str | None
+) -> Input:
     """The input that a user means by a number from 1 or by a name."""
     inputs = list_inputs(fit)
     if not isinstance(component, str):
-        scores = inputs[fit.columns.scores_of(term_position(fit, term))]
+        scores = inputs[fit.model.columns.scores_of(term_position(fit, term))]
         try:
             return scores[whole_number(argument, component, 1, len(scores)) - 1]
         except ValueError as error:
@@ -73,7 +76,7 @@ def find_input(fit: TrainedLinear, argument: str, component: Any, term: str | No
             hint = f"{argument}=1 is {first}; a covariate goes by name."
             raise ValueError(f"{error} {hint}") from None
     wanted = "".join(component.split())
-    covariates = inputs[fit.columns.offsets[-1] :]
+    covariates = inputs[fit.model.columns.offsets[-1] :]
     for candidate in covariates:
         if "".join(candidate.name.split()) == wanted:
             return candidate

@@ -11,6 +11,7 @@ from fregre.api.regressions import fregre_lm
 from fregre.arguments import whole_number
 from fregre.core.refits import successes
 from fregre.core.splits import generator, resamples
+from fregre.core.training import Training
 from fregre.design.columns import Effect
 from fregre.design.layout import Ncomp
 from fregre.display.report import Section, Table
@@ -22,10 +23,10 @@ from fregre.explain.explanation import (
     grid_of,
 )
 from fregre.explain.view import View, view_of
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import r_squared
 from fregre.results.fit import Fit
-from fregre.results.linear import TrainedLinear
 
 _LEAST_CENTRAL = 5  # the number of curves that are listed and marked
 
@@ -141,13 +142,13 @@ def fregre_stability(
     elif not (y is None and ncomp is None and scalar_covariates is None):
         raise TypeError("A fit brings its own y, ncomp and covariates: pass the rest by keyword.")
     view = view_of(data)
-    fit, effect, scored = view.fit, view.fit.effect(term), view.scored_rows(None)[1]
+    fit, effect, scored = view.fit, view.fit.model.effect(term), view.scored_rows(None)[1]
     curves, metrics = [], []
     for refit, rows in _refits(view, None, n_boot, seed, progress):
         curves.append(refit.beta(effect))
         rows = rows[scored[rows]]
         errors = (fit.y - refit.predict(fit.call.data))[rows]
-        bias = 0 if fit.loss.is_central else errors.mean()
+        bias = 0 if fit.learner.loss.is_central else errors.mean()
         metrics.append(r_squared(fit.y[rows], errors - bias))
     betas = np.array(curves)
     coefficients = _in_components_of(fit, effect, betas)
@@ -205,12 +206,14 @@ def fregre_depth(
     0.25
     """
     view = view_of(model, data, scalar_covariates, response=True)
-    effect = view.fit.effect(term)
+    effect = view.fit.model.effect(term)
     betas = [refit.beta(effect) for refit, _ in _refits(view, y, n_boot, seed, progress)]
     refitted = _in_components_of(view.fit, effect, np.array(betas))
-    scores = view.features[:, view.fit.columns.scores_of(effect.functional)]
+    scores = view.features[:, view.fit.model.columns.scores_of(effect.functional)]
     depths = _depths(scores, scores)
-    beta_depth = float(_depths(view.fit.coefficients[effect.columns].reshape(1, -1), refitted)[0])
+    beta_depth = float(
+        _depths(view.fit.model.coefficients[effect.columns].reshape(1, -1), refitted)[0]
+    )
     return Depth(beta_depth, view.restore(depths), float(depths.mean()), len(betas), view.index)
 
 
@@ -231,7 +234,7 @@ def _refits(
         yield refit, next(rows for draw, rows in again if draw == number)
 
 
-def _in_components_of(fit: TrainedLinear, effect: Effect, betas: Array) -> Array:
+def _in_components_of(fit: Training[LinearModel], effect: Effect, betas: Array) -> Array:
     """(B, L·K) coefficients of (B, L, m) curves: ∫β φ_k dt, with the fit's own loadings φ_k."""
     projection = fit.model.projection(effect.functional)
     return (betas * projection.quadrature @ projection.loadings).reshape(len(betas), -1)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
+from fregre.core.training import Training
 from fregre.design.columns import products
 from fregre.design.data import Data
 from fregre.display.effect_plots import draw_swarm
@@ -22,13 +23,12 @@ from fregre.explain.explanation import (
 from fregre.explain.inputs import score_shapes, term_position
 from fregre.explain.polynomial import factored_terms
 from fregre.explain.view import View, learned_features, view_of
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, row_slices
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.linalg.blocks import require_in_memory
-from fregre.results.fit import unwrap
-from fregre.results.linear import TrainedLinear
-from fregre.results.trained import Trained
+from fregre.results.fit import training_of
 
 _BLOCK_ROWS = 512
 # A model that is not linear is explained on at most this many principal components.
@@ -129,7 +129,7 @@ def fregre_shap(
     return ShapValues(
         view.restore(_shapley_values(view, reference)),
         float(view.model.predict_features(reference).mean()),
-        reference[:, : view.fit.columns.offsets[-1]].mean(axis=0),
+        reference[:, : view.fit.model.columns.offsets[-1]].mean(axis=0),
         view.names,
         view.restore(shown.T),
         view.index,
@@ -172,11 +172,11 @@ def fregre_saliency(
     >>> fregre_saliency(fregre_huber(nir, nir.metadata["y_contam"])).saliency_map.shape
     (200, 100)
     """
-    fit = unwrap(model)
-    if isinstance(fit, TrainedLinear):
+    fit = training_of(model)
+    if isinstance(fit.model, LinearModel):
         view, position = view_of(model, data, scalar_covariates), term_position(fit, term)
         values = _shapley_values(view, _background(view, background))
-        given, values = view.given, values[:, fit.columns.scores_of(position)]
+        given, values = view.given, values[:, fit.model.columns.scores_of(position)]
         shapes = score_shapes(fit, position)[0]
     else:
         among_rows = one_of("background", background, ["data", "training"]) == "data"
@@ -220,7 +220,7 @@ def _shapley_values(view: View, background: Array) -> Array:
     return values.T
 
 
-def _principal_components(fit: Trained, position: int) -> Projection:
+def _principal_components(fit: Training[Any], position: int) -> Projection:
     """The principal components of the training curves that the model learned from."""
     functional, data = fit.layout.functionals[position], fit.samples.data
     if data.curves[position].shape[1] != len(functional.grid):
@@ -233,7 +233,7 @@ def _principal_components(fit: Trained, position: int) -> Projection:
 
 
 def _component_values(
-    fit: Trained, data: Data, position: int, components: Projection, among_rows: bool
+    fit: Training[Any], data: Data, position: int, components: Projection, among_rows: bool
 ) -> Array:
     """(n, K): the Shapley values of the principal component scores, for any model.
 

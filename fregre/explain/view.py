@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import whole_number
+from fregre.core.analysis import Analysis
+from fregre.core.training import Training, same_values
 from fregre.design.columns import Effect
 from fregre.design.data import Samples
 from fregre.explain.inputs import Input, list_inputs
+from fregre.methods.linear.fit import linear_analysis_of
 from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import clean_spread
-from fregre.results.fit import unwrap_linear
 from fregre.results.given import is_training_data, read_response
-from fregre.results.linear import TrainedLinear
-from fregre.results.trained import same_values
 
 # A residual beyond this many standard deviations of the clean residuals is an outlier.
 _OUTLIER_CUTOFF = 3.0
@@ -27,13 +27,17 @@ _OUTLIER_CUTOFF = 3.0
 class View:
     """A fit and the complete rows that it is explained on."""
 
-    fit: TrainedLinear
+    analysis: Analysis
     features: Array  # (n, F)
     given: Samples | None = None  # None when no data were passed
     is_training: bool = True  # whether these are the training rows, passed again or not
 
     def __len__(self) -> int:
         return len(self.features)
+
+    @property
+    def fit(self) -> Training[LinearModel]:
+        return self.analysis.training
 
     @property
     def model(self) -> LinearModel:
@@ -53,7 +57,7 @@ class View:
 
     def effect_names(self, effect: Effect) -> list[str]:
         """A name for each coefficient of a term's β curves."""
-        scores = self.names[self.fit.columns.scores_of(effect.functional)]
+        scores = self.names[self.fit.model.columns.scores_of(effect.functional)]
         return [f"{name}:{label}" if label else name for label in effect.labels for name in scores]
 
     @cached_property
@@ -63,7 +67,7 @@ class View:
     @property
     def error_sd(self) -> float:
         """``residual_se`` at the median prior weight, so that the weights' unit cannot matter."""
-        return max(self.fit.residual_se * self.fit.typical_variance**0.5, self.fit.floor)
+        return max(self.analysis.residual_se * self.fit.typical_variance**0.5, self.fit.floor)
 
     @property
     def complete(self) -> Mask | None:
@@ -120,9 +124,9 @@ class View:
         """
         response, rows = self.with_response(y)
         rows &= self.learned_rows
-        if self.fit.is_robust and rows.sum() > 2:
+        if self.fit.learner.is_robust and rows.sum() > 2:
             residuals = response - self.predictions
-            fitted = len(self.fit.columns) if self.is_training else 0
+            fitted = len(self.fit.model.columns) if self.is_training else 0
             centre, spread, _ = clean_spread(residuals[rows], fitted, self.fit.floor)
             rows &= np.abs(residuals - centre) <= max(_OUTLIER_CUTOFF * spread, self.fit.floor)
         if rows.sum() < 2 or np.ptp(response[rows]) <= self.fit.floor:
@@ -137,22 +141,23 @@ def view_of(
     model: Any, data: Any = None, scalar_covariates: Any = None, *, response: bool = False
 ) -> View:
     """Read `data` as `predict` would. With `response`, a formula's data may supply y."""
-    fit = unwrap_linear(model)
+    analysis = linear_analysis_of(model)
+    fit = analysis.training
     lacks_covariates = scalar_covariates is None and fit.formula is None and fit.layout.covariates
     if data is not None and lacks_covariates and is_training_data(fit, data):
         # R's explainers take no covariates. For the training curves, the fit knows them.
-        scalar_covariates = fit.scalar_covariates
+        scalar_covariates = fit.call.data.scalars
     given = fit.read(data, scalar_covariates, "data", response=response)
     if given is None:
-        return View(fit, fit.features)
+        return View(analysis, fit.features)
     if not len(given.data):
         raise ValueError("data has no complete row to explain.")
-    features = fit.features_of(given.data)
+    features = fit.model.features_of(given.data)
     if same_values(features, fit.features):
-        return View(fit, fit.features, given)
-    return View(fit, features, given, is_training=False)
+        return View(analysis, fit.features, given)
+    return View(analysis, features, given, is_training=False)
 
 
-def learned_features(fit: TrainedLinear) -> Array:
+def learned_features(fit: Training[LinearModel]) -> Array:
     """The features of the training rows that the fit learned from."""
     return fit.features[np.logical_not(fit.set_aside)] if fit.set_aside.any() else fit.features

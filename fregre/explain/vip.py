@@ -1,18 +1,18 @@
 """Variable importance in the projection, of a PLS term."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from fregre.core.training import Training
 from fregre.display.result import Column
 from fregre.explain.explanation import GridImportance, grid_of, shares
 from fregre.explain.inputs import term_position
-from fregre.methods.linear.pls import pls_positions
+from fregre.methods.linear.fit import linear_analysis_of
+from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array
 from fregre.numerics.bases.pls import PlsProjection
 from fregre.numerics.linalg.orthonormal import orthonormalise
-from fregre.results.fit import unwrap_linear
-from fregre.results.linear import TrainedLinear
 
 
 class Vip(GridImportance):
@@ -58,24 +58,26 @@ def fregre_vip(model: Any, *, term: str | None = None) -> Vip:
     >>> round(fregre_vip(fit).to_frame()["vip"].idxmax())
     931
     """
-    fit = unwrap_linear(model)
-    position = [*pls_positions(fit.layout), 0][0] if term is None else term_position(fit, term)
-    projection = fit.model.projection(position)
-    if not isinstance(projection, PlsProjection):
+    fit = linear_analysis_of(model).training
+    position = (
+        [*fit.layout.supervised_positions, 0][0] if term is None else term_position(fit, term)
+    )
+    if position not in fit.layout.supervised_positions:
         raise ValueError(
             'VIP is of PLS components, and this term has none. Fit with fregre_pls or basis="pls", '
             "or use fregre_pointwise, which takes any basis."
         )
+    projection = cast(PlsProjection, fit.model.projection(position))
     explained = shares(_sums_of_squares(fit, position))
     squares = projection.loading_weights**2 @ explained * projection.quadrature.sum()
     return Vip(*grid_of(fit, position), np.sqrt(squares), explained)
 
 
-def _sums_of_squares(fit: TrainedLinear, position: int) -> Array:
+def _sums_of_squares(fit: Training[LinearModel], position: int) -> Array:
     """(K,): what each component adds to the other terms and the components before it."""
-    needed = fit.columns.components_needed[:, position]
+    needed = fit.model.columns.components_needed[:, position]
     order = np.argsort(needed, kind="stable")
-    root = np.sqrt(fit.unit_weights) / fit.error_scales(None)
+    root = np.sqrt(fit.robust_weights) / fit.error_scales
     factored = orthonormalise((fit.model.design.expand(fit.features).T[order] * root).T)
     added = ((fit.fitted_values * root) @ factored.q) ** 2
     return np.bincount(needed[order][factored.columns], added, needed.max() + 1)[1:]

@@ -10,10 +10,10 @@ from fregre.core.refits import successes
 from fregre.core.splits import generator, resamples
 from fregre.display.report import Facts, Note, Report
 from fregre.display.result import Result
+from fregre.methods.linear.bands import BetaAxis, band_note, percent
+from fregre.methods.linear.fit import linear_analysis_of
 from fregre.numerics.arrays import Array
 from fregre.numerics.tails import t_critical
-from fregre.results.bands import BetaAxis, band_note, percent
-from fregre.results.fit import unwrap_linear
 from fregre.results.given import regrouped
 
 _FEWEST_DRAWS = 3
@@ -147,17 +147,19 @@ def fregre_bootstrap_ci(
     >>> bands.sim_lower.shape, bands.n_boot_success
     ((100,), 50)
     """
-    fit = unwrap_linear(model)
+    fit = linear_analysis_of(model)
     n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_DRAWS), fraction("alpha", alpha)
-    effect = fit.effect(term)
+    effect = fit.model.effect(term)
     if groups is not None:
-        fit = type(fit)(regrouped(fit.call, groups), fit.recipe, fit.procedure, fit.learned)
+        fit = fit.of(fit.training.with_call(regrouped(fit.training.call, groups)))
     rng = generator(seed)
-    refits = fit.refit_many(resamples(fit.call.data, n_boot, rng), fit.fitted_values)
+    refits = fit.training.refit_many(
+        resamples(fit.training.call.data, n_boot, rng), fit.training.fitted_values
+    )
     fitted = successes(refits, n_boot, "bootstrap replicates", progress, _FEWEST_DRAWS)
     betas = np.array([refit.beta(effect) for _, refit in fitted])  # type: ignore[attr-defined]
 
-    center, axis = fit.model.beta(effect), BetaAxis.of(fit, effect)
+    center, axis = fit.model.beta(effect), BetaAxis.of(fit.training.layout, effect)
     lower, upper = np.quantile(betas, [alpha / 2, 1 - alpha / 2], 0, method=_QUANTILES)
     departures, spread = betas - center, betas.std(axis=0, ddof=1)
     if not conditional:
@@ -171,13 +173,15 @@ def fregre_bootstrap_ci(
         draws = posterior.draw(axis.grid, len(betas), rng)
         departures += (center - draws) * (truncation / np.where(whole > 0, whole, 1))
         spread = np.hypot(spread, truncation)
-    df = max((fit.n_groups - fit.edf) / _ROWS_PER_DF, _LEAST_DF)
+    df = max((fit.training.n_groups - fit.estimate.edf) / _ROWS_PER_DF, _LEAST_DF)
     margin = _simultaneous_margin(departures, spread, alpha, df)
     # The simultaneous band must contain the pointwise one, which may be skewed to one side.
     sim_lower, sim_upper = np.minimum(center - margin, lower), np.maximum(center + margin, upper)
     curves = np.stack([axis.squeeze(c) for c in (center, lower, upper, sim_lower, sim_upper)])
-    note = band_note(fit, effect, conditional)
-    return BootstrapBands(*curves, n_boot, len(betas), alpha, f"fregre_{fit.method}", axis, note)  # type: ignore[call-arg]
+    note = band_note(fit.training.layout, effect, conditional)
+    return BootstrapBands(
+        *curves, n_boot, len(betas), alpha, f"fregre_{fit.training.method}", axis, note
+    )  # type: ignore[call-arg]
 
 
 def _simultaneous_margin(departures: Array, spread: Array, alpha: float, df: float) -> Array:

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from fregre.api.calls import read_call
-from fregre.api.methods import Method, make_method
-from fregre.api.neighbours import neighbours_method
 from fregre.arguments import fraction, whole_number
 from fregre.core.splits import assign_folds, calibration_rows, generator, sampling_units
 from fregre.design.data import Call, Samples
@@ -16,6 +14,8 @@ from fregre.inference.conformal_limits import (
     ConformalIntervals,
     refitted_intervals,
 )
+from fregre.methods.method import Method
+from fregre.methods.registry import make_method
 from fregre.numerics.arrays import rows_by_label
 from fregre.results.given import weighted_only
 
@@ -95,7 +95,7 @@ def conformal_fregre_lm(
     inputs = fdataobj, y, scalar_train, ncomp, data, groups, weights
     call, new = _read(fitting, inputs, newdata, scalar_test)
     held_out = calibration_rows(call.data, share, generator(seed))
-    learner = fitting.learner(call)
+    learner = fitting.procedure(call)
     return refitted_intervals(call, learner, [held_out], new, alpha, "split conformal", progress)
 
 
@@ -156,7 +156,7 @@ def cv_conformal_regression(
     n_folds = whole_number("n_folds", n_folds, 2, max(len(call.data), 2))
     units = sampling_units(call.data)
     folds = rows_by_label(assign_folds(len(units), n_folds, generator(seed), groups=units))
-    return refitted_intervals(call, fitting.learner(call), folds, new, alpha, "CV+", progress)
+    return refitted_intervals(call, fitting.procedure(call), folds, new, alpha, "CV+", progress)
 
 
 def jackknife_plus(
@@ -209,7 +209,7 @@ def jackknife_plus(
     inputs = fdataobj, y, scalar_train, ncomp, data, groups, weights
     call, new = _read(fitting, inputs, newdata, scalar_test)
     labels = np.arange(len(call.data)) if call.data.groups is None else call.data.groups
-    learner, folds = fitting.learner(call), rows_by_label(labels)
+    learner, folds = fitting.procedure(call), rows_by_label(labels)
     return refitted_intervals(call, learner, folds, new, alpha, "jackknife+", progress)
 
 
@@ -218,7 +218,7 @@ def conformal_method(
 ) -> Method:
     """The method of a conformal call. A bandwidth of 0 is chosen from the rows, as in R."""
     if getattr(method, "__name__", method) in ("fregre.np", "fregre_np", "np"):
-        return neighbours_method(**{"h": h_func or None, "h_scalar": h_scalar or None} | options)
+        return make_method("np", **{"h": h_func or None, "h_scalar": h_scalar or None} | options)
     if h_func or h_scalar:
         raise ValueError(
             f"h_func={h_func!r} and h_scalar={h_scalar!r} are bandwidths of kernel regression. "

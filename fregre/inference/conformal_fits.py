@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.api.calls import with_replicates
 from fregre.arguments import fraction
+from fregre.core.replicates import with_replicates
 from fregre.core.splits import calibration_rows, generator
+from fregre.core.training import SAME_DATA, Training
 from fregre.design.data import Call, Samples
 from fregre.design.finite import require_finite
 from fregre.errors import CalibrationWarning, warn
@@ -21,7 +22,7 @@ from fregre.inference.conformal_limits import (
     refitted_intervals,
 )
 from fregre.numerics.arrays import Array, Rows
-from fregre.results.fit import unwrap
+from fregre.results.fit import training_of
 from fregre.results.given import (
     is_training_data,
     labelled_rows,
@@ -29,7 +30,6 @@ from fregre.results.given import (
     regrouped,
     weighted_only,
 )
-from fregre.results.trained import SAME_DATA, Trained
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
 _REPEATED_SHARE = 1 / 3
@@ -83,7 +83,7 @@ def fregre_conformal(
     >>> len(fregre_conformal(fit, test_data=nir[160:]).calibration_scores)
     32
     """
-    fit = unwrap(model)
+    fit = training_of(model)
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     new = read_new(fit.call, "test_data", test_data, scalar_test)
     names = ("train_data", "train_y", "scalar_train")
@@ -102,12 +102,12 @@ def fregre_conformal(
         )
     learner = fit.procedure
     if method is not None:
-        learner = conformal_method(method, options).learner(replace(call, layout=learner.layout))
+        learner = conformal_method(method, options).procedure(replace(call, layout=learner.layout))
     held_out = calibration_rows(call.data, share, generator(seed))
     return refitted_intervals(call, learner, [held_out], new, alpha, "split conformal", progress)
 
 
-def _grouped_like(fit: Trained, call: Call, data: Any, covariates: Any) -> Call:
+def _grouped_like(fit: Training[Any], call: Call, data: Any, covariates: Any) -> Call:
     """Give the rows that the user passed their groups and weights, by the same rule as the fit."""
     if len(call.data) == fit.nobs and is_training_data(fit, data, covariates):
         samples = call.samples.with_data(groups=fit.groups, weights=fit.prior_weights)
@@ -168,7 +168,7 @@ def conformal_generic_regression(
     >>> len(result.calibration_scores)
     60
     """
-    fit = unwrap(model)
+    fit = training_of(model)
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     new = read_new(fit.call, "newdata", newdata, scalar_test)
     rows = labelled_rows(fit, fdataobj, y, scalar_train, ("fdataobj", "y", "scalar_train"))
@@ -182,7 +182,7 @@ def conformal_generic_regression(
         held_out = _chosen_rows(calibration_indices, rows)
 
     scored = rows.data.take(held_out)
-    keys = _keys(fit, fit.features_of(scored), scored.y)
+    keys = _keys(fit, fit.model.features_of(scored), scored.y)
     training_keys = _keys(fit, fit.features, fit.y)
     seen, scorer = np.count_nonzero(np.isin(keys, training_keys)), fit.model
     if drawn and seen:
@@ -200,7 +200,7 @@ def conformal_generic_regression(
     return conformal_intervals([fold], rows, new, alpha, "conformal", fit.response)
 
 
-def _keys(fit: Trained, features: Array, y: Array) -> Any:
+def _keys(fit: Training[Any], features: Array, y: Array) -> Any:
     """A complex number that identifies each sample by its response and its first score."""
     return y + 1j * np.round(features[:, 0] / (SAME_DATA * np.ptp(fit.features[:, 0])))
 

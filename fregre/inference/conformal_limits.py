@@ -19,9 +19,9 @@ from fregre.design.layout import Layout
 from fregre.display.progress import with_progress
 from fregre.errors import CalibrationWarning, warn
 from fregre.inference.prediction import Intervals
+from fregre.methods.linear.bands import percent
 from fregre.numerics.arrays import Array, Rows, row_slices
 from fregre.numerics.linalg.threads import one_thread
-from fregre.results.bands import percent
 
 # New rows are taken in blocks whose candidate limits fit in about this many numbers.
 _BLOCK_NUMBERS = 1_000_000

@@ -12,11 +12,11 @@ from fregre.display.report import Facts, Note, Report, Section, Table
 from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.sample_plots import draw_samples
 from fregre.inference.deletion import Deletion, deletion_of
+from fregre.methods.linear.analysis import LinearAnalysis
+from fregre.methods.linear.fit import linear_analysis_of
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import r_squared
-from fregre.results.fit import unwrap_linear
 from fregre.results.given import require_training_data, require_training_response
-from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import RESIDUAL_CUTOFF
 
 _ROWS_SHOWN = 5
@@ -161,11 +161,13 @@ def _count(flags: Any) -> str:
     return f"{np.count_nonzero(flags)} of {len(flags)} rows"
 
 
-def _deletion(model: Any, data: Any) -> tuple[TrainedLinear, Deletion, tuple[pd.Index, int]]:
-    fit = unwrap_linear(model)
-    require_training_data(fit, data, "data", "To screen new samples, use fit.outliers(newdata).")
+def _deletion(model: Any, data: Any) -> tuple[LinearAnalysis, Deletion, tuple[pd.Index, int]]:
+    fit = linear_analysis_of(model)
+    require_training_data(
+        fit.training, data, "data", "To screen new samples, use fit.outliers(newdata)."
+    )
     deletion = deletion_of(fit)
-    return fit, deletion, (fit.ids, int(deletion.alone.sum()))
+    return fit, deletion, (fit.training.ids, int(deletion.alone.sum()))
 
 
 def fregre_influence(model: Any, data: Any = None) -> Influence:
@@ -195,8 +197,8 @@ def fregre_influence(model: Any, data: Any = None) -> Influence:
     16.0
     """
     fit, deletion, rows = _deletion(model, data)
-    leverage = fit.label(deletion.leverage, "leverage")
-    distance = fit.label(deletion.cooks_distance, "cooks_distance")
+    leverage = fit.training.label(deletion.leverage, "leverage")
+    distance = fit.training.label(deletion.cooks_distance, "cooks_distance")
     return Influence(*rows, leverage, distance, deletion.p, deletion.sigma**2)
 
 
@@ -225,16 +227,23 @@ def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
     30
     """
     fit, deletion, rows = _deletion(model, data)
-    labels, dfbetas = [*compress(fit.columns.names, fit.shown_columns)], deletion.dfbetas
+    labels, dfbetas = (
+        [*compress(fit.model.columns.names, fit.model.is_unpenalised)],
+        deletion.dfbetas,
+    )
     return Dfbetas(
         *rows,
-        dfbetas=dfbetas if fit.index is None else pd.DataFrame(dfbetas, fit.index, labels),
+        dfbetas=dfbetas
+        if fit.training.index is None
+        else pd.DataFrame(dfbetas, fit.training.index, labels),
         labels=labels,
-        dffits=fit.label(deletion.dffits, "dffits"),
-        studentized_residuals=fit.label(deletion.studentized_residuals, "studentized_residuals"),
+        dffits=fit.training.label(deletion.dffits, "dffits"),
+        studentized_residuals=fit.training.label(
+            deletion.studentized_residuals, "studentized_residuals"
+        ),
         p=deletion.p,
-        dfbetas_cutoff=2 / math.sqrt(fit.nobs),
-        dffits_cutoff=2 * math.sqrt(deletion.p / fit.nobs),
+        dfbetas_cutoff=2 / math.sqrt(fit.training.nobs),
+        dffits_cutoff=2 * math.sqrt(deletion.p / fit.training.nobs),
     )
 
 
@@ -263,17 +272,17 @@ def fregre_loo(model: Any, data: Any = None, y: Any = None) -> LeaveOneOut:
     0.92
     """
     fit, deletion, rows = _deletion(model, data)
-    require_training_response(fit, y)
-    counted = slice(None) if fit.prior_weights is None else fit.prior_weights > 0
-    observed, residuals = fit.y[counted], (every := deletion.loo_residuals)[counted]
+    require_training_response(fit.training, y)
+    counted = slice(None) if fit.training.prior_weights is None else fit.training.prior_weights > 0
+    observed, residuals = fit.training.y[counted], (every := deletion.loo_residuals)[counted]
     return LeaveOneOut(
         *rows,
-        loo_residuals=fit.label(every, "loo_residuals"),
-        leverage=fit.label(deletion.leverage, "leverage"),
+        loo_residuals=fit.training.label(every, "loo_residuals"),
+        leverage=fit.training.label(deletion.leverage, "leverage"),
         press=float(residuals @ residuals),
         tss=float(np.sum((observed - observed.mean()) ** 2)),
         loo_r_squared=r_squared(observed, residuals),
-        _y=fit.y,
-        _response=fit.response,
+        _y=fit.training.y,
+        _response=fit.training.response,
         _outlying=np.abs(deletion.studentized_residuals) > RESIDUAL_CUTOFF,
     )

@@ -11,8 +11,8 @@ from fregre.design.numbers import as_numbers
 from fregre.display.report import Facts, Report, Table
 from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.sample_plots import draw_intervals
-from fregre.results.bands import percent
-from fregre.results.fit import unwrap_linear
+from fregre.methods.linear.bands import percent
+from fregre.methods.linear.fit import linear_analysis_of
 from fregre.results.given import require_training_data
 
 _ROWS_SHOWN = 10
@@ -103,21 +103,21 @@ def fregre_prediction_interval(
     >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 2)
     1.97
     """
-    fit, confidence = unwrap_linear(model), fraction("confidence", confidence)
-    require_training_data(fit, train_data, "train_data", "Pass new samples as new_data=.")
-    new = fit.read(new_data, scalar_covariates, "new_data")
-    forecast = fit.forecast(None if new is None else new.data)
-    predictions, lower, upper = fit.limits(forecast, "prediction", confidence).T
-    rows = fit if new is None else new
+    fit, confidence = linear_analysis_of(model), fraction("confidence", confidence)
+    require_training_data(fit.training, train_data, "train_data", "Pass new samples as new_data=.")
+    new = model._read(new_data, scalar_covariates, name="new_data")
+    forecast = fit.forecast() if new is None else fit.calibration().forecast(new.data)
+    predictions, lower, upper = fit.uncertainty.limits(forecast, "prediction", confidence).T
+    rows = fit.training if new is None else new
     return PredictionIntervals(
         predictions=rows.label(predictions, "predictions"),
         lower=rows.label(lower, "lower"),
         upper=rows.label(upper, "upper"),
         prediction_se=rows.label(forecast.prediction_se, "prediction_se"),
         confidence_level=confidence,
-        t_critical=fit.critical("prediction", confidence),
+        t_critical=fit.uncertainty.critical("prediction", confidence),
         residual_se=fit.residual_se,
         _ids=rows.ids,
         _heading=f"{percent(1 - confidence)} prediction intervals",
-        _response=fit.response,
+        _response=fit.training.response,
     )

@@ -8,13 +8,13 @@ import pandas as pd
 from fregre.arguments import fraction
 from fregre.display.report import Note, Report, Table
 from fregre.display.result import Column, Result
+from fregre.methods.linear.analysis import LinearAnalysis
+from fregre.methods.linear.bands import BetaAxis, band_note, held_fixed, percent, pointwise_band
+from fregre.methods.linear.fit import linear_analysis_of
 from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.quadrature import grid_segments
 from fregre.numerics.scales import EXACT_FLOORS
-from fregre.results.bands import BetaAxis, band_note, held_fixed, percent, pointwise_band
-from fregre.results.fit import unwrap_linear
-from fregre.results.linear import TrainedLinear
 
 
 class SignificantRegions(Result):
@@ -94,10 +94,10 @@ def fregre_significant_regions(
     >>> list(regions.to_frame())
     ['start_idx', 'end_idx', 'start', 'end', 'direction']
     """
-    fit, alpha = unwrap_linear(model), fraction("alpha", alpha)
-    effect = fit.effect(term)
-    axis = BetaAxis.of(fit, effect)
-    beta = (_without_rounding(fit) if fit.is_exact else fit.model).beta(effect)
+    fit, alpha = linear_analysis_of(model), fraction("alpha", alpha)
+    effect = fit.model.effect(term)
+    axis = BetaAxis.of(fit.training.layout, effect)
+    beta = (_without_rounding(fit) if fit.estimate.is_exact else fit.model).beta(effect)
     margin = pointwise_band(fit, effect, 1 - alpha, conditional).margin
     rounding = 1e-10 * np.abs(beta).max(axis=1, keepdims=True)
     signs = np.sign(beta) * (np.abs(beta) > margin + rounding)
@@ -107,16 +107,24 @@ def fregre_significant_regions(
     end_idx = np.nonzero(signs * ~np.pad(continues, [(0, 0), (0, 1)]))[1]
     direction = np.where(signs[curve, start_idx] > 0, "positive", "negative")
     band = (beta, beta - margin, beta + margin)
-    note = band_note(fit, effect, conditional and held_fixed(fit, effect) is not None)
+    note = band_note(
+        fit.training.layout,
+        effect,
+        conditional and held_fixed(fit.training.layout, effect) is not None,
+    )
     regions = start_idx, end_idx, axis.grid[start_idx], axis.grid[end_idx], direction
     return SignificantRegions(*regions, alpha, curve, band, axis, note)
 
 
-def _without_rounding(fit: TrainedLinear) -> LinearModel:
+def _without_rounding(fit: LinearAnalysis) -> LinearModel:
     """The model without the coefficients that move no fitted value by more than rounding."""
     design = fit.model.design
-    effects = np.abs(design.expand(fit.features)).max(axis=0) * np.abs(fit.coefficients)
-    return LinearModel(design, np.where(effects > EXACT_FLOORS * fit.floor, fit.coefficients, 0.0))
+    effects = np.abs(design.expand(fit.training.features)).max(axis=0) * np.abs(
+        fit.model.coefficients
+    )
+    return LinearModel(
+        design, np.where(effects > EXACT_FLOORS * fit.training.floor, fit.model.coefficients, 0.0)
+    )
 
 
 def _are_neighbours(grid: Array) -> Mask:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.core.training import same_values
 from fregre.design.layout import Layout
-from fregre.results.fit import unwrap_linear
-from fregre.results.linear import TrainedLinear, WaldTest
-from fregre.results.trained import same_values
+from fregre.methods.linear.analysis import LinearAnalysis
+from fregre.methods.linear.covariance import FTest
+from fregre.methods.linear.fit import linear_analysis_of
+from fregre.methods.linear.hypotheses import term_test
 
 # A column lies in the span of others if less than this share of it is left over.
 _NESTED = 1e-6
@@ -59,62 +61,69 @@ def anova(fit: Any, *larger: Any) -> pd.DataFrame:
             df  df_residual
     curves   2          194
     """
-    fits = [unwrap_linear(each, "fit") for each in (fit, *larger)]
+    fits = [linear_analysis_of(each, "fit") for each in (fit, *larger)]
     tests = [_compare(*pair) for pair in pairwise(fits)] or [
-        (term.name, fits[0].test_terms([j])) for j, term in enumerate(fits[0].layout.terms)
+        (term.name, term_test(fits[0], [j])) for j, term in enumerate(fits[0].training.layout.terms)
     ]
     rows = [(name, test.df, test.df_residual, test.statistic, test.p_value) for name, test in tests]
     columns = ["term", "df", "df_residual", "statistic", "p_value"]
     table = pd.DataFrame(rows, [name for name, _ in tests], columns)
-    if not larger and not fits[0].shown_columns.all():
-        table.insert(1, "edf", fits[0].term_edfs)
+    if not larger and not fits[0].model.is_unpenalised.all():
+        table.insert(1, "edf", fits[0].estimate.term_edfs)
     return table
 
 
-def _compare(small: TrainedLinear, large: TrainedLinear) -> tuple[str, WaldTest]:
+def _compare(small: LinearAnalysis, large: LinearAnalysis) -> tuple[str, FTest]:
     """What the larger fit adds, and its test."""
-    if not same_values(small.y, large.y):
+    first, second = small.training, large.training
+    if not same_values(first.y, second.y):
         raise ValueError(
-            f"The fits must be of one response on the same rows; got {small.response} on "
-            f"{small.nobs} rows and {large.response} on {large.nobs}. If one fit dropped rows with "
-            "missing values, give both the rest, as data.loc[large.residuals.index]."
+            f"The fits must be of one response on the same rows; got {first.response} on "
+            f"{first.nobs} rows and {second.response} on {second.nobs}. If one fit dropped rows "
+            "with missing values, give both the rest, as data.loc[large.residuals.index]."
         )
     if _loss_of(small) != _loss_of(large):
         raise ValueError(
             f"The fits must be of one method and its settings; got {_loss_of(small)} and "
             f"{_loss_of(large)}."
         )
-    if not np.array_equal(small.prior_weights, large.prior_weights):  # type: ignore[arg-type]
+    if not np.array_equal(first.prior_weights, second.prior_weights):  # type: ignore[arg-type]
         raise ValueError("The fits must have the same prior weights.")
-    old, new = (_keys(fit.procedure.layout) for fit in (small, large))
-    if set(new) < set(old) or (not set(old) < set(new) and len(large.columns) < len(small.columns)):
+    old, new = (_keys(fit.training.procedure.layout) for fit in (small, large))
+    if set(new) < set(old) or (
+        not set(old) < set(new) and len(large.model.columns) < len(small.model.columns)
+    ):
         small, large, old, new = large, small, new, old
     added = [j for j, key in enumerate(new) if key not in old]
-    name = " + ".join(large.layout.terms[j].name for j in added or range(len(new)))
-    if any(fit.chosen_from_y or fit.is_screened for fit in (small, large)):
+    name = " + ".join(large.training.layout.terms[j].name for j in added or range(len(new)))
+    if any(
+        fit.estimate.chosen_from_y or fit.training.learner.is_screened for fit in (small, large)
+    ):
         # Their components differ, so only whole terms can be compared.
         if added and set(old) <= set(new):
-            return name, large.test_terms(added)
+            return name, term_test(large, added)
         raise ValueError(
             "Fits that chose their ncomp, directions or rows from y are nested only if "
             "one has the very terms of the other, and more. To compare sizes, use fregre_cv."
         )
-    problem = large.learned.problem
-    inner = problem.scaled(small.model.design.expand(small.features[~large.set_aside]))
+    problem = large.estimate.problem
+    inner = problem.scaled(
+        small.model.design.expand(small.training.features[~large.training.set_aside])
+    )
     inner = inner / np.maximum(np.linalg.norm(inner, axis=0), 1e-300)
     coordinates = problem.factored.q.T @ inner
     left_over = np.linalg.norm(inner - problem.factored.q @ coordinates, axis=0).max()
-    if left_over > _NESTED or len(small.columns) >= len(large.columns):
+    if left_over > _NESTED or len(small.model.columns) >= len(large.model.columns):
         raise ValueError(
             "The fits are not nested: one must hold every column of the other, and more. To "
             "compare other models, use fregre_compare."
         )
-    beyond = np.linalg.svd(coordinates)[0][:, len(small.columns) :]
-    return name, large.wald(beyond.T @ np.linalg.inv(problem.factored.inverse))
+    beyond = np.linalg.svd(coordinates)[0][:, len(small.model.columns) :]
+    return name, large.covariance.wald(beyond.T @ np.linalg.inv(problem.factored.inverse))
 
 
-def _loss_of(fit: TrainedLinear) -> tuple[str, dict[str, float | str]]:
-    return fit.method, fit.loss.settings
+def _loss_of(fit: LinearAnalysis) -> tuple[str, dict[str, float | str]]:
+    return fit.training.method, fit.training.learner.loss.settings
 
 
 def _keys(layout: Layout) -> list[Any]:

@@ -1,65 +1,85 @@
-"""What users can do with any fit."""
+"""What users can do with any fit, and the fit that a transfer returns."""
 
 import os
-from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from fregre.archive.saving import save
+from fregre.archive.summary import StoredSummary, summary_state
+from fregre.archive.training import training_state
 from fregre.arguments import one_of
+from fregre.core.analysis import Analysis
+from fregre.core.calibration import Calibration, read_rows
+from fregre.core.deferred import deferrable, later
+from fregre.core.references import tables_in, with_own_weights
+from fregre.core.saved import to_state
+from fregre.core.training import Training
+from fregre.design.states import State
 from fregre.display.report import Printable, Report
+from fregre.errors import NoDataError
 from fregre.results.given import read_weights
-from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import new_outliers, training_outliers
-from fregre.results.references import tables_in, with_own_weights
-from fregre.results.trained import Trained
-from fregre.results.validating import validate
+from fregre.results.plots import SamplePanels, plot_panels
+from fregre.results.printouts import Printer
+from fregre.results.transferred import TransferAnalysis, TransferPrinter, standards_state
+from fregre.results.validating import validate_in_outer_folds, validate_on
 from fregre.results.validation import Validation
-from fregre.transfer import transferred
 from fregre.transfer.procedure import transfer
 
-Kind = TypeVar("Kind", bound=Trained)
 
+class Attribute:
+    """A read-only attribute of a fit, computed by a function of the fit."""
 
-class Field:
-    """A read-only attribute that shows the one of the same name on the fit's `Trained`.
+    is_saved = False
 
-    With `label` it has a value for each row, and is a Series of that name for pandas input.
-    """
-
-    def __init__(self, label: str | None = None) -> None:
-        self._label = label
+    def __init__(self, compute: Callable[[Any], Any]) -> None:
+        self._compute = compute
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+        self.name = name.lstrip("_")
 
     def __get__(self, fit: "Fit | None", owner: type) -> Any:
         if fit is None:
             return self
-        value = getattr(fit._trained, self._name)
-        if not isinstance(value, np.ndarray):
-            return value
-        value = value.view()
-        value.flags.writeable = False
-        return value if self._label is None else fit._trained.label(value, self._label)
+        if fit._stored is not None and self.name in fit._stored.figures:
+            return copy(fit._stored.figures[self.name])
+        value = self._compute(fit)
+        if isinstance(value, np.ndarray):
+            value = value.view()
+            value.flags.writeable = False
+        return value
 
     def __set__(self, fit: "Fit", value: Any) -> None:
-        raise AttributeError(f"The {self._name} of a fit cannot be changed. Fit again.")
+        raise AttributeError(f"The {self.name} of a fit cannot be changed. Fit again.")
 
 
-class Printer(Protocol):
-    """What one kind of fit says about itself. A module will do."""
+class Figure(Attribute):
+    """An attribute that says nothing of any one row, so that a file without data keeps it too."""
 
-    def headline(self, fit: Any, /) -> str: ...
-    def short_report(self, fit: Any, /) -> Report: ...
-    def summarise(self, fit: Any, /) -> Printable: ...
-    def statistics(self, fit: Any, /) -> dict[str, Any]: ...
+    is_saved = True
 
 
-class Fit(Printable, Generic[Kind]):
+def per_sample(label: str, compute: Callable[[Any], Any]) -> Any:
+    """An attribute with a value for each training row: a Series named `label` for pandas input."""
+
+    def labelled(fit: "Fit") -> Any:
+        values = compute(fit)
+        return None if values is None else fit._training.label(values, label)
+
+    return Attribute(labelled)
+
+
+def _groups(fit: "Fit") -> Any:
+    labels = fit._training.call.group_labels
+    return fit._training.groups if labels is None else np.array(labels)
+
+
+class Fit(Printable):
     """A fitted model. Values for each sample are arrays, or Series if it was given pandas objects.
 
     Attributes
@@ -74,28 +94,66 @@ class Fit(Printable, Generic[Kind]):
     groups : shape (n,), or None
         Equal for the rows of one sample or subject, whether they were named or found.
     prior_weights : shape (n,), or None
-    method : str
+    method, call : str
     formula : str or None
     """
 
-    fitted_values, residuals = Field("fit"), Field("residual")
-    set_aside, r_squared, nobs, n_dropped, method, formula = (Field() for _ in range(6))
+    fitted_values = per_sample("fit", lambda fit: fit._training.fitted_values)
+    residuals = per_sample("residual", lambda fit: fit._training.residuals)
+    prior_weights = per_sample("prior_weight", lambda fit: fit._training.prior_weights)
+    groups = per_sample("group", _groups)
+    y = Attribute(lambda fit: fit._training.label(fit._training.y, fit._calibration.response))
+    set_aside = Attribute(lambda fit: fit._training.set_aside)
+    method = Attribute(lambda fit: fit._calibration.method)
+    formula = Attribute(lambda fit: fit._calibration.formula)
+    call = Attribute(lambda fit: fit._printer.call())
+    r_squared = Figure(lambda fit: fit._training.r_squared)
+    nobs = Figure(lambda fit: fit._training.nobs)
+    n_dropped = Figure(lambda fit: fit._training.n_dropped)
 
-    prior_weights = Field("prior_weight")
-    _printer: Printer
+    # A method's own class of fit names the parts that it has written for itself.
+    _analysis_type: ClassVar[type[Analysis]] = Analysis
+    _printer_type: ClassVar[type[Printer]] = Printer
 
-    def __init__(self, trained: Kind) -> None:
-        self._trained = trained
+    _calibration: Calibration = deferrable()
+    _live: Any = deferrable()
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        analysis: Analysis | None = None,
+        stored: StoredSummary | None = None,
+    ) -> None:
+        """A fit has either the `analysis` of its training, or the summary `stored` in its place."""
+        self._calibration, self._live, self._stored = calibration, analysis, stored
+
+    @classmethod
+    def _of(cls, training: Training[Any]) -> Self:
+        analysis = cls._analysis_type.of(training)
+        analysis.check()
+        return cls(later(analysis.calibration), analysis)
 
     @property
-    def y(self) -> Any:
-        return self._trained.label(self._trained.y.copy(), self._trained.response)
+    def _analysis(self) -> Any:
+        if self._live is None:
+            raise NoDataError(
+                "This needs the training data, and this fit was saved with data=False. It can "
+                "predict, screen and validate new samples."
+            )
+        return self._live
 
     @property
-    def groups(self) -> Any:
-        labels = self._trained.call.group_labels
-        labels = self._trained.groups if labels is None else labels
-        return None if labels is None else self._trained.label(np.array(labels), "group")
+    def _training(self) -> Training[Any]:
+        return self._analysis.training
+
+    @property
+    def _printer(self) -> Printer | StoredSummary:
+        return self._stored or self._printer_type(self._analysis)
+
+    def _read(self, newdata: Any, covariates: Any, **how: Any) -> Any:
+        """New rows with their prior weights, if they have any; None for the training rows."""
+        new = read_rows(self._calibration.reader, newdata, covariates, **how)
+        return with_own_weights(self._calibration, new, newdata)
 
     def predict(
         self,
@@ -139,24 +197,28 @@ class Fit(Printable, Generic[Kind]):
         0  3.3  2.7  3.9
         1  0.6  0.1  1.2
         """
-        trained = self._trained
-        new = trained.read(newdata, scalar_covariates, keep_gaps=interval is None)
-        if interval is not None:
-            one_of("interval", interval, ["confidence", "prediction"])
-            data = None if new is None else with_own_weights(trained, new, newdata).data
-            if weights is not None:
-                rows = trained.samples if new is None else new
-                tables = trained.call.columns if new is None else tables_in(newdata)
-                data = replace(rows.data, weights=read_weights(rows, weights, tables))
-            limits = trained.limits(trained.forecast(data), interval, level)
+        calibration = self._calibration
+        if interval is None:
+            new = read_rows(calibration.reader, newdata, scalar_covariates, keep_gaps=True)
             if new is None:
-                return pd.DataFrame(limits, trained.index, ["fit", "lwr", "upr"])
-            return pd.DataFrame(new.restore(limits), new.index, ["fit", "lwr", "upr"])
+                return self.fitted_values.copy()
+            values = calibration.model.predict(new.data)
+            values[np.isinf(values)] = np.nan
+            return new.label(values, "fit")
+        one_of("interval", interval, ["confidence", "prediction"])
+        new, columns = self._read(newdata, scalar_covariates), ["fit", "lwr", "upr"]
+        data = None if new is None else new.data
+        if weights is not None:
+            rows = self._training.samples if new is None else new
+            tables = self._training.call.columns if new is None else tables_in(newdata)
+            data = replace(rows.data, weights=read_weights(rows, weights, tables))
+        if data is None:
+            limits = self._analysis.intervals(interval, level)
+        else:
+            limits = calibration.intervals(data, interval, level)
         if new is None:
-            return self.fitted_values.copy()
-        values = trained.model.predict(new.data)
-        values[np.isinf(values)] = np.nan
-        return new.label(values, "fit")
+            return pd.DataFrame(limits, self._training.index, columns)
+        return pd.DataFrame(new.restore(limits), new.index, columns)
 
     def glance(self) -> pd.DataFrame:
         """One row of figures for the whole fit, as broom's ``glance``.
@@ -170,10 +232,10 @@ class Fit(Printable, Generic[Kind]):
            nobs  r_squared
         0   200     0.9263
         """
-        return pd.DataFrame([self._printer.statistics(self._trained)])
+        return pd.DataFrame([self._printer.statistics()])
 
     def summary(self) -> Any:
-        """The long account of the fit. A linear one is laid out as in R.
+        """A full description of the fit. That of a linear fit is laid out as in R.
 
         Examples
         --------
@@ -184,7 +246,7 @@ class Fit(Printable, Generic[Kind]):
         ...
         Converged: True, after ... iterations
         """
-        return self._printer.summarise(self._trained)
+        return self._printer.summary()
 
     def outliers(self, newdata: Any = None, scalar_covariates: Any = None) -> pd.DataFrame:
         """Say which samples are unusual, and in what way.
@@ -211,9 +273,10 @@ class Fit(Printable, Generic[Kind]):
         >>> bool(table["flagged"].to_numpy()[nir.metadata["outlier"] == 1].all())
         True
         """
-        fit = self._trained
-        new = with_own_weights(fit, fit.read(newdata, scalar_covariates, response=True), newdata)
-        return training_outliers(fit) if new is None else new_outliers(fit, new)
+        new = self._read(newdata, scalar_covariates, response=True)
+        if new is None:
+            return training_outliers(self._analysis)
+        return new_outliers(self._calibration, new)
 
     def validate(
         self, newdata: Any = None, y: Any = None, scalar_covariates: Any = None
@@ -243,7 +306,15 @@ class Fit(Printable, Generic[Kind]):
         >>> round(fit.validate().rpd), round(fit.validate(meat[172:215]).rpd)
         (5, 5)
         """
-        return validate(self._trained, newdata, y, scalar_covariates)
+        if newdata is not None:
+            training = self._live and self._training
+            return validate_on(self._calibration, training, newdata, y, scalar_covariates)
+        if y is not None or scalar_covariates is not None:
+            raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
+        return self._cross_validation()
+
+    def _cross_validation(self) -> Validation:
+        return validate_in_outer_folds(self._analysis)
 
     def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
         """Write the fit to a file that `load` opens, in this release and every later one.
@@ -272,7 +343,21 @@ class Fit(Printable, Generic[Kind]):
         """
         if not isinstance(data, bool | np.bool_):
             raise TypeError(f"data must be True or False; got {type(data).__name__}.")
-        save(self, self._trained, path, data)
+        save(path, self._state(data))
+
+    def _state(self, data: bool) -> State:
+        content = {"calibration": to_state(self._calibration)}
+        if self._stored is not None:
+            return content | {"record": self._stored.state}
+        if data:
+            return content | self._rows_state()
+        declared = (each for cls in type(self).__mro__[::-1] for each in vars(cls).values())
+        saved = (each for each in declared if getattr(each, "is_saved", False))
+        figures = {each.name: each.__get__(self, type(self)) for each in saved}
+        return content | {"record": summary_state(figures, self._printer, type(self).__name__)}
+
+    def _rows_state(self) -> State:
+        return {"training": training_state(self._analysis)}
 
     def transfer(
         self,
@@ -318,24 +403,30 @@ class Fit(Printable, Generic[Kind]):
         >>> round(fit.validate(other[172:215]).rmse), round(moved.validate(other[172:215]).rmse)
         (22, 3)
         """
-        parts = transfer(self._trained, new, old, y, scalar_covariates, method)
-        return TransferredFit(transferred.Transferred(*parts))
+        calibration, standards, outcome = transfer(
+            self._calibration, self._live, new, old, y, scalar_covariates, method
+        )
+        return TransferredFit(calibration, TransferAnalysis(calibration, standards, outcome))
 
-    @abstractmethod
-    def plot(self, *arguments: Any, **options: Any) -> Any:
-        """Draw the fit. Needs the ``plot`` extra."""
+    def plot(self, which: str | Sequence[str] | None = None, *, ax: Any = None) -> Any:
+        """Draw "fitted", "residuals", "qq", "outliers" or "distances"; by default the first two.
+
+        Returns the axes if `which` is one name, else the figure. Needs the ``plot`` extra.
+        """
+        panels = SamplePanels(self._analysis).by_name()
+        return plot_panels(panels, which or ("fitted", "residuals"), ax)
 
     def _report(self) -> Report:
-        return self._printer.short_report(self._trained)
+        return self._printer.short_report()
 
     def __repr__(self) -> str:
-        return self._printer.headline(self._trained)
+        return self._printer.headline(type(self).__name__)
 
     def __str__(self) -> str:
         return repr(self._report())
 
 
-class TransferredFit(Fit[transferred.Transferred]):
+class TransferredFit(Fit):
     """A fit for another instrument, as `Fit.transfer` makes it.
 
     Its rows are the standards: `y`, `residuals`, `set_aside`, `outliers()` and `validate()` speak
@@ -355,31 +446,28 @@ class TransferredFit(Fit[transferred.Transferred]):
     <TransferredFit lm: by pds, from 10 standards>
     """
 
-    transfer_method = Field()
-    _printer = transferred
+    transfer_method = Figure(lambda fit: fit._analysis.outcome.method)
+    _printer_type = TransferPrinter
+
+    def _cross_validation(self) -> Validation:
+        return self._analysis.validation()
+
+    def _rows_state(self) -> State:
+        return {"standards": standards_state(self._analysis)}
 
     def plot(self, ax: Any = None) -> Any:
         """The standards, each predicted by a transfer without it. Needs the ``plot`` extra."""
         return self.validate().plot(ax)
 
 
-def unwrap(model: Any, name: str = "model") -> Trained:
-    """The workings of what a user passed as a fit."""
+def as_fit(model: Any, name: str = "model") -> Fit:
+    """What a user passed as a fit, checked."""
     if isinstance(model, Fit):
-        return model._trained
+        return model
     raise TypeError(
         f"{name} must be a fit, such as the result of fregre_huber; got {type(model).__name__}."
     )
 
 
-def unwrap_linear(model: Any, name: str = "model") -> TrainedLinear:
-    """The workings of what a user passed as a fit, where only a linear model will do."""
-    fit = unwrap(model, name)
-    if isinstance(fit, transferred.Transferred):
-        raise TypeError("This needs a linear model. Use the fit that the transfer was made from.")
-    if not isinstance(fit, TrainedLinear):
-        raise TypeError(
-            f"This needs a linear model, and fregre_{fit.method} gives none. Fit one with "
-            "fregre_robust, or with fregre_lm."
-        )
-    return fit
+def training_of(model: Any, name: str = "model") -> Training[Any]:
+    return as_fit(model, name)._training

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.core.training import Training, same_values
 from fregre.curves import FData
 from fregre.design.data import Call, Samples
 from fregre.design.numbers import as_numbers, as_vector, require_finite_numbers
 from fregre.design.tables import column_named
 from fregre.numerics.arrays import Array, Mask
-from fregre.results.trained import Trained, same_values
 
 
-def is_training_data(fit: Trained, data: Any, covariates: Any = None) -> bool:
+def is_training_data(fit: Training[Any], data: Any, covariates: Any = None) -> bool:
     """Whether `data` is None, or holds the predictors of the fit in their order."""
     if data is None:
         return covariates is None
@@ -29,13 +29,13 @@ def is_training_data(fit: Trained, data: Any, covariates: Any = None) -> bool:
         given = fit.read(data, covariates)
     except ValueError:
         return False
-    features = given.restore(fit.features_of(given.data))
+    features = given.restore(fit.model.features_of(given.data))
     return same_values(
         own.of_complete(features) if len(given) == len(own) else features, fit.features
     )
 
 
-def require_training_data(fit: Trained, data: Any, name: str, remedy: str) -> None:
+def require_training_data(fit: Training[Any], data: Any, name: str, remedy: str) -> None:
     """Refuse other data where a result rests on the residuals of the fit."""
     if not is_training_data(fit, data):
         raise ValueError(
@@ -44,7 +44,7 @@ def require_training_data(fit: Trained, data: Any, name: str, remedy: str) -> No
         )
 
 
-def require_training_response(fit: Trained, y: Any) -> None:
+def require_training_response(fit: Training[Any], y: Any) -> None:
     """Refuse a response other than the one that was fitted."""
     if y is not None and not same_values(
         as_numbers("y", fit.call.samples.select("y", y)).ravel(), fit.y
@@ -55,7 +55,7 @@ def require_training_response(fit: Trained, y: Any) -> None:
         )
 
 
-def read_response(fit: Trained, samples: Samples, y: Any, name: str = "y") -> Array:
+def read_response(fit: Training[Any], samples: Samples, y: Any, name: str = "y") -> Array:
     """`y` of the complete rows. As in a fit, only a formula lets a response be missing."""
     values = samples.numbers(name, y)
     require_finite_numbers(name, np.where(np.isnan(values) & (fit.formula is not None), 0, values))
@@ -63,7 +63,7 @@ def read_response(fit: Trained, samples: Samples, y: Any, name: str = "y") -> Ar
 
 
 def labelled_rows(
-    fit: Trained, data: Any, y: Any, covariates: Any, names: tuple[str, str, str]
+    fit: Training[Any], data: Any, y: Any, covariates: Any, names: tuple[str, str, str]
 ) -> Samples:
     """Rows with their responses; by default those of the fit.
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from fregre.core.analysis import Analysis
+from fregre.core.calibration import Calibration
 from fregre.core.curve_limits import DISTANCES
+from fregre.core.uncertainty import LEVEL, standardise
 from fregre.design.data import Samples
 from fregre.numerics.arrays import Array
-from fregre.results.trained import Trained
 
 RESIDUAL_CUTOFF = 3.0
 KINDS = (
@@ -18,45 +20,46 @@ KINDS = (
     "unusual curve",
     "incomplete",
 )
-_COVARIATE, _UNJUDGED, _INCOMPLETE = 4, 5, 6
+_COVARIATE, _WITHOUT_RESPONSE, _INCOMPLETE = 4, 5, 6
 
 # Rejections bunch when a fifth of the range holds more than chance would put there this often.
 _END_SHARE = 0.2
 _BUNCHING_CHANCE = 0.005
 
 
-def training_outliers(fit: Trained) -> pd.DataFrame:
+def training_outliers(analysis: Analysis) -> pd.DataFrame:
     """The table of `Fit.outliers` for the training samples."""
-    limits, distances, cutoffs = fit.own_distances
-    residuals = fit.standardised_residuals
+    limits, distances, cutoffs = analysis.own_distances
+    fit, residuals = analysis.training, analysis.standardised_residuals
     misfit = np.abs(residuals) > RESIDUAL_CUTOFF
     if len(np.unique(fit.y)) == 2:
         # The smaller of two classes is no error.
-        residuals = fit.standardise(fit.residuals, float(np.sqrt(np.mean(fit.residuals**2))))
+        residuals = standardise(fit.residuals, float(np.sqrt(np.mean(fit.residuals**2))), fit.floor)
         misfit[:] = False
-    rejected = fit.set_aside & (fit.prior_weights is None or fit.prior_weights > 0)
+    rejected = fit.set_aside & fit.has_weight
     unusual = (distances > cutoffs).any(axis=1) | (rejected & ~misfit)
     kinds = np.where(limits.unusual_covariates(fit.call.data), _COVARIATE, 2 * unusual + misfit)
     return _table(
-        np.column_stack([residuals, fit.unit_weights, distances, kinds]), cutoffs, fit.ids
+        np.column_stack([residuals, fit.robust_weights, distances, kinds]), cutoffs, fit.ids
     )
 
 
-def new_outliers(fit: Trained, new: Samples) -> pd.DataFrame:
-    """The same table for new samples. Their responses are judged too, where they have them."""
+def new_outliers(fit: Calibration, new: Samples) -> pd.DataFrame:
+    """The same table for new samples. Their responses are checked too, where they have them."""
     data, limits = new.data, fit.curve_limits
     distances, cutoffs = limits.distances(data)
     unusual, residuals = (distances > cutoffs).any(axis=1), np.full(len(data), np.nan)
     if data.y is not None:
         forecast = fit.forecast(data)
         errors = data.y - forecast.fit - forecast.offset
-        residuals = fit.standardise(errors, forecast.prediction_se)
+        residuals = standardise(errors, forecast.prediction_se, fit.floor)
     # The standard error of a remote curve is large already, so it must stay within its interval.
     highest = RESIDUAL_CUTOFF
     if data.y is not None and unusual.any():
-        highest = np.where(unusual, min(fit.critical("prediction", 0.95), highest), highest)  # type: ignore[assignment]
+        within = min(fit.uncertainty.critical("prediction", LEVEL), highest)
+        highest = np.where(unusual, within, highest)  # type: ignore[assignment]
     kinds = 2 * unusual + (np.abs(residuals) > highest)
-    kinds[unusual & np.isnan(residuals)] = _UNJUDGED
+    kinds[unusual & np.isnan(residuals)] = _WITHOUT_RESPONSE
     kinds[limits.unusual_covariates(data)] = _COVARIATE
     values = np.column_stack([residuals, np.full(len(data), np.nan), distances, kinds])
     return _table(new.restore(values), cutoffs, new.ids)
@@ -72,15 +75,16 @@ def _table(values: Array, cutoffs: Array, ids: pd.Index) -> pd.DataFrame:
     return table
 
 
-def bunched_end(fit: Trained) -> str | None:
+def bunched_end(analysis: Analysis) -> str | None:
     """The end of the range, "low" or "high", at which the rejected samples bunch, if they do.
 
-    Gross errors in y put themselves at one end of y. So the range is that of the fitted values,
+    Outliers in y put themselves at one end of y. So the range is that of the fitted values,
     where only a fault of the model gathers them.
     """
     from scipy.special import bdtrc
 
-    rejected = (np.abs(fit.standardised_residuals) > RESIDUAL_CUTOFF) | fit.set_aside
+    fit = analysis.training
+    rejected = (np.abs(analysis.standardised_residuals) > RESIDUAL_CUTOFF) | fit.set_aside
     places = (np.argsort(np.argsort(fit.fitted_values)) + 0.5)[rejected] / fit.nobs
     for end, count in (("high", sum(places > 1 - _END_SHARE)), ("low", sum(places < _END_SHARE))):
         if 2 * count > len(places) and bdtrc(count - 1, len(places), _END_SHARE) < _BUNCHING_CHANCE:

@@ -1,54 +1,24 @@
-"""The figures of a fit."""
+"""The figures that any fit can draw, and their arrangement in panels."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.arguments import one_of
+from fregre.core.analysis import Analysis
 from fregre.core.curve_limits import DISTANCES
-from fregre.design.columns import Effect
-from fregre.display.curve_plots import draw_bands
 from fregre.display.sample_plots import draw_samples
 from fregre.display.style import new_panels
-from fregre.display.summary_plots import draw_error_curve
-from fregre.numerics.bases.basis import Basis
-from fregre.numerics.quadrature import grid_segments
-from fregre.results.bands import BetaAxis, draw_beta
-from fregre.results.linear import TrainedLinear
 from fregre.results.outliers import KINDS, RESIDUAL_CUTOFF, training_outliers
-from fregre.results.trained import Trained
 
-_MOST_COMPONENTS = 5
 _RESIDUAL_LIMITS = (-RESIDUAL_CUTOFF, RESIDUAL_CUTOFF)
 _RESIDUAL = "Standardised residual"
 
 # Draws on the axes that it is given as ax=, or on new ones for None, and returns them.
 Panel = Callable[..., Any]
-
-
-def plot_fit(
-    fit: TrainedLinear,
-    which: str | Sequence[str] | None,
-    term: str | None,
-    level: float,
-    ax: Any,
-    **band: Any,
-) -> Any:
-    """The figures of a linear model. `band` has further settings of `draw_beta`."""
-    panels: dict[str, Panel] = {
-        "beta": partial(draw_beta, fit, term, level, **band),
-        **SamplePanels(fit).by_name(),
-        "scores": partial(_scores, fit, term),
-        "loadings": partial(_loadings, fit, term),
-        "components": partial(_loadings, fit, term),
-        "cv": partial(_cv, fit),
-    }
-    last = "weights" if fit.is_robust and np.ptp(fit.unit_weights) > 0 else "qq"
-    first = "beta" if fit.columns.effects else "outliers"
-    return plot_panels(panels, which or (first, "fitted", "residuals", last), ax)
 
 
 def plot_panels(offered: Mapping[str, Panel], which: str | Sequence[str], ax: Any) -> Any:
@@ -74,8 +44,8 @@ def plot_panels(offered: Mapping[str, Panel], which: str | Sequence[str], ax: An
 class SamplePanels:
     """The panels with a mark for each training sample, which any kind of fit can draw."""
 
-    def __init__(self, fit: Trained) -> None:
-        self._fit = fit
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._fit = analysis, analysis.training
 
     def by_name(self) -> dict[str, Panel]:
         panels = (self.fitted, self.residuals, self.weights, self.qq, self.outliers, self.distances)
@@ -83,7 +53,7 @@ class SamplePanels:
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        return training_outliers(self._fit)
+        return training_outliers(self._analysis)
 
     def draw(self, x: Any, y: Any, main: str, xlab: str, ylab: str, ax: Any, **more: Any) -> Any:
         """Any two values of each sample, with the flagged ones marked."""
@@ -97,18 +67,22 @@ class SamplePanels:
 
     def residuals(self, ax: Any) -> Any:
         fit = self._fit
-        x, y, xlab = fit.fitted_values, fit.standardised_residuals, f"Fitted {fit.response}"
+        x, y, xlab = (
+            fit.fitted_values,
+            self._analysis.standardised_residuals,
+            f"Fitted {fit.response}",
+        )
         return self.draw(x, y, "Residuals", xlab, _RESIDUAL, ax, hlines=_RESIDUAL_LIMITS)
 
     def weights(self, ax: Any) -> Any:
         fit = self._fit
         rows, names = np.arange(fit.nobs), ("Weights", "Sample", "Weight")
-        return self.draw(rows, fit.unit_weights, *names, ax, hlines=(0.0,))
+        return self.draw(rows, fit.robust_weights, *names, ax, hlines=(0.0,))
 
     def qq(self, ax: Any) -> Any:
         from scipy.special import ndtri
 
-        residuals = self._fit.standardised_residuals
+        residuals = self._analysis.standardised_residuals
         ranks, count = residuals.argsort(kind="stable").argsort() + 1, len(residuals)
         margin = 3 / 8 if count <= 10 else 1 / 2  # as R's ppoints
         quantiles = ndtri((ranks - margin) / (count + 1 - 2 * margin))
@@ -132,49 +106,3 @@ class SamplePanels:
         unit = ", as a multiple of its limit" if inputs > 1 else ""
         names = ("Distances of the curves", f"Hotelling's T²{unit}", f"Q residual{unit}")
         return self.draw(t2, q, *names, ax, vlines=(t2_limit,), hlines=(q_limit,))
-
-
-def _with_components(fit: TrainedLinear, term: str | None) -> tuple[Effect, Basis]:
-    effect = fit.effect(term)
-    basis = fit.layout.functionals[effect.functional].basis
-    if not basis.has_components:
-        raise ValueError(f'{effect.name} has no components to draw. Use fit.plot("beta").')
-    return effect, basis
-
-
-def _loadings(fit: TrainedLinear, term: str | None, ax: Any) -> Any:
-    effect, basis = _with_components(fit, term)
-    axis = BetaAxis.of(fit, effect)
-    loadings = fit.model.projection(effect.functional).loadings.T[:_MOST_COMPONENTS]
-    curves = {basis.score_name(k): (each, None, None) for k, each in enumerate(loadings)}
-    names: dict[str, Any] = {"main": "Leading components", "xlab": axis.xlab, "ylab": "Loading"}
-    return draw_bands(axis.grid, curves, segments=grid_segments(axis.grid), ax=ax, **names)
-
-
-def _scores(fit: TrainedLinear, term: str | None, ax: Any) -> Any:
-    effect, basis = _with_components(fit, term)
-    scores = fit.features[:, fit.columns.scores_of(effect.functional)].T
-    axes = [(basis.score_name(k), each) for k, each in enumerate(scores)]
-    # A single score is drawn against the response.
-    (xlab, x), (ylab, y) = [*axes, (fit.response, fit.y)][:2]
-    return SamplePanels(fit).draw(x, y, "Scores", xlab, ylab, ax)
-
-
-def _cv(fit: TrainedLinear, ax: Any) -> Any:
-    if fit.cv is None:
-        raise ValueError("This fit has no cross-validation curve. Fit it with ncomp='cv'.")
-    return draw_error_curve(
-        fit.cv.k_values,
-        {fit.method: fit.cv.errors},
-        best=fit.cv.optimal_k,
-        main="Cross-validation",
-        xlab="Components",
-        ylab=error_name(fit).capitalize(),
-        ax=ax,
-    )
-
-
-def error_name(fit: TrainedLinear) -> str:
-    """What cross-validation scores this kind of fit by."""
-    loss = "squared error" if fit.loss.is_central else "check loss"
-    return f"mean {loss} without gross errors" if fit.is_robust else f"mean {loss}"

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.core.uncertainty import LEVEL
 from fregre.display.report import Facts, Note, Printable, Report, Table
 from fregre.display.sample_plots import draw_samples
 from fregre.display.style import INK
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import r_squared
 
-LEVEL = 0.95
 _HEADINGS = {
     "n": "n",
     "rmse": "RMSE",

@@ -103,7 +103,7 @@ class FpcaScreen(Screen):
         self, candidates: Candidates, layout: Layout, data: Data, trains: Iterable[Rows]
     ) -> Iterator[Array]:
         data = _on_coordinates(layout, data)
-        layouts = [candidates.at(layout, k) for k in candidates.k_values]
+        layouts = [candidates.at(layout, k) for k in candidates.values]
         for train in trains:
             verdict = judge(layout, data.take(train))
             yield np.array([verdict.rows(each) for each in layouts])

@@ -15,7 +15,6 @@ from fregre.design.data import Data
 from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.linalg.threads import one_thread
 
 
@@ -32,7 +31,7 @@ class Screen(ABC):
         """For each set of training rows in turn, which of them pass for each candidate."""
         for train in trains:
             some = data.take(train)
-            yield np.array([self(candidates.at(layout, k), some) for k in candidates.k_values])
+            yield np.array([self(candidates.at(layout, k), some) for k in candidates.values])
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Screened(Wrapper):
     def is_screened(self) -> bool:
         return True
 
-    def sound_rows(self, data: Data) -> Mask:
+    def regular_rows(self, data: Data) -> Mask:
         return self.screen(self.layout, data)
 
     def fit(self, data: Data, kept: Rows | None = None) -> Learned:
@@ -57,7 +56,7 @@ class Screened(Wrapper):
         if len(data) <= len(columns := Columns(self.layout)):
             raise too_many_components(columns, data)
         with one_thread:
-            passed = np.flatnonzero(self.sound_rows(data))
+            passed = np.flatnonzero(self.regular_rows(data))
         passed = passed if kept is None else np.intersect1d(passed, kept)
         return replace(self.inner.fit(data, passed), learner=self)
 
@@ -68,7 +67,7 @@ class Screened(Wrapper):
         splits = list(splits)
         screened = self.screen.path(candidates, self.layout, data, (train for train, _ in splits))
         pairs = zip(screened, splits, strict=True)
-        if not any(isinstance(self.layout.functionals[j].basis, Fpc) for j in candidates.positions):
+        if not any(self.layout.functionals[j].basis.is_principal for j in candidates.positions):
             pairs = list(pairs)  # type: ignore[assignment]
             if all((masks == masks[0]).all() for masks, _ in pairs):
                 # The inner learner may then run all folds together.
@@ -85,9 +84,9 @@ class Screened(Wrapper):
         while left.any():
             rows = masks[np.flatnonzero(left)[-1]]
             alike = (masks == rows).all(axis=1)
-            some = replace(candidates, k_values=candidates.k_values[alike])
+            some = replace(candidates, values=candidates.values[alike])
             # A path starts from one component, so that it cannot fail for want of rank.
-            from_first = replace(some, k_values=np.union1d(candidates.k_values[:1], some.k_values))
+            from_first = replace(some, values=np.union1d(candidates.values[:1], some.values))
             path = self.inner.fold_path(from_first, data, train[rows], test)
             predictions[alike], ranks = path.predictions[-alike.sum() :], ranks or path.ranks
             left &= ~alike

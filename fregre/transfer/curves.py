@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fregre.core.calibration import Calibration
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.numerics.standardisation import CurveMap, Window, piecewise_map
-from fregre.results.serving import Calibration
 from fregre.transfer.parts import TransferredModel, typical_error
 from fregre.transfer.standards import Standards, derived_columns
 

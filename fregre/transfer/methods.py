@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from fregre.core.unwrapping import without
+from fregre.core.analysis import Analysis
+from fregre.core.calibration import Calibration
 from fregre.design.data import Data
+from fregre.errors import NoDataError
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.tails import t_critical
-from fregre.results.serving import Calibration
 from fregre.screening.screened import Screened
 from fregre.transfer.curves import Correction
 from fregre.transfer.parts import standardise, typical_error
@@ -21,7 +21,9 @@ from fregre.transfer.standards import Standards
 _NARROW_SPREAD = 3.0
 
 
-def remove_bias(fit: Any, found: Correction, standards: Standards) -> Correction:
+def remove_bias(
+    first: Calibration, analysis: Analysis | None, found: Correction, standards: Standards
+) -> Correction:
     """Take the mean error off the predictions, if correcting the curves leaves one."""
     if not standards.needs_bias:
         return found
@@ -34,7 +36,9 @@ def remove_bias(fit: Any, found: Correction, standards: Standards) -> Correction
     return replace(found, model=replace(models[best], bias=float(errors[best].mean())))
 
 
-def slope_bias(fit: Any, found: Correction, standards: Standards) -> Correction:
+def slope_bias(
+    first: Calibration, analysis: Analysis | None, found: Correction, standards: Standards
+) -> Correction:
     """Correct the predictions by a straight line."""
     model = replace(found.model, predicts_mapped=standards.old is not None)
     predictions = model.predict(standards.new)
@@ -62,8 +66,15 @@ def _slope(first: Calibration, predictions: Array, standards: Standards) -> floa
     return float(np.cov(predictions, targets)[0, 1] / predictions.var(ddof=1))
 
 
-def refit(fit: Any, found: Correction, standards: Standards) -> Correction:
-    """Add the corrected standards to the training rows. This alone needs the whole `fit`."""
+def refit(
+    first: Calibration, analysis: Analysis | None, found: Correction, standards: Standards
+) -> Correction:
+    """Add the corrected standards to the training rows. This alone needs the `analysis`."""
+    if analysis is None:
+        raise NoDataError(
+            'method="refit" needs the training data, and this fit was saved with data=False.'
+        )
+    fit = analysis.training
     errors = standards.targets - found.model.predict(standards.new)
     bias = float(errors.mean()) if standards.needs_bias else 0.0
     added = standardise(found.model.maps, replace(standards.new, y=standards.new.y - bias))
@@ -77,7 +88,7 @@ def refit(fit: Any, found: Correction, standards: Standards) -> Correction:
         _joined_groups(own, standards, added),
     )
     # The screen is left out, because it would take another instrument's curves for outliers.
-    refitted = fit.relearned(joined, without(fit.procedure, Screened))
+    refitted = analysis.relearned(joined, fit.procedure.without(Screened)).calibration()
     return Correction(
         found.raw_maps, replace(found.model, inner=refitted.model, bias=bias), refitted
     )
@@ -100,7 +111,9 @@ def _joined_groups(own: Data, standards: Standards, added: Data) -> Rows | None:
 class Method:
     """A value of `method=`."""
 
-    adjust: Callable[[Any, Correction, Standards], Correction] = remove_bias
+    adjust: Callable[[Calibration, Analysis | None, Correction, Standards], Correction] = (
+        remove_bias
+    )
     fewest: int = 2  # standards, to learn from and also estimate the error
     needs: str | None = None  # the argument that it cannot do without
     prefers_y: bool = False  # whether it fits the reference values even when it has `old`

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fregre.core.calibration import Calibration
+from fregre.core.curve_limits import Limits
 from fregre.core.learner import Model
+from fregre.core.saved import saved
 from fregre.core.uncertainty import Forecast, Uncertainty
 from fregre.design.data import Data
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import t_critical
-from fregre.results.serving import Calibration
 
 
 def standardise(maps: tuple[CurveMap, ...], data: Data) -> Data:
@@ -39,6 +41,7 @@ def typical_error(calibration: Calibration) -> float:
     return float(forecast(calibration, calibration.mean_row).prediction_se[0])
 
 
+@saved("transferred", inner="model")
 @dataclass(frozen=True)
 class TransferredModel(Model):
     """`bias + slope × inner`. Distances and standard errors are always of the mapped curves."""
@@ -62,8 +65,9 @@ class AddedError:
     share: float  # of a typical sample's whole variance
 
 
+@saved("transferred", inner="intervals")
 @dataclass(frozen=True)
-class TransferredUncertainty:
+class TransferredUncertainty(Uncertainty):
     """The first instrument's uncertainty, plus the error that the standards revealed."""
 
     inner: Uncertainty
@@ -91,11 +95,12 @@ class TransferredUncertainty:
         return float(np.sqrt((1 - share) * first**2 + share * added**2))
 
 
+@saved("transferred", inner="limits")
 @dataclass(frozen=True)
-class TransferredLimits:
+class TransferredLimits(Limits):
     """The first instrument's distances of the mapped curves, under cutoffs of their own."""
 
-    inner: Any  # `CurveLimits`, or the limits of an earlier transfer
+    inner: Limits
     maps: tuple[CurveMap, ...]
     cutoffs: Array  # (2,)
 

@@ -1,17 +1,20 @@
 """From a calibration and standards to a calibration for another instrument."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from fregre.arguments import one_of
+from fregre.core.analysis import Analysis
+from fregre.core.calibration import Calibration
+from fregre.core.references import count_seen
+from fregre.core.saved import saved
+from fregre.core.training import Training
 from fregre.design.data import Data, Samples
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.standardisation import CurveMap
-from fregre.results.references import count_seen
-from fregre.results.serving import Calibration
 from fregre.transfer import validation
 from fregre.transfer.curves import Correction, choose_setting, correct_curves
 from fregre.transfer.methods import METHODS
@@ -19,6 +22,7 @@ from fregre.transfer.parts import TransferredLimits, forecast, standardise
 from fregre.transfer.standards import Standards, keep_rows, read_standards
 
 
+@saved(has_references="y_is_reference")
 @dataclass(frozen=True)
 class Outcome:
     """How each standard fared in a transfer that was learned without it."""
@@ -26,16 +30,25 @@ class Outcome:
     method: str
     has_references: bool  # if not, their y is the prediction on the first instrument
     n_seen: int  # how many are known to be training samples, whose errors are optimistic
-    held_out: Array  # (n,) predictions
-    distances: Array  # (n, 2)
-    set_aside: Mask  # (n,)
+    held_out: Annotated[Array, "n"]  # predictions
+    distances: Annotated[Array, "n two"]
+    set_aside: Annotated[Mask, "n"]
 
 
 def transfer(
-    fit: Any, new: Any, old: Any, y: Any, covariates: Any, method: str
+    first: Calibration,
+    analysis: Analysis | None,
+    new: Any,
+    old: Any,
+    y: Any,
+    covariates: Any,
+    method: str,
 ) -> tuple[Calibration, Samples, Outcome]:
-    """The new instrument's calibration, its standards, and their cross-validation."""
-    first, way = Calibration.of(fit), METHODS[one_of("method", method, list(METHODS))]
+    """The new instrument's calibration, its standards, and their cross-validation.
+
+    `analysis` is None for a fit that was saved without data.
+    """
+    way = METHODS[one_of("method", method, list(METHODS))]
     if first.formula and not first.reader.grids:  # type: ignore[attr-defined]
         raise ValueError("This fit has no curves, so it does not depend on an instrument.")
     if new is None:
@@ -52,7 +65,7 @@ def transfer(
 
         def learn(some: Standards) -> Correction:
             found = correct_curves(first, some, setting)
-            return way.adjust(fit, found, some.corrected(found.raw_maps))
+            return way.adjust(first, analysis, found, some.corrected(found.raw_maps))
 
         correction = learn(regular)
         found = validation.assess(correction, standards)
@@ -64,7 +77,11 @@ def transfer(
         method = "offset" if setting.window is None else "pds"
     data = standards.corrected(correction.raw_maps).new
     has_references = not np.isnan(data.y).any()
-    seen = _count_trained_on(fit, samples, standards) if has_references else 0
+    seen = (
+        _count_trained_on(analysis.training, samples, standards)
+        if has_references and analysis
+        else 0
+    )
     outcome = Outcome(method, has_references, seen, found[:, 0], found[:, 1:3], set_aside)
     data = data if has_references else replace(data, y=standards.targets)
     return calibration, replace(samples, data=data), outcome
@@ -118,7 +135,7 @@ def _calibration(
     held_out: Array,
     has_slope: bool,
 ) -> Calibration:
-    source, model = Calibration.of(correction.source), correction.model  # type: ignore[arg-type]
+    source, model = correction.source, correction.model
     if correction.raw_maps:
         # This transfer leads to the instrument that earlier transfers started from.
         maps = {k: (v, *reader.corrections.get(k, ())) for k, v in correction.raw_maps.items()}
@@ -143,12 +160,10 @@ def _shifted(row: Data, start: Data, end: Data) -> Data:
     return standardise(tuple(CurveMap.shifting((b - a).mean(axis=0)) for a, b in pairs), row)
 
 
-def _count_trained_on(fit: Any, samples: Samples, standards: Standards) -> int:
+def _count_trained_on(fit: Training[Any], samples: Samples, standards: Standards) -> int:
     """The standards with a training row's response and with its curve or, without `old`, its id."""
     if standards.old is not None:
         return count_seen(fit, standards.new.y, fit.model.predict(standards.old))
-    if not hasattr(fit, "y"):
-        return 0
     own = set(zip(fit.ids, fit.y, strict=True))
     given = zip(samples.of_complete(samples.ids), standards.new.y, strict=True)
     return sum(row in own for row in given)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.core.references import read_with_references
 from fregre.core.splits import Split, assign_folds, generator, splits
 from fregre.curves.labels import RowLabels, take_rows
 from fregre.design.data import Data, Samples
 from fregre.design.tables import pair_inputs
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.standardisation import CurveMap
-from fregre.results.references import read_with_references
 
 _FOLDS = 10
 

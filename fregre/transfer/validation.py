@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from fregre.core.calibration import Calibration
+from fregre.core.uncertainty import LEVEL
 from fregre.numerics.arrays import Array, Mask, spread_positions
 from fregre.numerics.scales import GROSS_MADS, mad_about_zero, median, small_sample_slack
 from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import t_critical
-from fregre.results.serving import Calibration
-from fregre.results.validation import LEVEL
 from fregre.transfer.curves import Correction
 from fregre.transfer.parts import (
     AddedError,

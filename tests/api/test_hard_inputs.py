@@ -44,7 +44,7 @@ def test_the_size_of_a_gross_error_does_not_matter(method):
 
 def test_the_pass_limit_is_reported_at_the_callers_line(monkeypatch):
     monkeypatch.setattr(irls, "MAX_PASSES", 2)
-    with pytest.warns(ConvergenceWarning, match="without converging") as caught:
+    with pytest.warns(ConvergenceWarning, match="did not converge") as caught:
         fit = fregre_huber(DATA.fd, DATA.bad)
     assert not fit.converged
     assert caught[0].filename == __file__

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import SplineTransformer
 
 import fregre
-from fregre.results.fit import unwrap
+from fregre.results.fit import training_of
 from tests.samples import bands, reference
 
 DATA, NEW = bands(), bands(seed=1, n=9)
@@ -140,7 +140,7 @@ def test_they_are_fits_like_any_other(function):
     search, new = function(DATA.fd, DATA.y), bands(seed=3, n=500)
     limits = search.model.predict(new.fd, interval="prediction")
     assert 0.88 < np.mean((limits["lwr"] <= new.y) & (new.y <= limits["upr"])) < 0.995
-    assert search.model.glance()["rmsecv"][0] == pytest.approx(unwrap(search.model).rmsecv)
+    assert search.model.glance()["rmsecv"][0] == pytest.approx(training_of(search.model).rmsecv)
     assert "RMSECV" in str(search.model.summary())
     assert search.model.outliers()["flagged"].mean() < 0.1
     assert len(search.model.plot().axes) == 2

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import fregre
 from fregre import RefitWarning, fregre_cv, fregre_huber, fregre_lm
-from fregre.results.fit import unwrap
+from fregre.results.fit import training_of
 from tests.samples import FITS, bands, held_out_errors
 
 DATA = bands()
@@ -88,7 +88,7 @@ def test_the_search_scores_the_screened_fit_that_it_returns():
     curves, y = meat.data.copy(), meat.metadata["fat"].to_numpy() + 30 * (np.arange(100) < 8)
     curves[10:20] += 0.05 * np.exp(-0.5 * (np.arange(100) - 40) ** 2)
     result = fregre_cv(curves, y, k_range=(1, 22), nfold=4, method="robust", groups=False)
-    curve = unwrap(result.model).cv
+    curve = training_of(result.model).learned.cv
     for k in (2, 9, 22):
         for fold in range(1, 5):
             test = result.folds == fold
@@ -150,4 +150,6 @@ def test_plain_least_squares_has_the_errors_of_the_general_route(rank):
         fregre.fregre_lm(curves, y, ncomp="cv", weights=weights)
         for weights in (None, np.full(80, 2))
     )
-    assert_allclose(unwrap(plain).cv.errors, unwrap(weighted).cv.errors, rtol=1e-9)
+    assert_allclose(
+        training_of(plain).learned.cv.errors, training_of(weighted).learned.cv.errors, rtol=1e-9
+    )

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fregre
-from fregre.results.fit import unwrap
+from fregre.results.fit import training_of
 from tests.samples import FITS, bands, table
 
 CURVED = "y ~ fpc(x, 2, degree=2) * weight + batch + fpc(x, 2, degree=2):batch"
@@ -54,12 +54,14 @@ def test_shap_adds_up_on_new_data(method):
 
 
 def test_shap_equals_brute_force_shapley_values(curved):
-    features = unwrap(curved).features
+    features = training_of(curved).features
 
     def worth(row, players):
         columns = [column for player in players for column in INPUTS[player]]
         return (
-            unwrap(curved).model.predict_features(replaced(features, columns, row[columns])).mean()
+            training_of(curved)
+            .model.predict_features(replaced(features, columns, row[columns]))
+            .mean()
         )
 
     def share(row, player):
@@ -88,12 +90,14 @@ def test_pdp_ale_and_lime_recover_the_slopes(method):
 
 def test_ice_curves_and_ale_are_predictions(curved):
     def at(values):
-        return unwrap(curved).model.predict_features(replaced(unwrap(curved).features, 0, values))
+        return training_of(curved).model.predict_features(
+            replaced(training_of(curved).features, 0, values)
+        )
 
     pdp = fregre.fregre_pdp(curved, n_grid=4)
     assert_allclose(pdp.ice_curves.T, [at(value) for value in pdp.grid_values])
     ale = fregre.fregre_ale(curved, n_bins=3)
-    bins = np.digitize(unwrap(curved).features[:, 0], ale.bin_edges[1:-1])
+    bins = np.digitize(training_of(curved).features[:, 0], ale.bin_edges[1:-1])
     changes = at(ale.bin_edges[bins + 1]) - at(ale.bin_edges[bins])
     steps = np.diff([ale.start_value, *ale.ale_values])
     assert_allclose(steps, [changes[bins == b].mean() for b in range(3)])
@@ -102,8 +106,8 @@ def test_ice_curves_and_ale_are_predictions(curved):
 
 def test_importance_is_the_mean_over_all_permutations():
     fit, new = fregre.fregre_lm(CURVED, table(n=45)), table(1, 5)
-    inner = unwrap(fit)
-    features = inner.features_of(inner.read(new, None).data)
+    inner = training_of(fit)
+    features = inner.model.features_of(inner.read(new, None).data)
     result = fregre.fregre_importance(fit, new)
     for columns, found in zip(INPUTS, result.permuted_metric, strict=True):
         shuffles = (features[list(order)][:, columns] for order in permutations(range(5)))
@@ -120,9 +124,10 @@ def test_sobol_indices_of_least_squares_sum_to_r_squared():
 
 def test_first_order_variance_is_that_of_the_conditional_mean():
     fit = fregre.fregre_lm("y ~ fpc(x, 1, degree=2) * weight", table())
-    score, weight = unwrap(fit).features.T
+    score, weight = training_of(fit).features.T
     surface = [
-        unwrap(fit).model.predict_features(np.column_stack([0 * weight + s, weight])) for s in score
+        training_of(fit).model.predict_features(np.column_stack([0 * weight + s, weight]))
+        for s in score
     ]
     result = fregre.fregre_sobol(fit)
     expected = [np.mean(surface, axis=axis).var(ddof=1) for axis in (1, 0)]
@@ -159,7 +164,7 @@ def test_a_counterfactual_curve_reaches_its_target_by_the_shortest_way():
     assert_allclose(fit.predict(changed), 9)
     on_target = {
         "type": "eq",
-        "fun": lambda d: unwrap(fit).model.predict_features(fit.scores[2:3] + d) - 9,
+        "fun": lambda d: training_of(fit).model.predict_features(fit.scores[2:3] + d) - 9,
     }
     shortest = minimize(lambda d: d @ d, np.ones(3), constraints=on_target, tol=1e-12)
     assert result.distance == pytest.approx(np.sqrt(shortest.fun), rel=1e-5)

@@ -15,7 +15,7 @@ from fregre import (
     fregre_robust,
     fregre_vif,
 )
-from fregre.results.fit import unwrap
+from fregre.results.fit import training_of
 from tests.samples import FITS, bands, meat_table, reference, table
 
 FROM_R = reference("formulas")["diagnostics"]
@@ -156,9 +156,9 @@ def test_leave_one_out_leaves_out_whole_groups():
 def test_a_smooth_fit_is_judged_with_its_penalty_held():
     data = bands()
     fit = fregre.fregre_lm(data.fd, data.y, data.z, basis="smooth")
-    trained = unwrap(fit)
+    trained = training_of(fit)
     design = trained.learned.problem.coordinates(trained.features)
-    stacked = np.vstack([design, trained.learned.penalty_root])
+    stacked = np.vstack([design, trained.learned.smoothing.penalty_root])
     y = np.append(data.y, np.zeros(len(stacked) - 60))
     for row in range(3):
         solved = np.linalg.lstsq(np.delete(stacked, row, 0), np.delete(y, row))[0]

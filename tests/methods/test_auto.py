@@ -9,7 +9,7 @@ import pytest
 import fregre
 from fregre import fdata, fregre_auto
 from fregre.methods.auto import selection
-from fregre.results.fit import unwrap
+from fregre.results.fit import training_of
 from fregre.sklearn import FregreRegressor
 from tests.samples import bands
 
@@ -148,7 +148,7 @@ def test_noise_is_not_reported_as_skill():
     y = np.random.default_rng(3).standard_normal(40)
     fit = fregre_auto(np.random.default_rng(4).standard_normal((40, 30)), y)
     assert fit.glance()["rmsecv"][0] > 0.95 * y.std()
-    assert "no better than its mean" in str(fit.summary())
+    assert "no better than the mean" in str(fit.summary())
 
 
 def test_summary_names_the_range_that_matters():
@@ -266,7 +266,7 @@ def test_many_rows_use_low_rank_kernels(monkeypatch):
     monkeypatch.setattr(selection, "MOST_LANDMARKS", 80)
     train = bands(2, 450)
     fit = fregre_auto(train.fd, train.bad + np.sin(train.truth))
-    assert len(unwrap(fit).model.landmarks) == 80
+    assert len(training_of(fit).model.landmarks) == 80
     assert fit.set_aside[train.errors > 0].all()
     assert rmse(fit.predict(NEW.fd), NEW.truth + np.sin(NEW.truth)) < 0.06
     assert fit.glance()["rmsecv_without_gross"][0] == pytest.approx(0.11, abs=0.02)

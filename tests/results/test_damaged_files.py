@@ -83,13 +83,13 @@ def test_foreign_and_truncated_files(path):
         refused(path, "another program's")
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("fit.json", "[" * 100_000)
-    refused(path, "not a sound file")
+    refused(path, "not an intact file")
 
 
 def test_newer_files(path):
     document, members = saved("lm", path)
-    write(path, document | {"version": 2}, members)
-    refused(path, "needs a newer fregre: it has format version 2")
+    write(path, document | {"version": 3}, members)
+    refused(path, "needs a newer fregre: it has format version 3")
     document["fit"]["calibration"]["model"]["kind"] = "forest"
     write(path, signed(document), members)
     refused(path, "needs a newer fregre: it has the kind 'forest'")
@@ -151,7 +151,7 @@ def test_a_file_can_only_name_functions_of_the_table(name, path):
     document, members = saved("interaction", path)
     document["fit"]["calibration"]["reader"]["curves"][1]["tree"]["step"]["name"] = name
     write(path, signed(document), members)
-    refused(path, "no step that this release")
+    refused(path, "is not a step that this release")
 
 
 def test_random_bytes_are_noticed_or_harmless(path):

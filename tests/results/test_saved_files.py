@@ -10,7 +10,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fregre
-from fregre.archive import kinds
+from fregre.core.curve_limits import Limits
+from fregre.core.learner import Model
+from fregre.core.saved import KINDS
+from fregre.core.uncertainty import Uncertainty
 
 FILES = sorted((Path(__file__).parent / "saved").glob("*.fregre"))
 
@@ -45,7 +48,7 @@ def test_a_saved_fit_predicts_bounds_and_screens_as_it_did(path):
     else:
         assert_allclose(fit.residuals, expected["residuals"], **close)
         assert fit.set_aside.tolist() == expected["set_aside"]
-        assert fit._trained.ids.tolist() == expected["ids"]
+        assert fit._training.ids.tolist() == expected["ids"]
         assert str(fit)
 
 
@@ -62,6 +65,7 @@ def test_every_kind_has_a_file():
     for path in FILES:
         with zipfile.ZipFile(path) as archive:
             stored.append(json.loads(archive.read("fit.json"))["fit"]["calibration"])
-    tables = {"model": kinds.MODELS, "intervals": kinds.INTERVALS, "limits": kinds.LIMITS}
-    for part, table in tables.items():
-        assert {each[part]["kind"] for each in stored} == set(table)
+    own = {cls: kind for cls, kind in KINDS.items() if cls.__module__.startswith("fregre.")}
+    for part, base in {"model": Model, "intervals": Uncertainty, "limits": Limits}.items():
+        declared = {kind for cls, kind in own.items() if issubclass(cls, base)}
+        assert {each[part]["kind"] for each in stored} == declared

@@ -8,6 +8,7 @@ from fregre.core.learner import Learned, Learner
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.errors import RankError
+from fregre.methods.auto.held_out import held_out_predictions
 from fregre.methods.auto.model import AverageModel, ErrorModel, disagreement
 from fregre.methods.auto.selection import Ensemble, select_members
 from fregre.methods.auto.table import FEWEST_ROWS, Table, in_standard_order
@@ -33,6 +34,9 @@ class LearnedAverage(Learned):
     spreads: Array  # (n,) the standard deviations of those errors
     emphasis: tuple[Array, ...]  # on each grid point of each input; all sum to 1
     tried: int  # models
+
+    def held_out(self, data: Data) -> Array:
+        return held_out_predictions(self.learner, data, self.errors)
 
 
 @dataclass(frozen=True)

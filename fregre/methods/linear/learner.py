@@ -1,7 +1,7 @@
 """A loss on scores and covariates."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import groupby
 
@@ -20,6 +20,26 @@ from fregre.methods.linear.model import LinearModel, Problem
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import BATCH_NUMBERS, Loss, Solution
+from fregre.numerics.smoothing.averaging import Penalty
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The penalties of a fit with a smooth term, and what its inference needs of them.
+
+    The `q` of such a fit's problem is a root of the hat matrix. With the rows of `penalty_root`
+    below it, its columns are orthonormal.
+    """
+
+    penalties: tuple[Penalty, ...]  # of each curve
+    edfs: Array  # of each curve
+    penalty_root: Array
+    spread_root: Array  # a root of the covariance that the uncertainty about the penalties adds
+    pseudo_response: Array  # least squares on it, with the penalties, gives this fit
+    pseudo_residuals: Array
+    slopes: Array  # of each pseudo-residual by the residual
+    variance: float  # of a pseudo-error, times the design effect
+    design_effect: float  # how many rows are worth one independent row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,9 +47,45 @@ class LearnedLinear(Learned):
     """A linear model with the workings that inference needs."""
 
     model: LinearModel
-    features: Array  # (n, F), of all rows
+    row_features: Array  # (n, F), of all rows
     problem: Problem  # of the kept rows
     solution: Solution  # of the kept rows
+    smoothing: Smoothing | None = None
+
+    @property
+    def features(self) -> Array:
+        return self.row_features
+
+    @property
+    def fitted_values(self) -> Array:
+        return self.model.predict_features(self.row_features)
+
+    @property
+    def residuals(self) -> Array | None:
+        """The solver's own, which are exactly zero where an L1 fit passes through a row."""
+        is_whole = self.kept is None and self.problem.row_scale is None
+        return self.solution.residuals if is_whole else None
+
+    @property
+    def robust_weights(self) -> Array:
+        weights = self.learner.loss.unit_weights(self.solution)
+        return weights / max(weights.max(), 1e-300)
+
+    @property
+    def bootstrap_learner(self) -> Learner:
+        """Repeated rows would pass for rows without error, so the penalties are held fixed."""
+        if self.smoothing is None:
+            return self.learner
+        return self.learner.with_settings(penalties=self.smoothing.penalties)
+
+
+def component_candidates(layout: Layout, data: Data) -> list[Candidates]:
+    """The rounds of a search for `ncomp`: the open terms together, then each of several alone."""
+    positions, rounds = layout.open_positions, []
+    for some in [positions, *([j] for j in positions if len(positions) > 1)] if positions else []:
+        points = max(len(layout.functionals[j].grid) for j in some)
+        rounds.append(Candidates("ncomp", np.arange(1, min(points, len(data)) + 1), some))
+    return rounds
 
 
 @dataclass(frozen=True)
@@ -40,7 +96,7 @@ class Linear(Learner):
     """
 
     layout: Layout
-    loss: Loss
+    loss: Loss = field()
 
     @cached_property
     def columns(self) -> Columns:
@@ -53,23 +109,28 @@ class Linear(Learner):
 
     def fit(self, data: Data, kept: Rows | None = None) -> LearnedLinear:
         with one_thread:
-            problem, features, kept = self.pose(data, kept)
+            problem, features, kept = self.build_problem(data, kept)
             solution = problem.solve(self.loss)
             return LearnedLinear(
                 model=problem.model(solution.coefficients),
                 learner=self,
                 kept=kept,
                 converged=solution.converged,
-                features=features,
+                row_features=features,
                 problem=problem,
                 solution=solution,
             )
+
+    def candidates(self, data: Data) -> list[Candidates]:
+        return component_candidates(self.layout, data)
 
     def learn_design(self, columns: Columns, data: Data) -> Design:
         """The steps and bases of these rows."""
         return learn_design(columns, data)
 
-    def pose(self, data: Data, kept: Rows | None = None) -> tuple[Problem, Array, Rows | None]:
+    def build_problem(
+        self, data: Data, kept: Rows | None = None
+    ) -> tuple[Problem, Array, Rows | None]:
         """The problem, the features of all rows, and the rows that the problem holds."""
         columns = self.columns
         if len(data) <= len(columns):
@@ -79,17 +140,19 @@ class Linear(Learner):
             usable = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
             if design.columns is not columns and len(kept) < len(usable):
                 # The kept curves alone have fewer components than were asked for.
-                return self.pose(data, usable)
+                return self.build_problem(data, usable)
         if design.columns is not columns:
             self._name_outsized_curve(data)
             raise too_many_components(columns, data)
         features = design.features(data)
-        pose = partial(Problem.pose, design, features, data, weight_power=self.loss.weight_power)
-        problem = pose(slice(None) if kept is None else kept)
-        if kept is not None and (needed := problem.unforeseen(features, kept)).any():
-            # A level that was set aside whole returns, but has no say in the components.
+        of_rows = partial(
+            Problem.build, design, features, data, weight_power=self.loss.weight_power
+        )
+        problem = of_rows(slice(None) if kept is None else kept)
+        if kept is not None and (needed := problem.unpredictable(features, kept)).any():
+            # A level that was set aside whole returns, but is not used for the components.
             kept = np.union1d(kept, usable[needed[usable]])
-            problem = pose(kept)
+            problem = of_rows(kept)
         if len(problem.factored.columns) < len(columns):
             aliased = problem.aliased
             if columns.components_needed[aliased].any():
@@ -101,12 +164,12 @@ class Linear(Learner):
         for functional, curves in zip(self.layout.functionals, data.curves, strict=True):
             refuse_outsized(relative_norms(functional, curves))
 
-    def pose_nested(self, candidates: Candidates, data: Data) -> tuple[Problem, Rows, Rows]:
+    def nested_problem(self, candidates: Candidates, data: Data) -> tuple[Problem, Rows, Rows]:
         """One problem whose leading columns are the model of each candidate.
 
         Also returns the order of the design's columns in it, and how many each candidate has.
         """
-        positions, k_values = candidates.positions, candidates.k_values
+        positions, k_values = candidates.positions, candidates.values
         key = (*positions, int(k_values[-1]))
         if key not in self._widest:
             self._widest[key] = Columns(candidates.at(self.layout, k_values[-1]))
@@ -120,7 +183,7 @@ class Linear(Learner):
             raise too_many_components(Columns(candidates.at(self.layout, k_values[0])), data)
         needed = design.columns.components_needed[:, positions].max(axis=1)
         order = np.argsort(needed, kind="stable")
-        problem = Problem.pose(
+        problem = Problem.build(
             design, design.features(data), data, order=order, weight_power=self.loss.weight_power
         )
         sizes = np.searchsorted(needed[order][problem.factored.columns], k_values, side="right")
@@ -128,7 +191,7 @@ class Linear(Learner):
 
     def fold_path(self, candidates: Candidates, data: Data, train: Rows, test: Rows) -> FoldPath:
         """All sizes from one basis and one factorisation."""
-        problem, order, sizes = self.pose_nested(candidates, data.take(train))
+        problem, order, sizes = self.nested_problem(candidates, data.take(train))
         distinct, repeats = np.unique(sizes, return_inverse=True)
         solved = self.loss.solve_nested(
             problem.factored.q, problem.y, problem.floor, distinct.tolist()
@@ -145,25 +208,25 @@ class Linear(Learner):
             yield from super().fit_many(data, row_sets)
             return
 
-        def pose(rows: Rows) -> tuple[Problem, Array]:
-            problem = self.pose(data.take(rows))[0]
+        def build(rows: Rows) -> tuple[Problem, Array]:
+            problem = self.build_problem(data.take(rows))[0]
             return problem, problem.start_near(guess[rows])
 
         for batch in batches(row_sets, 1 + BATCH_NUMBERS // (len(data) * len(self.columns))):
             with one_thread:
-                posed = groupby(
-                    attempts(pose, batch),
+                built = groupby(
+                    attempts(build, batch),
                     lambda each: None if isinstance(each, Exception) else each[0].factored.q.shape,
                 )
                 models = [
                     model
-                    for shape, alike in posed
+                    for shape, alike in built
                     for model in (self._solve_together(list(alike)) if shape else alike)  # type: ignore[arg-type]
                 ]
             yield from models  # type: ignore[misc]
 
-    def _solve_together(self, posed: list[tuple[Problem, Array]]) -> list[Model | Exception]:
-        problems, starts = zip(*posed, strict=True)
+    def _solve_together(self, built: list[tuple[Problem, Array]]) -> list[Model | Exception]:
+        problems, starts = zip(*built, strict=True)
         solved = self.loss.solve_many(
             np.array([problem.factored.q.T for problem in problems]).mT,
             np.array([problem.y for problem in problems]),

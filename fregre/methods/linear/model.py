@@ -6,19 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from fregre.core.learner import Model
+from fregre.core.saved import from_state, saved, to_state
 from fregre.design.columns import Columns, Effect, Monomial
 from fregre.design.data import Data
-from fregre.design.layout import Layout
+from fregre.design.layout import Layout, Steps
 from fregre.design.learned import Design
-from fregre.design.states import (
-    State,
-    modest,
-    projection_parts,
-    projection_state,
-    shaped,
-    steps_of,
-    steps_state,
-)
+from fregre.design.states import State, modest, shaped
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.bases.pls import PlsProjection
@@ -28,7 +21,10 @@ from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.scales import median, rounding_floor
 
+saved(x_loadings="loadings")(PlsProjection)
 
+
+@saved("linear")
 @dataclass(frozen=True)
 class LinearModel(Model):
     """A learned design and its coefficients."""
@@ -37,13 +33,34 @@ class LinearModel(Model):
     coefficients: Array  # (p,)
 
     @property
+    def columns(self) -> Columns:
+        return self.design.columns
+
+    @cached_property
+    def is_unpenalised(self) -> Mask:
+        """(p,): the coefficients other than those of the knots of a smooth term."""
+        positions = self.design.layout.penalised_positions
+        return self.columns.components_needed[:, positions].sum(axis=1) == 0
+
+    @property
+    def scalar_coefficients(self) -> Array:
+        """Those of the scalar covariates."""
+        is_scalar = self.columns.components_needed.sum(axis=1) == 0
+        is_scalar[0] &= not self.design.layout.intercept
+        return self.coefficients[is_scalar]
+
+    @property
     def monomials(self) -> list[Monomial]:
         """For each coefficient, the features whose product it multiplies."""
-        return self.design.columns.monomials
+        return self.columns.monomials
 
     def projection(self, position: int) -> Projection:
         """The learned basis of one functional input."""
         return self.design.projections[position]
+
+    def features_of(self, data: Data) -> Array:
+        """(n, F): the scores of each functional input in turn, then the scalar columns."""
+        return self.design.features(data)
 
     def predict_features(self, features: Array) -> Array:
         """Predictions (n,) from (n, F) features."""
@@ -51,7 +68,7 @@ class LinearModel(Model):
 
     def predict(self, data: Data) -> Array:
         """Without products of scores, it takes one matrix-vector product for each input."""
-        if not self.design.columns.is_linear:
+        if not self.columns.is_linear:
             with np.errstate(invalid="ignore", over="ignore"):
                 return self.predict_features(self.design.features(data, check=False))
         constant, vectors, scalar_terms = self.linear_form
@@ -62,6 +79,30 @@ class LinearModel(Model):
             total += coefficient * data.scalars[:, columns].prod(axis=1)
         return total
 
+    def effect(self, term: str | None = None) -> Effect:
+        """The term with a β(t) that `term` names; None names the first."""
+        effects, functionals = self.columns.effects, self.design.layout.functionals
+        if not functionals:
+            raise ValueError("This model has no β(t): its formula has no curves.")
+        if not effects:
+            raise ValueError(
+                "This model has no β(t): its curves enter only as products of two, whose "
+                "coefficient is a surface. Add their main effects, as in fpc(x) * fpc(w)."
+            )
+        # A term's own name comes first. The name of some curves then means their main effect.
+        named = [(effect.name, effect) for effect in effects if term is not None]
+        for effect in sorted(effects, key=lambda effect: effect.labels != ("",)):
+            curves = functionals[effect.functional]
+            named += [(name, effect) for name in (curves.name, curves.label, *curves.aliases)]
+        for name, effect in named:
+            if term is None or "".join(str(term).split()) == "".join(name.split()):
+                return effect
+        known = [functional.name for functional in functionals]
+        known += [effect.name for effect in effects if effect.labels != ("",)]
+        raise ValueError(
+            f"term={term!r} names no functional term with a β(t); choose from {known}."
+        )
+
     def beta(self, effect: Effect) -> Array:
         """β(t) of one term, (len(effect.labels), m)."""
         return self.coefficients[effect.columns] @ self.projection(effect.functional).rotation.T
@@ -69,7 +110,7 @@ class LinearModel(Model):
     @cached_property
     def linear_form(self) -> tuple[float, list[Array], list[tuple[list[int], float]]]:
         """The constant, an (m, 1) vector for each input's uncentred curves, and the rest."""
-        offsets = self.design.columns.offsets
+        offsets = self.columns.offsets
         constant, slopes, scalar_terms = 0.0, np.zeros(offsets[-1]), []
         for monomial, coefficient in zip(self.monomials, self.coefficients, strict=True):
             if not monomial:
@@ -80,32 +121,26 @@ class LinearModel(Model):
                 scalar_terms.append(([f - offsets[-1] for f in monomial], coefficient))
         vectors = []
         for position, projection in enumerate(self.design.projections):
-            vector = projection.projector @ slopes[self.design.columns.scores_of(position)]
+            vector = projection.projector @ slopes[self.columns.scores_of(position)]
             constant -= float(projection.mean @ vector)
             vectors.append(vector[:, None])
         return constant, vectors, scalar_terms
 
     def state(self) -> State:
-        inputs = [
-            {"steps": steps_state(steps), "loadings": getattr(projection, "x_loadings", None)}
-            | projection_state(projection)
-            for steps, projection in zip(self.design.steps, self.design.projections, strict=True)
-        ]
+        pairs = zip(self.design.steps, self.design.projections, strict=True)
+        inputs = [{"steps": to_state(steps), **to_state(basis)} for steps, basis in pairs]
         return {"inputs": inputs, "coefficients": self.coefficients}
 
     @classmethod
     def restore(cls, state: State, layout: Layout) -> "LinearModel":
-        projections: list[Projection] = []
+        projections = []
         for each, functional in zip(state["inputs"], layout.functionals, strict=True):
-            parts = projection_parts(each, len(functional.grid))
-            if each["loadings"] is not None:
-                projections.append(PlsProjection(*parts, shaped(each["loadings"], *parts[1].shape)))
-            else:
-                kind = Projection if functional.basis.has_components else KnotProjection
-                projections.append(kind(*parts))
+            plain = KnotProjection if functional.basis.is_penalised else Projection
+            kind = plain if each.get("loadings") is None else PlsProjection
+            projections.append(from_state(kind, each))
         sizes = {j: projection.ncomp for j, projection in enumerate(projections)}
         columns = Columns(modest(layout.with_ncomp(sizes)))
-        steps = tuple(steps_of(each["steps"]) for each in state["inputs"])
+        steps = tuple(from_state(Steps | None, each["steps"]) for each in state["inputs"])
         coefficients = shaped(state["coefficients"], len(columns))
         return cls(Design(columns, steps, tuple(projections)), coefficients)
 
@@ -122,7 +157,7 @@ class Problem:
     row_scale: Array | None = None  # what prior weights multiplied each row and its y by
 
     @classmethod
-    def pose(
+    def build(
         cls,
         design: Design,
         features: Array,
@@ -131,7 +166,7 @@ class Problem:
         order: Rows | None = None,
         weight_power: float = 0.5,
     ) -> "Problem":
-        """The problem of some `rows`, with the columns in an `order` that starts as theirs does."""
+        """The problem of some `rows`. An `order` of the columns must keep the intercept first."""
         matrix, y = design.expand(features[rows]), data.y[rows]
         centre = float(median(y)) if design.layout.intercept else 0.0
         y, floor, scale = y - centre, rounding_floor(y), None
@@ -169,8 +204,8 @@ class Problem:
         coefficients[..., 0] += self.centre
         return coefficients
 
-    def unforeseen(self, features: Array, used: Mask | Rows) -> Mask:
-        """The rows of `features` that those `used` here cannot predict, such as of a new level."""
+    def unpredictable(self, features: Array, used: Mask | Rows) -> Mask:
+        """The rows that the `used` ones cannot predict, such as those of a level they lack."""
         if len(self.factored.columns) == len(self.design.columns):
             return np.zeros(len(features), dtype=bool)
         matrix = self.design.expand(features)

@@ -14,7 +14,6 @@ from fregre.design.data import Data
 from fregre.methods.linear.learner import Linear
 from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.linalg.eigen import leading_eigenpairs
-from fregre.numerics.losses.least_squares import LeastSquares
 
 # Components weaker than this share of the first need the general route, which takes several rounds.
 _RESOLVED = 1e-6
@@ -27,7 +26,7 @@ def is_plain_regression(learner: Learner, data: Data) -> bool:
         return False
     (functional,) = layout.functionals
     return (
-        type(learner.loss) is LeastSquares
+        not learner.loss.resists_outliers
         and layout.intercept
         and data.weights is None
         and not data.scalars.size
@@ -41,7 +40,7 @@ def plain_path(
     learner: Learner, candidates: Candidates, data: Data, splits: Iterable[Split]
 ) -> Iterator[FoldPath | Exception]:
     """`learner.path`, for curves that are principal coordinates."""
-    curves, count = np.asarray(data.curves[0]), int(candidates.k_values[-1])
+    curves, count = np.asarray(data.curves[0]), int(candidates.values[-1])
     squares = np.vecdot(curves.T, curves.T)
     is_tall, weakest = 4 * len(squares) <= 3 * len(curves), _RESOLVED * squares[0]
     if not is_tall or count > len(squares) or squares[count - 1] <= weakest:
@@ -60,7 +59,7 @@ def plain_path(
             values, axes = leading_eigenpairs(gram, count)
             if values[-1] > weakest:
                 terms = (held_out - mean) @ axes * (y @ curves @ axes / values)
-                return FoldPath(level + terms.cumsum(axis=1).T[candidates.k_values - 1], (count,))
+                return FoldPath(level + terms.cumsum(axis=1).T[candidates.values - 1], (count,))
         return learner.fold_path(candidates, data, train, test)
 
     return attempts(fold_path, splits)

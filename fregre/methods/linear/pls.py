@@ -20,12 +20,11 @@ from fregre.methods.linear.learner import Linear
 from fregre.methods.linear.model import Problem
 from fregre.numerics.arrays import Array, CurveMatrix, Rows
 from fregre.numerics.bases.basis import NonFiniteError, Projection
-from fregre.numerics.bases.pls import Block, MultiBlock, Pls, projections
+from fregre.numerics.bases.pls import Block, MultiBlock, projections
 from fregre.numerics.bases.pls_recurrence import Regression, Weightings, batch_size
 from fregre.numerics.bases.pls_trust import row_trust
 from fregre.numerics.linalg.blocks import format_bytes, is_lazy, require_in_memory
 from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.losses.least_squares import LeastSquares
 
 _PILOT_FOLDS = 10
 # Curves of another type or layout in memory are converted once, up to this many numbers.
@@ -33,17 +32,12 @@ _MOST_CONVERTED = 8_000_000
 _MOST_IN_BLOCKS = 200_000_000
 
 
-def pls_positions(layout: Layout) -> list[int]:
-    """The functional inputs whose basis is PLS."""
-    return [j for j, each in enumerate(layout.functionals) if isinstance(each.basis, Pls)]
-
-
 @dataclass(frozen=True)
 class PlsLinear(Linear):
-    """Learns directions net of all other terms, and under a robust loss from trusted rows."""
+    """Learns directions net of all other terms, and under a robust loss from reweighted rows."""
 
     def learn_design(self, columns: Columns, data: Data) -> Design:
-        layout, positions = columns.layout, pls_positions(columns.layout)
+        layout, positions = columns.layout, columns.layout.supervised_positions
         others = super().learn_design(Columns(layout.with_ncomp(dict.fromkeys(positions, 0))), data)
         found = list(others.projections)
         try:
@@ -90,11 +84,11 @@ class PlsLinear(Linear):
     def path(
         self, candidates: Candidates, data: Data, splits: Iterable[Split]
     ) -> Iterator[FoldPath | Exception]:
-        """All folds run together. Each row's trust is settled once, from its held-out error."""
+        """All folds run together. Each row's robust weight is found once, for all folds."""
         if not self._shares_products:
             yield from super().path(candidates, data, splits)
             return
-        splits, k_values = list(splits), candidates.k_values
+        splits, k_values = list(splits), candidates.values
         fewest = min(len(train) for train, _ in splits)
         ncomp = most_components(self.layout, [0], fewest - 1, int(k_values[-1]))
         if ncomp < k_values[0]:
@@ -105,7 +99,7 @@ class PlsLinear(Linear):
         sizes = np.minimum(k_values, ncomp) - 1
         for batch in batches(splits, batch_size(regression, ncomp)):
             in_folds = weights * _counts([train for train, _ in batch], len(data))
-            if is_plain and isinstance(self.loss, LeastSquares):
+            if is_plain and not self.loss.resists_outliers:
                 found = Weightings(regression, in_folds, ncomp).predict([test for _, test in batch])
                 yield from (FoldPath(predictions[sizes], (ncomp,)) for predictions in found)
                 continue
@@ -121,7 +115,7 @@ class PlsLinear(Linear):
         count = projection.ncomp
         identity = Projection(np.zeros(count), np.eye(count), np.ones(count))
         design = Design(Columns(candidates.at(self.layout, count)), (None,), (identity,))
-        if count < candidates.k_values[0]:
+        if count < candidates.values[0]:
             raise too_many_components(Columns(candidates.at(self.layout, count + 1)), data)
         scores = replace(data, curves=(projection.scores(data.curves[0]),))
         return _OfDesign(self.layout, self.loss, design).fold_path(candidates, scores, *split)
@@ -129,7 +123,7 @@ class PlsLinear(Linear):
     def fit_many(
         self, data: Data, row_sets: Iterable[Rows], guess: Array | None = None
     ) -> Iterator[Model | Exception]:
-        """With a guess, each row keeps the trust that it has among all of `data`."""
+        """With a guess, each row keeps the robust weight that it has among all of `data`."""
         if not self._shares_products or (guess is None and self.loss.resists_outliers):
             yield from super().fit_many(data, row_sets, guess)
             return
@@ -139,7 +133,7 @@ class PlsLinear(Linear):
             if design.columns is not self.columns or len(rows) <= len(self.columns):
                 return self.fit(data.take(rows)).model  # which says why there is no model
             features = design.features(data)
-            problem = Problem.pose(
+            problem = Problem.build(
                 design, features, data, rows, weight_power=self.loss.weight_power
             )
             start = None if guess is None else problem.start_near(guess[rows])
@@ -170,7 +164,7 @@ class _OfDesign(Linear):
 
 def _is_one_block(layout: Layout) -> bool:
     """Whether there is one PLS input, and no covariate multiplies its scores."""
-    first, *rest = pls_positions(layout)
+    first, *rest = layout.supervised_positions
     return not rest and _products(layout, first) == [()]
 
 
@@ -197,13 +191,13 @@ def _curves(others: Design, data: Data, position: int) -> tuple[CurveMatrix, Arr
 
 
 def _regression(others: Design, data: Data) -> Regression:
-    (position,) = pls_positions(others.layout)
+    (position,) = others.layout.supervised_positions
     return Regression(*_curves(others, data, position), data.y, _fixed_columns(others, data))
 
 
 def _blocks(others: Design, data: Data) -> list[Block]:
     blocks, layout = [], others.layout
-    for position in pls_positions(layout):
+    for position in layout.supervised_positions:
         curves, quadrature = _curves(others, data, position)
         require_in_memory(curves, "A pls() term beside another, or in an interaction,")
         products = _products(layout, position)

@@ -1,26 +1,26 @@
 """The linear learner for layouts with a `smooth` term."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy
 
 from fregre.core.identifiability import most_components, too_many_components
-from fregre.core.learner import Candidates, FoldPath, Learner, Model
+from fregre.core.learner import Candidates, FoldPath, Learner
 from fregre.core.replicates import find_replicates
-from fregre.core.splits import Split
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.design.learned import Design
 from fregre.design.limits import MAX_DESIGN_NUMBERS
 from fregre.errors import RankError
-from fregre.methods.linear.learner import LearnedLinear, Linear
+from fregre.methods.linear.learner import LearnedLinear, Linear, Smoothing, component_candidates
 from fregre.methods.linear.model import Problem
+from fregre.methods.linear.pls import PlsLinear
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.bases.smooth import Smooth
 from fregre.numerics.linalg.blocks import format_bytes
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.linalg.threads import one_thread
@@ -42,14 +42,9 @@ _ALL_THE_SAME = 1e-13
 _TOO_FAR = 1e5
 
 
-def smooth_positions(layout: Layout) -> list[int]:
-    """The functional inputs whose basis is smooth."""
-    return [j for j, each in enumerate(layout.functionals) if isinstance(each.basis, Smooth)]
-
-
 def without_components(layout: Layout) -> Layout:
     """The layout as `SmoothLinear` takes it: its columns are those that pay no penalty."""
-    if not (positions := smooth_positions(layout)):
+    if not (positions := layout.penalised_positions):
         return layout
     for term in layout.terms:
         if len(term.functionals) > 1 and set(term.functionals) & set(positions):
@@ -99,7 +94,7 @@ def curve_columns(columns: Columns) -> list[CurveColumns]:
     """Each smooth curve of a design, in its order."""
     found, layout = [], columns.layout
     for number, (term, span) in enumerate(zip(layout.terms, columns.spans, strict=True)):
-        for j in set(term.functionals) & set(smooth_positions(layout)):
+        for j in set(term.functionals) & set(layout.penalised_positions):
             starts = span[:: columns.ncomps[j]]
             for product, start in zip(term.products, starts, strict=True):
                 found.append(CurveColumns(number, j, product, slice(start, start + starts.step)))
@@ -142,33 +137,29 @@ class SmoothCurves:
             coefficients[main] -= mean * coefficients[interaction]
 
 
-@dataclass(frozen=True, kw_only=True)
-class LearnedSmooth(LearnedLinear):
-    """The problem's `q` is a root of the hat matrix. `penalty_root` makes it orthonormal."""
-
-    penalties: tuple[Penalty, ...]  # of each curve
-    edfs: Array  # of each curve
-    penalty_root: Array
-    spread_root: Array  # a root of the covariance that the doubt about the penalties adds
-    pseudo_response: Array  # least squares on it, with the penalties, gives this fit
-    pseudo_residuals: Array
-    slopes: Array  # of each pseudo-residual by the residual
-    variance: float  # of a pseudo-error, times the design effect
-    design_effect: float  # how many rows are worth one independent row
+def unpenalised_learner(layout: Layout, loss: Loss) -> Linear:
+    """The learner for the terms of a layout that pay no penalty."""
+    return (PlsLinear if layout.supervised_positions else Linear)(layout, loss)
 
 
 @dataclass(frozen=True)
-class SmoothLinear(Linear):
-    """Poses the other terms as `Linear` does, then adds the smooth ones with their penalties."""
+class SmoothLinear(Learner):
+    """Builds the problem of the other terms, then adds the smooth ones and their penalties."""
 
-    penalties: tuple[Penalty, ...] | None = None  # None settles them from the rows
+    layout: Layout
+    loss: Loss = field()
+    penalties: tuple[Penalty, ...] | None = None  # None estimates them from the rows
 
     def __post_init__(self) -> None:
         norms_of(self.loss)
 
-    def fit(self, data: Data, kept: Rows | None = None) -> LearnedSmooth:
+    @cached_property
+    def _unpenalised(self) -> Linear:
+        return unpenalised_learner(self.layout, self.loss)
+
+    def fit(self, data: Data, kept: Rows | None = None) -> LearnedLinear:
         with one_thread:
-            free, _, kept = self.pose(data, kept)
+            free, _, kept = self._unpenalised.build_problem(data, kept)
             design, features = self._with_knots(free.design, data)
             rows = slice(None) if kept is None else kept
             _require_usable(design, features, np.arange(len(data))[rows])
@@ -176,14 +167,7 @@ class SmoothLinear(Linear):
             ridge = self._penalise(free, smooth.curves, data, rows)
             problem = _whole_problem(free, design, smooth, ridge)
             solution = self._solution(ridge)
-            return LearnedSmooth(
-                model=problem.model(ridge.solved),
-                learner=self,
-                kept=kept,
-                converged=solution.converged,
-                features=features,
-                problem=problem,
-                solution=solution,
+            smoothing = Smoothing(
                 penalties=ridge.penalties,
                 edfs=ridge.edfs,
                 penalty_root=ridge.penalty_root,
@@ -194,13 +178,23 @@ class SmoothLinear(Linear):
                 variance=ridge.variance,
                 design_effect=ridge.response.design_effect,
             )
+            return LearnedLinear(
+                model=problem.model(ridge.solved),
+                learner=self,
+                kept=kept,
+                converged=solution.converged,
+                row_features=features,
+                problem=problem,
+                solution=solution,
+                smoothing=smoothing,
+            )
 
     def _penalise(
         self, free: Problem, curves: list[Curve], data: Data, rows: Rows | slice
     ) -> Ridge:
         groups, copies = None if data.groups is None else data.groups[rows], 0
-        settles_groups = groups is not None and self.penalties is None
-        if settles_groups and (samples := find_replicates(data)) is not None:
+        estimates_groups = groups is not None and self.penalties is None
+        if estimates_groups and (samples := find_replicates(data)) is not None:
             copies = len(free.y) - len(np.unique(samples[rows]))
         response = Response(free.y, free.floor, groups, getattr(self.loss, "scale", None), copies)
         penalised, norms = Penalised(free.factored.q, curves, groups), norms_of(self.loss)
@@ -210,7 +204,7 @@ class SmoothLinear(Linear):
 
     def _with_knots(self, free: Design, data: Data) -> tuple[Design, Array]:
         """The whole design, and its features."""
-        layout, positions = free.layout, smooth_positions(free.layout)
+        layout, positions = free.layout, free.layout.penalised_positions
         share = _KNOTS_IN_ALL // max(count_curves(layout, positions), 1)
         projections, count = list(free.projections), min(max(share, _FEWEST_KNOTS), _MOST_KNOTS)
         for j in positions:
@@ -240,29 +234,23 @@ class SmoothLinear(Linear):
         passes = 0 if norm is None else response.passes
         return Solution(ridge.solved, residuals, weights, scale, passes, response.converged)
 
-    # A search for the `ncomp` of other terms, and refits. None can share a factorisation.
+    # A search for the `ncomp` of the other terms.
 
-    def path(
-        self, candidates: Candidates, data: Data, splits: Iterable[Split]
-    ) -> Iterator[FoldPath | Exception]:
-        return Learner.path(self, candidates, data, splits)
-
-    def fit_many(
-        self, data: Data, row_sets: Iterable[Rows], guess: Array | None = None
-    ) -> Iterator[Model | Exception]:
-        return Learner.fit_many(self, data, row_sets)
+    def candidates(self, data: Data) -> list[Candidates]:
+        return component_candidates(self.layout, data)
 
     def fold_path(self, candidates: Candidates, data: Data, train: Rows, test: Rows) -> FoldPath:
-        """The widest candidate settles the penalties and the pseudo-response for all."""
+        """The widest candidate decides the penalties and the pseudo-response for all."""
         some, positions = data.take(train), candidates.positions
-        k_values = candidates.k_values
+        k_values = candidates.values
         highest = most_components(self.layout, positions, len(train) // 2, int(k_values[-1]))
         widest = Columns(candidates.at(self.layout, max(highest, k_values[0])))
-        within_rank = self.learn_design(widest, some).layout
+        within_rank = self._unpenalised.learn_design(widest, some).layout
         if positions and max(within_rank.ncomps[j] for j in positions) < k_values[0]:
             raise too_many_components(widest, some)
         learned = self.with_layout(within_rank).fit(some)
-        design, problem = learned.model.design, learned.problem
+        design, problem, smoothing = learned.model.design, learned.problem, learned.smoothing
+        assert smoothing is not None
 
         # With the penalty as further rows, each candidate is least squares on leading columns.
         smooth = SmoothCurves(design.columns, learned.features, problem.row_scale)
@@ -272,16 +260,16 @@ class SmoothLinear(Linear):
         to_design = np.zeros((len(design.columns),) * 2)
         penalised = len(design.columns) - len(free)
         to_design[np.delete(np.arange(len(to_design)), free), :penalised] = scipy.linalg.block_diag(
-            *(each.factor for each in learned.penalties)
+            *(each.factor for each in smoothing.penalties)
         )
         to_design[free, penalised + np.arange(len(free))] = 1
         smooth.uncentre(to_design)
-        roots = np.sqrt(np.concatenate([each.penalty for each in learned.penalties]))
+        roots = np.sqrt(np.concatenate([each.penalty for each in smoothing.penalties]))
         rows = problem.scaled(design.expand(learned.features)) @ to_design
         factored = orthonormalise(
             np.vstack([rows, np.eye(penalised, len(to_design)) * roots[:, None]])
         )
-        pseudo = learned.pseudo_response
+        pseudo = smoothing.pseudo_response
         held_out = design.expand(design.features(data.take(test))) @ to_design[:, factored.columns]
         steps = (held_out @ factored.inverse) * (pseudo @ factored.q[: len(pseudo)])
         ends = np.searchsorted(
@@ -297,7 +285,7 @@ def _require_usable(design: Design, features: Array, rows: Rows) -> None:
             f"{len(rows)} rows are too few: this model needs at least {needed}. Add samples or "
             "remove covariates."
         )
-    for j in smooth_positions(design.layout):
+    for j in design.layout.penalised_positions:
         projection, name = design.projections[j], design.layout.functionals[j].name
         scores = features[rows, design.columns.scores_of(j)]
         level = np.abs(projection.mean @ projection.projector).max()

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -21,9 +21,9 @@ class NonFiniteError(ValueError):
 class Projection:
     """A learned basis. Scores are ∫(x − mean) rotation dt, so β(t) is rotation @ coefficients."""
 
-    mean: Array  # (m,)
-    rotation: Array  # (m, K)
-    quadrature: Array  # (m,), what each grid point counts for in an integral
+    mean: Annotated[Array, "m"]
+    rotation: Annotated[Array, "m K"]
+    quadrature: Annotated[Array, "m"]  # what each grid point counts for in an integral
 
     @property
     def ncomp(self) -> int:
@@ -63,6 +63,8 @@ class Basis(ABC):
     score_prefix: ClassVar[str]
     has_components: ClassVar[bool] = True  # whether it has an `ncomp` to set
     uses_y: ClassVar[bool] = False  # if so, no inference may hold the scores fixed
+    is_penalised: ClassVar[bool] = False  # whether its coefficients pay a roughness penalty
+    is_principal: ClassVar[bool] = False  # whether its scores are principal component scores
 
     def score_name(self, number: int) -> str:
         """What the score at this position, from 0, is called."""

@@ -41,6 +41,7 @@ class Fpc(Basis):
     """The leading principal components."""
 
     name, score_prefix = "fpc", "PC"
+    is_principal = True
     method: str = "classical"
     weighs_grid: bool = True  # False for plain principal components, as R's ``fdata2pc`` has them
 

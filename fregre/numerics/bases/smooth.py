@@ -28,6 +28,7 @@ class Smooth(Basis):
     name = "smooth"
     score_prefix = "knot"
     has_components = False
+    is_penalised = True
 
     def quadrature(self, grid: Array) -> Array:
         return cell_widths(grid)

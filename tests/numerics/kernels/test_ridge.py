@@ -99,7 +99,9 @@ def test_low_rank_is_exact_when_the_landmarks_are_all_the_distinct_rows():
         ridge = solve(decompose(expansion, twice, Sampling.of(2 * N, None, None)), both)
         basis = expansion.basis(table + 0.3)
         fitted = basis @ ridge.coefficients + ridge.intercept
-        results.append(np.concatenate([fitted, ridge.errors, ridge.posterior().at(expansion, basis)]))
+        results.append(
+            np.concatenate([fitted, ridge.errors, ridge.posterior().at(expansion, basis)])
+        )
     assert results[0] == pytest.approx(results[1], abs=1e-6)
 
 

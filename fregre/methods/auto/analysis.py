@@ -1,0 +1,96 @@
+"""What follows from an automatic calibration: its intervals, errors and members."""
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from fregre.core.analysis import Analysis
+from fregre.core.learner import Learned
+from fregre.core.saved import INLINE, saved
+from fregre.core.training import Training
+from fregre.core.uncertainty import Forecast, Uncertainty, standardise
+from fregre.design.data import Data
+from fregre.design.states import State, shaped
+from fregre.methods.auto.average import LearnedAverage
+from fregre.methods.auto.held_out import is_refitted
+from fregre.methods.auto.model import AverageModel, ErrorModel
+from fregre.numerics.arrays import Array
+from fregre.numerics.scales import tau_scale
+
+# Up to this many samples and rows, refits of the whole procedure set the width of intervals.
+_FEW_SAMPLES, _FEW_ROWS = 50, 100
+
+
+@saved("kernel variance", error_model=INLINE)
+@dataclass(frozen=True)
+class AutoUncertainty(Uncertainty):
+    """All that intervals need besides the model."""
+
+    error_model: ErrorModel
+
+    def forecast(self, model: AverageModel, data: Data, error_scales: Array | float) -> Forecast:
+        of_fit, of_response = self.error_model.variances(model, data)
+        of_response = of_response * self.error_model.mean_weight * error_scales**2
+        return Forecast(model.predict(data), np.sqrt(of_fit), np.sqrt(of_fit + of_response))
+
+    def critical(self, interval: str, level: float) -> float:
+        return self.error_model.critical(interval, level)
+
+
+class AutoAnalysis(Analysis):
+    training: Training[AverageModel]
+
+    @property
+    def learned(self) -> LearnedAverage:
+        return cast(LearnedAverage, self.training.learned)
+
+    def estimate_uncertainty(self) -> AutoUncertainty:
+        """Among few samples some model fits chance, which only whole refits reveal."""
+        fit, learned, errors = self.training, self.learned, self.learned.error_model
+        is_small = fit.has_weight.sum() <= _FEW_ROWS and fit.n_groups <= _FEW_SAMPLES
+        if not (is_small and is_refitted(fit.call.data)):
+            return AutoUncertainty(errors)
+        rows = ~fit.set_aside & ~np.isnan(fit.held_out)
+        both = np.array([fit.y - fit.held_out, learned.errors])[:, rows]
+        refitted, own = tau_scale(both / learned.spreads[rows]) if rows.any() else (1, 1)
+        widening = float(refitted / own) if refitted > own > 0 else 1.0
+        return AutoUncertainty(replace(errors, factor=errors.factor * widening**2))
+
+    @property
+    def standardised_residuals(self) -> Array:
+        return standardise(self.learned.errors, self.learned.spreads, self.training.floor)
+
+    def quick_errors(self) -> Array:
+        return self.learned.errors
+
+    @property
+    def members(self) -> pd.DataFrame:
+        table = pd.DataFrame([member.about for member in self.training.model.members])
+        table.insert(0, "weight", self.training.model.weights)
+        names = [functional.name for functional in self.training.layout.functionals]
+        positions = [member.about["position"] for member in self.training.model.members]
+        table.insert(1, "curves", [", ".join(names) if j is None else names[j] for j in positions])
+        unused = ["curves"] * (len(names) == 1) + ["covariates"] * (
+            not self.training.layout.covariates
+        )
+        table = table.astype({"start": float, "end": float})
+        return table.drop(columns=["position", *unused]).rename_axis("member")
+
+    def workings(self) -> State:
+        learned = self.learned
+        held_out = {"errors": learned.errors, "spreads": learned.spreads}
+        return {"average": held_out | {"emphasis": learned.emphasis, "tried": learned.tried}}
+
+    @classmethod
+    def restore_workings(cls, learned: Learned, state: State, data: Data) -> Learned:
+        found = state["average"]
+        return LearnedAverage(
+            **vars(learned),
+            error_model=None,  # type: ignore[arg-type]  # the file's calibration has it
+            errors=shaped(found["errors"], len(data)),
+            spreads=shaped(found["spreads"], len(data)),
+            emphasis=tuple(found["emphasis"]),
+            tried=int(found["tried"]),
+        )

@@ -1,0 +1,84 @@
+"""Several fits side by side, scored on samples that they have not seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.core.learner import out_of_fold
+from fregre.core.refits import count_failed
+from fregre.core.splits import balanced_folds
+from fregre.core.tuning import TRIMMED_SHARE, trimmed_mean
+from fregre.display.report import Note, Printable, Report, Table
+from fregre.display.summary_plots import draw_bars
+from fregre.numerics.arrays import Array
+from fregre.results.fit import Fit
+from fregre.results.validating import OUTER_SEED
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Printable):
+    """Out-of-fold errors of several methods.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each method: ``ncomp``, ``rmse``, ``trimmed_rmse``, ``mae`` and ``n_failed``.
+    predictions : DataFrame
+        The out-of-fold predictions, a column for each method.
+    fits : dict of Fit
+        Each method's fit to all rows.
+    """
+
+    table: pd.DataFrame
+    predictions: pd.DataFrame
+    fits: dict[str, Fit]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each method."""
+        return self.table.copy()
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw plain and trimmed error as bars, and return the axes."""
+        errors = {"All samples": self.table["rmse"], "Trimmed": self.table["trimmed_rmse"]}
+        values = {name: column.to_numpy() for name, column in errors.items()}
+        labels = list(self.table.index)
+        return draw_bars(labels, values, main="Methods", xlab="Out-of-fold RMSE", ax=ax)
+
+    def _report(self) -> Report:
+        note = Note(
+            f"trimmed_rmse leaves out each method's largest {TRIMMED_SHARE:.0%} of errors. If "
+            "some samples are bad, it is the column to go by."
+        )
+        return Report("Out-of-fold errors", [Table(self.table), note])
+
+
+def compare(named_fits: Iterable[tuple[str, Fit]], nfold: int) -> Comparison:
+    """Refit each one in folds, with the settings that it ended with."""
+    fits, predictions, rows = {}, {}, {}
+    for name, fit in named_fits:
+        fits[name], training = fit, fit._training
+        data = training.call.data
+        folds = balanced_folds(data, nfold, OUTER_SEED)
+        found = predictions[name] = out_of_fold(
+            training.learner, data, folds, what=f"folds of {name!r}"
+        )
+        rows[name] = {
+            "ncomp": sum(training.layout.ncomps) if hasattr(fit, "ncomp") else np.nan,
+            **_scores((data.y - found)[~np.isnan(found) & training.has_weight]),
+            "n_failed": count_failed(found, folds),
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+    return Comparison(table, pd.DataFrame(predictions, training.index), fits)
+
+
+def _scores(errors: Array) -> dict[str, float]:
+    if not len(errors):
+        return dict.fromkeys(("rmse", "trimmed_rmse", "mae"), np.nan)
+    return {
+        "rmse": float(np.sqrt(np.mean(errors**2))),
+        "trimmed_rmse": float(np.sqrt(trimmed_mean(errors**2))),
+        "mae": float(np.abs(errors).mean()),
+    }
