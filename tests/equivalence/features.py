@@ -68,7 +68,6 @@ class Method(Feature):
 
     function: Callable
     response: Response = NUMBER
-    basis: str = "fpc"  # the one that it takes by default
     lacks: Set = frozenset()  # results of its kind of response that it does not give
     for_minus_y: dict = field(default_factory=dict)  # arguments for the mirror image of the fit
 

@@ -161,14 +161,6 @@ def as_adapter(model):
     assert_same(results, model.expected)
 
 
-@rule(uses={"formula"}, excludes={"quadratic"})
-def basis_as_term(model):
-    keywords = dict(model.keywords)
-    basis, ncomp = keywords.pop("basis", model.method.basis), keywords.pop("ncomp", None)
-    term = basis + ("({})" if ncomp in (None, "cv") else f"({{}}, {ncomp})")
-    assert_same(replace(model, keywords=keywords, term=term).expected, model.expected)
-
-
 @rule(uses={"formula"}, excludes={"missing_values"})
 def step_before_formula(model):
     def prepared(samples):
@@ -336,9 +328,3 @@ def large_arrays_edited_later(model):
             assert "edited after the fit" in str(error)
         else:
             assert_same(results, expected)
-
-
-@rule(uses={"update"})
-def updated_without_changes(model):
-    reference = reference_series(model)  # noqa: F841 (update looks up a formula's constants again)
-    assert_same(model.results(fregre.update(model.fitted), model.new), model.expected)

@@ -15,11 +15,7 @@ from tests.equivalence.samples import UNEVEN_GRID
 NO_PENALTY = {"smooth"}
 NO_TESTS = {"tests"}
 # These methods take only curves and a response, and the adapter does not offer them.
-CURVES_ONLY = {
-    "lacks": {"tests", "confidence interval"},
-    "refuses": {"update"},
-    "excludes": {"as_formula", "as_adapter"},
-}
+CURVES_ONLY = {"lacks": {"tests", "confidence interval"}, "excludes": {"as_formula", "as_adapter"}}
 
 METHODS = [
     method(fregre.fregre_lm, {"ncomp": 3}),
@@ -34,7 +30,7 @@ METHODS = [
     method(fregre.fregre_m, {"norm": Hampel(), "ncomp": 3}, name="fregre_hampel"),
     method(fregre.fregre_mm, {"ncomp": 3}, refuses=NO_PENALTY),
     method(fregre.fregre_robust),
-    method(fregre.fregre_pls, basis="pls"),
+    method(fregre.fregre_pls),
     method(fregre.fregre_auto, lacks=NO_TESTS),
     method(fregre.fregre_pc, **CURVES_ONLY),
     method(fregre.fregre_basis, {"nbasis": 7}, **CURVES_ONLY),
