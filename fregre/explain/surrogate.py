@@ -87,7 +87,7 @@ def fregre_lime(
     >>> from fregre import datasets, fregre_huber, fregre_lime
     >>> nir = datasets.load_nir()
     >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
-    >>> np.allclose(fregre_lime(fit, nir, observation=0).attributions, fit.model.coefficients[1:])
+    >>> np.allclose(fregre_lime(fit, nir, observation=0).attributions, fit.coefficients[1:])
     True
     """
     view = view_of(model, data, scalar_covariates)

@@ -20,7 +20,7 @@ from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.loss import Loss
 from fregre.numerics.losses.mm import MM
 from fregre.numerics.losses.norms import norm_estimator
-from fregre.numerics.losses.quantile import Quantile
+from fregre.numerics.losses.quantile import L1
 from fregre.screening.linear import final_loss
 
 METHODS: dict[str, Method] = {}
@@ -51,7 +51,7 @@ _RIDGE_OPTIONS = {"lambda_": 0, "nbasis": None, "type": None}
 _NP_OPTIONS = {"type_s": "S.NW"} | dict.fromkeys(("h", "knn", "ker", "metric", "h_scalar"))
 
 register(_linear("lm", LeastSquares, fdars_ncomp=15))
-register(_linear("l1", partial(Quantile, 0.5, "l1"), fdars_ncomp=3))
+register(_linear("l1", L1, fdars_ncomp=3))
 register(_linear("huber", huber_loss, {"k": 1.345, "scale": "mad"}, fdars_ncomp=3))
 register(_linear("quantile", quantile_loss, {"tau": 0.5}))
 register(_linear("m", norm_estimator, {"norm": None}))

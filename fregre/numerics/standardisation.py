@@ -65,7 +65,7 @@ def piecewise_map(new: Array, old: Array, grid: Array, window: Window | None) ->
     from scipy.ndimage import uniform_filter1d
 
     order, steps = np.argsort(grid), window.stride * np.arange(-2, 3)
-    order = order[np.isfinite(new).any(axis=0)[order]]
+    order = order[np.isfinite(new[:, order]).any(axis=0)]
     neighbours = np.tile(np.arange(len(grid))[:, None], len(steps))
     neighbours[order] = order[np.clip(np.arange(len(order))[:, None] + steps, 0, len(order) - 1)]
     inputs = centred.T[neighbours[order]]  # (m, 5, n), in ascending order of the grid

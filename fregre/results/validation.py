@@ -154,20 +154,21 @@ class Validation(Printable, Figures):
         return self._samples.copy()
 
     def plot(self, ax: Any = None) -> Any:
-        """Predicted against reference, with the figures and the flagged samples' names.
+        """Reference against predicted, with the figures and the flagged samples' names.
 
-        Needs the ``plot`` extra. Returns the axes.
+        The printed slope is that of the points as drawn. Needs the ``plot`` extra. Returns the
+        axes.
         """
         reference, predicted = self._samples[["reference", "predicted"]].to_numpy().T
         ax = draw_samples(
-            reference,
             predicted,
+            reference,
             flagged=self._samples["flagged"].to_numpy(),
             labels=self._samples.index,
             diagonal=True,
             main=self.source,
-            xlab=f"Reference {self.response}",
-            ylab=f"Predicted {self.response}",
+            xlab=f"Predicted {self.response}",
+            ylab=f"Reference {self.response}",
             ax=ax,
         )
         span = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])

@@ -131,6 +131,7 @@ def test_the_plot_names_flagged_samples_and_text_stays_text():
     ax.figure.canvas.draw()
     assert {"$\\s7$", "RMSE", "Unflagged"} <= {text.get_text() for text in ax.texts}
     assert ax.get_xlim() == ax.get_ylim()
+    assert np.polyfit(*ax.collections[0].get_offsets().T, 1)[0] == pytest.approx(found.slope)
     assert "<b>" not in found._repr_html_()
 
 

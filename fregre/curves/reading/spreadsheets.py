@@ -110,7 +110,7 @@ def as_table(cells: Cells, id: str | None = None) -> pd.DataFrame:
     }
     ids = {id, "Unnamed: 0", id_header(columns)}
     typed = as_values({label: columns[label] for label in columns if label not in ids})
-    for label in ids & columns.keys():
+    for label in filter(ids.__contains__, columns):
         texts = [cell or None for cell in columns[label]]
         is_whole = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", cell) for cell in columns[label])
         typed[label] = np.array(texts, dtype=np.int64) if is_whole else texts

@@ -20,17 +20,11 @@ from fregre.methods.linear.smooth import (
 from fregre.numerics.arrays import Array, Rows, orientation, spread_positions
 from fregre.numerics.bases.smooth import Smooth
 from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.losses.loss import Loss
-from fregre.numerics.losses.m_estimator import MEstimator, huber
-from fregre.numerics.losses.mm import Redescending
-from fregre.numerics.losses.quantile import Quantile
 from fregre.numerics.sandwich import Equations, Sandwich
 from fregre.numerics.smoothing.priors import place_knots
 
 # Larger data are thinned evenly to this many rows. The band is then a little too wide.
 _MOST_ROWS = 50_000
-# The least Huber constant. It stands in for the check loss, which has no slope to weigh.
-_CHECK_K = 0.5
 # A redescending loss has rejected a row with less weight than this.
 _REJECTED = 0.05
 # A curve this many times as far out as the others has a component to itself, and is left out.
@@ -106,7 +100,7 @@ def beta_posteriors(
             if data.groups is None and (copies := find_replicates(data)) is not None:
                 # The fits that fdars also has ignore copies, but here they would hide the error.
                 data, vcov = replace(data, groups=copies), "cluster"
-            learned, groups = SmoothLinear(layout, _smooth_loss(loss)).fit(data), data.groups
+            learned, groups = SmoothLinear(layout, loss.nearest_penalised()).fit(data), data.groups
         covariance = posterior_covariance(learned, vcov, groups)
         df = posterior_df(learned, vcov, groups)
         effects = learned.model.columns.effects
@@ -155,14 +149,3 @@ def _all_smooth(fit: Training[LinearModel]) -> tuple[Layout, Data]:
         Layout(functionals, (), tuple(terms), fit.layout.intercept),
         replace(data, curves=curves, scalars=np.hstack([data.scalars, others])),
     )
-
-
-def _smooth_loss(loss: Loss) -> Loss:
-    """The nearest loss that takes a penalty."""
-    if isinstance(loss, Quantile):
-        from statsmodels.robust.norms import MQuantileNorm
-
-        return MEstimator(MQuantileNorm(loss.tau, huber(_CHECK_K).norm))
-    if isinstance(loss, MEstimator):
-        return huber(max(loss.norm.t, _CHECK_K)) if loss.method == "huber" else loss
-    return Redescending(loss.norm) if isinstance(loss, Redescending) else loss

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy
@@ -24,10 +23,7 @@ from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.linalg.blocks import format_bytes
 from fregre.numerics.linalg.orthonormal import Orthonormal, orthonormalise
 from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.losses.least_squares import LeastSquares
 from fregre.numerics.losses.loss import Loss, Solution
-from fregre.numerics.losses.m_estimator import MEstimator, huber
-from fregre.numerics.losses.mm import MM, Redescending
 from fregre.numerics.scales import EXACT_FLOORS
 from fregre.numerics.smoothing.averaging import Penalty
 from fregre.numerics.smoothing.priors import place_knots
@@ -64,20 +60,6 @@ def count_curves(layout: Layout, positions: Iterable[int]) -> int:
     """How many β(t) these functional inputs have."""
     alone = {(j,) for j in positions}
     return sum(len(term.products) for term in layout.terms if term.functionals in alone)
-
-
-def norms_of(loss: Loss) -> list[Any]:
-    """The norms to fit under in turn. A redescending one starts from Huber's fit."""
-    if isinstance(loss, LeastSquares):
-        return [None]
-    if isinstance(loss, MEstimator):
-        return [loss.norm]
-    if isinstance(loss, Redescending) and not isinstance(loss, MM):
-        return [huber().norm, loss.norm]
-    raise ValueError(
-        f"fregre_{loss.method} cannot fit a smooth() term: its solver takes no penalty. Use "
-        "fregre_robust, fregre_huber or fregre_m with it, or keep this loss with fpc() or pls()."
-    )
 
 
 @dataclass(frozen=True)
@@ -151,7 +133,7 @@ class SmoothLinear(Learner):
     penalties: tuple[Penalty, ...] | None = None  # None estimates them from the rows
 
     def __post_init__(self) -> None:
-        norms_of(self.loss)
+        self.loss.penalised_norms()
 
     @cached_property
     def _unpenalised(self) -> Linear:
@@ -197,7 +179,7 @@ class SmoothLinear(Learner):
         if estimates_groups and (samples := find_replicates(data)) is not None:
             copies = len(free.y) - len(np.unique(samples[rows]))
         response = Response(free.y, free.floor, groups, getattr(self.loss, "scale", None), copies)
-        penalised, norms = Penalised(free.factored.q, curves, groups), norms_of(self.loss)
+        penalised, norms = Penalised(free.factored.q, curves, groups), self.loss.penalised_norms()
         if self.penalties is None:
             return penalised.fit(response, norms)
         return penalised.fit_with(self.penalties, response, norms)
@@ -221,7 +203,7 @@ class SmoothLinear(Learner):
         return design, design.features(data)
 
     def _solution(self, ridge: Ridge) -> Solution:
-        response, norm = ridge.response, norms_of(self.loss)[-1]
+        response, norm = ridge.response, self.loss.penalised_norms()[-1]
         residuals = response.y - ridge.q @ ridge.solved
         scale, weights = response.scale, np.ones(len(residuals))
         if norm is None:

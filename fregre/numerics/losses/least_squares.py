@@ -16,6 +16,9 @@ class LeastSquares(Loss):
     method: str = "lm"
     resists_outliers = False
 
+    def penalised_norms(self) -> list[None]:
+        return [None]
+
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         n, p = q.shape
         coefficients = y @ q

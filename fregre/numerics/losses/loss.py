@@ -7,6 +7,7 @@ units and the normal equations well conditioned. To add a loss, subclass `Loss`.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,18 @@ class Loss(ABC):
     def is_central(self) -> bool:
         """Whether the fit estimates the centre of the responses rather than another quantile."""
         return getattr(self, "tau", getattr(getattr(self, "norm", None), "q", 0.5)) == 0.5
+
+    def penalised_norms(self) -> list[Any]:
+        """The norms under which a penalised fit is made in turn. None stands for least squares."""
+        raise ValueError(
+            f"fregre_{self.method} cannot fit a smooth() term: its solver takes no penalty. Use "
+            "fregre_robust, fregre_huber or fregre_m with it, or keep this loss with fpc() or "
+            "pls()."
+        )
+
+    def nearest_penalised(self) -> "Loss":
+        """The most similar loss that has `penalised_norms`."""
+        return self
 
     @abstractmethod
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:

@@ -22,6 +22,8 @@ _FEW_COLUMNS = 32
 _SEARCH_TOLERANCES, _SEARCH_PASSES = (1e-9, 1e-4), 60
 # With more columns than this, as from a factor of many levels, a single fit avoids Gram matrices.
 _MANY_COLUMNS, _MANY_PASSES = 150, 1000
+# The least Huber constant of a penalised fit, which needs ψ′ to weigh the data against the penalty.
+LEAST_PENALISED_K = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,10 @@ class MEstimator(Loss):
 
     @property
     def settings(self) -> dict[str, float | str]:
-        name = type(self.norm).__name__
-        named: dict[str, Any] = {"k": self.norm.t} if self.method == "huber" else {"norm": name}
-        return named if self.scale is None else {**named, "scale": self.scale}
+        return {"norm": type(self.norm).__name__}
+
+    def penalised_norms(self) -> list[Any]:
+        return [self.norm]
 
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         start, (n, p), found = y @ q if start is None else start, q.shape, None
@@ -103,8 +106,6 @@ class MEstimator(Loss):
         return np.where(converged[:, None], solved, np.nan)
 
     def _descent(self, q: Array, y: Array, floor: float) -> Descent:
-        if self.method == "huber":
-            return Descent(q, y, lambda r: r.clip(-self.norm.t, self.norm.t, r), floor, self.scale)
         steepest = float(np.max(self.norm.psi_deriv(np.linspace(-3, 3, 60))))
         return Descent(
             q, y, lambda r: self.norm.psi(r.ravel()).reshape(r.shape) / steepest, floor, self.scale
@@ -125,6 +126,23 @@ class MEstimator(Loss):
 
     def covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         return pooled_variance(self.norm, solution) * np.eye(q.shape[1])
+
+
+@dataclass(frozen=True)
+class Huber(MEstimator):
+    """The M-estimator of a `HuberNorm`."""
+
+    method: str = "huber"
+
+    @property
+    def settings(self) -> dict[str, float | str]:
+        return {"k": self.norm.t} | ({} if self.scale is None else {"scale": self.scale})
+
+    def nearest_penalised(self) -> Loss:
+        return huber(max(self.norm.t, LEAST_PENALISED_K))
+
+    def _descent(self, q: Array, y: Array, floor: float) -> Descent:
+        return Descent(q, y, lambda r: r.clip(-self.norm.t, self.norm.t, r), floor, self.scale)
 
 
 def pooled_variance(norm: Any, solution: Solution) -> float:
@@ -149,4 +167,4 @@ def _fits_too_few(q: Array, solution: Solution) -> bool:
 
 def huber(k: float = 1.345, scale: float | None = None) -> MEstimator:
     """Huber's estimator. The default `k` gives 95% efficiency under normal errors."""
-    return MEstimator(HuberNorm(k), "huber", scale)
+    return Huber(HuberNorm(k), scale=scale)

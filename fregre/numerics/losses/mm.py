@@ -10,7 +10,7 @@ from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.leverage import weighted_gram, whitener
 from fregre.numerics.losses.irls import reweight_many, solution_at
 from fregre.numerics.losses.loss import Loss, Solution
-from fregre.numerics.losses.m_estimator import pooled_variance
+from fregre.numerics.losses.m_estimator import huber, pooled_variance
 from fregre.numerics.losses.m_scale import BREAKDOWN, root_weights
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 from fregre.numerics.sandwich import Equations, bread
@@ -45,6 +45,10 @@ class Redescending(Loss):
     @property
     def settings(self) -> dict[str, float | str]:
         return {"norm": type(self.norm).__name__}
+
+    def penalised_norms(self) -> list[Any]:
+        """There is no penalised S-estimator, so the fit starts from Huber's."""
+        return [huber().norm, self.norm]
 
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         clipped = _clip(y, floor)
@@ -139,6 +143,13 @@ class MM(Redescending):
     @property
     def settings(self) -> dict[str, float | str]:
         return {}
+
+    def penalised_norms(self) -> list[Any]:
+        """Raises an error, because a fit without its S start is no MM-estimate."""
+        return Loss.penalised_norms(self)
+
+    def nearest_penalised(self) -> Loss:
+        return Redescending(self.norm)
 
 
 def _clip(y: Array, floor: float) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from fregre.numerics.arrays import Array
 from fregre.numerics.losses.check_loss import minimise_check_loss
 from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.losses.m_estimator import LEAST_PENALISED_K, HuberNorm, MEstimator
 from fregre.numerics.losses.quantile_covariance import (
     densities,
     normal_density,
@@ -33,7 +34,13 @@ class Quantile(Loss):
 
     @property
     def settings(self) -> dict[str, float | str]:
-        return {} if self.method == "l1" else {"tau": self.tau}
+        return {"tau": self.tau}
+
+    def nearest_penalised(self) -> Loss:
+        """The M-quantile with a narrow Huber norm, because the check loss has no ψ′."""
+        from statsmodels.robust.norms import MQuantileNorm
+
+        return MEstimator(MQuantileNorm(self.tau, HuberNorm(LEAST_PENALISED_K)))
 
     def solve(self, q: Array, y: Array, floor: float, start: Array | None = None) -> Solution:
         optimum = minimise_check_loss(q, y, self.tau, floor, start)
@@ -100,3 +107,14 @@ class Quantile(Loss):
         free = np.delete(residuals, np.flatnonzero(sizes == 0)[:p])
         centred = float(mad_about_zero(free - median(free)))
         return centred if centred > floor else scale
+
+
+@dataclass(frozen=True)
+class L1(Quantile):
+    """Least absolute deviations, which estimates the median."""
+
+    method: str = "l1"
+
+    @property
+    def settings(self) -> dict[str, float | str]:
+        return {}

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from fregre.numerics.losses import check_loss
-from fregre.numerics.losses.quantile import Quantile
+from fregre.numerics.losses.quantile import L1, Quantile
 from fregre.numerics.scales import rounding_floor
 from tests.samples import reference
 
@@ -86,7 +86,7 @@ def test_weights_reproduce_the_fit_and_single_out_gross_errors(tau):
 
 @pytest.mark.parametrize("bad", [0, 9])
 def test_an_exact_fit_has_no_scale_and_no_covariance(bad):
-    basis, estimator = random_basis(np.random.default_rng(3), 60, 4), Quantile(method="l1")
+    basis, estimator = random_basis(np.random.default_rng(3), 60, 4), L1()
     gross = np.arange(60) < bad
     solution = estimator.solve(basis, basis @ [1, 2, 3, 4] + 5 * gross, FLOOR)
     np.testing.assert_allclose(solution.coefficients, [1, 2, 3, 4], rtol=1e-12)
@@ -115,4 +115,4 @@ def test_prediction_loss_and_settings():
     np.testing.assert_allclose(Quantile(0.9).prediction_loss(errors), [0.2, 2.7])
     np.testing.assert_allclose(Quantile().prediction_loss(errors), [4, 9])
     assert Quantile(0.9).settings == {"tau": 0.9}
-    assert Quantile(method="l1").settings == {}
+    assert L1().settings == {}
