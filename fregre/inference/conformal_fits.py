@@ -1,5 +1,6 @@
 """Conformal intervals for a model that has been fitted already."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +34,10 @@ from fregre.results.given import (
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
 _REPEATED_SHARE = 1 / 3
+_GIVEN_AS_VALUES = (
+    "The model has {0} for its own rows only, and train_data holds other rows or another order. "
+    "Leave train_data out, fit with the name of a column as {0}=, or {1}."
+)
 
 
 def fregre_conformal(
@@ -61,7 +66,7 @@ def fregre_conformal(
     model : FregreRobust
     train_data, train_y : optional
         The rows to learn and calibrate from; by default those of the fit. A formula's data hold
-        their own response.
+        their own response. Other rows get the fit's groups and weights if those name a column.
     test_data : FData, array_like, DataFrame or dict
         The samples to predict.
     cal_fraction, alpha, seed, scalar_train, scalar_test, progress
@@ -88,12 +93,7 @@ def fregre_conformal(
     new = read_new(fit.call, "test_data", test_data, scalar_test)
     names = ("train_data", "train_y", "scalar_train")
     rows = labelled_rows(fit, train_data, train_y, scalar_train, names)
-    call = replace(fit.call, samples=rows)
-    if rows.data.curves is not fit.call.data.curves:
-        is_table = isinstance(train_data, pd.DataFrame | dict)
-        columns = train_data if is_table else getattr(train_data, "metadata", None)
-        call = _grouped_like(fit, replace(call, columns=(columns,)), train_data, scalar_train)
-    call = regrouped(call, groups)
+    call = _grouped_like(fit, rows, train_data, scalar_train, groups)
     call = replace(call, samples=weighted_only(call.samples))
     if method is None and options:
         raise TypeError(
@@ -107,18 +107,30 @@ def fregre_conformal(
     return refitted_intervals(call, learner, [held_out], new, alpha, "split conformal", progress)
 
 
-def _grouped_like(fit: Training[Any], call: Call, data: Any, covariates: Any) -> Call:
-    """Give the rows that the user passed their groups and weights, by the same rule as the fit."""
-    if len(call.data) == fit.nobs and is_training_data(fit, data, covariates):
-        samples = call.samples.with_data(groups=fit.groups, weights=fit.prior_weights)
-        return replace(call, samples=samples)
-    groups, weights = ((fit.inputs or {}).get(name) for name in ("groups", "weights"))
-    if isinstance(weights, str):
-        weights = read_weights(call.samples, weights, call.columns)
-        call = replace(call, samples=call.samples.with_data(weights=weights))
-    if isinstance(groups, str):
-        return call.with_groups(groups)
-    return call if fit.groups is None else with_replicates(call)
+def _grouped_like(
+    fit: Training[Any], rows: Samples, data: Any, covariates: Any, groups: Any = None
+) -> Call:
+    """The fit's call on `rows`, read from `data`, with groups and weights by the fit's own rule."""
+    call = replace(fit.call, samples=rows)
+    if rows.data.curves is fit.call.data.curves:
+        return regrouped(call, groups)
+    columns = data if isinstance(data, pd.DataFrame | dict) else getattr(data, "metadata", None)
+    call = replace(call, columns=(columns,))
+    if len(rows.data) == fit.nobs and is_training_data(fit, data, covariates):
+        rows = rows.with_data(groups=fit.groups, weights=fit.prior_weights)
+        return regrouped(replace(call, samples=rows), groups)
+    if fit.weights_column:
+        weights = read_weights(rows, fit.weights_column, call.columns)
+        call = replace(call, samples=rows.with_data(weights=weights))
+    elif fit.prior_weights is not None and np.ptp(fit.prior_weights) > 0:
+        raise ValueError(_GIVEN_AS_VALUES.format("weights", "use conformal_fregre_lm(weights=...)"))
+    if groups is not None or fit.groups is None:
+        return regrouped(call, groups)
+    if isinstance(column := (fit.inputs or {}).get("groups"), str):
+        return call.with_groups(column)
+    if not fit.call.found_groups:
+        raise ValueError(_GIVEN_AS_VALUES.format("groups", "pass the groups of those rows"))
+    return with_replicates(call)
 
 
 def conformal_generic_regression(
@@ -172,6 +184,9 @@ def conformal_generic_regression(
     share, alpha = fraction("cal_fraction", cal_fraction), fraction("alpha", alpha)
     new = read_new(fit.call, "newdata", newdata, scalar_test)
     rows = labelled_rows(fit, fdataobj, y, scalar_train, ("fdataobj", "y", "scalar_train"))
+    # The errors are not weighted, so a separate calibration set need not have weights or groups.
+    with suppress(ValueError):
+        rows = _grouped_like(fit, rows, fdataobj, scalar_train).samples
     rows = weighted_only(rows)
     require_finite(fit.layout, rows.data)
     require_finite(fit.layout, new.data)
