@@ -4,7 +4,7 @@ import numpy as np
 
 from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.scales import median, small_sample_slack, tau_scale
+from fregre.numerics.scales import median, small_sample_factor, tau_scale
 
 # A value is far if it lies more than this many robust standard deviations from the median.
 _FAR = 3.5
@@ -34,6 +34,9 @@ def _last_real(distinct: Array) -> float:
     count = len(distinct)
     for inner in range(max(count - 4, count // 2), count - 1):
         span = distinct[inner] - distinct[count // 4]
-        if distinct[inner + 1] - distinct[inner] > _CODE_GAP * small_sample_slack(inner + 1) * span:
+        if (
+            distinct[inner + 1] - distinct[inner]
+            > _CODE_GAP * small_sample_factor(inner + 1) * span
+        ):
             return float(distinct[inner])
     return float(distinct[-1])

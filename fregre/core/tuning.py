@@ -12,8 +12,14 @@ from fregre.design.data import Data
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import Loss
-from fregre.numerics.scales import EXACT_FLOORS, GROSS_MADS, mad_about_zero, median, rounding_floor
-from fregre.numerics.ties import untied
+from fregre.numerics.scales import (
+    EXACT_FLOORS,
+    OUTLIER_MADS,
+    mad_about_zero,
+    median,
+    rounding_floor,
+    untied,
+)
 
 # The share of the largest losses that a trimmed mean leaves out.
 TRIMMED_SHARE = 0.2
@@ -139,5 +145,5 @@ def _robust_errors(
     are_good = trimmed <= _NEARLY_BEST * trimmed.min()
     # When most responses are zero, a constant model looks good. So a row also counts if a model
     # fits it far more closely than all the good ones do.
-    decide = are_good[:, None] | (GROSS_MADS**2 * mads < sizes[are_good].min(axis=0))
-    return losses[:, (decide & (sizes <= GROSS_MADS * mads)).any(axis=0)].mean(axis=1)
+    decide = are_good[:, None] | (OUTLIER_MADS**2 * mads < sizes[are_good].min(axis=0))
+    return losses[:, (decide & (sizes <= OUTLIER_MADS * mads)).any(axis=0)].mean(axis=1)

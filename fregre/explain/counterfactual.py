@@ -97,7 +97,7 @@ def fregre_counterfactual(
             f"target_value must be the prediction wanted, a finite number; got {target_value!r}."
         )
     position = term_position(view.fit, term)
-    span = view.fit.model.columns.scores_of(position)
+    span = view.model.columns.scores_of(position)
     original = float(view.model.predict_features(sample)[0])
     gap = target_value - original
 

@@ -183,9 +183,9 @@ def _sizes(view: View, features: Array) -> Array:
     """(J, n): how far each input lies from its centre, free of units."""
     sizes = np.empty((len(view.inputs), len(features)))
     for position in range(len(view.fit.layout.functionals)):
-        span = view.fit.model.columns.scores_of(position)
+        span = view.model.columns.scores_of(position)
         sizes[span] = np.abs(features[:, span].T) / (features[:, span.start].std() or 1.0)
-    for position in range(view.fit.model.columns.offsets[-1], len(view.inputs)):
+    for position in range(view.model.columns.offsets[-1], len(view.inputs)):
         covariate = view.inputs[position]
         columns = features[:, covariate.columns[: len(covariate.levels or covariate.columns)]]
         squares = np.sum((columns - columns.mean(axis=0)) ** 2, axis=1)

@@ -90,7 +90,7 @@ def fregre_prototype(
     """
     view = view_of(model)
     position = term_position(view.fit, term)
-    span = view.fit.model.columns.scores_of(position)
+    span = view.model.columns.scores_of(position)
     scores = view.features[:, span]
     if ncomp is not None:
         scores = scores[:, : whole_number("ncomp", ncomp, 1, scores.shape[1])]

@@ -107,9 +107,9 @@ def fregre_beta_decomp(model: Any, *, term: str | None = None) -> BetaDecomposit
     array([0.93, 0.07, 0.  ])
     """
     view = view_of(model)
-    effect = view.fit.model.effect(term)
+    effect = view.model.effect(term)
     columns = effect.columns.ravel()
-    coefficients = view.fit.model.coefficients[columns]
+    coefficients = view.model.coefficients[columns]
     rotation = view.model.projection(effect.functional).rotation
     monomials = [view.model.monomials[column] for column in columns]
     variances = products(learned_features(view.fit), monomials).var(axis=0)
@@ -149,7 +149,7 @@ def fregre_pointwise(model: Any, *, term: str | None = None) -> PointwiseImporta
     """
     view = view_of(model)
     position, moments, _ = _slope_moments(view, term)
-    scores = learned_features(view.fit)[:, view.fit.model.columns.scores_of(position)]
+    scores = learned_features(view.fit)[:, view.model.columns.scores_of(position)]
     variances = scores.var(axis=0, ddof=1)
     parts = (moments.diagonal() * variances)[:, None] * score_shapes(view.fit, position)[0].T ** 2
     importance = parts.sum(axis=0)
@@ -215,7 +215,7 @@ def fregre_domain(
 def _slope_moments(view: View, term: str | None) -> tuple[int, Array, Array]:
     """A term's position, the mean of b bᵀ over the samples' slopes b, and the term's components."""
     position = term_position(view.fit, term)
-    features = view.features[:1] if view.fit.model.columns.is_linear else learned_features(view.fit)
-    gradients = slopes(view.model, features, view.fit.model.columns.scores_of(position))
+    features = view.features[:1] if view.model.columns.is_linear else learned_features(view.fit)
+    gradients = slopes(view.model, features, view.model.columns.scores_of(position))
     moments = gradients.T @ gradients / len(features)
     return position, moments, view.model.projection(position).rotation

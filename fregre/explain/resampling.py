@@ -142,7 +142,7 @@ def fregre_stability(
     elif not (y is None and ncomp is None and scalar_covariates is None):
         raise TypeError("A fit brings its own y, ncomp and covariates: pass the rest by keyword.")
     view = view_of(data)
-    fit, effect, scored = view.fit, view.fit.model.effect(term), view.scored_rows(None)[1]
+    fit, effect, scored = view.fit, view.model.effect(term), view.scored_rows(None)[1]
     curves, metrics = [], []
     for refit, rows in _refits(view, None, n_boot, seed, progress):
         curves.append(refit.beta(effect))
@@ -206,14 +206,12 @@ def fregre_depth(
     0.25
     """
     view = view_of(model, data, scalar_covariates, response=True)
-    effect = view.fit.model.effect(term)
+    effect = view.model.effect(term)
     betas = [refit.beta(effect) for refit, _ in _refits(view, y, n_boot, seed, progress)]
     refitted = _in_components_of(view.fit, effect, np.array(betas))
-    scores = view.features[:, view.fit.model.columns.scores_of(effect.functional)]
+    scores = view.features[:, view.model.columns.scores_of(effect.functional)]
     depths = _depths(scores, scores)
-    beta_depth = float(
-        _depths(view.fit.model.coefficients[effect.columns].reshape(1, -1), refitted)[0]
-    )
+    beta_depth = float(_depths(view.model.coefficients[effect.columns].reshape(1, -1), refitted)[0])
     return Depth(beta_depth, view.restore(depths), float(depths.mean()), len(betas), view.index)
 
 

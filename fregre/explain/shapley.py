@@ -129,7 +129,7 @@ def fregre_shap(
     return ShapValues(
         view.restore(_shapley_values(view, reference)),
         float(view.model.predict_features(reference).mean()),
-        reference[:, : view.fit.model.columns.offsets[-1]].mean(axis=0),
+        reference[:, : view.model.columns.offsets[-1]].mean(axis=0),
         view.names,
         view.restore(shown.T),
         view.index,

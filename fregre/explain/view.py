@@ -57,12 +57,12 @@ class View:
 
     def effect_names(self, effect: Effect) -> list[str]:
         """A name for each coefficient of a term's β curves."""
-        scores = self.names[self.fit.model.columns.scores_of(effect.functional)]
+        scores = self.names[self.model.columns.scores_of(effect.functional)]
         return [f"{name}:{label}" if label else name for label in effect.labels for name in scores]
 
     @cached_property
     def predictions(self) -> Array:
-        return self.fit.model.predict_features(self.features)
+        return self.model.predict_features(self.features)
 
     @property
     def error_sd(self) -> float:
@@ -126,7 +126,7 @@ class View:
         rows &= self.learned_rows
         if self.fit.learner.is_robust and rows.sum() > 2:
             residuals = response - self.predictions
-            fitted = len(self.fit.model.columns) if self.is_training else 0
+            fitted = len(self.model.columns) if self.is_training else 0
             centre, spread, _ = clean_spread(residuals[rows], fitted, self.fit.floor)
             rows &= np.abs(residuals - centre) <= max(_OUTLIER_CUTOFF * spread, self.fit.floor)
         if rows.sum() < 2 or np.ptp(response[rows]) <= self.fit.floor:

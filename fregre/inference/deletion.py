@@ -25,13 +25,13 @@ _ALONE = 1e-10
 class Deletion:
     """The single-row diagnostics of a fit, as arrays."""
 
-    def __init__(self, fit: LinearAnalysis) -> None:
-        self.fit, self.p = fit, fit.estimate.edf
-        self._weights, self._spreads = fit.training.robust_weights, fit.training.error_scales
-        problem = fit.estimate.problem
-        q = problem.coordinates(fit.training.features) / np.reshape(self._spreads, (-1, 1))
+    def __init__(self, analysis: LinearAnalysis) -> None:
+        fit, estimate = analysis.training, analysis.estimate
+        self.analysis, self.fit, self.p, problem = analysis, fit, estimate.edf, estimate.problem
+        self._weights, self._spreads = fit.robust_weights, fit.error_scales
+        q = problem.coordinates(fit.features) / np.reshape(self._spreads, (-1, 1))
         # A penalty acts as further rows of the design, which have no error.
-        penalty = fit.estimate.smoothing.penalty_root if fit.estimate.smoothing else q[:0]
+        penalty = estimate.smoothing.penalty_root if estimate.smoothing else q[:0]
         unit = np.mean(q**2) * len(q) if not len(penalty) else 1.0
         weights = np.append(self._weights, np.ones(len(penalty)))
         whiten = whitener(np.vstack([q, penalty]), weights / unit) / np.sqrt(unit)
@@ -49,13 +49,10 @@ class Deletion:
     @property
     def loo_residuals(self) -> Array:
         """Each response less its prediction without its row, or without its whole group."""
-        errors, groups = self.fit.training.residuals / self._from_others, self.fit.training.groups
+        errors, groups = self.fit.residuals / self._from_others, self.fit.groups
         if groups is None:
             return errors
-        scaled, spreads = (
-            self.fit.training.pearson_residuals,
-            np.broadcast_to(self._spreads, errors.shape),
-        )
+        scaled, spreads = self.fit.pearson_residuals, np.broadcast_to(self._spreads, errors.shape)
         for rows in (rows for rows in rows_by_label(groups) if len(rows) > 1):
             root = np.sqrt(self._weights[rows])
             left, sizes, right = np.linalg.svd(self._rows[rows] * root[:, None], False)
@@ -72,26 +69,26 @@ class Deletion:
         An M-estimator, penalised or not, equals that weighted fit. L1 does not, because it forces
         p residuals to zero, so the residuals are projected first.
         """
-        residuals = self.fit.training.pearson_residuals
+        residuals = self.fit.pearson_residuals
         if self.fit.model.is_unpenalised.all():
             residuals = residuals - self._rows @ ((self._weights * residuals) @ self._rows)
-        is_rounding = np.abs(residuals) <= EXACT_FLOORS * self.fit.training.floor
+        is_rounding = np.abs(residuals) <= EXACT_FLOORS * self.fit.floor
         return np.where(is_rounding, 0, residuals) / self._from_others
 
     @property
     def sigma(self) -> float:
         """The standard deviation of an error, which the values are measured in."""
-        return self.fit.estimate.sigma
+        return self.analysis.estimate.sigma
 
     @property
     def _scale(self) -> float:
-        return max(self.sigma, self.fit.training.floor)
+        return max(self.sigma, self.fit.floor)
 
     @cached_property
     def _in_scales_without(self) -> Array:
         """Each error over the scale without its row. A robust scale hardly changes, so it stays."""
-        errors, df = self._errors / self._scale, self.fit.estimate.df_residual
-        if self.fit.training.learner.is_robust or df <= 1:
+        errors, df = self._errors / self._scale, self.analysis.estimate.df_residual
+        if self.fit.learner.is_robust or df <= 1:
             return errors
         left = np.maximum(df - errors**2 * (1 - self.leverage), EPSILON * df)
         return errors / np.sqrt(left / (df - 1))
@@ -125,18 +122,18 @@ class RefitDeletion(Deletion):
 
     @cached_property
     def _kept(self) -> Data:
-        return kept_data(self.fit.training)
+        return kept_data(self.fit)
 
     def _refitted(self, folds: Rows) -> Iterator[tuple[Rows, Array]]:
         """The training rows of each fold, and how far leaving them out lowers each fitted value."""
-        fit, kept = self.fit, np.flatnonzero(~self.fit.training.set_aside)
-        for test, model in refits_without(fit.training, self._kept, folds, progress=True):
-            yield kept[test], fit.training.fitted_values - model.predict(fit.training.call.data)
+        fit, kept = self.fit, np.flatnonzero(~self.fit.set_aside)
+        for test, model in refits_without(fit, self._kept, folds, progress=True):
+            yield kept[test], fit.fitted_values - model.predict(fit.call.data)
 
     @cached_property
     def _changes(self) -> tuple[Array, Array, Array]:
         """What deleting each row does to its fitted value, to all of them and to coordinates."""
-        own, squares = np.zeros((2, self.fit.training.nobs))
+        own, squares = np.zeros((2, self.fit.nobs))
         coordinates = np.zeros(self._rows.shape)
         for (row,), change in self._refitted(np.arange(len(self._kept))):
             own[row], scaled = change[row], change / self._spreads
@@ -147,19 +144,19 @@ class RefitDeletion(Deletion):
     @property
     def loo_residuals(self) -> Array:
         if (groups := self._kept.groups) is None:
-            return self.fit.training.residuals + self._changes[0]
-        errors = self.fit.training.residuals.copy()
+            return self.fit.residuals + self._changes[0]
+        errors = self.fit.residuals.copy()
         for rows, change in self._refitted(groups):
             errors[rows] += change[rows]
         return errors
 
     @property
     def sigma(self) -> float:
-        return self.fit.residual_se
+        return self.analysis.residual_se
 
     @property
     def studentized_residuals(self) -> Array:
-        return self.fit.standardised_residuals
+        return self.analysis.standardised_residuals
 
     @property
     def cooks_distance(self) -> Array:
@@ -175,5 +172,5 @@ class RefitDeletion(Deletion):
         return self._changes[2] @ self._directions.T / self._scale
 
 
-def deletion_of(fit: LinearAnalysis) -> Deletion:
-    return RefitDeletion(fit) if fit.training.layout.supervised_positions else Deletion(fit)
+def deletion_of(analysis: LinearAnalysis) -> Deletion:
+    return (RefitDeletion if analysis.training.layout.supervised_positions else Deletion)(analysis)

@@ -35,6 +35,14 @@ def quadrature_weights(grid: ArrayLike) -> Array:
     return _weights(np.asarray(grid, dtype=np.float64).tobytes())
 
 
+def cell_widths(grid: Array) -> Array:
+    """The width of each point's cell. On an even grid that is the step, and gaps count for nothing.
+
+    The result is shared between calls, hence read-only.
+    """
+    return _widths(np.asarray(grid, dtype=np.float64).tobytes())
+
+
 def grid_segments(grid: ArrayLike) -> list[Rows]:
     """Positions of each unbroken stretch of `grid`, all in increasing order of grid value.
 
@@ -74,6 +82,20 @@ def _weights(grid_bytes: bytes) -> Array:
         weights[order] = _simpson(ascending) if is_even(ascending) else _trapezoid(ascending)
     weights.flags.writeable = False
     return weights
+
+
+@lru_cache(maxsize=32)
+def _widths(grid_bytes: bytes) -> Array:
+    grid = np.frombuffer(grid_bytes)
+    widths = np.zeros(len(grid))
+    for segment in (each for each in grid_segments(grid) if len(each) > 1):
+        points = grid[segment]
+        step = np.ptp(points) / (len(points) - 1)
+        widths[segment] = step if is_even(points) else np.gradient(points)
+    # A point alone between gaps counts as much as a usual one.
+    widths[widths == 0] = np.median(widths[widths > 0]) if widths.any() else 1.0
+    widths.flags.writeable = False
+    return widths
 
 
 @lru_cache(maxsize=32)

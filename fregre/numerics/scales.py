@@ -5,15 +5,17 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fregre.numerics.arrays import EPSILON, Array
+from fregre.numerics.arrays import EPSILON, Array, Mask
 
 # The rounded constant of MASS::rlm, so that scales agree with R to the last digits.
 MAD_DIVISOR = 0.6745
 
 # A residual further than this many MADs from the median is an outlier.
-GROSS_MADS = 4.0
+OUTLIER_MADS = 4.0
 # A residual within this many rounding floors of zero belongs to a row that is fitted exactly.
 EXACT_FLOORS = 100.0
+# A value that more than this share of the rows have says nothing about the spread of the others.
+_LARGE_TIE = 0.25
 _TAU_CUTOFF = 3.0
 # E[min(Z², c²)] for a standard normal Z.
 _TAU_TAILS = (_TAU_CUTOFF**2 - 1) * NormalDist().cdf(-_TAU_CUTOFF)
@@ -55,12 +57,14 @@ def rounding_floor(y: Array) -> float:
     return 1e-11 * spread + 8 * EPSILON * abs(centre) or 1e-11
 
 
-def small_sample_slack(df: int) -> float:
+def small_sample_factor(df: int) -> float:
     """The factor that widens a limit in robust scales when the scale comes from few residuals."""
     return 1 + (6 / max(df, 1)) ** 2
 
 
-def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[Array, float, Array]:
+def without_outliers(
+    residuals: Array, ncoefficients: int, floor: float
+) -> tuple[Array, float, Array]:
     """The residuals within four MADs of their median, that limit, and the zero residuals.
 
     Outliers inflate the first MAD, so it is computed again without them. Up to `ncoefficients`
@@ -73,14 +77,14 @@ def without_gross(residuals: Array, ncoefficients: int, floor: float) -> tuple[A
         # Any robust fit pulls about as many residuals towards zero as it has coefficients.
         pulled = min(ncoefficients - len(forced), len(clean) - 1)
         spread = float(mad_about_zero(np.sort(np.abs(clean - centre))[pulled:]))
-        limit = max(GROSS_MADS * small_sample_slack(len(clean) - pulled) * spread, floor)
+        limit = max(OUTLIER_MADS * small_sample_factor(len(clean) - pulled) * spread, floor)
         clean = free[np.abs(free - centre) <= limit]
     return clean, limit, residuals[forced]
 
 
 def clean_spread(residuals: Array, ncoefficients: int, floor: float) -> tuple[float, float, int]:
     """The mean, standard deviation and degrees of freedom of the residuals without outliers."""
-    clean, _, forced = without_gross(residuals, ncoefficients, floor)
+    clean, _, forced = without_outliers(residuals, ncoefficients, floor)
     clean = np.append(clean, forced)
     df = max(len(clean) - ncoefficients, 1)
     centre = float(clean.mean())
@@ -94,3 +98,15 @@ def r_squared(observed: Array, errors: Array, weights: Array | None = None) -> f
     deviations = observed - np.average(observed, weights=weights)
     unexplained, total = (np.average(each**2, weights=weights) for each in (errors, deviations))
     return float(1 - unexplained / total)
+
+
+def untied(values: Array) -> Mask:
+    """Which rows are outside a large tie, such as blanks or values under a limit of detection.
+
+    That is every row if no value is so common, or if all values are equal.
+    """
+    # So large a tie must include one of the octiles.
+    tied = values == np.sort(values)[len(values) * np.arange(1, 8) // 8, None]
+    counts = tied.sum(axis=1)
+    is_large = max(_LARGE_TIE * len(values), 1) < counts.max() < len(values)
+    return ~(tied[counts.argmax()] & is_large)

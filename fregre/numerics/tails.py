@@ -6,7 +6,7 @@ import numpy as np
 
 from fregre.arguments import fraction
 from fregre.numerics.arrays import Array, spread_positions
-from fregre.numerics.scales import without_gross
+from fregre.numerics.scales import without_outliers
 
 # The candidate degrees of freedom, from nearly normal down to 3. Heavier tails would fit outliers.
 _DFS = 1 / np.linspace(1e-3, 1 / 3, 12)[:, None]
@@ -27,7 +27,7 @@ class Tails:
         """Maximum likelihood for a truncated t distribution, on the residuals without outliers."""
         from scipy.special import betaln, stdtr
 
-        deviations, limit, _ = without_gross(residuals, ncoefficients, floor)
+        deviations, limit, _ = without_outliers(residuals, ncoefficients, floor)
         deviations = np.sort(np.abs(deviations - deviations.mean()))
         spread = np.sqrt(np.mean(deviations**2))
         if spread <= floor:

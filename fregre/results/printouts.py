@@ -8,7 +8,7 @@ from fregre.core.analysis import Analysis
 from fregre.core.training import Training
 from fregre.curves.labels import name_rows
 from fregre.display.report import Facts, Note, Printable, Printout, Report, format_value
-from fregre.numerics.scales import without_gross
+from fregre.numerics.scales import without_outliers
 
 
 class Printer:
@@ -77,7 +77,7 @@ def held_out_figures(fit: Training[Any]) -> dict[str, Any]:
     if not fit.learner.is_robust:
         return {"rmsecv": fit.rmsecv}
     errors = fit.held_out_errors
-    regular = np.append(*without_gross(errors, 0, fit.floor)[::2]) if len(errors) else errors
+    regular = np.append(*without_outliers(errors, 0, fit.floor)[::2]) if len(errors) else errors
     return {
         "rmsecv": fit.rmsecv,
         "rmsecv_without_gross": float(np.sqrt(np.mean(regular**2))) if len(regular) else np.nan,

@@ -14,8 +14,7 @@ from fregre.display.progress import with_progress
 from fregre.errors import AmbiguousOutliersWarning, warn
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.kernels.ridge import Sampling
-from fregre.numerics.scales import mad_about_zero, median
-from fregre.numerics.ties import untied
+from fregre.numerics.scales import mad_about_zero, median, untied
 from fregre.screening.kernel_curves import Components, lowest
 from fregre.screening.kernel_mixture import Evidence, Mixture, fit_mixture
 from fregre.screening.kernel_settings import KernelScreenSettings

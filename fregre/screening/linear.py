@@ -17,8 +17,7 @@ from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.linalg.blocks import require_in_memory
 from fregre.numerics.losses.loss import Loss
 from fregre.numerics.losses.m_estimator import huber
-from fregre.numerics.scales import median, small_sample_slack, tau_scale
-from fregre.numerics.ties import untied
+from fregre.numerics.scales import median, small_sample_factor, tau_scale, untied
 from fregre.screening.curves import (
     UNUSUAL,
     Cloud,
@@ -220,7 +219,7 @@ def _start(trials: Trials, core: Mask, pool: Mask) -> Mask:
         median(np.abs(trials.run(columns, rows, is_start=True).studentised[pool & trials.judges]))
         for rows in (used, rival)
     )
-    slack = small_sample_slack(int(rival.sum() / trials.replicates) // 2)
+    slack = small_sample_factor(int(rival.sum() / trials.replicates) // 2)
     return rival if theirs * slack < _FAR_BETTER * ours else used
 
 

@@ -11,7 +11,7 @@ from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.held_out import nested_errors
-from fregre.numerics.scales import median, rounding_floor, small_sample_slack, tau_scale
+from fregre.numerics.scales import median, rounding_floor, small_sample_factor, tau_scale
 from fregre.numerics.trimmed_squares import best_half
 from fregre.screening.curves import Cloud
 
@@ -115,5 +115,5 @@ class Trials:
     def scale(self, errors: Array, trial: Trial) -> Array:
         """The robust scale of a trial's errors along the last axis, widened if they are few."""
         freedom = int(trial.judges.sum() / self.replicates) - trial.best - 1
-        scale = tau_scale(errors[..., trial.judges]) * small_sample_slack(freedom)
+        scale = tau_scale(errors[..., trial.judges]) * small_sample_factor(freedom)
         return np.maximum(scale, self.floor)

@@ -7,7 +7,7 @@ import numpy as np
 from fregre.core.calibration import Calibration
 from fregre.core.uncertainty import LEVEL
 from fregre.numerics.arrays import Array, Mask, spread_positions
-from fregre.numerics.scales import GROSS_MADS, mad_about_zero, median, small_sample_slack
+from fregre.numerics.scales import OUTLIER_MADS, mad_about_zero, median, small_sample_factor
 from fregre.numerics.standardisation import CurveMap
 from fregre.numerics.tails import t_critical
 from fregre.transfer.curves import Correction
@@ -35,8 +35,8 @@ def _far(values: Array, least: float) -> Mask:
     if len(values) < _FEWEST_SCREENED:
         return np.zeros(len(values), dtype=bool)
     deviations = values - median(values)
-    spread = small_sample_slack(len(values) - 1) * float(mad_about_zero(deviations))
-    return np.abs(deviations) > max(GROSS_MADS * spread, least)
+    spread = small_sample_factor(len(values) - 1) * float(mad_about_zero(deviations))
+    return np.abs(deviations) > max(OUTLIER_MADS * spread, least)
 
 
 def outlying(first: Calibration, standards: Standards) -> Mask:

@@ -21,8 +21,8 @@ from fregre.methods.linear.model import Problem
 from fregre.numerics.arrays import Array, CurveMatrix, Rows
 from fregre.numerics.bases.basis import NonFiniteError, Projection
 from fregre.numerics.bases.pls import Block, MultiBlock, projections
-from fregre.numerics.bases.pls_recurrence import Regression, Weightings, batch_size
-from fregre.numerics.bases.pls_trust import row_trust
+from fregre.numerics.bases.pls_recurrence import Regression, WeightedPls, batch_size
+from fregre.numerics.bases.pls_weights import robustness_weights
 from fregre.numerics.linalg.blocks import format_bytes, is_lazy, require_in_memory
 from fregre.numerics.linalg.threads import one_thread
 
@@ -62,7 +62,7 @@ class PlsLinear(Linear):
         weights = data.weights_or_ones
         if not self.loss.resists_outliers or (data.groups is not None and not data.groups.any()):
             return weights
-        return weights * row_trust(regression, weights, balanced_folds(data, _PILOT_FOLDS))
+        return weights * robustness_weights(regression, weights, balanced_folds(data, _PILOT_FOLDS))
 
     # Refits that share every product with the curves.
 
@@ -100,7 +100,9 @@ class PlsLinear(Linear):
         for batch in batches(splits, batch_size(regression, ncomp)):
             in_folds = weights * _counts([train for train, _ in batch], len(data))
             if is_plain and not self.loss.resists_outliers:
-                found = Weightings(regression, in_folds, ncomp).predict([test for _, test in batch])
+                found = WeightedPls(regression, in_folds, ncomp).predict(
+                    [test for _, test in batch]
+                )
                 yield from (FoldPath(predictions[sizes], (ncomp,)) for predictions in found)
                 continue
             yield from attempts(

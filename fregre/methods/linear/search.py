@@ -19,8 +19,7 @@ from fregre.errors import RankError
 from fregre.methods.linear.plain_path import is_plain_regression, plain_path
 from fregre.numerics.arrays import Array, Mask, Rows, orientation, spread_positions
 from fregre.numerics.linalg.orthonormal import orthonormalise
-from fregre.numerics.scales import EXACT_FLOORS, mad_about_zero, median, rounding_floor
-from fregre.numerics.ties import untied
+from fregre.numerics.scales import EXACT_FLOORS, mad_about_zero, median, rounding_floor, untied
 
 # Every search goes as far as the first if the data allow, and none goes beyond the second.
 _FEWEST, _MOST = 20, 200

@@ -15,9 +15,8 @@ from fregre.design.data import Data
 from fregre.methods.linear.covariance import Covariance
 from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.scales import mad_about_zero, without_gross
+from fregre.numerics.scales import mad_about_zero, untied, without_outliers
 from fregre.numerics.tails import t_critical
-from fregre.numerics.ties import untied
 
 
 @saved("covariance")
@@ -94,7 +93,7 @@ def _from_held_out(covariance: Covariance) -> ErrorDistribution | None:
     for_scale[rows] = untied(fit.y[rows])
     if learner.is_screened:
         # The screen has removed the outliers, and with them some errors that new samples make.
-        rows |= known & (np.abs(errors) <= without_gross(errors[for_scale], 0, fit.floor)[1])
+        rows |= known & (np.abs(errors) <= without_outliers(errors[for_scale], 0, fit.floor)[1])
     samples = count_samples(fit.groups, np.flatnonzero(rows))
     trims = learner.is_robust and not learner.is_screened
     found = ErrorDistribution.of_held_out(

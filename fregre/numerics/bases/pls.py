@@ -9,9 +9,9 @@ import numpy as np
 from fregre.numerics.arrays import EPSILON, Array, CurveMatrix
 from fregre.numerics.bases.basis import Basis, NonFiniteError, Projection
 from fregre.numerics.bases.fpca import classical_fpca
-from fregre.numerics.bases.pls_recurrence import Regression, Residualiser, Weightings, premultiply
-from fregre.numerics.cell_widths import cell_widths
+from fregre.numerics.bases.pls_recurrence import Regression, Residualiser, WeightedPls, premultiply
 from fregre.numerics.linalg.orthonormal import orthonormalise
+from fregre.numerics.quadrature import cell_widths
 
 # A direction adds nothing when less than this share of its scores is new.
 _NOTHING_NEW = 1e-9
@@ -63,7 +63,7 @@ class Pls(Basis):
 def projections(regression: Regression, weights: Array, ncomp: int) -> Iterator[PlsProjection]:
     """Up to `ncomp` components under each row of (B, n) `weights`; fewer if the rank is lower."""
     ncomp = min(ncomp, *regression.curves.shape)
-    found = Weightings(regression, weights, ncomp)
+    found = WeightedPls(regression, weights, ncomp)
     components, quadrature = found.components, regression.quadrature
     # Scores are then those of weight vectors with ∫w² dt = 1.
     root = np.sqrt(quadrature[0])
@@ -142,7 +142,7 @@ class MultiBlock:
     def projections(self, ncomps: Sequence[int]) -> Iterator[PlsProjection]:
         """The components of each block."""
         joint = self.regression
-        found = Weightings(joint, self._weights[None], min(max(ncomps), *joint.curves.shape))
+        found = WeightedPls(joint, self._weights[None], min(max(ncomps), *joint.curves.shape))
         vectors = found.components.vectors[0, : found.components.counts[0]]
         parts = np.split(np.linalg.qr(vectors.T)[0].T, self._ends[:-1], axis=1)
         for block, mean, part, ncomp in zip(self._blocks, self._means, parts, ncomps, strict=True):

@@ -98,7 +98,7 @@ class Residualiser:
         return np.concatenate([(self.weights * self.y)[:, None], self.weighted_basis], axis=1)
 
 
-class Weightings:
+class WeightedPls:
     """PLS under each row of (B, n) `weights`. A sample of weight 0 does not affect that fit."""
 
     def __init__(self, regression: Regression, weights: Array, ncomp: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from fregre.numerics.arrays import Array, CurveMatrix
 from fregre.numerics.bases.basis import Basis, NonFiniteError, Projection
 from fregre.numerics.bases.pls_recurrence import premultiply
-from fregre.numerics.cell_widths import cell_widths
+from fregre.numerics.quadrature import cell_widths
 from fregre.numerics.smoothing.priors import place_knots
 
 

@@ -11,8 +11,7 @@ from fregre.numerics.losses.irls import TOLERANCE, Solved, reweight_many, soluti
 from fregre.numerics.losses.line_search import LineSearch
 from fregre.numerics.losses.loss import Loss, Solution
 from fregre.numerics.losses.m_path import Descent
-from fregre.numerics.scales import GROSS_MADS, mad_about_zero
-from fregre.numerics.ties import untied
+from fregre.numerics.scales import OUTLIER_MADS, mad_about_zero, untied
 
 # The passes of IRLS before `LineSearch` takes over. Most problems need fewer than ten.
 _PATIENCE = 24
@@ -90,7 +89,7 @@ class MEstimator(Loss):
                 continue
             width = widths[rows[-1]]
             # Clipping the residuals of the previous fit keeps outliers out of the start.
-            cut = GROSS_MADS * (float(mad_about_zero(y - fitted)) or np.inf)
+            cut = OUTLIER_MADS * (float(mad_about_zero(y - fitted)) or np.inf)
             start = (fitted + np.clip(y - fitted, -cut, cut)) @ q[:, :width]
             descent = self._descent(q[:, :width], y, floor)
             found = descent.run(widths[rows], start, tolerance, _SEARCH_PASSES)

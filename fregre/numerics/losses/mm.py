@@ -14,8 +14,7 @@ from fregre.numerics.losses.m_estimator import huber, pooled_variance
 from fregre.numerics.losses.m_scale import BREAKDOWN, root_weights
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
 from fregre.numerics.sandwich import Equations, bread
-from fregre.numerics.scales import mad_about_zero, median
-from fregre.numerics.ties import untied
+from fregre.numerics.scales import mad_about_zero, median, untied
 
 # The bisquare with 95% efficiency on normal errors. The digits are lmrob's.
 _EFFICIENT_CUTOFF = 4.685061

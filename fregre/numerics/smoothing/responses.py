@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.scales import mad_about_zero
-from fregre.numerics.ties import untied
+from fregre.numerics.scales import mad_about_zero, untied
 
 _MAX_PASSES = 2000
 # The penalty can chase the scale and the design effect, so late passes move those less and less.

@@ -14,6 +14,6 @@ def test_gram_matrices_serve_the_folds_only_where_they_keep_nine_digits(noise, u
     held_out = np.arange(900) % 10 == np.arange(10)[:, None]
     tests = [np.flatnonzero(rows) for rows in held_out]
     assert pls_recurrence._grams_are_quicker(curves, 10, 12) == uses_grams
-    together = pls_recurrence.Weightings(regression, 1.0 * ~held_out, 12).predict(tests)
-    alone = pls_recurrence.Weightings(regression, 1.0 * ~held_out[:1], 12).predict(tests[:1])
+    together = pls_recurrence.WeightedPls(regression, 1.0 * ~held_out, 12).predict(tests)
+    alone = pls_recurrence.WeightedPls(regression, 1.0 * ~held_out[:1], 12).predict(tests[:1])
     np.testing.assert_allclose(together[0], alone[0], rtol=0, atol=1e-9 * y.std())

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.bases.pls_recurrence import Regression, Weightings, batch_size
+from fregre.numerics.bases.pls_recurrence import Regression, WeightedPls, batch_size
 from fregre.numerics.scales import EXACT_FLOORS, mad_about_zero, median, rounding_floor, tau_scale
 
 # A row has weight 1 up to the first of these scales of the errors, and weight 0 from the second.
@@ -23,7 +23,7 @@ _SETTLED = 0.1
 _MOST_COMPONENTS = 15
 
 
-def row_trust(regression: Regression, weights: Array, folds: Rows) -> Array:
+def robustness_weights(regression: Regression, weights: Array, folds: Rows) -> Array:
     """A factor from 0 to 1 on each row's prior weight. It does not depend on `ncomp`."""
     y, (n, m), root = regression.y, regression.curves.shape, np.sqrt(weights)
     ncomp = min(_MOST_COMPONENTS, m, (n - regression.fixed.shape[1]) // 3)
@@ -61,6 +61,6 @@ def _held_out_predictions(regression: Regression, weights: Array, folds: Rows, n
     held_out = folds == np.arange(folds.max() + 1)[:, None]
     for batch in np.split(held_out, range(step, len(held_out), step)):
         tests = [np.flatnonzero(rows) for rows in batch]
-        found = Weightings(regression, weights * ~batch, ncomp).predict(tests)
+        found = WeightedPls(regression, weights * ~batch, ncomp).predict(tests)
         predictions[:, np.concatenate(tests)] = np.hstack(found)
     return predictions
