@@ -75,6 +75,16 @@ def _outlyingness(values: Array) -> Array:
     return distances / (np.quantile(distances, 0.9, method="lower") or np.inf)
 
 
+def _shape(errors: Array) -> tuple[float, float]:
+    """The skewness, and the kurtosis less its square (Pearson 1916).
+
+    The latter is 3 for normal errors, 1.8 for uniform ones, and 1 if they take only two values.
+    """
+    scores = (errors - errors.mean()) / (errors.std() or 1)
+    skewness = float(np.mean(scores**3))
+    return skewness, float(np.mean(scores**4) - skewness**2 or 3)
+
+
 @dataclass(frozen=True)
 class _Outcome:
     kept: Mask
@@ -96,7 +106,7 @@ class _Screening:
         """The rows to keep: those of the best start, and the unusual curves that do no harm."""
         trimmed = start = self._either(self._tame & ~self._bad_leverage, self._tame)
         for share in self.settings.trims:
-            trimmed = self._trimmed(trimmed, share)
+            trimmed = self._either(start & self._trimmed(trimmed, share), trimmed)
         starts = with_progress([start, trimmed], "Screening", show=progress)
         best = self._with_one_side(_likeliest(list(map(self._settled, starts))), start)
         kept, varied = self._with_unusual_curves(best), untied(self.y)
@@ -104,7 +114,9 @@ class _Screening:
             # Tied responses fit a constant model exactly, so they must not make the other rows
             # look like outliers.
             return kept | varied & (np.abs(self.y) < self.settings.wild_number)
-        if best.mixture.is_near_even:
+        flatness = _shape(self._evidence(best.kept).errors[best.kept])[1]
+        is_split = flatness < 1.8 - 2.5 / np.sqrt(best.kept.sum())
+        if is_split or best.mixture.is_near_even:
             warn(_AMBIGUOUS.format(np.sum(~kept), len(kept)), AmbiguousOutliersWarning)
         return kept
 
@@ -139,7 +151,7 @@ class _Screening:
         evidence = self._evidence(kept)
         scores = [np.abs(evidence.errors) / evidence.spreads, evidence.log_distances]
         worst = np.max([s / (mad_about_zero(s) or np.inf) for s in scores], axis=0)
-        return self._either(lowest(worst, 1 - share) & ~self._bad_leverage, kept)
+        return lowest(worst, 1 - share)
 
     def _settled(self, kept: Mask) -> _Outcome:
         """Refit the models to the rows that are more likely regular than not, until those recur."""
@@ -150,28 +162,31 @@ class _Screening:
             limit = min(0.5, np.quantile(mixture.regular, settings.most_set_aside))
             regular = mixture.regular >= limit
             regular |= ~mixture.far & (mixture.misfits < settings.least_misfit)
-            kept = self._either(regular & ~self._bad_leverage, kept)
             outcomes.append(_Outcome(kept, mixture))
+            kept = self._either(regular & ~self._bad_leverage, kept)
             if any(np.mean(kept != each) <= settings.settled for each in seen):
-                break
-        return _likeliest(outcomes)
+                return _likeliest([*outcomes[1:-1], _Outcome(kept, mixture)])
+        # A start is no outcome: it leaves out rows by rank, whether or not they fit.
+        return _likeliest(outcomes[1:])
 
     def _with_one_side(self, best: _Outcome, start: Mask) -> _Outcome:
-        """The better of `best` and a start without the long side of y.
+        """The better of `best` and a start without the long side of the errors.
 
         Many responses that are wrong in one direction mask each other in every other start.
         """
-        settings, y = self.settings, self.y[start]
-        if self._evidence(start).errors[start].var() < settings.unexplained * y.var():
+        settings, errors = self.settings, self._evidence(start).errors
+        skewness, flatness = _shape(errors[start])
+        unexplained = errors[start].var() / (self.y[start].var() or 1)
+        if flatness > settings.two_sets and unexplained < settings.unexplained:
             return best
-        long_side = np.sign(np.sum((y - y.mean()) ** 3).round(6))
-        fewer = start & lowest(long_side * self.y, settings.one_sided_share)
+        fewer = start & lowest(np.sign(round(skewness, 6)) * errors, settings.one_sided_share)
         other = self._settled(self._either(fewer, start))
-        gain = other.mixture.log_likelihood - best.mixture.log_likelihood
-        is_large = np.mean(best.kept & ~other.kept) >= settings.large_share
-        # Cutting off the long tail of a clean, skewed response gains a little as well.
-        needed = settings.decisive + (0 if is_large else settings.tail_gain * len(y))
-        return other if gain > needed else best
+        # Cutting off the long tail of a clean, skewed response gains likelihood as well.
+        is_cluster = flatness < 3 and np.mean(best.kept & ~other.kept) >= settings.large_share
+        needed = settings.decisive + (0 if is_cluster else settings.tail_gain * len(errors))
+        return (
+            other if other.mixture.log_likelihood > best.mixture.log_likelihood + needed else best
+        )
 
     def _with_unusual_curves(self, outcome: _Outcome) -> Mask:
         """Unusual curves may be of a kind that will come again, and that nothing else teaches.

@@ -55,7 +55,11 @@ def fit_mixture(
     )
     y_spread = max(float(y[kept].std()), floor)
     robust_scale = scale = max(float(mad_about_zero((errors / spreads)[kept])), floor)
-    usual, faults = _fault_densities(evidence, y - y[kept].mean(), y_spread, scale, settings)
+    usual, far = _distance_densities(evidence.log_distances, settings)
+    unrelated = _log_t(y - y[kept].mean(), y_spread, 2 * df)
+    wide = np.hypot(settings.outlier_spread * y_spread, scale * spreads)
+    high, low = (_too_high(side * errors, kept, wide, settings) for side in (1, -1))
+    faults = np.array([unrelated + far, unrelated + usual, high + usual, low + usual])
     is_high, beyond = _outward(y - errors, errors, kept)
     shortfalls = np.array(settings.shortfalls)[:, None]
     ends, costs = np.column_stack([~is_high, is_high]), settings.shortfall_cost * (shortfalls > 0)
@@ -82,32 +86,34 @@ def fit_mixture(
         if max(abs(factor - 1), np.abs(shares - before).max()) < 1e-3:
             break
     misfits = np.abs(errors) / np.hypot(robust_scale * spreads, shortfalls[chosen[0], 0] * beyond)
-    far = chances[1] > chances[2:].sum(axis=0)
-    return Mixture(chances[0], far, misfits, float(gains.max(axis=0).sum()))
+    is_far = chances[1] > chances[2:].sum(axis=0)
+    return Mixture(chances[0], is_far, misfits, float(gains.max(axis=0).sum()))
 
 
-def _fault_densities(
-    evidence: Evidence,
-    deviations: Array,
-    y_spread: float,
-    scale: float,
-    settings: KernelScreenSettings,
-) -> tuple[Array, Array]:
-    """The log density of a usual curve's distance, and those (4, n) of whole rows with a fault.
-
-    The faults are a far curve, another sample's response, and an error upwards and downwards.
-    """
-    errors, distances = evidence.errors, evidence.log_distances
+def _distance_densities(distances: Array, settings: KernelScreenSettings) -> tuple[Array, Array]:
+    """The log densities of the log distances, for a usual curve and for a bad one."""
     scatter = max(float(mad_about_zero(distances)), settings.least_scatter)
-    usual = _log_t(np.maximum(distances, 0), scatter, settings.df)
     far = -np.logaddexp(0, 10 * (log(settings.far) - distances)) - log(2)
     far -= 2 * np.log1p(np.maximum(distances - 2, 0))
-    unrelated = _log_t(deviations, y_spread, 2 * settings.df)
-    wrong = _log_t(
-        errors, np.hypot(settings.outlier_spread * y_spread, scale * evidence.spreads), 4
-    )
-    high, low = (np.where(side, wrong + log(2), -np.inf) for side in (errors > 0, errors <= 0))
-    return usual, np.array([unrelated + far, unrelated + usual, high + usual, low + usual])
+    return _log_t(np.maximum(distances, 0), scatter, settings.df), far
+
+
+def _too_high(errors: Array, kept: Mask, spreads: Array, settings: KernelScreenSettings) -> Array:
+    """The log density of the errors if their responses are too high.
+
+    It is Student's t with these `spreads`, cut off at zero. The more rows have been set aside on
+    this side, the more it takes their centre and spread, which a wrong unit can make enormous.
+    It stays wide, or else a level of a discrete response would pass for a cluster of outliers.
+    """
+    from scipy.special import stdtr
+
+    aside, centre = errors[~kept & (errors > 0)], 0.0
+    if share := len(aside) / (len(aside) + settings.prior_rows):
+        centre = share * float(median(aside))
+        own = np.maximum(mad_about_zero(aside - centre), spreads / 2)
+        spreads = np.sqrt((1 - share) * spreads**2 + share * own**2)
+    densities = _log_t(errors - centre, spreads, 4) - np.log(stdtr(4, centre / spreads))
+    return np.where(errors > 0, densities, -np.inf)
 
 
 def _outward(predictions: Array, errors: Array, kept: Mask) -> tuple[Mask, Array]:

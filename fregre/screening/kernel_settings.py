@@ -20,15 +20,16 @@ class KernelScreenSettings:
 
     # The shares of the worst rows that the trimmed start leaves out, in turn.
     trims: tuple[float, ...] = (0.1, 0.2)
-    # The one-sided start keeps this share of the responses. It is tried if the models leave at
-    # least `unexplained` of the variance of y, as many masked outliers would.
+    # The one-sided start keeps this share of the errors. It is tried if their kurtosis less their
+    # squared skewness is below `two_sets`, or if they hold `unexplained` of the variance of y.
     one_sided_share: float = 0.6
+    two_sets: float = 2.3
     unexplained: float = 0.25
-    # It wins if its log likelihood is higher by `decisive`. Unless it sets aside a `large_share`
-    # more of the rows, it must also gain `tail_gain` for each row.
+    # It wins if its log likelihood is higher by `decisive`. Unless it finds a cluster with a
+    # `large_share` of the rows, it must also gain `tail_gain` for each row.
     decisive: float = 5.0
-    large_share: float = 0.2
-    tail_gain: float = 0.1
+    large_share: float = 0.15
+    tail_gain: float = 0.25
     # The most refits from one start. They end once no more than a share `settled` of rows change.
     rounds: int = 5
     settled: float = 0.005
@@ -58,6 +59,8 @@ class KernelScreenSettings:
     df: int = 5
     # Errors in the response have this many standard deviations of the response.
     outlier_spread: float = 3.0
+    # That spread counts as much as this many rows that were set aside.
+    prior_rows: float = 5.0
     # Bad curves lie from about this many times the median distance outwards.
     far: float = 2.0
     # The least spread of log distances.

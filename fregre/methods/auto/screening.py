@@ -24,10 +24,10 @@ def screening_models(layout: Layout, data: Data, rows: Rows) -> ScreeningModels:
     curves = [table.values[:, columns[table.varies[columns]]] for columns in inputs]
     curves = [each for each in curves if each.size]
     covariates = table.values[:, features.covariates[features.indicators :]]
-    return ScreeningModels(rows, table.sampling, curves, covariates, partial(_held_out, table))
+    return ScreeningModels(rows, table.sampling, curves, covariates, partial(held_out, table))
 
 
-def _held_out(table: Table, kept: Mask) -> tuple[Array, Array]:
+def held_out(table: Table, kept: Mask) -> tuple[Array, Array]:
     """Each row's error in an average of models of the other kept rows, and its variance."""
     some, others = table.take(np.flatnonzero(kept)), table.values[~kept]
     trials = [
@@ -35,15 +35,15 @@ def _held_out(table: Table, kept: Mask) -> tuple[Array, Array]:
         for learner in screening_bank(some)
         for t in learner.fit(some, rank_for(_LANDMARKS, len(some)))
     ]
-    errors, variances = np.empty((2, len(trials), len(table)))
+    errors, variances = np.empty((len(trials), *table.y.shape)), np.empty((len(trials), len(table)))
     weights = table.sampling.weights[~kept] / table.sampling.weights[kept].mean()
     for j, trial in enumerate(trials):
-        errors[j, kept], variances[j, kept] = trial.errors, trial.variances
+        errors[j][..., kept], variances[j, kept] = trial.errors, trial.variances
         if len(others):
             member, basis = trial.member, trial.member.expansion.basis(others)
             of_fit = trial.ridge.posterior().at(member.expansion, basis)
-            errors[j, ~kept] = table.y[~kept] - member.predict(basis)
+            errors[j][..., ~kept] = table.y[..., ~kept] - member.predict(basis)
             variances[j, ~kept] = of_fit + trial.ridge.noise / weights
             variances[j, ~kept] *= member.variance_factors(basis)
-    shares = merit_weights(downweighted(errors[:, kept], variances[:, kept], some.sampling))
-    return shares @ errors, shares @ variances
+    shares = merit_weights(downweighted(errors[..., kept], variances[:, kept], some.sampling))
+    return (errors.T @ shares).T, shares @ variances
