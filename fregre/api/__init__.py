@@ -28,10 +28,12 @@ from fregre.api.regressions import (
 )
 from fregre.methods.auto.fit import FregreAuto
 from fregre.methods.linear.fit import FregreRobust
+from fregre.results.class_validation import ClassValidation
 from fregre.results.fit import Fit, TransferredFit
 from fregre.results.validation import Validation
 
 __all__ = [
+    "ClassValidation",
     "Fit",
     "FregreAuto",
     "FregreRobust",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
+from inspect import signature
 from typing import Any, TypeVar, cast
 
 from fregre.arguments import whole_number
@@ -23,9 +24,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def fit_function(function: Function) -> Function:
     """Make a fit answer an argument of R's with what to write instead."""
 
+    own = signature(function).parameters.keys()
+
     @wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Any:
-        refuse_r_arguments(keywords)
+        refuse_r_arguments(keywords.keys() - own)
         return function(*arguments, **keywords)
 
     return cast(Function, checked)
@@ -70,6 +73,7 @@ def read_call(
         count = None
 
     shared = {"basis": method.basis, "groups": groups, "weights": weights}
+    shared["takes_classes"] = method.takes_classes(method.settings)
     if is_formula:
         from fregre.design.formula import callers_scope, read_formula
 

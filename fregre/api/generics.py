@@ -12,6 +12,7 @@ from fregre.methods.linear.fit import linear_fit
 from fregre.methods.method import SHARED_OPTIONS
 from fregre.methods.registry import make_method
 from fregre.results.augment import augmented
+from fregre.results.class_fit import augmented_classes
 from fregre.results.fit import as_fit, training_of
 
 
@@ -102,7 +103,8 @@ def augment(
     -------
     DataFrame
         A row for each sample, under its id: ``fit``, ``lwr`` and ``upr``; ``observed`` and
-        ``residual`` if the responses are known; then the columns of `Fit.outliers`.
+        ``residual`` if the responses are known; then the columns of `Fit.outliers`. For
+        classes the first columns are ``class``, its ``probability``, and ``observed``.
 
     Examples
     --------
@@ -114,7 +116,9 @@ def augment(
     obs_161  1.4  0.8  1.9    False
     obs_162  0.5 -0.1  1.1    False
     """
-    return augmented(as_fit(fit, "fit"), newdata, scalar_covariates, level)
+    if as_fit(fit, "fit")._calibration.classes:
+        return augmented_classes(fit, newdata, scalar_covariates)
+    return augmented(fit, newdata, scalar_covariates, level)
 
 
 def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:

@@ -62,11 +62,12 @@ def _restore(content: State) -> Fit:
     if "standards" in content:
         return TransferredFit(calibration, restore_standards(content["standards"], calibration))
     method = known(METHODS, calibration.method, "method")
+    result = method.result_for(calibration.classes)
     if "record" in content:
         stored = StoredSummary(content["record"])
-        result = TransferredFit if "transfer_method" in stored.figures else method.result
+        result = TransferredFit if "transfer_method" in stored.figures else result
         return result(calibration, stored=stored)
     # Prediction needs none of this, so it is rebuilt only when a result asks for it.
     training = StoredTraining.read(content["training"], calibration)
-    analysis = later(training.analysis, method.result._analysis_type, method)
-    return method.result(calibration, analysis)
+    analysis = later(training.analysis, result._analysis_type, method)
+    return result(calibration, analysis)

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from fregre.archive.container import require_size
-from fregre.archive.labels import restore_index, store_index
 from fregre.core.calibration import Calibration
 from fregre.core.saved import from_state, to_state
 from fregre.core.training import Training
@@ -14,6 +13,7 @@ from fregre.curves.labels import RowLabels
 from fregre.design.data import Call, Data, Samples
 from fregre.design.layout import Layout
 from fregre.design.states import State, shaped
+from fregre.design.stored_labels import restore_index, store_index
 
 
 def rows_state(fit: Training[Any]) -> State:

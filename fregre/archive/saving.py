@@ -7,9 +7,10 @@ import numpy as np
 
 from fregre.archive import container
 from fregre.core.calibration import Calibration
+from fregre.core.classes import class_probabilities
 from fregre.core.saved import from_state
 from fregre.design.layout import Layout
-from fregre.design.states import State, modest
+from fregre.design.states import State, modest, shaped
 
 
 def save(path: str | os.PathLike[str], content: State) -> None:
@@ -20,7 +21,10 @@ def restore_calibration(state: State) -> Calibration:
     """It is tried on its mean row, so that parts which do not fit together fail at once."""
     found = from_state(Calibration, state, modest(from_state(Layout, state["layout"])))
     with np.errstate(all="ignore"):
-        found.intervals(found.mean_row, "prediction", 0.95)
+        if found.classes:
+            shaped(class_probabilities(found, found.mean_row), 1, len(found.classes))
+        else:
+            found.intervals(found.mean_row, "prediction", 0.95)
         found.curve_limits.distances(found.mean_row)
         found.curve_limits.unusual_covariates(found.mean_row)
     return found

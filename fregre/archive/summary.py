@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from fregre.archive.labels import restore_table, store_table
 from fregre.design.states import State, known
+from fregre.design.stored_labels import restore_table, store_table
 from fregre.display.report import Facts, Note, Printable, Printout, Report, Table, format_value
 
 

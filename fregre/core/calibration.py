@@ -8,6 +8,7 @@ from fregre.core.deferred import deferrable
 from fregre.core.learner import Model
 from fregre.core.saved import saved
 from fregre.core.uncertainty import Forecast, Uncertainty, error_scales
+from fregre.design.classes import Classes
 from fregre.design.data import Data, Reader
 from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array
@@ -34,6 +35,10 @@ class Calibration:
     floor: float = deferrable()  # the size below which an error is rounding error
     typical_variance: float = 1.0  # of an error at the median prior weight, over that at weight 1
     weights_column: str | None = None  # the column of new data that holds their prior weights
+
+    @property
+    def classes(self) -> Classes | None:
+        return self.reader.classes
 
     def forecast(self, data: Data) -> Forecast:
         scales = error_scales(data.weights, self.typical_variance)

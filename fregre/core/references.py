@@ -9,7 +9,7 @@ from fregre.core.calibration import Calibration
 from fregre.core.training import Training
 from fregre.curves import FData
 from fregre.design.data import Reader, Samples
-from fregre.design.numbers import as_numbers
+from fregre.design.numbers import as_numbers, as_vector
 from fregre.design.tables import column_named
 from fregre.numerics.arrays import Array
 
@@ -38,10 +38,11 @@ def read_with_references(reader: Reader, newdata: Any, covariates: Any, y: Any) 
     if y is None:
         return samples
     if left is None or not is_transformed:
-        return samples.with_data(y=_references(samples, y, newdata))
+        return samples.with_data(y=_references(reader, samples, y, newdata))
     if (found := samples.data.y) is not None:
         is_named = isinstance(y, str) and y in left.variables
-        if is_named or np.allclose(_references(samples, y, newdata), found, atol=0, equal_nan=True):
+        given = found if is_named else _references(reader, samples, y, newdata)
+        if np.allclose(given, found, atol=0, equal_nan=True):
             return samples
     raise ValueError(
         f"The fit predicts {left.text}, so y= could be on either scale. Leave it out, and put "
@@ -49,10 +50,13 @@ def read_with_references(reader: Reader, newdata: Any, covariates: Any, y: Any) 
     )
 
 
-def _references(samples: Samples, y: Any, table: Any) -> Array:
+def _references(reader: Reader, samples: Samples, y: Any, table: Any) -> Array:
     """`y` may name a column of the `table`, and may have gaps."""
     if isinstance(y, str):
         y = column_named(tables_in(table), "y", y)
+    if reader.classes:
+        codes = reader.classes.encode(samples.select("y", y))
+        return as_vector("y", codes, len(samples.data), finite=False)
     values = samples.numbers("y", y)
     if np.isinf(values).any():
         raise ValueError("y holds an infinite value. Correct it, or set it to NaN.")

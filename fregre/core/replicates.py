@@ -28,7 +28,7 @@ _LARGEST_SHARE, _LARGEST_MULTIPLE = 0.2, 4
 def find_replicates(data: Data, ids: Any = None) -> Rows | None:
     """A code for each row, shared by a repeated id or by equal y with nearly equal curves.
 
-    None if no row has a replicate.
+    None if no row has a replicate. A shared class is no sign of a shared sample.
     """
     links = [_same_response(data)]
     if ids is not None:
@@ -63,7 +63,7 @@ def _of_samples(pairs: Rows, n: int) -> Rows:
 
 def _same_response(data: Data) -> Rows:
     y, none = data.y, np.empty((2, 0), dtype=np.intp)
-    if not data.curves or len(np.unique(y)) in (1, len(y)):
+    if data.nclasses or not data.curves or len(np.unique(y)) in (1, len(y)):
         return none
     by_mean = np.argsort(multiply(data.curves[0], np.ones((data.curves[0].shape[1], 1)))[:, 0])
     ranks = np.argsort(by_mean)

@@ -143,7 +143,8 @@ def _read_data(state: State) -> Data:
     n, groups = len(scalars), state["groups"]
     curves = tuple(shaped(each, n, None, kinds="biuf") for each in state["curves"])
     y, weights = (state[k] if state[k] is None else shaped(state[k], n) for k in ("y", "weights"))
-    return Data(curves, scalars, y, weights, groups if groups is None else positions(groups, n, n))
+    groups = groups if groups is None else positions(groups, n, n)
+    return Data(curves, scalars, y, weights, groups, int(state.get("nclasses", 0)))
 
 
 _READERS: dict[Any, Callable[[State], Any]] = {

@@ -69,7 +69,16 @@ def response_strata(data: Data) -> Array:
         # Groups often tie on their mean ranks, but hardly ever on their mean distances.
         sizes = np.bincount(groups)
         distances = [(np.bincount(groups, each) / sizes)[groups].round(9) for each in distances]
-    return np.array([*data.scalars.T, *distances, data.y])
+    keys = [*data.scalars.T, *distances]
+    return np.array([*keys, _class_ranks(data.y, keys) if data.nclasses else data.y])
+
+
+def _class_ranks(codes: Array, keys: list[Array]) -> Array:
+    """The classes numbered by their size and then by their rows, so that no label matters."""
+    _, classes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    ranks = (np.unique(key, return_inverse=True)[1] for key in keys)
+    sums = [np.bincount(classes, rank**power) for rank in ranks for power in (2.0, 1.0)]
+    return np.argsort(np.lexsort([*sums, sizes]))[classes].astype(float)
 
 
 def _distances_from_mean(curves: CurveMatrix) -> Array:
@@ -101,9 +110,10 @@ def sampling_units(data: Data) -> Rows:
     Random draws choose among these numbers. They are a shuffle of the ranks of y. The shuffle is
     seeded by the shape of y, or a fixed seed would hold out the same ranks in every data set.
     """
-    deviations = np.abs(data.y - data.y.mean())
+    strata = response_strata(data)
+    deviations = np.abs(strata[-1] - strata[-1].mean())
     rng = generator(round(1e6 * math.pi * deviations.mean() / (deviations.max() or 1)))
-    return assign_folds(len(data), len(data), rng, strata=response_strata(data), groups=data.groups)
+    return assign_folds(len(data), len(data), rng, strata=strata, groups=data.groups)
 
 
 def calibration_rows(data: Data, share: float, rng: np.random.Generator) -> Rows:

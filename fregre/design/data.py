@@ -10,6 +10,7 @@ import pandas as pd
 
 from fregre.curves.joining import join_to_scans
 from fregre.curves.labels import RowLabels, as_ids, count_rows, name_rows, require_exact, take_rows
+from fregre.design.classes import Classes
 from fregre.design.layout import Layout
 from fregre.design.numbers import as_column, as_numbers
 from fregre.design.tables import column_named, pair_inputs, without_ids, without_names
@@ -28,6 +29,7 @@ class Data:
     y: Any = None  # (n,), never the caller's own array; new rows may lack it, or have NaN
     weights: Array | None = None  # (n,) prior weights
     groups: Rows | None = None  # (n,) codes from 0, shared by the rows of one sample or subject
+    nclasses: int = 0  # if positive, y holds the codes 0, 1, ... of this many classes
 
     def __len__(self) -> int:
         return len(self.scalars)
@@ -57,7 +59,7 @@ class Data:
         groups = self.groups
         if groups is not None:
             groups = np.unique(groups[rows], return_inverse=True)[1]
-        return Data(curves, self.scalars[rows], y, weights, groups)
+        return Data(curves, self.scalars[rows], y, weights, groups, self.nclasses)
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,10 @@ class Samples:
 class Reader(Protocol):
     """Turns what a user passes to `predict` into arrays. It can be pickled."""
 
+    @property
+    def classes(self) -> Classes | None:
+        """Those of the response, unless it is a number."""
+
     def read(
         self,
         newdata: Any,
@@ -192,6 +198,10 @@ class Call:
     @property
     def data(self) -> Data:
         return self.samples.data
+
+    @property
+    def classes(self) -> Classes | None:
+        return self.reader.classes
 
     def with_groups(self, groups: Any) -> "Call":
         """The call with a user's `groups`: a label for each row, or the name of a column."""

@@ -15,6 +15,7 @@ from fregre.curves.labels import RowLabels, count_rows, labels_in_dict, labels_o
 from fregre.curves.matching import is_bare, require_same_references
 from fregre.curves.steps import restored, stored
 from fregre.curves.storage import take
+from fregre.design.classes import Classes, find_classes, restore_classes
 from fregre.design.data import Call, Data, Samples
 from fregre.design.finite import finite_rows, require_finite
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput, Term
@@ -46,6 +47,7 @@ class MatrixReader:
     headers: tuple[Hashable, ...] | None  # when the covariates came as a table
     measured_on: Mapping[str, Array] = field(default_factory=dict)  # another instrument's grid
     references: References = ()  # of the steps that corrected the training curves
+    classes: Classes | None = None
 
     def read(
         self,
@@ -122,6 +124,7 @@ class MatrixReader:
             "ncovariates": self.ncovariates,
             "headers": stored(self.headers),
             "references": stored(self.references),
+            "classes": self.classes and self.classes.state(),
         }
 
     @classmethod
@@ -132,7 +135,8 @@ class MatrixReader:
             headers = tuple(tuple(h) if isinstance(h, list) else h for h in headers)
         measured_on = {} if state["measured_on"] is None else {CURVES_NAME: state["measured_on"]}
         references = tuple(map(tuple, restored(state.get("references", []))))
-        return cls(state["grid"], int(state["ncovariates"]), headers, measured_on, references)
+        ncovariates, classes = int(state["ncovariates"]), restore_classes(state)
+        return cls(state["grid"], ncovariates, headers, measured_on, references, classes)
 
 
 def read_matrices(
@@ -145,6 +149,7 @@ def read_matrices(
     groups: Any = None,
     weights: Any = None,
     covariates_name: str = "scalar_covariates",
+    takes_classes: bool = False,
 ) -> Call:
     """Check a matrix call and lay out its model: intercept, scores, covariates.
 
@@ -159,7 +164,8 @@ def read_matrices(
     y, covariates = without_ids(y), without_ids(covariates, own)
     y, covariates = without_names(y, own), without_names(covariates, own)
 
-    response, scalars = as_vector("y", y, len(fd), finite=False), np.empty((len(fd), 0))
+    classes, scalars = find_classes("y", y, takes_classes), np.empty((len(fd), 0))
+    response = as_vector("y", classes.encode(y) if classes else y, len(fd), finite=False)
     if covariates is not None:
         scalars = _read_covariates(covariates_name, covariates, len(fd))
     # A scan without a row in a joined table is dropped. Any other missing value is an error.
@@ -182,7 +188,7 @@ def read_matrices(
     )
 
     columns = () if fd.metadata is None else (fd.metadata,)
-    data = Data((fd.data,), scalars, response)
+    data = Data((fd.data,), scalars, response, nclasses=len(classes or ()))
     samples = Samples(data, None, labels.own_index, sample_ids(labels, fd), labels)
     if weights is not None:
         weights = column_named(columns, "weights", weights) if isinstance(weights, str) else weights
@@ -198,7 +204,7 @@ def read_matrices(
     return Call(
         layout,
         samples,
-        MatrixReader(grid, len(names), headers, references=fd.references),
+        MatrixReader(grid, len(names), headers, references=fd.references, classes=classes),
         response=name if isinstance(name, str) and name else "y",
         columns=columns,
         origins={} if fd.origin is None else {CURVES_NAME: fd.origin},

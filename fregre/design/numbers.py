@@ -22,6 +22,12 @@ _NUMBER_WITH_UNIT = re.compile(rf"{_NUMBER}\D{{0,6}}")
 # With more distinct values than this, text such as "12 kg" is a measurement and not a label.
 _FEW_LEVELS = 12
 
+# What separates words: spaces, or a hyphen or underscore next to a letter. The levels 1-2 and 12
+# thus stay different, and so do A and A-.
+_WORD_BREAK = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|\s(?=\s)")
+
+_STRAY = " ;:'\"‘’“”"
+
 _UNLABELLED = RowLabels(None)
 
 
@@ -183,6 +189,19 @@ def level_label(cell: Any) -> str:
     return unicodedata.normalize("NFC", str(cell).strip())
 
 
+def refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
+    """Refuse levels that differ only in case, stray punctuation or word separators."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        plain = unicodedata.normalize("NFKC", level).casefold().rstrip(_STRAY + ".,").lstrip(_STRAY)
+        plain = _WORD_BREAK.sub("", plain)
+        if seen.setdefault(plain, level) != level:
+            raise ValueError(
+                f"{name} has the levels {seen[plain]!r} and {level!r}, which may be two spellings "
+                f"of one. Correct the data, or write C({name}) to keep them apart."
+            )
+
+
 def is_numeric(column: Any) -> bool:
     """Whether a column holds numbers, truth values aside."""
     return isinstance(column, np.ndarray) and column.dtype.kind in "iuf"
@@ -193,23 +212,29 @@ def missing_cells(column: Any) -> Mask:
     return np.isnan(column) if is_numeric(column) else np.asarray(pd.isna(column))
 
 
-def refuse_numbers_as_text(name: str, column: Any, *, labels_allowed: bool = False) -> None:
-    """Raise if most cells of a text column are numbers that pandas could not read.
+def holds_numbers_as_text(column: Any, labels_allowed: bool = False) -> bool:
+    """Whether most cells of a text column are numbers that pandas could not read.
 
     With `labels_allowed`, a few distinct whole numbers and nothing else pass, because a misread
     file does not look like that.
     """
     if not isinstance(column, np.ndarray) or column.dtype != object:
-        return
+        return False
     codes, distinct = pd.factorize(column)
     texts = [str(cell) for cell in distinct]
     few = len(texts) <= _FEW_LEVELS
     pattern = _NUMBER_AS_TEXT if few else _NUMBER_WITH_UNIT
     is_number = np.array([pattern.fullmatch(text) is not None for text in texts], dtype=bool)
     if not is_number.any() or max(is_number[codes[codes >= 0]].mean(), is_number.mean()) <= 0.5:
+        return False
+    return not (labels_allowed and few and all(text.isdigit() for text in texts))
+
+
+def refuse_numbers_as_text(name: str, column: Any, *, labels_allowed: bool = False) -> None:
+    """Raise if `holds_numbers_as_text`, with the ways to read the file properly."""
+    if not holds_numbers_as_text(column, labels_allowed):
         return
-    if labels_allowed and few and all(text.isdigit() for text in texts):
-        return
+    texts = [str(cell) for cell in pd.factorize(column)[1]]
     unreadable = pd.to_numeric(pd.Series(texts), errors="coerce").isna()
     raise ValueError(
         f"{name!r} looks numeric but holds text, such as {texts[unreadable.argmax()]!r}. Read the "

@@ -8,6 +8,7 @@ import numpy as np
 
 from fregre.core.learner import Learner
 from fregre.core.training import Training
+from fregre.design.classes import CLASS_FITS, Classes
 from fregre.design.data import Call
 from fregre.design.layout import Layout, Ncomp
 from fregre.numerics.arrays import Array
@@ -34,6 +35,12 @@ class Method:
     has_components: bool = False  # if not, ncomp and the shared options mean nothing to it
     fdars_ncomp: int | None = None  # if fdars has this fit too, the default ncomp there
     settings: Mapping[str, Any] = field(default_factory=SHARED_OPTIONS.copy)
+    # Whether, with these settings, a response of labels or of two values is read as classes.
+    takes_classes: Callable[[Mapping[str, Any]], bool] = field(default=lambda settings: False)
+    class_result: type[Fit] = Fit  # in place of `result`, for such a response
+
+    def result_for(self, classes: Classes | None) -> type[Fit]:
+        return self.class_result if classes else self.result
 
     @property
     def basis(self) -> Basis:
@@ -51,12 +58,12 @@ class Method:
 
     def procedure(self, call: Call, **search: Any) -> Learner:
         procedure, y = self.learner(call, self.settings, **search), call.data.y
-        if procedure.rejects_outliers and has_two_values(y):
+        if not call.classes and procedure.rejects_outliers and has_two_values(y):
             raise ValueError(
                 f"{call.response} takes only the values {y.min():g} and {y.max():g}. "
                 f"fregre_{self.name} rejects responses that lie far from the rest, and would call "
-                "one class bad. Fit a linear probability model with fregre_lm or fregre_pls, or "
-                "use a classifier."
+                f"one class bad. {CLASS_FITS} fregre_lm and fregre_pls fit a linear probability "
+                "model."
             )
         return procedure
 
@@ -64,7 +71,8 @@ class Method:
         """`inputs` are the user's arguments that held data, which `update` needs."""
         procedure = self.procedure(call, **search)
         learned = procedure.fit(call.data)
-        return self.result._of(Training(call, procedure, learned, self.name, self.settings, inputs))
+        training = Training(call, procedure, learned, self.name, self.settings, inputs)
+        return self.result_for(call.classes)._of(training)
 
 
 def has_two_values(y: Array) -> bool:

@@ -1,6 +1,6 @@
 """Every fitting method, by name. No other module tells methods apart by their names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -76,8 +76,8 @@ def make_method(name: Any, **options: Any) -> Method:
         spelled, implied = _ALIASES.get(spelled, (spelled, {}))
         options |= implied
     method = METHODS[one_of("method", spelled, list(METHODS))]
-    refuse_r_arguments(options)
     known = {**method.options, **SHARED_OPTIONS}
+    refuse_r_arguments(options.keys() - known.keys())
     if unknown := [option for option in options if option not in known]:
         raise TypeError(
             f"method={method.name!r} has no option {unknown[0]!r}; it takes {', '.join(known)}."
@@ -96,8 +96,7 @@ def make_method(name: Any, **options: Any) -> Method:
 
 _R_ARGUMENTS = {
     "subset": 'Select the rows first, as in data[data["batch"] == "a"] or data.query(...).',
-    "family": "Only a numeric response is fitted: leave it out for gaussian, or transform the "
-    'response in the formula, as in "log(y) ~ spectra".',
+    "family": 'Leave it out for gaussian. For "binomial" or "poisson", use fregre_glm.',
     "na_action": "A formula drops incomplete rows, as na.omit does, and fit.n_dropped counts them. "
     "For na.exclude, write fit.residuals.reindex(data.index).",
     "offset": 'Subtract it from the response, as in "I(y - known) ~ spectra".',
@@ -107,7 +106,7 @@ _R_ARGUMENTS = {
 }
 
 
-def refuse_r_arguments(arguments: Mapping[str, Any]) -> None:
+def refuse_r_arguments(arguments: Iterable[str]) -> None:
     """Say what to write in place of an argument that R's fits have and fregre's lack."""
     for name in arguments:
         if remedy := _R_ARGUMENTS.get(name.replace(".", "_")):

@@ -98,6 +98,11 @@ def held_out_facts(fit: Training[Any]) -> dict[str, str]:
 def data_facts(fit: Training[Any]) -> dict[str, str]:
     """The rows, their groups and their weights."""
     facts = {"Number of observations": count_rows(fit)}
+    if classes := fit.call.classes:
+        counts = zip(
+            classes.labels, np.bincount(fit.y.astype(int), None, len(classes)), strict=True
+        )
+        facts["Classes"] = ", ".join(f"{label} ({count})" for label, count in counts)
     if origins := fit.call.origins:
         named = (f"{name} is " * (fit.formula is not None) + text for name, text in origins.items())
         facts["Curves"] = "; ".join(named)

@@ -175,7 +175,7 @@ def test_a_column_name_is_never_run_as_code():
     [
         ("y + weight ~ x", "one response"),
         ("~ x", "has a response"),
-        ("batch ~ x", "must be numeric"),
+        ("batch ~ x", "holds classes"),
         ("y ~ x + (1 | batch)", "no random effects"),
         ("y ~ x + offset(weight)", "no offset"),
         ("y ~ x + wieght", "Did you mean 'weight'"),

@@ -1,7 +1,5 @@
 """Covariates as columns: numbers as they are, factors by their indicators and contrasts."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -23,15 +21,10 @@ from fregre.design.numbers import (
     is_numeric,
     level_label,
     refuse_numbers_as_text,
+    refuse_respellings,
 )
 from fregre.errors import FregreWarning, warn
 from fregre.numerics.arrays import Array, Rows
-
-# What separates words: spaces, or a hyphen or underscore next to a letter. The levels 1-2 and 12
-# thus stay different, and so do A and A-.
-_WORD_BREAK = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])|(?<=\d)[\s_-]+(?=[^\W\d_])|\s(?=\s)")
-
-_STRAY = " ;:'\"‘’“”"
 
 
 @dataclass(frozen=True)
@@ -110,7 +103,7 @@ def learn_covariate(
     levels = _levels(name, cells, factor.levels)
     check_coefficients(len(cells), {f"the levels of {name}": len(levels)})
     if not factor.is_declared:
-        _refuse_respellings(name, levels)
+        refuse_respellings(name, levels)
     for first in factor.firsts:
         levels = tuple(dict.fromkeys([_reference(name, levels, first), *levels]))
     if len(levels) < 2:
@@ -174,19 +167,6 @@ def _level_meant(cell: Any, levels: Collection[str]) -> str:
     if (label := level_label(cell)) in levels:
         return label
     return next((level for level in levels if r_label(level) == r_label(cell)), label)
-
-
-def _refuse_respellings(name: str, levels: tuple[str, ...]) -> None:
-    """Refuse levels that differ only in case, stray punctuation or word separators."""
-    seen: dict[str, str] = {}
-    for level in levels:
-        plain = unicodedata.normalize("NFKC", level).casefold().rstrip(_STRAY + ".,").lstrip(_STRAY)
-        plain = _WORD_BREAK.sub("", plain)
-        if seen.setdefault(plain, level) != level:
-            raise ValueError(
-                f"{name} has the levels {seen[plain]!r} and {level!r}, which may be two spellings "
-                f"of one. Correct the data, or write C({name}) to keep them apart."
-            )
 
 
 def _reference(name: str, levels: tuple[str, ...], ref: Any) -> str:

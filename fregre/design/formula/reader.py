@@ -14,6 +14,7 @@ from fregre.curves.column import References
 from fregre.curves.labels import RowLabels, count_rows
 from fregre.curves.matching import is_bare, require_same_references
 from fregre.curves.steps import restored, stored
+from fregre.design.classes import Classes, restore_classes
 from fregre.design.data import Data, Samples
 from fregre.design.finite import finite_rows
 from fregre.design.formula.coding import Covariate, read_numbers
@@ -59,6 +60,7 @@ class FormulaReader:
     corrections: Mapping[str, tuple[CurveMap, ...]] = field(default_factory=dict)
     # For a curves variable, the references of steps such as msc that were applied before the fit.
     references: Mapping[str, References] = field(default_factory=dict)
+    classes: Classes | None = None
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -230,7 +232,9 @@ class FormulaReader:
         rows.drop_missing_cells([self.response])
         rows.add_scalars([self.response])
         y = np.full(n, np.nan)
-        if len(rows):
+        if len(rows) and self.classes:
+            y[rows.positions] = self.classes.encode(rows.scalars[0])
+        elif len(rows):
             y[rows.positions] = read_numbers(self.response.text, rows.scalars[0])
         return y
 
@@ -254,6 +258,7 @@ class FormulaReader:
                 {"variable": name, "grid": grid, "measured_on": self.measured_on.get(name)}
                 for name, grid in self.grids.items()
             ],
+            "classes": self.classes and self.classes.state(),
             "numeric": list(self.numeric),
             "references": [stored(pair) for pair in self.references.items() if pair[1]],
             "corrections": [
@@ -279,4 +284,5 @@ class FormulaReader:
             measured_on={name: grid for name, grid in measured_on.items() if grid is not None},
             corrections={name: restore_maps(each) for name, each in maps.items()},
             references=dict(restored(state.get("references", []))),
+            classes=restore_classes(state),
         )

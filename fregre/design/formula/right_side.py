@@ -85,7 +85,7 @@ class RightSide:
             numbered.append(number)
             self.spellings.setdefault(number, []).append(atom.text)
             if functional is None:
-                self.covariates.setdefault(number, _split_factor(tree, self.values))
+                self.covariates.setdefault(number, split_factor(tree, self.values))
                 continue
             self.functionals.setdefault(number, functional)
             # Curves with a term of their own are not among the rest that "." stands for.
@@ -198,11 +198,11 @@ class RightSide:
         return layout, tuple(covariates), tuple(learned_steps)
 
 
-def _split_factor(tree: Node, values: Values) -> tuple[Node, Factor | None]:
-    """The values of a covariate, and what calls such as C() around them say about their coding."""
+def split_factor(tree: Node, values: Values) -> tuple[Node, Factor | None]:
+    """The values of a variable, and what calls such as C() around them say about their coding."""
     if not isinstance(tree, Apply) or tree.function not in (*FACTORS, "I"):
         return tree, None
-    inner, factor = _split_factor(tree.operands[0], values)
+    inner, factor = split_factor(tree.operands[0], values)
     if factor is None and tree.function == "I":
         return tree, None
     coding = replace(tree, operands=(Constant(inner.text, factor or Factor()), *tree.operands[1:]))

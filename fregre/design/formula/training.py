@@ -9,13 +9,13 @@ import pandas as pd
 from fregre.curves import FData
 from fregre.curves.labels import RowLabels, count_rows
 from fregre.curves.pairing import pair
+from fregre.design.classes import find_classes
 from fregre.design.data import Call, Data
-from fregre.design.formula.coding import read_numbers
-from fregre.design.formula.functions import FACTORS
+from fregre.design.formula.coding import learn_covariate, read_numbers
 from fregre.design.formula.lookup import Lookup
 from fregre.design.formula.points import align_constants
 from fregre.design.formula.reader import FormulaReader
-from fregre.design.formula.right_side import RightSide
+from fregre.design.formula.right_side import RightSide, split_factor
 from fregre.design.formula.rows import CompleteRows, pair_variables, require_rowwise, samples_of
 from fregre.design.formula.syntax import Atom, Syntax, from_name, parse_formula
 from fregre.design.formula.tree import Node, Values, sample_of, sample_rows, split_at_learning
@@ -36,6 +36,7 @@ def read_formula(
     basis: Basis = BASES["fpc"],
     groups: Any = None,
     weights: Any = None,
+    takes_classes: bool = False,
 ) -> Call:
     """Check a formula call and lay out its model.
 
@@ -46,13 +47,11 @@ def read_formula(
     syntax = parse_formula(formula)
     lookup = Lookup(data, scope, syntax, {"groups=": groups, "weights=": weights})
     response = lookup.bind(syntax.response.expression)
-    not_a_number = f"The response {syntax.response.text} must be one number for each row."
-    if response.function in FACTORS:
-        raise ValueError(not_a_number)
     atoms = _atoms_of(syntax, lookup, response)
     trees = [lookup.bind(atom.expression) for atom in atoms]
     loaded, labels = _load_variables(lookup)
     response, *trees = (align_constants(tree, loaded) for tree in (response, *trees))
+    response, factor = split_factor(response, loaded)
     model = RightSide(loaded, lookup.n, basis, ncomp)
     model.read(syntax, atoms, trees)
     metadata = (value.metadata for value in loaded.values() if isinstance(value, FData))
@@ -75,11 +74,15 @@ def read_formula(
     *learned, response = rows.add_scalars(scalars)
     _require_usable(rows, [*fixed, *learned, response])
 
-    if rows.scalars[-1].ndim != 1:
-        raise ValueError(not_a_number)
-    y = read_numbers(syntax.response.text, rows.scalars[-1])
+    left, cells = syntax.response.text, rows.scalars[-1]
+    if cells.ndim != 1:
+        raise ValueError(f"The response {left} must be one number for each row.")
+    levels = factor and learn_covariate(left, response, cells, factor, 0)[0].levels
+    classes = find_classes(left, cells, takes_classes, levels, lookup.variables.get(response.text))
+    y = classes.encode(cells) if classes else read_numbers(left, cells)
     layout, covariates, steps = model.lay_out(rows, [steps for _, steps in splits], learned)
     raw = {name: value for name, value in values.items() if isinstance(value, FData)}
+    labelled = response.text if classes else None
     reader = FormulaReader(
         tuple(fixed),
         tuple(curves.shape[1] for curves in rows.curves),
@@ -87,19 +90,20 @@ def read_formula(
         covariates,
         response,
         {name: np.array(curves.argvals, np.float64) for name, curves in raw.items()},
-        tuple(name for name, value in values.items() if is_numeric(value)),
+        tuple(name for name, value in values.items() if is_numeric(value) and name != labelled),
         tuple(lookup.frames),
         references={name: curves.references for name, curves in raw.items()},
+        classes=classes,
     )
     matrices = tuple(curves.data for curves in rows.curves)
     weights = weights if weights is None else weights[rows.positions]
-    arrays = Data(matrices, rows.encode(covariates), y, weights)
+    arrays = Data(matrices, rows.encode(covariates), y, weights, nclasses=len(classes or ()))
     # The index of a DataFrame names the rows better than the default ids of a curves column do.
     named = [name for name in reader.predictors if isinstance(lookup.variables[name], FData)]
     named = [lookup.curves_name or ""] if isinstance(lookup.table.rows, pd.DataFrame) else named
     samples = samples_of(rows, arrays, labels, map(loaded.get, named))
     origins = {name: curves.origin for name, curves in raw.items() if curves.origin}
-    call = Call(layout, samples, reader, syntax.response.text, formula, columns, origins)
+    call = Call(layout, samples, reader, left, formula, columns, origins)
     return call.with_groups(loaded["groups="])
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.design.states import State
+State = dict[str, Any]
 
 
 def _period(text: str) -> pd.Period:

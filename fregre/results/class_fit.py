@@ -1,0 +1,209 @@
+"""What users can do with any fit of classes: predict, screen and validate."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.arguments import one_of
+from fregre.core.calibration import read_rows
+from fregre.core.classes import (
+    ClassAnalysis,
+    class_probabilities,
+    label_residuals,
+    likeliest,
+    own_probabilities,
+)
+from fregre.core.curve_limits import DISTANCES
+from fregre.core.learner import FOLDS, with_weight
+from fregre.core.references import read_with_references
+from fregre.core.refits import attempts, in_folds, require_refittable
+from fregre.core.splits import Split, balanced_folds, splits
+from fregre.design.data import Samples
+from fregre.design.tables import column_named
+from fregre.numerics.arrays import Array
+from fregre.results.class_validation import ClassValidation
+from fregre.results.fit import Attribute, Figure, Fit, per_sample
+from fregre.results.outliers import RESIDUAL_CUTOFF
+from fregre.results.validating import OUTER_SEED
+
+
+class ClassFit(Fit):
+    """A fit of classes. A method supplies a `ClassModel` and a `ClassAnalysis`.
+
+    Attributes
+    ----------
+    classes : Index
+        The labels, in the order of the columns of probabilities.
+    y, fitted_values : shape (n,)
+        The given and the predicted label of each training sample.
+    residuals : shape (n,)
+        One less the probability of the given label.
+    r_squared : float
+        The share by which the Brier score is below that of the class frequencies.
+    """
+
+    classes = Attribute(lambda fit: fit._calibration.classes.labels)
+    y = Attribute(lambda fit: fit._labels(fit._training.y, None, fit._calibration.response))
+    fitted_values = Attribute(lambda fit: fit.predict(type="class"))
+    residuals = per_sample(
+        "residual", lambda fit: 1 - own_probabilities(fit._analysis.probabilities, fit._training.y)
+    )
+    r_squared = Figure(lambda fit: _brier_skill(fit._analysis.probabilities, fit._training.y))
+
+    _analysis_type = ClassAnalysis
+
+    def predict(  # type: ignore[override]
+        self, newdata: Any = None, scalar_covariates: Any = None, *, type: str = "class"
+    ) -> Any:
+        """Classify new samples.
+
+        Parameters
+        ----------
+        newdata, scalar_covariates : optional
+            As for `Fit.predict`. By default the training samples.
+        type : {"class", "prob"}
+            The most probable label, or a DataFrame with the probability of each class. A row
+            with a missing value or an unusable curve gets None or NaN.
+        """
+        one_of("type", type, ["class", "prob"])
+        new = read_rows(self._calibration.reader, newdata, scalar_covariates, keep_gaps=True)
+        probabilities = self._probabilities(new)
+        if type == "class":
+            return self._labels(likeliest(probabilities), new, "class")
+        index = self._training.index if new is None else new.index
+        return pd.DataFrame(probabilities, index, self.classes, copy=True)
+
+    def _probabilities(self, new: Samples | None) -> Array:
+        if new is None:
+            return self._analysis.probabilities
+        return new.restore(class_probabilities(self._calibration, new.data))
+
+    def _labels(self, codes: Array, new: Samples | None, name: str) -> Any:
+        labels = self._calibration.classes.decode(codes)  # type: ignore[union-attr]
+        index = self._training.index if new is None else new.index
+        return labels if index is None else pd.Series(labels, index, name=name)
+
+    def outliers(self, newdata: Any = None, scalar_covariates: Any = None) -> pd.DataFrame:
+        """Say which labels look wrong, and which curves are unlike the training curves.
+
+        The columns are those of `Fit.outliers`. ``std_residual`` is the deviance residual, which
+        exceeds 3 if the sample's label has a probability below about 1%. ``kind`` is "regular",
+        "suspect label", "unusual curve", "unusual covariate" or "incomplete".
+        """
+        return self._outliers(self._read(newdata, scalar_covariates, response=True))
+
+    def _outliers(self, new: Samples | None) -> pd.DataFrame:
+        if new is None:
+            training, residuals = self._training, self._analysis.standardised_residuals
+            limits, distances, cutoffs = self._analysis.own_distances
+            rows, weights = Samples(training.call.data), training.robust_weights
+            rejected, ids = training.set_aside & training.has_weight, training.ids
+        else:
+            rows, ids, limits = new, new.ids, self._calibration.curve_limits
+            distances, cutoffs = limits.distances(new.data)
+            residuals = weights = np.full(len(new.data), np.nan)
+            rejected = np.zeros(len(new.data), bool)
+            if new.data.y is not None:
+                probabilities = class_probabilities(self._calibration, new.data)
+                residuals = label_residuals(probabilities, new.data.y)
+        # A sample gets the first kind that applies to it.
+        kinds = {
+            "unusual covariate": limits.unusual_covariates(rows.data),
+            "unusual curve": (distances > cutoffs).any(axis=1),
+            "suspect label": rejected | (residuals > RESIDUAL_CUTOFF),
+            "regular": np.ones(len(rows.data), bool),
+        }
+        first = rows.restore(np.argmax(list(kinds.values()), axis=0))
+        values = rows.restore(np.column_stack([residuals, weights, distances]))
+        table = pd.DataFrame(values, ids, ["std_residual", "weight", *DISTANCES])
+        table["kind"] = np.array([*kinds, "incomplete"])[np.nan_to_num(first, nan=-1).astype(int)]
+        table["flagged"] = table["kind"] != "regular"
+        named = dict(zip(DISTANCES, cutoffs.tolist(), strict=True))
+        table.attrs["cutoffs"] = {"std_residual": RESIDUAL_CUTOFF, **named}
+        return table
+
+    def validate(  # type: ignore[override]
+        self, newdata: Any = None, y: Any = None, scalar_covariates: Any = None, *, by: Any = None
+    ) -> ClassValidation:
+        """Score the classes that are predicted for new samples, or in ten outer folds.
+
+        The arguments are those of `Fit.validate`; `y` holds labels.
+        """
+        fit = self._calibration
+        if newdata is not None:
+            new = rows = read_with_references(fit.reader, newdata, scalar_covariates, y)
+            if new.data.y is None:
+                raise ValueError("A validation needs the labels of the new samples. Pass y=.")
+            codes, probabilities = new.restore(new.data.y), self._probabilities(new)
+            source, tables = self._source(new), [newdata]
+        elif y is not None or scalar_covariates is not None:
+            raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
+        else:
+            new, rows, tables = None, self._training.samples, self._training.call.columns
+            codes, (probabilities, source) = rows.data.y, self._in_outer_folds()
+        if by is not None:
+            by = rows.select("by", column_named(tables, "by", by) if isinstance(by, str) else by)
+            by = by if new is None else np.asarray(by)[_positions(new)]
+        kinds = self._outliers(new)["kind"]
+        flagged = kinds.str.startswith("unusual").to_numpy(bool)
+        return ClassValidation.score(
+            fit.classes, codes, probabilities, flagged, kinds.index, fit.response, source, by
+        )
+
+    def _source(self, new: Samples) -> str:
+        if self._live is None:
+            return "Test samples (a fit without data cannot tell if they were in its training set)"
+        model = self._calibration.model
+        known = {row.tobytes() for row in self._training.features.astype(np.float32)}
+        seen = sum(row.tobytes() in known for row in model.features_of(new.data).astype(np.float32))
+        return f"Test samples, of which {seen} were in the training set" if seen else "New samples"
+
+    def _in_outer_folds(self) -> tuple[Array, str]:
+        """The probabilities of the whole procedure, repeated in folds, and a name for those."""
+        training = self._training
+        require_refittable(training.layout, training.samples.data)
+        rows, data = with_weight(training.call.data)
+
+        def held_out(split: Split) -> Array:
+            refit = self._analysis.relearned(data.take(split[0]))
+            return refit.training.model.probabilities(data.take(split[1]))
+
+        folds = balanced_folds(data, FOLDS, OUTER_SEED)
+        outcomes, found = (
+            attempts(held_out, splits(folds)),
+            np.full((training.nobs, data.nclasses), np.nan),
+        )
+        found[rows] = in_folds(outcomes, folds, data.nclasses, what="outer folds", progress=True)
+        whole = " of whole groups" * (data.groups is not None)
+        return found, f"Cross-validation in {folds.max() + 1} folds{whole}"
+
+    def transfer(self, *arguments: Any, **keywords: Any) -> Any:
+        """A fit of classes cannot be transferred."""
+        raise TypeError(
+            "transfer() corrects predicted numbers, and this fit predicts classes. Fit again with "
+            "samples from both instruments."
+        )
+
+
+def _positions(new: Samples) -> Array:
+    """For every row given, its position among the complete rows; 0 for the others."""
+    return np.nan_to_num(new.restore(np.arange(len(new.data)))).astype(int)
+
+
+def _brier_skill(probabilities: Array, codes: Array) -> float:
+    indicators = codes[:, None] == np.arange(probabilities.shape[1])
+    return float(1 - ((indicators - probabilities) ** 2).mean() / indicators.var(axis=0).mean())
+
+
+def augmented_classes(fit: ClassFit, newdata: Any, covariates: Any) -> pd.DataFrame:
+    """The table of `augment`: the class, its probability, the given label and the flags."""
+    new = fit._read(newdata, covariates, response=True)
+    probabilities, table = fit._probabilities(new), fit._outliers(new)
+    columns = {"class": likeliest(probabilities), "probability": probabilities.max(axis=1)}
+    if new is None or new.data.y is not None:
+        columns["observed"] = fit._training.y if new is None else new.restore(new.data.y)
+    for position, (name, values) in enumerate(columns.items()):
+        labels = values if name == "probability" else np.asarray(fit._labels(values, new, name))
+        table.insert(position, name, labels)
+    return table
