@@ -23,7 +23,6 @@ def draw_samples(
     y: Array,
     *,
     flagged: Mask | None = None,
-    flagged_as: str = "Flagged",
     labels: Any = None,
     groups: Any = None,
     diagonal: bool = False,
@@ -53,7 +52,7 @@ def draw_samples(
     if marked.any():
         ring: dict[str, Any] = look | {"s": 2.2 * look["s"], "linewidths": 0.6}
         rings = ax.scatter(x[marked], y[marked], facecolors="none", edgecolors=style.INK, **ring)
-        entries[f"{flagged_as} ({marked.sum()})"] = rings
+        entries[f"Flagged ({marked.sum()})"] = rings
     shown = np.isfinite(x) & np.isfinite(y)
     if diagonal and shown.any():
         middle = float(np.median(x[shown]))

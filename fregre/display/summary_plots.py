@@ -19,26 +19,25 @@ def draw_error_curve(
     x: Array,
     errors: Mapping[str, Array],
     *,
-    spread: Array | Mapping[str, Array] | None = None,
+    spread: Array | None = None,
     best: float | None = None,
     **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Draw errors against whole numbers, with a line at `best`.
 
-    `spread` is the half-width of a band about the first curve, or a mapping of these by name.
+    `spread` is the half-width of a band about the first curve.
     """
     ax = style.styled_axes(**axes)
     curves = {name: np.asarray(values, dtype=float) for name, values in errors.items()}
-    spreads = spread if isinstance(spread, Mapping) else {next(iter(curves)): spread}
     finite = np.concatenate([values[np.isfinite(values)] for values in curves.values()])
     logarithmic = finite.size > 0 and 0 < _LOG_RANGE * finite.min() < finite.max()
     lines: dict[str, Any] = {}
     colours = style.distinct_colours(len(curves))
     for (name, values), colour in zip(curves.items(), colours, strict=True):
         (lines[name],) = ax.plot(x, values, "o-", color=colour, markersize=4, linewidth=1.5)
-        if (half_width := spreads.get(name)) is not None:
-            lower = np.maximum(values - half_width, finite.min() / 2 if logarithmic else -np.inf)
-            ax.fill_between(x, lower, values + half_width, color=colour, alpha=0.18, linewidth=0)
+        if spread is not None and len(lines) == 1:
+            lower = np.maximum(values - spread, finite.min() / 2 if logarithmic else -np.inf)
+            ax.fill_between(x, lower, values + spread, color=colour, alpha=0.18, linewidth=0)
     if logarithmic:
         ax.set_yscale("log")
         if finite.max() < 1000 * finite.min():

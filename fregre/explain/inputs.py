@@ -62,9 +62,7 @@ def score_shapes(fit: Training[LinearModel], position: int) -> tuple[Array, Arra
     return projection.loadings / norms, norms
 
 
-def find_input(
-    fit: Training[LinearModel], argument: str, component: Any, term: str | None
-) -> Input:
+def find_input(fit: Training[LinearModel], argument: str, component: Any, term: Any) -> Input:
     """The input that a user means by a number from 1 or by a name."""
     inputs = list_inputs(fit)
     if not isinstance(component, str):
@@ -77,12 +75,10 @@ def find_input(
             raise ValueError(f"{error} {hint}") from None
     wanted = "".join(component.split())
     covariates = inputs[fit.model.columns.offsets[-1] :]
-    for candidate in covariates:
-        if "".join(candidate.name.split()) == wanted:
-            return candidate
-    for candidate in covariates:
-        if re.fullmatch(rf"C\(`?{re.escape(wanted)}`?(,.*)?\)", "".join(candidate.name.split())):
-            return candidate
+    for pattern in (re.escape(wanted), rf"C\(`?{re.escape(wanted)}`?(,.*)?\)"):
+        for candidate in covariates:
+            if re.fullmatch(pattern, "".join(candidate.name.split())):
+                return candidate
     if score := re.fullmatch(r"(?:(.+)\[)?([A-Za-z]+)(\d+)(?(1)\])", wanted):
         term = score[1] or term
         if score[2] == fit.layout.functionals[term_position(fit, term)].basis.score_prefix:

@@ -43,10 +43,6 @@ class View:
     def model(self) -> LinearModel:
         return self.fit.model
 
-    @property
-    def samples(self) -> Samples:
-        return self.fit.call.samples if self.given is None else self.given
-
     @cached_property
     def inputs(self) -> list[Input]:
         return list_inputs(self.fit)
@@ -69,11 +65,6 @@ class View:
         """``residual_se`` at the median prior weight, so that the weights' unit cannot matter."""
         return max(self.analysis.residual_se * self.fit.typical_variance**0.5, self.fit.floor)
 
-    @property
-    def complete(self) -> Mask | None:
-        """Which of the rows passed have no missing value, or None if that is all of them."""
-        return None if self.given is None else self.given.complete
-
     @cached_property
     def index(self) -> pd.Index:
         """The caller's index of all rows passed, else their ids."""
@@ -91,21 +82,19 @@ class View:
 
     def row(self, observation: Any) -> int:
         """Where the `observation`-th row passed lies among the features."""
-        count = len(self if self.complete is None else self.complete)
+        places = self.restore(np.arange(len(self)))
         try:
-            row = whole_number("observation", observation, 0, count - 1)
+            row = whole_number("observation", observation, 0, len(places) - 1)
         except ValueError as error:
             raise ValueError(f"{error} Rows count from 0.") from None
-        if self.complete is None:
-            return row
-        if not self.complete[row]:
+        if np.isnan(places[row]):
             raise ValueError(f"observation={row} has a missing value, so it has no prediction.")
-        return int(self.complete[:row].sum())
+        return int(places[row])
 
     def known_response(self, y: Any) -> Array | None:
         """`y` for these rows, NaN where it is missing; by default the data's own, if any."""
         if y is not None:
-            return read_response(self.fit, self.samples, y)
+            return read_response(self.fit, self.given or self.fit.call.samples, y)
         if self.given is not None and self.given.data.y is not None:
             return self.given.data.y
         return self.fit.y if self.is_training else None
@@ -153,9 +142,8 @@ def view_of(
     if not len(given.data):
         raise ValueError("data has no complete row to explain.")
     features = fit.model.features_of(given.data)
-    if same_values(features, fit.features):
-        return View(analysis, fit.features, given)
-    return View(analysis, features, given, is_training=False)
+    is_training = same_values(features, fit.features)
+    return View(analysis, fit.features if is_training else features, given, is_training)
 
 
 def learned_features(fit: Training[LinearModel]) -> Array:

@@ -59,10 +59,9 @@ def fregre_vip(model: Any, *, term: str | None = None) -> Vip:
     931
     """
     fit = linear_analysis_of(model).training
-    position = (
-        [*fit.layout.supervised_positions, 0][0] if term is None else term_position(fit, term)
-    )
-    if position not in fit.layout.supervised_positions:
+    pls_terms = fit.layout.supervised_positions
+    position = pls_terms[0] if pls_terms and term is None else term_position(fit, term)
+    if position not in pls_terms:
         raise ValueError(
             'VIP is of PLS components, and this term has none. Fit with fregre_pls or basis="pls", '
             "or use fregre_pointwise, which takes any basis."

@@ -7,7 +7,6 @@ import numpy as np
 from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.summary_plots import draw_bars
 from fregre.inference.deletion import Deletion
-from fregre.methods.linear.analysis import LinearAnalysis
 from fregre.methods.linear.fit import linear_analysis_of
 from fregre.numerics.arrays import Array
 from fregre.results.given import is_training_data
@@ -69,50 +68,34 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
     >>> fregre_vif(fregre_lm(nir, nir.metadata["y_clean"], ncomp=3)).vif.round(6)
     array([1., 1., 1.])
     """
-    fit = linear_analysis_of(model)
-    is_training = is_training_data(fit.training, data, scalar_covariates)
-    if not fit.model.is_unpenalised.all():
-        return _beside_smooth_terms(fit, is_training)
-    if is_training:
-        features, weights = (
-            fit.training.features,
-            fit.training.robust_weights / fit.training.error_scales**2,
-        )
-    else:
-        features = fit.model.features_of(fit.training.read(data, scalar_covariates, "data").data)
-        weights = np.ones(len(features))
-    if len(features) < len(fit.model.columns):
-        raise ValueError(
-            f"data has {len(features)} complete rows, but the {len(fit.model.columns)} "
-            "coefficients need at least as many."
-        )
-    first = int(fit.training.layout.intercept)
-    vif = _inflation(
-        fit.model.design.expand(features)[:, first:], weights, fit.training.layout.intercept
-    )
-    return _result(vif, fit.model.columns.names[first:])
-
-
-def _beside_smooth_terms(fit: LinearAnalysis, is_training: bool) -> VarianceInflation:
-    """For each unpenalised coefficient, its variance over that in a model of its column alone."""
-    columns = np.flatnonzero(fit.model.is_unpenalised)[int(fit.training.layout.intercept) :]
-    if not (is_training and len(columns)):
+    analysis = linear_analysis_of(model)
+    fit, linear = analysis.training, analysis.model
+    is_training, intercept = is_training_data(fit, data, scalar_covariates), fit.layout.intercept
+    columns = np.flatnonzero(linear.is_unpenalised)[int(intercept) :]
+    if not (linear.is_unpenalised.all() or (is_training and len(columns))):
         raise ValueError(
             "The knots of a smooth term are collinear by design, and its penalty allows for that. "
             "Such a fit has factors only for its other terms, on its training data. For those of "
             "component scores, fit with fpc() or pls()."
         )
-    matrix = fit.model.design.expand(fit.training.features)[:, columns]
-    weights, root = (
-        fit.training.robust_weights / fit.training.error_scales**2,
-        Deletion(fit).root[columns],
-    )
-    matrix -= fit.training.layout.intercept * np.average(matrix, axis=0, weights=weights)
-    vif = np.maximum(np.vecdot(root, root) * (weights @ matrix**2), 1)
-    return _result(vif, [fit.model.columns.names[column] for column in columns])
-
-
-def _result(vif: Array, labels: list[str]) -> VarianceInflation:
+    features, weights = fit.features, fit.robust_weights / fit.error_scales**2
+    if not is_training:
+        features = linear.features_of(fit.read(data, scalar_covariates, "data").data)
+        weights = np.ones(len(features))
+    matrix = linear.design.expand(features)[:, columns]
+    if not linear.is_unpenalised.all():
+        # This is each coefficient's variance over its variance in a model of its column alone.
+        root = Deletion(analysis).root[columns]
+        matrix -= intercept * np.average(matrix, axis=0, weights=weights)
+        vif = np.maximum(np.vecdot(root, root) * (weights @ matrix**2), 1)
+    elif len(features) >= len(linear.columns):
+        vif = _inflation(matrix, weights, intercept)
+    else:
+        raise ValueError(
+            f"data has {len(features)} complete rows, but the {len(linear.columns)} coefficients "
+            "need at least as many."
+        )
+    labels = [linear.columns.names[column] for column in columns]
     counts = int((vif > _MODERATE).sum()), int((vif > _SEVERE).sum())
     return VarianceInflation(vif, labels, float(vif.mean()), *counts)
 

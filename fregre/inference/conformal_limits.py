@@ -18,7 +18,7 @@ from fregre.design.finite import require_finite
 from fregre.design.layout import Layout
 from fregre.display.progress import with_progress
 from fregre.errors import CalibrationWarning, warn
-from fregre.inference.prediction import Intervals
+from fregre.inference.prediction import Intervals, interval_fields
 from fregre.methods.linear.bands import percent
 from fregre.numerics.arrays import Array, Rows, row_slices
 from fregre.numerics.linalg.threads import one_thread
@@ -140,7 +140,7 @@ def conformal_intervals(
             CalibrationWarning,
         )
 
-    predictions, lower, upper = np.empty((3, len(new.data)))
+    predictions, lower, upper = limits = np.empty((3, len(new.data)))
     step = 1 + _BLOCK_NUMBERS // (1 if len(folds) == 1 else len(scores))
     for block in with_progress(row_slices(len(new.data), step), "Predicting", show=progress):
         centres = np.column_stack([fold.predict(block) for fold in folds])
@@ -151,9 +151,7 @@ def conformal_intervals(
     quantile = float(scores[rank - 1]) if rank <= len(scores) else math.inf
     ncomps = [fold.ncomp for fold in folds]
     return ConformalIntervals(
-        predictions=new.label(predictions, "predictions"),
-        lower=new.label(lower, "lower"),
-        upper=new.label(upper, "upper"),
+        *interval_fields(new, limits, f"{percent(alpha)} {kind}", response),
         calibration_scores=scores,
         calibration_indices=calibration.of_complete(np.arange(len(calibration)))[rows],
         residual_quantile=quantile,
@@ -161,9 +159,6 @@ def conformal_intervals(
         alpha=alpha,
         ncomp=ncomps[0] if ncomps.count(ncomps[0]) == len(ncomps) else ncomps,
         n_failed=n_failed,
-        _ids=new.ids,
-        _heading=f"{percent(alpha)} {kind} intervals",
-        _response=response,
     )
 
 

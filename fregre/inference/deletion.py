@@ -11,7 +11,6 @@ from functools import cached_property
 
 import numpy as np
 
-from fregre.design.data import Data
 from fregre.methods.linear.analysis import LinearAnalysis
 from fregre.methods.linear.jackknife import kept_data, refits_without
 from fregre.numerics.arrays import EPSILON, Array, Rows, rows_by_label
@@ -120,14 +119,10 @@ class Deletion:
 class RefitDeletion(Deletion):
     """The same diagnostics from a refit without each row. Rows set aside have no influence."""
 
-    @cached_property
-    def _kept(self) -> Data:
-        return kept_data(self.fit)
-
     def _refitted(self, folds: Rows) -> Iterator[tuple[Rows, Array]]:
         """The training rows of each fold, and how far leaving them out lowers each fitted value."""
         fit, kept = self.fit, np.flatnonzero(~self.fit.set_aside)
-        for test, model in refits_without(fit, self._kept, folds, progress=True):
+        for test, model in refits_without(fit, kept_data(fit), folds, progress=True):
             yield kept[test], fit.fitted_values - model.predict(fit.call.data)
 
     @cached_property
@@ -135,7 +130,7 @@ class RefitDeletion(Deletion):
         """What deleting each row does to its fitted value, to all of them and to coordinates."""
         own, squares = np.zeros((2, self.fit.nobs))
         coordinates = np.zeros(self._rows.shape)
-        for (row,), change in self._refitted(np.arange(len(self._kept))):
+        for (row,), change in self._refitted(np.arange(np.sum(~self.fit.set_aside))):
             own[row], scaled = change[row], change / self._spreads
             squares[row] = self._weights @ scaled**2
             coordinates[row] = (self._weights * scaled) @ self._rows
@@ -143,7 +138,7 @@ class RefitDeletion(Deletion):
 
     @property
     def loo_residuals(self) -> Array:
-        if (groups := self._kept.groups) is None:
+        if (groups := kept_data(self.fit).groups) is None:
             return self.fit.residuals + self._changes[0]
         errors = self.fit.residuals.copy()
         for rows, change in self._refitted(groups):
@@ -170,7 +165,3 @@ class RefitDeletion(Deletion):
     @property
     def dfbetas(self) -> Array:
         return self._changes[2] @ self._directions.T / self._scale
-
-
-def deletion_of(analysis: LinearAnalysis) -> Deletion:
-    return (RefitDeletion if analysis.training.layout.supervised_positions else Deletion)(analysis)

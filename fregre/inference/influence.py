@@ -1,6 +1,5 @@
 """Leverage, Cook's distance, DFBETAS and leave-one-out residuals."""
 
-import math
 from itertools import compress
 from typing import Annotated, Any
 
@@ -11,8 +10,7 @@ from fregre.arguments import one_of
 from fregre.display.report import Facts, Note, Report, Section, Table
 from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.sample_plots import draw_samples
-from fregre.inference.deletion import Deletion, deletion_of
-from fregre.methods.linear.analysis import LinearAnalysis
+from fregre.inference.deletion import Deletion, RefitDeletion
 from fregre.methods.linear.fit import linear_analysis_of
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import r_squared
@@ -161,13 +159,14 @@ def _count(flags: Any) -> str:
     return f"{np.count_nonzero(flags)} of {len(flags)} rows"
 
 
-def _deletion(model: Any, data: Any) -> tuple[LinearAnalysis, Deletion, tuple[pd.Index, int]]:
-    fit = linear_analysis_of(model)
-    require_training_data(
-        fit.training, data, "data", "To screen new samples, use fit.outliers(newdata)."
-    )
-    deletion = deletion_of(fit)
-    return fit, deletion, (fit.training.ids, int(deletion.alone.sum()))
+def _deletion(model: Any, data: Any, *names: str) -> tuple[Deletion, dict[str, Any]]:
+    """A fit's diagnostics, and the fields of `_RowDiagnostics` with the named values."""
+    analysis = linear_analysis_of(model)
+    fit = analysis.training
+    require_training_data(fit, data, "data", "To screen new samples, use fit.outliers(newdata).")
+    deletion = (RefitDeletion if fit.layout.supervised_positions else Deletion)(analysis)
+    values = {name: fit.label(getattr(deletion, name), name) for name in names}
+    return deletion, {"_ids": fit.ids, "_n_alone": int(deletion.alone.sum()), **values}
 
 
 def fregre_influence(model: Any, data: Any = None) -> Influence:
@@ -196,10 +195,8 @@ def fregre_influence(model: Any, data: Any = None) -> Influence:
     >>> round(float(fregre_influence(fregre_lm(nir, nir.metadata["y_clean"])).leverage.sum()), 6)
     16.0
     """
-    fit, deletion, rows = _deletion(model, data)
-    leverage = fit.training.label(deletion.leverage, "leverage")
-    distance = fit.training.label(deletion.cooks_distance, "cooks_distance")
-    return Influence(*rows, leverage, distance, deletion.p, deletion.sigma**2)
+    deletion, rows = _deletion(model, data, "leverage", "cooks_distance")
+    return Influence(**rows, p=deletion.p, mse=deletion.sigma**2)
 
 
 def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
@@ -226,25 +223,12 @@ def fregre_dfbetas(model: Any, data: Any = None) -> Dfbetas:
     >>> int((abs(result.studentized_residuals) > 5).sum())
     30
     """
-    fit, deletion, rows = _deletion(model, data)
-    labels, dfbetas = (
-        [*compress(fit.model.columns.names, fit.model.is_unpenalised)],
-        deletion.dfbetas,
-    )
-    return Dfbetas(
-        *rows,
-        dfbetas=dfbetas
-        if fit.training.index is None
-        else pd.DataFrame(dfbetas, fit.training.index, labels),
-        labels=labels,
-        dffits=fit.training.label(deletion.dffits, "dffits"),
-        studentized_residuals=fit.training.label(
-            deletion.studentized_residuals, "studentized_residuals"
-        ),
-        p=deletion.p,
-        dfbetas_cutoff=2 / math.sqrt(fit.training.nobs),
-        dffits_cutoff=2 * math.sqrt(deletion.p / fit.training.nobs),
-    )
+    deletion, rows = _deletion(model, data, "studentized_residuals", "dffits")
+    fit, p, values = deletion.fit, deletion.p, deletion.dfbetas
+    labels = [*compress(fit.model.columns.names, fit.model.is_unpenalised)]
+    dfbetas = values if fit.index is None else pd.DataFrame(values, fit.index, labels)
+    limits = {"dfbetas_cutoff": 2 / fit.nobs**0.5, "dffits_cutoff": 2 * (p / fit.nobs) ** 0.5}
+    return Dfbetas(**rows, **limits, dfbetas=dfbetas, labels=labels, p=p)
 
 
 def fregre_loo(model: Any, data: Any = None, y: Any = None) -> LeaveOneOut:
@@ -271,18 +255,16 @@ def fregre_loo(model: Any, data: Any = None, y: Any = None) -> LeaveOneOut:
     >>> round(fregre_loo(fregre_lm(nir, nir.metadata["y_clean"], ncomp=5)).loo_r_squared, 2)
     0.92
     """
-    fit, deletion, rows = _deletion(model, data)
-    require_training_response(fit.training, y)
-    counted = slice(None) if fit.training.prior_weights is None else fit.training.prior_weights > 0
-    observed, residuals = fit.training.y[counted], (every := deletion.loo_residuals)[counted]
+    deletion, rows = _deletion(model, data, "loo_residuals", "leverage")
+    fit = deletion.fit
+    require_training_response(fit, y)
+    observed, residuals = fit.y[fit.has_weight], np.asarray(rows["loo_residuals"])[fit.has_weight]
     return LeaveOneOut(
-        *rows,
-        loo_residuals=fit.training.label(every, "loo_residuals"),
-        leverage=fit.training.label(deletion.leverage, "leverage"),
+        **rows,
         press=float(residuals @ residuals),
         tss=float(np.sum((observed - observed.mean()) ** 2)),
         loo_r_squared=r_squared(observed, residuals),
-        _y=fit.training.y,
-        _response=fit.training.response,
+        _y=fit.y,
+        _response=fit.response,
         _outlying=np.abs(deletion.studentized_residuals) > RESIDUAL_CUTOFF,
     )

@@ -13,6 +13,7 @@ from fregre.display.result import Column, Fact, Result, RowLabels
 from fregre.display.sample_plots import draw_intervals
 from fregre.methods.linear.bands import percent
 from fregre.methods.linear.fit import linear_analysis_of
+from fregre.numerics.arrays import Array
 from fregre.results.given import require_training_data
 
 _ROWS_SHOWN = 10
@@ -46,6 +47,14 @@ class Intervals(Result):
     def _report(self) -> Report:
         table = Table(self.to_frame(), most_rows=_ROWS_SHOWN)
         return Report(self._heading, [Facts(self._facts()), table])
+
+
+def interval_fields(
+    rows: Any, limits: Array, kind: str, response: str
+) -> tuple[Any, Any, Any, pd.Index, str, str]:
+    """The fields of `Intervals`, from the (3, n) predictions and limits of the complete `rows`."""
+    predictions, lower, upper = map(rows.label, limits, ("predictions", "lower", "upper"))
+    return predictions, lower, upper, rows.ids, f"{kind} intervals", response
 
 
 class PredictionIntervals(Intervals):
@@ -103,21 +112,17 @@ def fregre_prediction_interval(
     >>> round(fregre_prediction_interval(fit, new_data=nir[:2]).t_critical, 2)
     1.97
     """
-    fit, confidence = linear_analysis_of(model), fraction("confidence", confidence)
-    require_training_data(fit.training, train_data, "train_data", "Pass new samples as new_data=.")
+    analysis, confidence = linear_analysis_of(model), fraction("confidence", confidence)
+    fit, uncertainty = analysis.training, analysis.uncertainty
+    require_training_data(fit, train_data, "train_data", "Pass new samples as new_data=.")
     new = model._read(new_data, scalar_covariates, name="new_data")
-    forecast = fit.forecast() if new is None else fit.calibration().forecast(new.data)
-    predictions, lower, upper = fit.uncertainty.limits(forecast, "prediction", confidence).T
-    rows = fit.training if new is None else new
+    forecast = analysis.forecast() if new is None else analysis.calibration().forecast(new.data)
+    limits = uncertainty.limits(forecast, "prediction", confidence).T
+    rows = fit if new is None else new
     return PredictionIntervals(
-        predictions=rows.label(predictions, "predictions"),
-        lower=rows.label(lower, "lower"),
-        upper=rows.label(upper, "upper"),
+        *interval_fields(rows, limits, f"{percent(1 - confidence)} prediction", fit.response),
         prediction_se=rows.label(forecast.prediction_se, "prediction_se"),
         confidence_level=confidence,
-        t_critical=fit.uncertainty.critical("prediction", confidence),
-        residual_se=fit.residual_se,
-        _ids=rows.ids,
-        _heading=f"{percent(1 - confidence)} prediction intervals",
-        _response=fit.training.response,
+        t_critical=uncertainty.critical("prediction", confidence),
+        residual_se=analysis.residual_se,
     )

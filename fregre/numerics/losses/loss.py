@@ -113,3 +113,15 @@ class Loss(ABC):
     def _coefficients(self, q: Array, y: Array, floor: float, start: Array | None) -> Array:
         """The coefficients alone. A loss overrides this if that is quicker than `solve`."""
         return self.solve(q, y, floor, start).coefficients
+
+
+@dataclass(frozen=True)
+class NormLoss(Loss):
+    """A loss whose ψ is given by a `norm` with the methods of statsmodels' RLM norms."""
+
+    norm: Any
+    method: str = "m"
+
+    @property
+    def settings(self) -> dict[str, float | str]:
+        return {"norm": type(self.norm).__name__}

@@ -9,7 +9,7 @@ import numpy as np
 from fregre.numerics.arrays import Array
 from fregre.numerics.losses.irls import TOLERANCE, Solved, reweight_many, solution_at
 from fregre.numerics.losses.line_search import LineSearch
-from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.losses.loss import Loss, NormLoss, Solution
 from fregre.numerics.losses.m_path import Descent
 from fregre.numerics.scales import OUTLIER_MADS, mad_about_zero, untied
 
@@ -42,16 +42,10 @@ class HuberNorm:
 
 
 @dataclass(frozen=True)
-class MEstimator(Loss):
+class MEstimator(NormLoss):
     """The M-estimator of a monotone norm, started from least squares as in ``MASS::rlm``."""
 
-    norm: Any
-    method: str = "m"
     scale: float | None = None  # None for the MAD, updated each pass
-
-    @property
-    def settings(self) -> dict[str, float | str]:
-        return {"norm": type(self.norm).__name__}
 
     def penalised_norms(self) -> list[Any]:
         return [self.norm]

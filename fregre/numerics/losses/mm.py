@@ -9,7 +9,7 @@ import numpy as np
 from fregre.numerics.arrays import Array, spread_positions
 from fregre.numerics.leverage import weighted_gram, whitener
 from fregre.numerics.losses.irls import reweight_many, solution_at
-from fregre.numerics.losses.loss import Loss, Solution
+from fregre.numerics.losses.loss import Loss, NormLoss, Solution
 from fregre.numerics.losses.m_estimator import huber, pooled_variance
 from fregre.numerics.losses.m_scale import BREAKDOWN, root_weights
 from fregre.numerics.losses.s_estimator import SFit, s_estimate, s_estimate_near, s_path
@@ -34,16 +34,10 @@ class StartedSolution(Solution):
 
 
 @dataclass(frozen=True)
-class Redescending(Loss):
+class Redescending(NormLoss):
     """The M-estimator of a redescending norm. Its S start has a breakdown point of one half."""
 
-    norm: Any
-    method: str = "m"
     rejects_outliers = True
-
-    @property
-    def settings(self) -> dict[str, float | str]:
-        return {"norm": type(self.norm).__name__}
 
     def penalised_norms(self) -> list[Any]:
         """There is no penalised S-estimator, so the fit starts from Huber's."""
@@ -139,13 +133,9 @@ class MM(Redescending):
     norm: Any = field(default=Bisquare(_EFFICIENT_CUTOFF), repr=False)
     method: str = "mm"
 
-    @property
-    def settings(self) -> dict[str, float | str]:
-        return {}
-
-    def penalised_norms(self) -> list[Any]:
-        """Raises an error, because a fit without its S start is no MM-estimate."""
-        return Loss.penalised_norms(self)
+    # Its norm is fixed, and a penalised fit, which has no S start, would be no MM-estimate.
+    settings = Loss.settings
+    penalised_norms = Loss.penalised_norms
 
     def nearest_penalised(self) -> Loss:
         return Redescending(self.norm)

@@ -115,6 +115,4 @@ class L1(Quantile):
 
     method: str = "l1"
 
-    @property
-    def settings(self) -> dict[str, float | str]:
-        return {}
+    settings = Loss.settings  # tau is fixed, so there is none to print
