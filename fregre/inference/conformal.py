@@ -217,9 +217,9 @@ def conformal_method(
     method: Any, options: dict[str, Any], h_func: Any = 0, h_scalar: Any = 0
 ) -> Method:
     """The method of a conformal call. A bandwidth of 0 is chosen from the rows, as in R."""
-    if getattr(method, "__name__", method) in ("fregre.np", "fregre_np", "np"):
-        return make_method("np", **{"h": h_func or None, "h_scalar": h_scalar or None} | options)
-    if h_func or h_scalar:
+    if "h_scalar" in make_method(method).options:
+        options = {"h": h_func or None, "h_scalar": h_scalar or None} | options
+    elif h_func or h_scalar:
         raise ValueError(
             f"h_func={h_func!r} and h_scalar={h_scalar!r} are bandwidths of kernel regression. "
             'Leave them at 0, or pass method="fregre.np".'

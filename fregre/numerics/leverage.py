@@ -14,10 +14,8 @@ def weighted_gram(qs: Array, weights: Array) -> Array:
     """Qᵀ diag(w) Q along the last axes, by blocks so that no n × p temporary is made."""
     if qs.shape[-2] <= _FEW_ROWS:
         return (qs.mT * weights[..., None, :]) @ qs
-    parts = (
-        (qs[..., rows, :].mT * weights[..., None, rows]) @ qs[..., rows, :]
-        for rows in row_blocks(qs.shape[-2], 8 * qs.shape[-1])
-    )
+    blocks = ((qs[..., rows, :], rows) for rows in row_blocks(qs.shape[-2], 8 * qs.shape[-1]))
+    parts = ((block.mT * weights[..., None, rows]) @ block for block, rows in blocks)
     return sum(parts, start=next(parts))
 
 

@@ -8,6 +8,7 @@ from which the strong ones have been removed. The result is as accurate as a ful
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy
@@ -68,7 +69,7 @@ def classical_fpca(
         mean_squares = total * float(mean**2 @ quadrature)
     if not np.isfinite(mean_squares):
         raise NonFiniteError
-    centre = partial(_centred, centre=mean)
+    centre = partial(np.add, -mean)
     if weights is None:
         rotation = _rotation(curves, quadrature, ncomp, centre, mean_squares, mean)
     else:
@@ -90,8 +91,7 @@ def spherical_fpca(
         raise NonFiniteError
     if typical == 0:
         return Projection(centre, np.empty((len(centre), 0)), quadrature)
-    prepare: Callable[[Array], Array]
-    prepare = partial(_directions, centre=centre, quadrature=quadrature, near=1e-3 * typical)
+    prepare: Any = partial(_directions, centre=centre, quadrature=quadrature, near=1e-3 * typical)
     total = len(curves) if weights is None else float(weights.sum())
     mean_squares = total * float(centre**2 @ quadrature) / typical**2
     if weights is not None:
@@ -124,10 +124,6 @@ def _scaled_rows(
 
 def _column_sums(block: Array) -> Array:
     return np.ones(len(block)) @ block
-
-
-def _centred(block: Array, centre: Array) -> Array:
-    return block - centre
 
 
 def _directions(block: Array, centre: Array, quadrature: Array, near: float) -> Array:

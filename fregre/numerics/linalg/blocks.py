@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -124,10 +125,7 @@ def sum_blocks(function: Callable[[Array], Array], matrix: CurveMatrix) -> Array
             parts = [dask.delayed(sum)(parts[i : i + 4]) for i in range(0, len(parts), 4)]
         return parts[0].compute()
     sums = (function(np.asarray(matrix[rows], np.float64)) for rows in row_blocks(*matrix.shape))
-    total = next(sums)
-    for part in sums:
-        total += part
-    return total
+    return reduce(iadd, sums)
 
 
 def is_plain(matrix: CurveMatrix) -> bool:

@@ -67,9 +67,7 @@ def _householder(gram: Array, count: int) -> Pairs:
             steps = reflectors[1:, : rows - 1], tau[: rows - 1]
             vectors[1:] = scipy.linalg.lapack.dormqr("L", "N", *steps, vectors[1:], count)[0]
             return pairs[0], vectors
-    values, vectors, failed = scipy.linalg.lapack.dsyevd(gram, lower=1, overwrite_a=1)
-    if failed:
-        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    values, vectors = np.linalg.eigh(gram)
     return values[-count:], vectors[:, -count:]
 
 

@@ -65,8 +65,7 @@ def s_estimate(q: Array, y: Array, floor: float) -> SFit:
 
 def s_estimate_near(q: Array, y: Array, floor: float, start: Array) -> SFit:
     """A short search, for when `start` is a robust fit to similar rows."""
-    whole = _Problem(q, y, floor)
-    rows = _search_rows(q, y)
+    whole, rows = _Problem(q, y, floor), _search_rows(q, y)
     sample = _Problem(q[rows], y[rows], floor)
     *_, draws = sample.exact_fits(_QUICK_DRAWS)
     best = sample.compete(np.vstack([start, whole.monotone_fit(), draws]), _QUICK_ROUNDS)[0]

@@ -52,12 +52,8 @@ def independent_rows(design: Array, weights: Array) -> Rows:
     """p linearly independent rows, if there are as many, with a preference for high weights."""
     weighted = np.multiply(design.T, weights, order="C").T
     swaps = scipy.linalg.lapack.dgetrf(weighted, overwrite_a=True)[1]
-    moved: dict[int, int] = {}
-    rows = []
-    for position, other in enumerate(swaps.tolist()):
-        rows.append(moved.get(other, other))
-        moved[other] = moved.get(position, position)
-    return np.array(rows)
+    order = scipy.linalg.lapack.dlaswp(np.arange(len(design))[:, None], swaps)
+    return order[: len(swaps), 0].astype(np.intp)
 
 
 def inverse_of(square: Array) -> Array:
