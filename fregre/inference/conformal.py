@@ -7,6 +7,7 @@ import numpy as np
 
 from fregre.api.calls import read_call
 from fregre.arguments import fraction, whole_number
+from fregre.core.replicates import with_replicates
 from fregre.core.splits import assign_folds, calibration_rows, generator, sampling_units
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
@@ -71,7 +72,7 @@ def conformal_fregre_lm(
     data : DataFrame, dict or FData, optional
         The variables of a formula.
     groups, weights
-        As for `fregre_lm`. The rows of a group are held out together.
+        As for `fregre_lm`. The rows of a group, and replicates, are held out together.
     progress : bool
         Whether work that lasts over a second shows a progress bar.
     **options
@@ -242,5 +243,10 @@ def _read(
     if ncomp is None and not isinstance(curves, str) and method.default_ncomp != "cv":
         ncomp = _FDARS_NCOMP
     call = read_call(method, curves, y, covariates, ncomp, data, groups, weights, "scalar_train")
-    call = replace(call, samples=weighted_only(call.samples))
-    return call, read_new(call, "newdata", newdata, scalar_test)
+    return for_holding_out(call), read_new(call, "newdata", newdata, scalar_test)
+
+
+def for_holding_out(call: Call) -> Call:
+    """The call without rows of weight 0. Replicates are groups, or they would leak information."""
+    call = with_replicates(call) if call.data.groups is None else call
+    return replace(call, samples=weighted_only(call.samples))

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fregre.arguments import fraction
-from fregre.core.replicates import with_replicates
 from fregre.core.splits import calibration_rows, generator
 from fregre.core.training import SAME_DATA, Training
 from fregre.design.data import Call, Samples
 from fregre.design.finite import require_finite
 from fregre.errors import CalibrationWarning, warn
-from fregre.inference.conformal import conformal_method, read_new
+from fregre.inference.conformal import conformal_method, for_holding_out, read_new
 from fregre.inference.conformal_limits import (
     ConformalIntervals,
     Fold,
@@ -29,7 +28,6 @@ from fregre.results.given import (
     labelled_rows,
     read_weights,
     regrouped,
-    weighted_only,
 )
 
 # Real tables repeat some samples, so up to this share of held-out rows may equal training rows.
@@ -74,7 +72,7 @@ def fregre_conformal(
     method : str, optional
         Another loss than the model's, with its `**options`.
     groups : array_like of shape (n,), str or False, optional
-        Rows that are held out together. By default those of the fit.
+        Rows that are held out together. By default those of the fit. Replicates always are.
 
     Returns
     -------
@@ -93,8 +91,7 @@ def fregre_conformal(
     new = read_new(fit.call, "test_data", test_data, scalar_test)
     names = ("train_data", "train_y", "scalar_train")
     rows = labelled_rows(fit, train_data, train_y, scalar_train, names)
-    call = _grouped_like(fit, rows, train_data, scalar_train, groups)
-    call = replace(call, samples=weighted_only(call.samples))
+    call = for_holding_out(_grouped_like(fit, rows, train_data, scalar_train, groups))
     if method is None and options:
         raise TypeError(
             f"{next(iter(options))}= is not an argument of fregre_conformal. If it is an option "
@@ -130,7 +127,7 @@ def _grouped_like(
         return call.with_groups(column)
     if not fit.call.found_groups:
         raise ValueError(_GIVEN_AS_VALUES.format("groups", "pass the groups of those rows"))
-    return with_replicates(call)
+    return call
 
 
 def conformal_generic_regression(
@@ -187,7 +184,7 @@ def conformal_generic_regression(
     # The errors are not weighted, so a separate calibration set need not have weights or groups.
     with suppress(ValueError):
         rows = _grouped_like(fit, rows, fdataobj, scalar_train).samples
-    rows = weighted_only(rows)
+    rows = for_holding_out(replace(fit.call, samples=rows)).samples
     require_finite(fit.layout, rows.data)
     require_finite(fit.layout, new.data)
     drawn = calibration_indices is None

@@ -102,3 +102,14 @@ def test_formulas_keep_the_index_and_incomplete_rows():
 def test_a_bandwidth_needs_kernel_regression():
     with pytest.raises(ValueError, match="kernel regression"):
         jackknife_plus(DATA.fd, DATA.y, NEW.fd, "fregre.lm", h_func=1)
+
+
+@pytest.mark.parametrize("function", [conformal_fregre_lm, cv_conformal_regression, jackknife_plus])
+@pytest.mark.parametrize("groups", [None, False])
+def test_rows_with_one_id_are_held_out_together(function, groups):
+    samples = np.arange(39) // 3
+    scans = fregre.fdata(DATA.curves, DATA.grid, id=[f"s{number}" for number in samples])
+    by_ids = function(scans, DATA.y, NEW.fd, alpha=0.3, groups=groups)
+    assert_allclose(
+        by_ids.upper, function(DATA.fd, DATA.y, NEW.fd, alpha=0.3, groups=samples).upper
+    )
