@@ -11,6 +11,7 @@ from statsmodels.robust.norms import Hampel
 import fregre
 from tests.equivalence.features import NUMBER, Feature, method
 from tests.equivalence.samples import UNEVEN_GRID
+from tests.local_pls import fregre_local_pls
 
 NO_PENALTY = {"smooth"}
 NO_TESTS = {"tests"}
@@ -35,6 +36,7 @@ METHODS = [
     method(fregre.fregre_pc, **CURVES_ONLY),
     method(fregre.fregre_basis, {"nbasis": 7}, **CURVES_ONLY),
     method(fregre.fregre_np, **CURVES_ONLY),
+    method(fregre_local_pls, **CURVES_ONLY),
 ]
 
 # The first row of each list below is the plainest one.
