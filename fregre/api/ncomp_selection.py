@@ -16,6 +16,7 @@ from fregre.methods.linear.selection import (
     information_criteria,
 )
 from fregre.methods.registry import make_method
+from fregre.results.search import values_to_try
 
 # R searches this far by default.
 R_MAX_NCOMP = 15
@@ -33,6 +34,7 @@ def fregre_cv(
     weights: Any = None,
     data: Any = None,
     seed: int | None = None,
+    standard_errors: float = 1.0,
     progress: bool = True,
     **options: Any,
 ) -> FregreCV:
@@ -55,6 +57,9 @@ def fregre_cv(
     method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
     seed : int, optional
         Another seed gives other folds. Without one, every run gives the same answer.
+    standard_errors : float
+        The fewest components win whose error is within this many paired standard errors of the
+        least. 0 takes the least error itself.
     **options
         For the fit, such as `k`, `tau`, `norm` or `fpca`.
 
@@ -81,6 +86,7 @@ def fregre_cv(
     _require_open_term(call)
     limits, nfold = range_limits("k_range", k_range), whole_number("nfold", nfold, 2)
     search: Any = {"k_range": limits, "nfold": nfold, "seed": seed, "progress": progress}
+    search["standard_errors"] = values_to_try("standard_errors", standard_errors, True).item()
     return cross_validation_of(fit_read_call(fitting, call, inputs, **search), nfold, seed)
 
 
@@ -92,7 +98,9 @@ def fregre_lm_cv(
     nfold: int = 10,
     **options: Any,
 ) -> FregreCV:
-    """`fregre_cv` for least squares, as R's ``fregre.lm.cv``: by default over 1 to 15 components.
+    """`fregre_cv` for least squares, as R's ``fregre.lm.cv``.
+
+    As in R, it tries 1 to 15 components by default, and takes the number with the least error.
 
     Examples
     --------
@@ -102,6 +110,7 @@ def fregre_lm_cv(
     [1, 2, 3, 4]
     """
     k_range = (1, R_MAX_NCOMP) if k_range is None else k_range
+    options = {"standard_errors": 0, **options}
     return fregre_cv(fdataobj, y, scalar_covariates, k_range, nfold, method="lm", **options)
 
 

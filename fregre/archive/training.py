@@ -27,7 +27,7 @@ _NORMS = {
     "TukeyBiweight": ("c",),
     "TukeyQuartic": ("c", "k"),
 }
-_SEARCH = ("k_range", "nfold", "seed")
+_SEARCH = ("k_range", "standard_errors", "nfold", "seed")
 
 
 def training_state(analysis: Analysis) -> State:

@@ -66,7 +66,11 @@ class Search:
         return in_folds(predictions(), self.folds, count, progress=progress).T, found
 
     def score(self, values: Array, predictions: Array) -> ErrorCurve:
-        """The error of each candidate, and the best one."""
+        """The error of each candidate, and the simplest one that is about as good as the best.
+
+        That is the one-standard-error rule of Breiman and others (1984), with the standard error
+        of the row-by-row differences from the candidate of least error.
+        """
         data, tuned = self.data, self.tuned
         predicted = ~np.isnan(predictions[0])
         scored = predicted & self.regular if self.regular[predicted].any() else predicted
@@ -75,12 +79,18 @@ class Search:
         if data.weights is not None:
             misses *= (data.weights[scored] / data.weights[scored].mean()) ** loss.weight_power
         if tuned.is_robust:
-            errors = _robust_errors(misses, untied(data.y[scored]), loss, floor, tuned.is_screened)
+            for_scale = untied(data.y[scored])
+            compared = losses = _robust_losses(misses, for_scale, loss, floor, tuned.is_screened)
         else:
-            errors = loss.prediction_loss(misses).mean(axis=1)
-        # Errors that differ by rounding alone are a tie, which the simpler model wins.
+            # One large squared error inflates a standard error until any model is within it.
+            compared = np.sqrt(losses := loss.prediction_loss(misses))
+        errors = losses.mean(axis=1)
+        differences = compared - compared[errors.argmin()]
+        margins = tuned.standard_errors * differences.std(axis=1) / np.sqrt(losses.shape[1])
+        is_adequate = (differences.mean(axis=1) < margins) & (tuned.standard_errors > 0)
+        # Errors that differ by rounding alone are a tie too.
         rounding = loss.prediction_loss(np.array([floor]))
-        best = np.argmax(errors <= errors.min() * (1 + 1e-8) + rounding[0])
+        best = np.argmax(is_adequate | (errors <= errors.min() * (1 + 1e-8) + rounding))
         failed = count_failed(predictions[0], self.folds)
         return ErrorCurve(
             values, errors, values[best].item(), predictions, predictions[best], self.folds, failed
@@ -93,6 +103,7 @@ class Tuned(Wrapper):
 
     search: type[Search] = Search
     k_range: tuple[int, int] | None = None  # the least and greatest number of components to try
+    standard_errors: float = 1.0  # how far above the least error a simpler model may lie
     nfold: int = FOLDS
     seed: int | None = None
     progress: bool = False
@@ -126,10 +137,10 @@ def trimmed_mean(losses: Array) -> Array:
     return np.sort(losses, axis=-1)[..., : n - int(TRIMMED_SHARE * n)].mean(axis=-1)
 
 
-def _robust_errors(
+def _robust_losses(
     misses: Array, for_scale: Mask, loss: Loss, floor: float, is_screened: bool
 ) -> Array:
-    """The mean loss (L,) of (L, n) errors, without the rows that are outliers for every good model.
+    """The losses of (L, n) errors, without the rows that are outliers for every good model.
 
     All models are scored on the same rows, and on clean data on nearly all of them. `for_scale`
     marks the rows from which the scale of the errors is estimated.
@@ -140,10 +151,10 @@ def _robust_errors(
     if loss.is_central:
         losses *= 1 - np.maximum(1 - LARGEST_SQUARED_MADS * mads / np.maximum(sizes, floor), 0) ** 2
     if is_screened:
-        return losses.mean(axis=1)
+        return losses
     trimmed = trimmed_mean(sizes[:, for_scale] ** 2)
     are_good = trimmed <= _NEARLY_BEST * trimmed.min()
     # When most responses are zero, a constant model looks good. So a row also counts if a model
     # fits it far more closely than all the good ones do.
     decide = are_good[:, None] | (OUTLIER_MADS**2 * mads < sizes[are_good].min(axis=0))
-    return losses[:, (decide & (sizes <= OUTLIER_MADS * mads)).any(axis=0)].mean(axis=1)
+    return losses[:, (decide & (sizes <= OUTLIER_MADS * mads)).any(axis=0)]

@@ -23,7 +23,8 @@ def test_the_curve_equals_separate_fits_of_each_fold(method, first_scored):
     # Along a path, MM's S starts stop a few passes short of those of a single fit.
     rtol = 1e-3 if method == "mm" else 1e-7
     assert_allclose(result.cv_errors, expected, rtol=rtol)
-    assert result.optimal_k == result.model.ncomp == 2 + np.argmin(expected)
+    assert result.optimal_k == result.model.ncomp <= 2 + np.argmin(expected)
+    assert result.min_cv_error == pytest.approx(min(expected), rel=1e-6)
     assert_allclose(result.min_cv_error, expected.min(), rtol=rtol)
     assert np.bincount(result.folds).tolist() == [0, 12, 12, 12, 12, 12]
     assert list(result.to_frame()) == ["k", "cv_error"]
@@ -153,3 +154,27 @@ def test_plain_least_squares_has_the_errors_of_the_general_route(rank):
     assert_allclose(
         training_of(plain).learned.cv.errors, training_of(weighted).learned.cv.errors, rtol=1e-9
     )
+
+
+def test_a_flat_error_curve_gives_the_fewest_adequate_components():
+    chosen, least = [], []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        curves = rng.normal(size=(80, 30)) * np.append([9, 5, 3], np.full(27, 0.1))
+        y = curves[:, :3].sum(axis=1) + 0.3 * rng.normal(size=80)
+        search = fregre.fregre_cv(curves, y, method="lm")
+        chosen.append(search.optimal_k)
+        least.append(search.k_values[search.cv_errors.argmin()])
+        assert fregre.fregre_cv(curves, y, method="lm", standard_errors=0).optimal_k == least[-1]
+        twin = fregre.fregre_lm_cv(curves, y)
+        assert twin.optimal_k == twin.k_values[twin.cv_errors.argmin()]
+    assert (np.array(chosen) <= least).all() and min(chosen) >= 3
+    assert np.mean(chosen) < 0.85 * np.mean(least)
+
+
+def test_one_large_error_does_not_let_a_poor_model_pass():
+    rng = np.random.default_rng(0)
+    curves = rng.normal(size=(60, 6)) * [30, 10, 3, 1, 0.01, 0.01]
+    y = curves[:, 3] + 0.05 * rng.normal(size=60)
+    y[curves[:, 3].argmin()] += 9
+    assert fregre.fregre_lm(curves, y, ncomp="cv").ncomp == 4

@@ -70,7 +70,7 @@ class ComponentSearch(Search):
         return self.tuned.inner.with_layout(layout), data
 
     def run(self, learner: Learner, candidates: Candidates) -> tuple[Learner, ErrorCurve]:
-        """The range is doubled for as long as the best size lies near its end."""
+        """The range is doubled for as long as the least error lies near its end."""
         layout, positions = _with_open_at_one(learner.layout), candidates.positions
         most = self._most(layout, candidates)
         limit = most if self.tuned.k_range else min(_FEWEST, most)
@@ -82,7 +82,8 @@ class ComponentSearch(Search):
             limit = min(max(limit, useful + useful // 4 + 5), most)
         while True:
             curve, ranks = self._error_curve(layout, replace(candidates, values=self._sizes(limit)))
-            if limit == most or curve.values[-1] < limit or curve.best <= 0.9 * limit:
+            least = curve.values[curve.errors.argmin()]
+            if limit == most or curve.values[-1] < limit or least <= 0.9 * limit:
                 chosen = {j: min(curve.best, int(ranks[j])) for j in positions}
                 return learner.with_layout(layout.with_ncomp(chosen)), curve
             limit = min(2 * limit, most)

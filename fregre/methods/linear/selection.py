@@ -28,6 +28,7 @@ class FregreCV(Printable):
     Attributes
     ----------
     optimal_k : int
+        The fewest components whose error is about as low as `min_cv_error`.
     k_values, cv_errors : ndarray, shape (L,)
     min_cv_error : float
         For a robust fit, this and `cv_errors` leave out the outliers.
@@ -66,7 +67,7 @@ class FregreCV(Printable):
             "Folds": f"{self.folds.max()} ({self.n_failed} failed)",
             "Error": error_name(self.model._analysis),
             "Optimal number of components": self.optimal_k,
-            "Its error": self.min_cv_error,
+            "Its error": self.cv_errors[self.k_values == self.optimal_k][0],
             **held_out_facts(self.model._training),
         }
         title = f"Cross-validation of ncomp ({self.model.method})"
@@ -112,7 +113,7 @@ class NcompSelection(Printable):
 def cross_validation_of(fit: FregreRobust, nfold: int, seed: int | None) -> FregreCV:
     """The search that a fit has made."""
     curve = fit._training.learned.cv or _single_point(fit._training, nfold, seed)
-    least = float(curve.errors[curve.values == curve.best][0])
+    least = float(curve.errors.min())
     return FregreCV(
         curve.best, curve.errors, curve.values, least, fit, curve.folds + 1, curve.n_failed
     )
