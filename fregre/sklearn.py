@@ -35,7 +35,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
     ----------
     method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust", "auto"}
         A response with two values has no outliers, so the methods that reject rows fit it by
-        least squares. "auto" uses none of the other parameters but `argvals`.
+        least squares. "auto" uses none of the other parameters but `argvals` and `linear`.
     ncomp : int or "cv"
         The number of components. A number is cut to what the data allow, so that one grid of
         parameters serves folds of any size.
@@ -50,13 +50,15 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         For "quantile".
     norm : statsmodels.robust.norms.RobustNorm, optional
         For "m"; by default Huber's.
+    linear : bool
+        For "auto", as in `fregre_auto`.
 
     Attributes
     ----------
     fit_ : FregreRobust or FregreAuto
         The fit, with its summary, intervals and outliers.
     ncomp_ : int
-        This and the next two exist for every method but "auto", which is not linear.
+        This and the next two exist for every method but "auto", which has the two with `linear`.
     coef_ : ndarray, shape (m,)
         β(t) times the quadrature weights, so that ŷ = `intercept_` + X · `coef_`.
     intercept_ : float
@@ -83,6 +85,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         scale: float | str = "mad",
         tau: float = 0.5,
         norm: Any = None,
+        linear: bool = False,
     ) -> None:
         self.method = method
         self.ncomp = ncomp
@@ -93,6 +96,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         self.scale = scale
         self.tau = tau
         self.norm = norm
+        self.linear = linear
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Fit to the curves in the rows of X, with prior weights and `groups` as in `fregre_lm`.
@@ -127,6 +131,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         if method.has_components:
             self.ncomp_ = self.fit_.ncomp
+        if method.has_components or method.settings.get("linear"):
             constant, (vector,), _ = self.fit_._calibration.model.linear_form
             self.coef_, self.intercept_ = vector[:, 0].copy(), float(constant)
         return self

@@ -13,6 +13,7 @@ def fregre_auto(
     y: Any = None,
     scalar_covariates: Any = None,
     *,
+    linear: bool = False,
     data: Any = None,
     groups: Any = None,
     weights: Any = None,
@@ -20,9 +21,9 @@ def fregre_auto(
 ) -> FregreAuto:
     """Calibrate for the best prediction, with nothing to tune, and set bad samples aside.
 
-    About a hundred linear and kernel models are fitted to derivatives, SNV and parts of the
-    curves, and averaged by their errors on held-out samples. Before that, samples are set aside
-    whose response or curve is likelier a fault than not.
+    About a hundred linear and kernel models are fitted to derivatives, SNV, parts and
+    patterns of the curves, and averaged by their errors on held-out samples. Before that, a screen
+    sets aside the samples whose response or curve is more likely wrong than right.
 
     Parameters
     ----------
@@ -32,6 +33,9 @@ def fregre_auto(
         curves. There may be 50,000 curves, counting each functional term's.
     y, scalar_covariates, data, groups, weights
         As for `fregre_lm`.
+    linear : bool
+        Average only models that are linear in the curves as given. The fit is then one
+        coefficient for each grid point and covariate column, and has `beta_t` and `equation`.
     progress : bool
         Whether work that lasts over a second shows a progress bar.
 
@@ -47,5 +51,5 @@ def fregre_auto(
     >>> bool(fit.set_aside[nir.metadata["outlier"] == 1].all())
     True
     """
-    method = make_method("auto")
+    method = make_method("auto", linear=linear)
     return fit_call(method, fdataobj, y, scalar_covariates, None, data, groups, weights, progress)

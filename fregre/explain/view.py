@@ -13,7 +13,7 @@ from fregre.core.training import Training, same_values
 from fregre.design.columns import Effect
 from fregre.design.data import Samples
 from fregre.explain.inputs import Input, list_inputs
-from fregre.methods.linear.fit import linear_analysis_of
+from fregre.methods.linear.fit import linear_fit
 from fregre.methods.linear.model import LinearModel
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import clean_spread
@@ -130,7 +130,7 @@ def view_of(
     model: Any, data: Any = None, scalar_covariates: Any = None, *, response: bool = False
 ) -> View:
     """Read `data` as `predict` would. With `response`, a formula's data may supply y."""
-    analysis = linear_analysis_of(model)
+    analysis = linear_fit(model)._analysis
     fit = analysis.training
     lacks_covariates = scalar_covariates is None and fit.formula is None and fit.layout.covariates
     if data is not None and lacks_covariates and is_training_data(fit, data):

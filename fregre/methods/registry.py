@@ -43,10 +43,6 @@ def _linear(
     return Method(name, learner, FregreRobust, options or {}, True, fdars_ncomp)
 
 
-def _auto(call: Any, settings: Mapping[str, Any], progress: bool = False, **search: Any) -> Any:
-    return auto_learner(call, progress)
-
-
 _RIDGE_OPTIONS = {"lambda_": 0, "nbasis": None, "type": None}
 _NP_OPTIONS = {"type_s": "S.NW"} | dict.fromkeys(("h", "knn", "ker", "metric", "h_scalar"))
 
@@ -57,7 +53,7 @@ register(_linear("quantile", quantile_loss, {"tau": 0.5}))
 register(_linear("m", norm_estimator, {"norm": None}))
 register(_linear("mm", MM))
 register(_linear("robust", final_loss, is_screened=True))
-register(Method("auto", _auto, FregreAuto))
+register(Method("auto", auto_learner, FregreAuto, {"linear": False}))
 register(Method("pc", pcr_learner, FregrePC, has_components=True, fdars_ncomp=1))
 register(Method("basis", ridge_learner, FregreBasis, _RIDGE_OPTIONS, fdars_ncomp=1))
 register(Method("np", neighbours_learner, FregreNP, _NP_OPTIONS, fdars_ncomp=1))

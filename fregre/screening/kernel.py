@@ -89,10 +89,7 @@ def _shape(errors: Array) -> tuple[float, float]:
 class _Outcome:
     kept: Mask
     mixture: Mixture
-
-
-def _likeliest(outcomes: list[_Outcome]) -> _Outcome:
-    return max(outcomes, key=lambda outcome: outcome.mixture.log_likelihood)
+    score: float  # its log likelihood, less a cost for each row that is set aside
 
 
 @dataclass(frozen=True)
@@ -104,11 +101,10 @@ class _Screening:
 
     def decide(self, progress: bool) -> Mask:
         """The rows to keep: those of the best start, and the unusual curves that do no harm."""
-        trimmed = start = self._either(self._tame & ~self._bad_leverage, self._tame)
-        for share in self.settings.trims:
-            trimmed = self._either(start & self._trimmed(trimmed, share), trimmed)
-        starts = with_progress([start, trimmed], "Screening", show=progress)
-        best = self._with_one_side(_likeliest(list(map(self._settled, starts))), start)
+        start = self._either(self._tame & ~self._bad_leverage, self._tame)
+        best, others = self._settled(start), (self._with_trimming, self._with_one_side)
+        for attempt in with_progress(others, "Screening", show=progress):
+            best = attempt(best, start)
         kept, varied = self._with_unusual_curves(best), untied(self.y)
         if varied.mean() < 0.5 and kept[varied].mean() < 0.5:
             # Tied responses fit a constant model exactly, so they must not make the other rows
@@ -146,28 +142,37 @@ class _Screening:
         count = count_samples(sampling.groups, np.flatnonzero(wanted))
         return wanted if count >= max(5, 0.45 * sampling.count) else otherwise
 
-    def _trimmed(self, kept: Mask, share: float) -> Mask:
-        """All rows but this share of the largest errors and distances, in models of the `kept`."""
-        evidence = self._evidence(kept)
-        scores = [np.abs(evidence.errors) / evidence.spreads, evidence.log_distances]
-        worst = np.max([s / (mad_about_zero(s) or np.inf) for s in scores], axis=0)
-        return lowest(worst, 1 - share)
+    def _settled(self, kept: Mask, rival: _Outcome | None = None) -> _Outcome:
+        """Refit the models to the rows that are more likely regular than not, until those recur.
 
-    def _settled(self, kept: Mask) -> _Outcome:
-        """Refit the models to the rows that are more likely regular than not, until those recur."""
-        settings, outcomes, seen = self.settings, [], []
+        It gives up if a refit is not as good as a `rival` outcome, and then returns that.
+        """
+        settings, outcomes = self.settings, []
         for _ in range(settings.rounds):
-            seen.append(kept)
             mixture = fit_mixture(self._evidence(kept), self.y, kept, settings)
             limit = min(0.5, np.quantile(mixture.regular, settings.most_set_aside))
             regular = mixture.regular >= limit
             regular |= ~mixture.far & (mixture.misfits < settings.least_misfit)
-            outcomes.append(_Outcome(kept, mixture))
+            score = mixture.log_likelihood - settings.row_cost * np.sum(~kept)
+            outcomes.append(_Outcome(kept, mixture, score))
             kept = self._either(regular & ~self._bad_leverage, kept)
-            if any(np.mean(kept != each) <= settings.settled for each in seen):
-                return _likeliest([*outcomes[1:-1], _Outcome(kept, mixture)])
-        # A start is no outcome: it leaves out rows by rank, whether or not they fit.
-        return _likeliest(outcomes[1:])
+            seen = [np.mean(kept != each.kept) <= settings.settled for each in outcomes]
+            if any(seen) or (rival and len(outcomes) > 1 and score < rival.score):
+                break
+        # Rows may come and go in a cycle.
+        cycle = outcomes[seen.index(True) :] if any(seen) else outcomes[-1:]
+        cycle[-1] = replace(cycle[-1], kept=kept) if seen[-1] else cycle[-1]
+        return max([rival, *cycle] if rival else cycle, key=lambda outcome: outcome.score)
+
+    def _with_trimming(self, best: _Outcome, start: Mask) -> _Outcome:
+        """The better of `best` and a start without the largest errors and distances."""
+        kept = start
+        for share in self.settings.trims:
+            evidence = self._evidence(kept)
+            scores = [np.abs(evidence.errors) / evidence.spreads, evidence.log_distances]
+            worst = np.max([s / (mad_about_zero(s) or np.inf) for s in scores], axis=0)
+            kept = self._either(start & lowest(worst, 1 - share), kept)
+        return self._settled(kept, best)
 
     def _with_one_side(self, best: _Outcome, start: Mask) -> _Outcome:
         """The better of `best` and a start without the long side of the errors.
@@ -180,13 +185,11 @@ class _Screening:
         if flatness > settings.two_sets and unexplained < settings.unexplained:
             return best
         fewer = start & lowest(np.sign(round(skewness, 6)) * errors, settings.one_sided_share)
-        other = self._settled(self._either(fewer, start))
+        other = self._settled(self._either(fewer, start), best)
         # Cutting off the long tail of a clean, skewed response gains likelihood as well.
         is_cluster = flatness < 3 and np.mean(best.kept & ~other.kept) >= settings.large_share
-        needed = settings.decisive + (0 if is_cluster else settings.tail_gain * len(errors))
-        return (
-            other if other.mixture.log_likelihood > best.mixture.log_likelihood + needed else best
-        )
+        needed = 0 if is_cluster else settings.tail_gain * len(errors)
+        return other if other.score > best.score + needed else best
 
     def _with_unusual_curves(self, outcome: _Outcome) -> Mask:
         """Unusual curves may be of a kind that will come again, and that nothing else teaches.

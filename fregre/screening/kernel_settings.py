@@ -25,11 +25,12 @@ class KernelScreenSettings:
     one_sided_share: float = 0.6
     two_sets: float = 2.3
     unexplained: float = 0.25
-    # It wins if its log likelihood is higher by `decisive`. Unless it finds a cluster with a
-    # `large_share` of the rows, it must also gain `tail_gain` for each row.
-    decisive: float = 5.0
+    # Unless it finds a cluster with a `large_share` of the rows, it must gain `tail_gain` in log
+    # likelihood for each row of the data.
     large_share: float = 0.15
     tail_gain: float = 0.25
+    # Models fit any rows better once the worst are gone, so each row set aside costs this much.
+    row_cost: float = 0.6
     # The most refits from one start. They end once no more than a share `settled` of rows change.
     rounds: int = 5
     settled: float = 0.005

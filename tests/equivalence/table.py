@@ -33,6 +33,13 @@ METHODS = [
     method(fregre.fregre_robust),
     method(fregre.fregre_pls),
     method(fregre.fregre_auto, lacks=NO_TESTS),
+    method(
+        fregre.fregre_auto,
+        {"linear": True},
+        name="linear_auto",
+        lacks=NO_TESTS,
+        excludes={"by_level", "interaction"},
+    ),
     method(fregre.fregre_pc, **CURVES_ONLY),
     method(fregre.fregre_basis, {"nbasis": 7}, **CURVES_ONLY),
     method(fregre.fregre_np, **CURVES_ONLY),

@@ -1,7 +1,7 @@
 """What follows from an automatic calibration: its intervals, errors and members."""
 
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ import pandas as pd
 from fregre.core.analysis import Analysis
 from fregre.core.learner import Learned
 from fregre.core.saved import INLINE, saved
-from fregre.core.training import Training
 from fregre.core.uncertainty import Forecast, Uncertainty, standardise
 from fregre.design.data import Data
 from fregre.design.states import State, shaped
@@ -17,7 +16,7 @@ from fregre.methods.auto.average import LearnedAverage
 from fregre.methods.auto.held_out import is_refitted
 from fregre.methods.auto.model import AverageModel, ErrorModel
 from fregre.numerics.arrays import Array
-from fregre.numerics.scales import tau_scale
+from fregre.numerics.scales import median, tau_scale
 
 # Up to this many samples and rows, refits of the whole procedure set the width of intervals.
 _FEW_SAMPLES, _FEW_ROWS = 50, 100
@@ -29,9 +28,10 @@ class AutoUncertainty(Uncertainty):
     """All that intervals need besides the model."""
 
     error_model: ErrorModel
+    average: AverageModel | None = None  # that a linear model was made from
 
-    def forecast(self, model: AverageModel, data: Data, error_scales: Array | float) -> Forecast:
-        of_fit, of_response = self.error_model.variances(model, data)
+    def forecast(self, model: Any, data: Data, error_scales: Array | float) -> Forecast:
+        of_fit, of_response = self.error_model.variances(self.average or model, data)
         of_response = of_response * self.error_model.mean_weight * error_scales**2
         return Forecast(model.predict(data), np.sqrt(of_fit), np.sqrt(of_fit + of_response))
 
@@ -40,23 +40,32 @@ class AutoUncertainty(Uncertainty):
 
 
 class AutoAnalysis(Analysis):
-    training: Training[AverageModel]
-
     @property
     def learned(self) -> LearnedAverage:
         return cast(LearnedAverage, self.training.learned)
+
+    @property
+    def average(self) -> AverageModel:
+        """The members and their weights. A linear fit's file holds them beside its intervals."""
+        return self.learned.average or self.uncertainty.average or self.training.model
+
+    @property
+    def residual_se(self) -> float:
+        fit = self.training
+        rows = fit.has_weight & ~fit.set_aside
+        return float(median((self.learned.spreads / fit.error_scales)[rows]))
 
     def estimate_uncertainty(self) -> AutoUncertainty:
         """Among few samples some model fits chance, which only whole refits reveal."""
         fit, learned, errors = self.training, self.learned, self.learned.error_model
         is_small = fit.has_weight.sum() <= _FEW_ROWS and fit.n_groups <= _FEW_SAMPLES
-        if not (is_small and is_refitted(fit.call.data)):
-            return AutoUncertainty(errors)
-        rows = ~fit.set_aside & ~np.isnan(fit.held_out)
-        both = np.array([fit.y - fit.held_out, learned.errors])[:, rows]
-        refitted, own = tau_scale(both / learned.spreads[rows]) if rows.any() else (1, 1)
-        widening = float(refitted / own) if refitted > own > 0 else 1.0
-        return AutoUncertainty(replace(errors, factor=errors.factor * widening**2))
+        if is_small and is_refitted(fit.call.data):
+            rows = ~fit.set_aside & ~np.isnan(fit.held_out)
+            both = np.array([fit.y - fit.held_out, learned.errors])[:, rows]
+            refitted, own = tau_scale(both / learned.spreads[rows]) if rows.any() else (1, 1)
+            widening = float(refitted / own) if refitted > own > 0 else 1.0
+            errors = replace(errors, factor=errors.factor * widening**2)
+        return AutoUncertainty(errors, None if learned.average is fit.model else learned.average)
 
     @property
     def standardised_residuals(self) -> Array:
@@ -67,14 +76,13 @@ class AutoAnalysis(Analysis):
 
     @property
     def members(self) -> pd.DataFrame:
-        table = pd.DataFrame([member.about for member in self.training.model.members])
-        table.insert(0, "weight", self.training.model.weights)
-        names = [functional.name for functional in self.training.layout.functionals]
-        positions = [member.about["position"] for member in self.training.model.members]
+        average, layout = self.average, self.training.layout
+        table = pd.DataFrame([member.about for member in average.members])
+        table.insert(0, "weight", average.weights)
+        names = [functional.name for functional in layout.functionals]
+        positions = [member.about["position"] for member in average.members]
         table.insert(1, "curves", [", ".join(names) if j is None else names[j] for j in positions])
-        unused = ["curves"] * (len(names) == 1) + ["covariates"] * (
-            not self.training.layout.covariates
-        )
+        unused = ["curves"] * (len(names) == 1) + ["covariates"] * (not layout.covariates)
         table = table.astype({"start": float, "end": float})
         return table.drop(columns=["position", *unused]).rename_axis("member")
 
@@ -88,7 +96,9 @@ class AutoAnalysis(Analysis):
         found = state["average"]
         return LearnedAverage(
             **vars(learned),
-            error_model=None,  # type: ignore[arg-type]  # the file's calibration has it
+            # The file's calibration has these two.
+            average=None,  # type: ignore[arg-type]
+            error_model=None,  # type: ignore[arg-type]
             errors=shaped(found["errors"], len(data)),
             spreads=shaped(found["spreads"], len(data)),
             emphasis=tuple(found["emphasis"]),

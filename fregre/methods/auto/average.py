@@ -9,6 +9,7 @@ from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.errors import RankError
 from fregre.methods.auto.held_out import held_out_predictions
+from fregre.methods.auto.linear import as_linear_model
 from fregre.methods.auto.model import AverageModel, ErrorModel, disagreement
 from fregre.methods.auto.selection import Ensemble, select_members
 from fregre.methods.auto.table import FEWEST_ROWS, Table, in_standard_order
@@ -28,7 +29,7 @@ _TAIL_LIMIT = 5.0
 
 @dataclass(frozen=True, kw_only=True)
 class LearnedAverage(Learned):
-    model: AverageModel
+    average: AverageModel  # the `model` itself, unless that is linear
     error_model: ErrorModel
     errors: Array  # (n,) of each row, in models that did not see it
     spreads: Array  # (n,) the standard deviations of those errors
@@ -57,10 +58,11 @@ class Average(Learner):
             standardised = (y - centre) / (scale or np.inf)
             table = Table.of(self.layout, data, rows, standardised, not self.linear)
             ensemble = select_members(table, self.linear, self.progress)
-            model = ensemble.model(data, rows, centre, scale)
-            error_model, errors, spreads = _calibrate(ensemble, model, data, rows)
+            average = ensemble.model(data, rows, centre, scale)
+            error_model, errors, spreads = _calibrate(ensemble, average, data, rows)
         return LearnedAverage(
-            model=model,
+            model=as_linear_model(average, self.layout, data, rows) if self.linear else average,
+            average=average,
             learner=self,
             kept=np.sort(rows),
             error_model=error_model,

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from fregre.curves.container import FData
 from fregre.display.curve_plots import draw_bands
 from fregre.display.report import format_value
 from fregre.display.summary_plots import draw_bars
 from fregre.methods.auto.analysis import AutoAnalysis
+from fregre.methods.auto.linear import BetaBasis
 from fregre.methods.auto.printouts import AutoPrinter, standing_out
+from fregre.methods.linear.fit import beta_curve, linear_fit
 from fregre.numerics.quadrature import grid_segments
 from fregre.results.fit import Figure, Fit
 from fregre.results.plots import SamplePanels, plot_panels
@@ -29,6 +32,8 @@ class FregreAuto(Fit):
         are several; their ``preprocessing``; the ``start`` and ``end`` of its range; the
         ``scaling`` of its points; its ``kernel``; how it takes ``covariates``, if there are any,
         and the ``response``; and its ``rmse`` on held-out rows that were not set aside.
+    beta_t : FData
+        With ``linear=True``, the coefficient curve of the first curves; see `beta`.
     fitted_values, residuals, y : shape (n,)
         A kernel model can follow its own rows closely, so these residuals understate the error.
         `summary`, `outliers` and `validate` use rows that the models did not see.
@@ -52,6 +57,34 @@ class FregreAuto(Fit):
     _analysis_type, _printer_type = AutoAnalysis, AutoPrinter
 
     members = Figure(lambda fit: fit._analysis.members)
+
+    @property
+    def beta_t(self) -> FData:
+        if self._calibration.layout.functionals[0].basis != BetaBasis():
+            raise AttributeError("Only a fit with linear=True has a beta_t. Fit again with that.")
+        return self.beta()
+
+    def beta(self, term: str | None = None) -> FData:
+        """The coefficient curve of a fit with ``linear=True``.
+
+        Parameters
+        ----------
+        term : str, optional
+            The name of the curves. By default the first.
+
+        Returns
+        -------
+        FData
+            One curve. Its integral against a centred curve is that curve's part of the prediction.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_auto
+        >>> nir = datasets.load_nir()[:60]
+        >>> fregre_auto(nir, nir.metadata["y_contam"], linear=True).beta().data.shape
+        (1, 100)
+        """
+        return beta_curve(linear_fit(self)._calibration.model, term)
 
     def plot(
         self, which: str | Sequence[str] | None = None, *, term: str | None = None, ax: Any = None

@@ -47,21 +47,24 @@ class AutoPrinter(Printer):
     def title(self) -> str:
         return "Automatic Calibration"
 
+    def call(self, **settings: Any) -> str:
+        return super().call(**({"linear": True} if self.training.settings["linear"] else {}))
+
     def figures(self) -> dict[str, Any]:
         return {
             "n_groups": self.training.n_groups,
-            "n_members": len(self.training.model.members),
+            "n_members": len(self.analysis.average.members),
             "n_set_aside": int(self.training.set_aside.sum()),
             "nonlinear_weight": _nonlinear_weight(self.analysis.members),
         }
 
     def headline(self, name: str) -> str:
         fit = self.training
-        count = len(fit.model.members)
+        count = len(self.analysis.average.members)
         return f"<{name}: {fit.nobs} samples, {fit.set_aside.sum()} set aside, {count} members>"
 
     def overview(self) -> dict[str, Any]:
-        count, tried = len(self.training.model.members), self.analysis.learned.tried
+        count, tried = len(self.analysis.average.members), self.analysis.learned.tried
         return {
             "Call": self.call(),
             **data_facts(self.training),
@@ -92,12 +95,15 @@ class AutoPrinter(Printer):
 
 
 def _nonlinear_weight(members: pd.DataFrame) -> float:
-    bent = (members["kernel"] != "linear") | (members["response"] != "as given")
-    return float(members["weight"][bent].sum())
+    is_curved = (members["kernel"] != "linear") | (members["response"] != "as given")
+    return float(
+        members["weight"][is_curved | (members["preprocessing"] == "shift-invariant")].sum()
+    )
 
 
 def _preprocessing(members: pd.DataFrame) -> str:
     words = {"SNV": "SNV", "derivative 1": "first derivative", "derivative 2": "second derivative"}
+    words["shift-invariant"] = "shift-invariant"
     steps, weights = members["preprocessing"], members["weight"]
     shares = {word: weights[steps.str.contains(step)].sum() for step, word in words.items()}
     shares["none"] = weights[steps == "none"].sum()

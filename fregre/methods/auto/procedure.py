@@ -1,11 +1,14 @@
 """The whole procedure of `fregre_auto`, and the calls that it refuses."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fregre.design.data import Call
 from fregre.methods.auto.average import Average, require_rows
+from fregre.methods.auto.linear import BetaBasis
 from fregre.methods.auto.screening import screening_models
 from fregre.numerics.bases import BASES
 from fregre.numerics.linalg.blocks import require_in_memory
@@ -16,16 +19,28 @@ from fregre.screening.screened import Screened
 MOST_CURVES = 50_000
 
 
-def auto_learner(call: Call, progress: bool = False, linear: bool = False) -> Screened:
+def auto_learner(
+    call: Call, settings: Mapping[str, Any], progress: bool = False, **search: Any
+) -> Screened:
     """A basis and a number of components that the call may name play no part."""
-    _check(call)
-    inputs = (replace(f, ncomp=1, degree=1, basis=BASES["fpc"]) for f in call.layout.functionals)
+    linear = settings["linear"]
+    _check(call, linear)
+    basis = BetaBasis() if linear else BASES["fpc"]
+    inputs = (replace(f, ncomp=1, degree=1, basis=basis) for f in call.layout.functionals)
     layout = replace(call.layout, functionals=tuple(inputs))
     return Screened(Average(layout, progress, linear), KernelScreen(screening_models, progress))
 
 
-def _check(call: Call) -> None:
+def _check(call: Call, linear: bool) -> None:
     data = call.data
+    if not isinstance(linear, bool | np.bool_):
+        raise TypeError(f"linear must be True or False; got {linear!r}.")
+    for term in call.layout.terms if linear else ():
+        if len(term.functionals) > 1 or (term.functionals and term.products != ((),)):
+            raise ValueError(
+                f"fregre_auto(linear=True) has one β(t) for each set of curves, and so it cannot "
+                f"fit the interaction {term.name}. Leave out one of the two, or use fregre_robust."
+            )
     if not data.curves:
         raise ValueError("fregre_auto needs curves. For covariates alone, use fregre_robust.")
     if not call.layout.intercept:

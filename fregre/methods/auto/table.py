@@ -50,15 +50,17 @@ class Features:
     pooled: tuple[PooledFilters | None, ...]
 
     @classmethod
-    def learn(cls, layout: Layout, data: Data, shift_invariant: bool = True) -> "Features":
+    def learn(cls, layout: Layout, data: Data, pooled: bool = True) -> "Features":
         pairs = zip(layout.functionals, data.curves, strict=True)
         steps = tuple(None if f.steps is None else f.steps.learn(curves) for f, curves in pairs)
-        levels = [(c,) for x in layout.covariates for c in x.columns[: len(x.levels or ())]]
-        numbers = [(c,) for x in layout.covariates if x.levels is None for c in x.columns]
+        alone = {p[0] for term in layout.terms for p in term.products if len(p) == 1}
+        covariates = [x for x in layout.covariates if alone.intersection(x.columns)]
+        levels = [(c,) for x in covariates for c in x.columns[: len(x.levels or ())]]
+        numbers = [(c,) for x in covariates if x.levels is None for c in x.columns]
         crossed = dict.fromkeys(p for term in layout.terms for p in term.products if len(p) > 1)
         views = tuple(views_of(functional.grid) for functional in layout.functionals)
-        pooled = tuple(pooled_filters(each.points) if shift_invariant else None for each in views)
-        return cls(steps, views, (*levels, *numbers, *crossed), len(levels), pooled)
+        filters = tuple(pooled_filters(each.points) if pooled else None for each in views)
+        return cls(steps, views, (*levels, *numbers, *crossed), len(levels), filters)
 
     @cached_property
     def _spans(self) -> list[Rows]:

@@ -183,12 +183,7 @@ class FregreRobust(Fit):
         >>> fregre_lm(nir, nir.metadata["y_clean"], ncomp=3).beta().data.shape
         (1, 100)
         """
-        effect = self._model.effect(term)
-        functional = self._calibration.layout.functionals[effect.functional]
-        names = {**functional.axis_names, "main": f"β(t) of {effect.name}", "ylab": "β(t)"}
-        ids = [label or functional.name for label in effect.labels]
-        beta = fdata(self._model.beta(effect), functional.grid, names=names, id=ids)
-        return beta.with_quadrature(self._model.projection(effect.functional).quadrature)
+        return beta_curve(self._model, term)
 
     def beta_table(
         self, term: str | None = None, level: float = 0.95, *, conditional: bool = False
@@ -297,6 +292,16 @@ class FregreRobust(Fit):
         return plot_fit(self._analysis, which, term, level, ax, conditional=conditional)
 
 
+def beta_curve(model: LinearModel, term: str | None) -> FData:
+    """The β(t) of one term, with the quadrature by which the model integrates."""
+    effect = model.effect(term)
+    functional = model.design.layout.functionals[effect.functional]
+    names = {**functional.axis_names, "main": f"β(t) of {effect.name}", "ylab": "β(t)"}
+    ids = [label or functional.name for label in effect.labels]
+    beta = fdata(model.beta(effect), functional.grid, names=names, id=ids)
+    return beta.with_quadrature(model.projection(effect.functional).quadrature)
+
+
 def linear_fit(model: Any, name: str = "model") -> Any:
     """What a user passed as a fit, where only one with a `LinearModel` will do."""
     fit = as_fit(model, name)
@@ -306,9 +311,16 @@ def linear_fit(model: Any, name: str = "model") -> Any:
         raise TypeError("This needs a linear model. Use the fit that the transfer was made from.")
     raise TypeError(
         f"This needs a linear model, and fregre_{fit.method} gives none. Fit one with "
-        "fregre_robust, or with fregre_lm."
+        "fregre_auto(linear=True), fregre_robust or fregre_lm."
     )
 
 
 def linear_analysis_of(model: Any, name: str = "model") -> LinearAnalysis:
-    return linear_fit(model, name)._analysis
+    """The same, where the coefficients must also have a covariance."""
+    fit = linear_fit(model, name)
+    if not isinstance(fit._analysis, LinearAnalysis):
+        raise TypeError(
+            f"This needs a fit on components or a smooth term, and fregre_{fit.method} gives "
+            "none, even with linear=True. Fit one with fregre_robust, or with fregre_lm."
+        )
+    return fit._analysis

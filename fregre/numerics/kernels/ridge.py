@@ -14,7 +14,7 @@ from typing import Annotated
 
 import numpy as np
 
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.kernels.kernel import Expansion
 from fregre.numerics.linalg.threads import all_threads
 
@@ -27,6 +27,8 @@ _JITTER = 1e-11
 # A penalty is raised while the error of held-out groups stays within this factor of its least,
 # and the fit has at least these degrees of freedom left.
 _PATIENCE, _LEAST_DF = 1.02, 0.1
+# It moves by this many of the `PENALTIES` at a time.
+_STEP = 3
 # Groups of up to this many rows are padded to a few common sizes, to be solved in few calls.
 _SMALL_GROUP = 32
 _TINY = 1e-30
@@ -70,15 +72,15 @@ class Sampling:
         return int(self.units.max()) + 1
 
     @cached_property
-    def blocks(self) -> list[Rows]:
-        """The rows (groups, size) of groups of similar size, padded with the number n."""
+    def blocks(self) -> list[tuple[Rows, Mask]]:
+        """The rows (groups, size) of groups of similar size above 1, and which are no padding."""
         order, sizes = np.argsort(self.units, kind="stable"), np.bincount(self.units)
-        classes = np.where(sizes <= _SMALL_GROUP, np.ceil(np.log2(np.maximum(sizes, 4))), sizes)
+        classes = np.where(sizes <= _SMALL_GROUP, np.ceil(np.log2(sizes)), sizes)
         starts, blocks = np.cumsum(sizes) - sizes, []
-        for alike in classes == np.unique(classes)[:, None]:
+        for alike in classes == np.unique(classes[sizes > 1])[:, None]:
             steps = np.arange(sizes[alike].max())
             rows = order.take(starts[alike, None] + steps, mode="clip")
-            blocks.append(np.where(steps < sizes[alike, None], rows, len(order)))
+            blocks.append((rows, steps < sizes[alike, None]))
         return blocks
 
 
@@ -153,17 +155,15 @@ class Decomposition:
         """Each row's error without its group, and that error's variance over the noise's."""
         sampling, shrinkage = self.sampling, self.values / (self.values + penalty)
         residuals = rest + (along * penalty / (self.values + penalty)) @ self.vectors.T
-        if sampling.groups is None:
-            free = 1 - sampling.shares - self._squares @ shrinkage
-            variances = 1 / np.maximum(free, _NEGLIGIBLE)
-            return residuals * variances / sampling.roots, variances / sampling.weights
-        # The last row is for the padding of the blocks.
-        errors = np.vstack([np.atleast_2d(residuals).T, np.zeros(rest.size // rest.shape[-1])])
-        variances, factors = np.empty(len(errors)), np.sqrt(np.append(1, shrinkage))
-        for rows, vectors in zip(sampling.blocks, self._blocks, strict=True):
-            errors[rows], variances[rows] = _without_group(vectors * factors, errors[rows])
-        errors = errors[:-1].T.reshape(rest.shape) / sampling.roots
-        return errors, np.maximum(variances[:-1], 1) / sampling.weights
+        variances = 1 / np.maximum(1 - sampling.shares - self._squares @ shrinkage, _NEGLIGIBLE)
+        errors = residuals * variances
+        if sampling.groups is not None:
+            columns, factors = np.atleast_2d(residuals).T, np.sqrt(np.append(1, shrinkage))
+            for (rows, is_real), vectors in zip(sampling.blocks, self._blocks, strict=True):
+                found = _without_group(vectors * factors, columns[rows])
+                real = rows[is_real]
+                np.atleast_2d(errors).T[real], variances[real] = (each[is_real] for each in found)
+        return errors / sampling.roots, np.maximum(variances, 1) / sampling.weights
 
     @cached_property
     def _squares(self) -> Array:
@@ -172,10 +172,8 @@ class Decomposition:
     @cached_property
     def _blocks(self) -> list[Array]:
         """For each block of groups, their rows of the intercept's vector and the eigenvectors."""
-        n, k = self.vectors.shape
-        padded = np.zeros((n + 1, k + 1))
-        padded[:n, 0], padded[:n, 1:] = np.sqrt(self.sampling.shares), self.vectors
-        return [padded[rows] for rows in self.sampling.blocks]
+        vectors = np.column_stack([np.sqrt(self.sampling.shares), self.vectors])
+        return [vectors[rows] * is_real[..., None] for rows, is_real in self.sampling.blocks]
 
 
 def _without_group(roots: Array, residuals: Array) -> tuple[Array, Array]:
@@ -273,7 +271,7 @@ def solve(decomposition: Decomposition, y: Array) -> Ridge:
     start, scales = decomposition.reml(along, rest)
     sampling, functions, least = decomposition.sampling, decomposition.functions, np.inf
     # Replicates share their errors, which the likelihood takes for signal.
-    for position in range(start, start + 1 if sampling.groups is None else len(PENALTIES), 2):
+    for position in range(start, start + 1 if sampling.groups is None else len(PENALTIES), _STEP):
         held_out = decomposition.held_out(along, rest, PENALTIES[position])
         loss = np.vdot(held_out[0] * sampling.weights, held_out[0])
         df = float((functions.values / (functions.values + PENALTIES[position])).sum())
