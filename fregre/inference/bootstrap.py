@@ -10,7 +10,13 @@ from fregre.core.refits import successes
 from fregre.core.splits import generator, resamples
 from fregre.display.report import Facts, Note, Report
 from fregre.display.result import Result
-from fregre.methods.linear.bands import BetaAxis, band_note, percent
+from fregre.methods.linear.bands import (
+    PEAK_WIDTH,
+    BetaAxis,
+    band_note,
+    percent,
+    simultaneous_limits,
+)
 from fregre.methods.linear.fit import linear_analysis_of
 from fregre.numerics.arrays import Array
 from fregre.numerics.tails import t_critical
@@ -109,11 +115,13 @@ def fregre_bootstrap_ci(
 
     The bootstrap draws rows with replacement. From each draw it learns the preprocessing, the
     components and the coefficients again, with the `ncomp` and the penalties of the fit. The
-    pointwise band is the percentile interval of the replicates β*. The simultaneous band is
-    β ± c·sd(β*), where c is the 1 − α quantile of the maximum of abs(β* − β) / sd(β*) along the
-    grid. Because sd(β*) is an estimate, c is raised by the ratio of a t to a normal quantile. Both
-    bands are then widened for the part of β(t) that every replicate leaves out, as in
-    `FregreRobust.beta_table`.
+    pointwise band is the percentile interval of the replicates β*, widened for the part of β(t)
+    that every replicate leaves out, as in `FregreRobust.beta_table`.
+
+    No replicate shows a narrow peak that the fit has flattened. The simultaneous band therefore
+    comes from a smooth fit in which each point in turn may have a peak of its own. Its resolution
+    is a twentieth of the grid's range, and the printout gives it. Such a band is wide, so use
+    `FregreRobust.beta_integral` to test the effect of a whole region.
 
     Parameters
     ----------
@@ -130,8 +138,9 @@ def fregre_bootstrap_ci(
         A label for each row, or the name of a column. Rows that share one, such as replicate
         scans, are drawn together. By default those of the fit; False draws single rows.
     conditional : bool
-        If true, the bands are not widened. Like R's, they then cover what this fit estimates on
-        average, which need not be the true β(t).
+        If true, both bands come from the replicates alone. Like R's, they then cover what this fit
+        estimates on average, which need not be the true β(t). The simultaneous band is then
+        β ± c·sd(β*), where c is the 1 − α quantile of the maximum of abs(β* − β) / sd(β*).
     progress : bool
         Whether work that lasts over a second shows a progress bar.
 
@@ -161,24 +170,27 @@ def fregre_bootstrap_ci(
 
     center, axis = fit.model.beta(effect), BetaAxis.of(fit.training.layout, effect)
     lower, upper = np.quantile(betas, [alpha / 2, 1 - alpha / 2], 0, method=_QUANTILES)
-    departures, spread = betas - center, betas.std(axis=0, ddof=1)
-    if not conditional:
+    spread = betas.std(axis=0, ddof=1)
+    note = band_note(fit.training.layout, effect, conditional)
+    if conditional:
+        df = max((fit.training.n_groups - fit.estimate.edf) / _ROWS_PER_DF, _LEAST_DF)
+        margin = _simultaneous_margin(betas - center, spread, alpha, df)
+        sim_lower, sim_upper = center - margin, center + margin
+    else:
         # Every replicate lacks the same part of β(t), so their spread does not show it.
         posterior = fit.beta_posteriors[effect.name]
-        whole = posterior.errors_of(center)
-        truncation = np.sqrt(np.maximum(whole**2 - spread**2, 0))
+        truncation = np.sqrt(np.maximum(posterior.errors_of(center) ** 2 - spread**2, 0))
         allowance = t_critical(1 - alpha, posterior.df) * truncation
         lower = center - np.hypot(np.maximum(center - lower, 0), allowance)
         upper = center + np.hypot(np.maximum(upper - center, 0), allowance)
-        draws = posterior.draw(axis.grid, len(betas), rng)
-        departures += (center - draws) * (truncation / np.where(whole > 0, whole, 1))
-        spread = np.hypot(spread, truncation)
-    df = max((fit.training.n_groups - fit.estimate.edf) / _ROWS_PER_DF, _LEAST_DF)
-    margin = _simultaneous_margin(departures, spread, alpha, df)
+        sim_lower, sim_upper = simultaneous_limits(fit, effect, 1 - alpha)
+        note += (
+            f" The simultaneous band has a resolution of {PEAK_WIDTH * np.ptp(axis.grid):.3g}: it "
+            "allows for peaks that are at least so wide at half their height."
+        )
     # The simultaneous band must contain the pointwise one, which may be skewed to one side.
-    sim_lower, sim_upper = np.minimum(center - margin, lower), np.maximum(center + margin, upper)
+    sim_lower, sim_upper = np.minimum(sim_lower, lower), np.maximum(sim_upper, upper)
     curves = np.stack([axis.squeeze(c) for c in (center, lower, upper, sim_lower, sim_upper)])
-    note = band_note(fit.training.layout, effect, conditional)
     return BootstrapBands(
         *curves, n_boot, len(betas), alpha, f"fregre_{fit.training.method}", axis, note
     )  # type: ignore[call-arg]

@@ -26,7 +26,14 @@ def fit_smooth(function, curves, y, grid=GRID, **options):
 
 def test_it_agrees_with_mgcv_where_the_data_decide():
     r = {name: np.array(value) for name, value in reference("smooth").items()}
-    fit = fit_smooth(fregre_lm, r["curves"], r["y"], scalar_covariates=r["z"], weights=r["weights"])
+    fit = fit_smooth(
+        fregre_lm,
+        r["curves"],
+        r["y"],
+        scalar_covariates=r["z"],
+        weights=r["weights"],
+        vcov="classical",
+    )
     band = fit.beta_table()
     assert np.abs(band.beta - r["beta"]).max() < band.std_error.max()
     assert np.std(fit.fitted_values - r["fitted"]) < 0.05 * r["sigma"]
@@ -56,7 +63,7 @@ def test_it_is_the_average_of_gaussian_process_posteriors():
             squares.append(means[-1] ** 2 + misfit / (n - 1) * np.diag(prior - gain @ x @ prior))
     weights = np.exp(logs - max(logs))
     mean, square = (np.average(values, 0, weights) for values in (means, squares))
-    band = fit_smooth(fregre_lm, curves, y).beta_table()
+    band = fit_smooth(fregre_lm, curves, y, vcov="classical").beta_table()
     assert_allclose(band.beta, mean, atol=0.01)
     assert_allclose(band.std_error, np.sqrt(square - mean**2), rtol=0.07)
 
@@ -96,7 +103,7 @@ def test_fregre_robust_sets_gross_responses_aside():
 def test_copies_of_rows_add_nothing():
     curves, y = walks(n=25)
     rows = np.repeat(np.arange(25), 3)
-    once = fit_smooth(fregre_lm, curves, y)
+    once = fit_smooth(fregre_lm, curves, y, vcov="classical")
     thrice = fit_smooth(fregre_lm, curves[rows], y[rows], vcov="classical")
     assert_allclose(thrice.beta_table(), once.beta_table(), atol=1e-6)
 

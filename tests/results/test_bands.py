@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -55,7 +56,7 @@ def test_the_conditional_band_is_rs():
 
 def test_the_error_of_any_estimate_is_its_distance_from_the_smooth_posterior():
     curves, y = draw(0)
-    smooth = fregre.fregre_lm(curves, y, basis="smooth").beta_table()
+    smooth = fregre.fregre_lm(curves, y, basis="smooth", vcov="classical").beta_table()
     band = fregre.fregre_lm(curves, y, ncomp=2).beta_table()
     assert_allclose(band.std_error, np.hypot(smooth.std_error, band.beta - smooth.beta))
 
@@ -120,3 +121,44 @@ def test_too_many_curves_are_refused_with_the_alternative():
     with pytest.raises(ValueError, match=r"has 101\. Pass conditional=True"):
         fit.beta_table()
     assert len(fit.beta_table(conditional=True)) == 101 * 30
+
+
+@pytest.mark.parametrize("method", ["lm", "pls", "smooth"])
+def test_the_integral_is_the_effect_of_raising_the_curve(method):
+    curves, y = draw(0)
+    fit = BY_BASIS[method](curves, y)
+    whole, left, right = fit.beta_integral(), fit.beta_integral(end=0.4), fit.beta_integral(1, 0.4)
+    raised = fit.predict(fregre.fdata(curves.data + 1, GRID)) - fit.predict(curves)
+    assert_allclose(raised, whole.estimate.item())
+    assert_allclose(left.estimate + right.estimate, whole.estimate)
+    mirrored = BY_BASIS[method](fregre.fdata(curves.data[:, ::-1], GRID[::-1]), y)
+    assert_allclose(mirrored.beta_integral(end=0.4), left, rtol=1e-2)
+
+
+@pytest.mark.parametrize("method", ["lm", "huber", "pls", "smooth"])
+def test_intervals_for_integrals_cover_and_find_the_bump(method):
+    fits = [BY_BASIS[method](*draw(seed)) for seed in range(20)]
+    for start, end in (0, 1), (0.25, 0.45), (0.6, 1):
+        truth = 0.07 * np.sqrt(2 * np.pi) * np.diff(stats.norm.cdf([start, end], 0.35, 0.07))
+        rows = pd.concat([fit.beta_integral(start, end) for fit in fits])
+        assert covered(rows, truth.item()) >= 0.85
+    assert np.median([fit.beta_integral().p_value.item() for fit in fits]) < 0.05
+
+
+def test_a_region_must_lie_on_the_grid():
+    fit = fregre.fregre_lm(*draw(0), ncomp=2)
+    for limits in (2, 3), (0.5, 0.5), (2, None):
+        with pytest.raises(ValueError, match="covers no part of the grid, which runs from 0 to 1"):
+            fit.beta_integral(*limits)
+    with pytest.raises(ValueError, match="got start='x'"):
+        fit.beta_integral("x")
+
+
+def test_pls_bands_allow_for_groups():
+    (curves, y), rng, rows = draw(0, 30), np.random.default_rng(0), np.arange(120) // 4
+    visits = fregre.fdata(curves.data[rows] + 0.05 * rng.standard_normal((120, 30)), GRID)
+    pls, smooth = (
+        BY_BASIS[name](visits, y[rows] + 0.01 * np.sin(rows.cumsum()), groups=rows).beta_integral()
+        for name in ("pls", "smooth")
+    )
+    assert pls.std_error.item() >= 0.99 * smooth.std_error.item()

@@ -57,7 +57,7 @@ class LinearAnalysis(Analysis):
     @cached_property
     def beta_posteriors(self) -> dict[str, BetaPosterior]:
         """What the rows say about the true β(t) of each term, by its name."""
-        return beta_posteriors(self.training, self.estimate.learned, self.covariance.name)
+        return beta_posteriors(self.estimate)
 
     @property
     def r_squared_adj(self) -> float:

@@ -1,7 +1,8 @@
-"""β(t) along the grid, and its band."""
+"""β(t) along the grid, its bands, and its integral over a region."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,12 @@ from fregre.design.layout import Layout
 from fregre.display.curve_plots import draw_bands
 from fregre.methods.linear.analysis import LinearAnalysis
 from fregre.numerics.arrays import Array
-from fregre.numerics.quadrature import grid_segments
+from fregre.numerics.quadrature import cell_widths, grid_segments
+from fregre.numerics.smoothing.priors import place_knots
 from fregre.numerics.tails import t_critical
+
+# A simultaneous band allows for peaks of this full width at half height, over the grid's range.
+PEAK_WIDTH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +114,65 @@ def beta_table(
     return BetaAxis.of(fit.training.layout, effect).frame(table, "t")
 
 
+def simultaneous_limits(fit: LinearAnalysis, effect: Effect, level: float) -> tuple[Array, Array]:
+    """Limits (curves, m) for the whole of the true β(t), which may have a narrow peak anywhere."""
+    posterior = fit.beta_posteriors[effect.name]
+    grid = fit.training.layout.functionals[effect.functional].grid
+    places = place_knots(grid, posterior.hats.shape[1]).places
+    peaks = 0.5 ** (2 * (places - places[:, None]) / PEAK_WIDTH) ** 2
+    means, errors = posterior.with_features(np.eye(len(places)), peaks)
+    # Bonferroni's correction. Errors less than half a peak's width apart are nearly the same.
+    margin = errors * t_critical(1 - (1 - level) / min(len(places), 2 / PEAK_WIDTH), posterior.df)
+    return (means - margin) @ posterior.hats.T, (means + margin) @ posterior.hats.T
+
+
+def beta_integral(
+    fit: LinearAnalysis, start: float | None, end: float | None, term: str | None, level: float
+) -> pd.DataFrame:
+    """The fit's own ∫β over a region, with its root mean square distance from the true one."""
+    effect = fit.model.effect(term)
+    axis = BetaAxis.of(fit.training.layout, effect)
+    quadrature = fit.model.projection(effect.functional).quadrature
+    shares, posterior = region_shares(axis.grid, start, end), fit.beta_posteriors[effect.name]
+    # The region may stand out from the rest of the curve, so its own level is not penalised.
+    step = shares @ posterior.hats / posterior.hats.sum(axis=0)
+    contrast = (shares * cell_widths(axis.grid)) @ posterior.hats
+    means, errors = posterior.with_features(contrast[None], step[None])
+    estimates = fit.model.beta(effect) @ (shares * quadrature)
+    table = interval_table(
+        estimates, np.hypot(errors[:, 0], estimates - means[:, 0]), posterior.df, level
+    )
+    return table.set_axis([label or effect.name for label in effect.labels])
+
+
+def region_shares(grid: Array, start: float | None, end: float | None) -> Array:
+    """(m,): the share of each grid point's cell that lies between two limits, in either order."""
+    for name, limit in (("start", start), ("end", end)):
+        if limit is not None and (not isinstance(limit, Real) or np.isnan(limit)):
+            raise ValueError(f"{name} must be a number on the grid's scale; got {name}={limit!r}.")
+    limits = sorted([-np.inf if start is None else start, np.inf if end is None else end])
+    cells = np.clip(grid + np.outer([-0.5, 0.5], cell_widths(grid)), grid.min(), grid.max())
+    widths, inside = np.ptp(cells, axis=0), np.ptp(np.clip(cells, *limits), axis=0)
+    shares = np.divide(inside, widths, out=np.ones(len(grid)), where=widths > 0)
+    if not shares.any():
+        raise ValueError(
+            f"The region from start={start} to end={end} covers no part of the grid, which runs "
+            f"from {grid.min():g} to {grid.max():g}. Give two different limits in its units."
+        )
+    return shares
+
+
+def interval_table(estimates: Array, errors: Array, df: float, level: float) -> pd.DataFrame:
+    """Estimates with their t intervals and p-values."""
+    from scipy.special import stdtr
+
+    margin = t_critical(level, df) * errors
+    table = {"estimate": estimates, "std_error": errors}
+    table |= {"lower": estimates - margin, "upper": estimates + margin}
+    statistics = estimates / np.where(errors > 0, errors, np.nan)
+    return pd.DataFrame(table | {"p_value": 2 * stdtr(df, -np.abs(statistics))})
+
+
 def draw_beta(
     fit: LinearAnalysis, term: str | None, level: float, ax: Any, conditional: bool = False
 ) -> Any:
@@ -130,7 +194,7 @@ def draw_beta(
 
 
 def held_fixed(layout: Layout, effect: Effect) -> str | None:
-    """What the conditional band takes as given; None for a smooth term, which has no components."""
+    """The legend of the conditional band, or None for a smooth term, which has no components."""
     functional = layout.functionals[effect.functional]
     if not functional.basis.has_components:
         return None
@@ -138,7 +202,7 @@ def held_fixed(layout: Layout, effect: Effect) -> str | None:
 
 
 def band_note(layout: Layout, effect: Effect, conditional: bool) -> str:
-    """What a band is for, in a sentence."""
+    """A sentence that says whether a band allows for the bias of the estimate."""
     lost = "the components leave out" if held_fixed(layout, effect) else "the penalty smooths away"
     return f"The part of β(t) that {lost} is {'not ' * conditional}allowed for."
 

@@ -44,9 +44,7 @@ class Covariance:
     @property
     def name(self) -> str:
         """The kind of covariance, as `vcov=` names it."""
-        training = self.training
-        of_rows = "HC3" if training.learner.is_screened else "classical"
-        return training.settings.get("vcov") or (of_rows if training.groups is None else "cluster")
+        return self.estimate.vcov
 
     def _of_solution(self, method: Callable[[Array, Solution, float], Any]) -> Any:
         with one_thread:

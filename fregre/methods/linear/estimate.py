@@ -52,6 +52,13 @@ class Estimate:
             {*asked.open_positions, *asked.supervised_positions, *asked.penalised_positions}
         )
 
+    @property
+    def vcov(self) -> str:
+        """The kind of covariance, as `vcov=` names it, when the scores are held fixed."""
+        training = self.training
+        of_rows = "HC3" if training.learner.is_screened or self.chosen_from_y else "classical"
+        return training.settings.get("vcov") or (of_rows if training.groups is None else "cluster")
+
     @cached_property
     def is_exact(self) -> bool:
         training = self.training

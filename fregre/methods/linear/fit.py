@@ -9,7 +9,7 @@ import pandas as pd
 from fregre.core.training import Training
 from fregre.curves import FData, fdata
 from fregre.methods.linear.analysis import LinearAnalysis
-from fregre.methods.linear.bands import beta_table
+from fregre.methods.linear.bands import beta_integral, beta_table
 from fregre.methods.linear.hypotheses import coefficient_table
 from fregre.methods.linear.model import LinearModel
 from fregre.methods.linear.plots import plot_fit
@@ -217,6 +217,45 @@ class FregreRobust(Fit):
         ['t', 'beta', 'std_error', 'lower', 'upper']
         """
         return beta_table(self._analysis, term, level, conditional)
+
+    def beta_integral(
+        self,
+        start: float | None = None,
+        end: float | None = None,
+        *,
+        term: str | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The integral of β(t) over a region, with a confidence interval and a test.
+
+        The integral is the change in y when a curve is raised by 1 throughout the region. The data
+        often determine it well even where the band for β(t) includes zero at every point. The
+        standard error allows for the part of β(t) that the fit leaves out or smooths away.
+
+        Parameters
+        ----------
+        start, end : float, optional
+            The limits of the region in the units of the grid, in either order. By default they are
+            the least and the greatest grid point. Gaps in the grid count for nothing.
+        term : str, optional
+            As for `beta`.
+        level : float
+            The coverage of the interval.
+
+        Returns
+        -------
+        DataFrame
+            One row of ``estimate``, ``std_error``, ``lower``, ``upper`` and ``p_value``. An
+            interaction has a row for each of its curves.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> nir = datasets.load_nir()
+        >>> list(fregre_lm(nir, nir.metadata["y_clean"], ncomp=3).beta_integral())
+        ['estimate', 'std_error', 'lower', 'upper', 'p_value']
+        """
+        return beta_integral(self._analysis, start, end, term, level)
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Confidence intervals, a row for each coefficient, as R's ``confint``.

@@ -1,6 +1,6 @@
-"""What the rows say about the true β(t), whichever basis estimated it."""
+"""The posterior distribution of the true β(t), whichever basis the fit itself used."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from fregre.core.training import Training
 from fregre.design.columns import Effect
 from fregre.design.data import Data
 from fregre.design.layout import Layout, Term
+from fregre.methods.linear.estimate import Estimate
 from fregre.methods.linear.learner import LearnedLinear, Smoothing
 from fregre.methods.linear.model import LinearModel
 from fregre.methods.linear.smooth import (
@@ -21,36 +22,58 @@ from fregre.numerics.arrays import Array, Rows, orientation, spread_positions
 from fregre.numerics.bases.smooth import Smooth
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.sandwich import Equations, Sandwich
-from fregre.numerics.smoothing.priors import place_knots
 
 # Larger data are thinned evenly to this many rows. The band is then a little too wide.
 _MOST_ROWS = 50_000
-# A redescending loss has rejected a row with less weight than this.
+# A redescending loss has rejected a row whose weight is below this.
 _REJECTED = 0.05
 # A curve this many times as far out as the others has a component to itself, and is left out.
 _FAR = 1e3
+# The prior standard deviation of a local feature's height, over the largest plausible |β(t)|.
+_FEATURE_HEIGHT = 2.0
 
 
-@dataclass(frozen=True)
 class BetaPosterior:
-    """Of one term, with a row for each of its curves."""
+    """The posterior of one term in a smooth fit. Arrays have a row for each curve of the term."""
 
-    mean: Array  # (curves, m)
-    std_errors: Array  # (curves, m)
-    knot_covariances: Array  # (curves, K, K)
-    df: float
+    def __init__(
+        self, learned: LearnedLinear, effect: Effect, covariance: Array, df: float
+    ) -> None:
+        self._learned, self._effect, self.df = learned, effect, df
+        factored = learned.problem.factored
+        self.hats = learned.model.projection(effect.functional).rotation
+        self._to_knots = factored.inverse[np.searchsorted(factored.columns, effect.columns)]
+        self._covariances = self._to_knots @ covariance @ self._to_knots.mT
+        self.mean, self.std_errors = learned.model.beta(effect), np.sqrt(self._variances(self.hats))
+
+    def _variances(self, contrasts: Array) -> Array:
+        return np.maximum(np.vecdot(contrasts @ self._covariances, contrasts), 0)
 
     def errors_of(self, beta: Array) -> Array:
         """The root mean square distance of the true curve from any estimate of it."""
         return np.hypot(self.std_errors, beta - self.mean)
 
-    def draw(self, grid: Array, count: int, rng: np.random.Generator) -> Array:
-        """(count, curves, m): curves that could be the true ones."""
-        values, axes = np.linalg.eigh(self.knot_covariances)
-        # Unlike the axes, the symmetric root has no arbitrary signs.
-        roots = axes * np.sqrt(np.maximum(values, 0))[:, None] @ axes.mT
-        at_knots = rng.standard_normal((len(roots), count, roots.shape[1])) @ roots
-        return self.mean + (at_knots @ place_knots(grid, roots.shape[1]).hats.T).swapaxes(0, 1)
+    def with_features(self, contrasts: Array, features: Array) -> tuple[Array, Array]:
+        """Means and standard errors (curves, r) of (r, K) `contrasts` of the values at the knots.
+
+        The smoothness prior flattens a local feature, such as a peak, that is unlike the rest of
+        the curve. So for each contrast, its row of the (r, K) `features` is added to the model,
+        with a height that is almost unpenalised. That is a rank-one update of the posterior.
+        """
+        learned, columns = self._learned, self._effect.columns
+        problem, smoothing = learned.problem, smoothing_of(learned)
+        rows = slice(None) if learned.kept is None else learned.kept
+        design = problem.scaled(learned.model.design.expand(learned.features[rows]))
+        signals = design[:, columns].swapaxes(0, 1) @ features.T
+        absorbed = problem.factored.q.T @ signals
+        # The share of each feature that the smooth fit misses, as its contrast measures it.
+        missed = np.vecdot(contrasts, features - (self._to_knots @ absorbed).mT)
+        information = np.maximum((signals**2).sum(axis=1) - (absorbed**2).sum(axis=1), 0)
+        prior = (_FEATURE_HEIGHT * self.errors_of(0 * self.mean).max(axis=1, keepdims=True)) ** 2
+        gain = prior / np.maximum(smoothing.variance + prior * information, np.finfo(float).tiny)
+        heights = gain * (smoothing.pseudo_residuals @ signals)
+        means = learned.model.coefficients[columns] @ contrasts.T + missed * heights
+        return means, np.sqrt(self._variances(contrasts) + missed**2 * gain * smoothing.variance)
 
 
 def smoothing_of(learned: LearnedLinear) -> Smoothing:
@@ -59,15 +82,15 @@ def smoothing_of(learned: LearnedLinear) -> Smoothing:
 
 
 def posterior_covariance(learned: LearnedLinear, vcov: str, groups: Rows | None) -> Array:
-    """The sampling error, the bias of the penalty, and the uncertainty about the penalty.
+    """The sum of the sampling variance, the penalty's bias, and the uncertainty about the penalty.
 
-    It is in the problem's coordinates. `groups` are those of the rows learned from.
+    The result is in the problem's coordinates. `groups` label the rows that the fit learned from.
     """
     q, smoothing = learned.problem.factored.q, smoothing_of(learned)
     penalty_root, spread = smoothing.penalty_root, smoothing.spread_root.T @ smoothing.spread_root
     if vcov == "classical":
         return smoothing.variance * np.eye(q.shape[1]) + spread
-    # The penalty enters as rows without error. Each is split in two, so that none fits alone.
+    # The penalty enters as rows without error. Each is split in two, so that no leverage is 1.
     rows = np.vstack([q, *[penalty_root / np.sqrt(2)] * 2])
     extra, ones = len(rows) - len(q), np.ones(len(rows))
     units = None
@@ -89,34 +112,25 @@ def posterior_df(learned: LearnedLinear, vcov: str, groups: Rows | None) -> floa
     return max(df, 1.0)
 
 
-def beta_posteriors(
-    fit: Training[LinearModel], learned: LearnedLinear, vcov: str
-) -> dict[str, BetaPosterior]:
-    """By the name of each term with a β(t), from a fit in which all of them are smooth."""
+def beta_posteriors(estimate: Estimate) -> dict[str, BetaPosterior]:
+    """The posterior of each term that has a β(t), from a fit in which all of them are smooth."""
+    fit, learned, vcov = estimate.training, estimate.learned, estimate.vcov
     groups, loss = fit.kept_groups, fit.learner.loss
     with one_thread:
         if len(fit.layout.penalised_positions) < len(fit.layout.functionals):
             layout, data = _all_smooth(fit)
             if data.groups is None and (copies := find_replicates(data)) is not None:
-                # The fits that fdars also has ignore copies, but here they would hide the error.
+                # A fit may treat replicates as independent, but a smooth one would overfit them.
                 data, vcov = replace(data, groups=copies), "cluster"
             learned, groups = SmoothLinear(layout, loss.nearest_penalised()).fit(data), data.groups
         covariance = posterior_covariance(learned, vcov, groups)
         df = posterior_df(learned, vcov, groups)
         effects = learned.model.columns.effects
-        return {effect.name: _of_term(learned, effect, covariance, df) for effect in effects}
-
-
-def _of_term(learned: LearnedLinear, effect: Effect, covariance: Array, df: float) -> BetaPosterior:
-    factored, hats = learned.problem.factored, learned.model.projection(effect.functional).rotation
-    to_knots = factored.inverse[np.searchsorted(factored.columns, effect.columns)]
-    of_knots = to_knots @ covariance @ to_knots.mT
-    errors = np.sqrt(np.maximum(np.vecdot(hats @ of_knots, hats), 0))
-    return BetaPosterior(learned.model.beta(effect), errors, of_knots, df)
+        return {effect.name: BetaPosterior(learned, effect, covariance, df) for effect in effects}
 
 
 def _all_smooth(fit: Training[LinearModel]) -> tuple[Layout, Data]:
-    """The rows that count, with every β(t) smooth and the fit's other columns as covariates."""
+    """The rows that the fit did not reject, with every β(t) smooth and the rest as covariates."""
     if (count := count_curves(fit.layout, range(len(fit.layout.functionals)))) > MOST_CURVES:
         raise ValueError(
             f"A band for the true β(t) takes up to {MOST_CURVES} coefficient curves, and this "

@@ -27,6 +27,7 @@ _WIDEST_GAP = 0.1
 class Knots:
     """K knots, between which β(t) is linear. With a knot at every grid point it is unrestricted."""
 
+    places: Array  # (K,), from 0 to 1
     hats: Array  # (m, K), which takes values at the knots to values on the grid
     # Each is an F (K, k), the roughest first: β at the knots is a multiple of F u, for normal u.
     priors: tuple[Array, ...]
@@ -52,7 +53,7 @@ def _knots(grid_bytes: bytes, count: int) -> Knots:
     hats.flags.writeable = False
     priors = [_matern(knots, length) for length in _MATERN]
     priors += [_gaussian(knots, length) for length in _GAUSSIAN]
-    return Knots(hats, tuple(priors))
+    return Knots(knots, hats, tuple(priors))
 
 
 def _places(grid: Array) -> Array:
