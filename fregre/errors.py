@@ -4,6 +4,9 @@ import importlib
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType, ModuleType
 
 __all__ = [
@@ -18,6 +21,7 @@ __all__ = [
 ]
 
 _PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
+_subject = ContextVar("subject of messages", default="")
 
 
 class RankError(ValueError):
@@ -62,7 +66,21 @@ def callers_frame() -> tuple[FrameType, int]:
 
 def warn(message: str, category: type[FregreWarning]) -> None:
     """Warn at the user's line, however deep inside the package the cause was found."""
-    warnings.warn(message, category, stacklevel=callers_frame()[1])
+    warnings.warn(_subject.get() + message, category, stacklevel=callers_frame()[1])
+
+
+@contextmanager
+def about_response(name: str) -> Iterator[None]:
+    """Make warnings and errors say which of several responses they are about."""
+    token = _subject.set(f"Response {name!r}: ")
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if len(error.args) == 1:
+            error.args = (f"{_subject.get()}{error}",)
+        raise
+    finally:
+        _subject.reset(token)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -30,11 +30,13 @@ from fregre.methods.auto.fit import FregreAuto
 from fregre.methods.linear.fit import FregreRobust
 from fregre.results.class_validation import ClassValidation
 from fregre.results.fit import Fit, TransferredFit
+from fregre.results.fits import Fits
 from fregre.results.validation import Validation
 
 __all__ = [
     "ClassValidation",
     "Fit",
+    "Fits",
     "FregreAuto",
     "FregreRobust",
     "TransferredFit",

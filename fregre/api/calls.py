@@ -13,25 +13,44 @@ from fregre.core.replicates import factor_of_groups, with_replicates
 from fregre.design.data import Call
 from fregre.design.layout import Ncomp
 from fregre.design.limits import MAX_GRAM_ORDER, check_size
-from fregre.design.matrix import read_matrices
-from fregre.errors import RankError
+from fregre.design.matrix import read_matrices, response_columns
+from fregre.errors import RankError, about_response
 from fregre.methods.method import Method
 from fregre.methods.registry import refuse_r_arguments
+from fregre.numerics.sharing import sharing
+from fregre.results.fits import Fits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def fit_function(function: Function) -> Function:
-    """Make a fit answer an argument of R's with what to write instead."""
-
-    own = signature(function).parameters.keys()
+    """Make a fit function take several responses, and say what replaces an argument of R's."""
+    declared = signature(function)
+    own = declared.parameters.keys()
 
     @wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Any:
         refuse_r_arguments(keywords.keys() - own)
+        given = dict(zip(own, arguments, strict=False)) | keywords
+        with sharing():
+            if responses := _each_response(given.get("fdataobj"), given.get("y")):
+                fits, bound = {}, declared.bind(*arguments, **keywords).arguments
+                for name, argument in responses.items():
+                    with about_response(name):
+                        fits[name] = function(**bound | argument)
+                return Fits(fits)
         return function(*arguments, **keywords)
 
     return cast(Function, checked)
+
+
+def _each_response(fdataobj: Any, y: Any) -> dict[str, dict[str, Any]]:
+    """If a call has several responses, the argument that selects each of them."""
+    if not isinstance(fdataobj, str):
+        return {name: {"y": each} for name, each in (response_columns(fdataobj, y) or {}).items()}
+    from fregre.design.formula import split_responses
+
+    return {name: {"fdataobj": each} for name, each in (split_responses(fdataobj) or {}).items()}
 
 
 def fit_call(
@@ -64,6 +83,10 @@ def read_call(
     covariates_name: str = "scalar_covariates",
 ) -> Call:
     """The arrays of a call. `ncomp=None` stands for the default of the method and interface."""
+    if responses := _each_response(fdataobj, y):
+        raise ValueError(
+            f"This function takes one response; got {list(responses)}. Call it for each of them."
+        )
     is_formula = isinstance(fdataobj, str)
     if ncomp is None:
         ncomp = "cv" if is_formula else method.default_ncomp

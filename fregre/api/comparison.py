@@ -1,15 +1,17 @@
 """Several methods side by side, on samples that they have not seen."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from fregre.api.calls import fit_read_call, read_call
 from fregre.arguments import whole_number
 from fregre.core.replicates import with_replicates
+from fregre.design.data import Call
 from fregre.display.progress import with_progress
 from fregre.methods.method import Method
 from fregre.methods.registry import DEFAULT_COMPARED, WITHOUT_PENALTY, make_method
-from fregre.results.comparison import Comparison, compare
+from fregre.results.comparison import Comparison, compare, on_common_rows
 from fregre.results.fit import Fit
 
 
@@ -28,14 +30,17 @@ def fregre_compare(
     weights: Any = None,
     progress: bool = True,
 ) -> Comparison:
-    """Compare methods by their out-of-fold errors, to see whether robustness helps.
+    """Compare methods or formulas by their out-of-fold errors.
 
     All methods are scored on the same folds. With ``ncomp="cv"`` each first chooses its own
     number from all rows, on other folds, which makes every error slightly optimistic.
 
     Parameters
     ----------
-    fdataobj, y, scalar_covariates, ncomp, data, basis, fpca, groups, weights, progress
+    fdataobj : FData, array_like, str or list of str
+        The curves, a formula, or a list of formulas with the same response. Each formula is tried
+        with each method, on the rows that are complete for all formulas.
+    y, scalar_covariates, ncomp, data, basis, fpca, groups, weights, progress
         As for `fregre_lm`.
     methods : sequence of str, or dict, optional
         Names as for `fregre_cv`, and "auto", or labelled settings such as
@@ -55,22 +60,30 @@ def fregre_compare(
     >>> result.to_frame()["trimmed_rmse"].idxmin()
     'huber'
     """
+    is_list = isinstance(fdataobj, list | tuple) and all(isinstance(f, str) for f in fdataobj)
+    models = list(fdataobj) if is_list and fdataobj else [fdataobj]
     if methods is None:
         first = make_method("lm", basis=basis)
-        call = read_call(first, fdataobj, y, scalar_covariates, "cv", data, False)
-        unfit = WITHOUT_PENALTY if call.layout.penalised_positions else ()
+        read = (read_call(first, each, y, scalar_covariates, "cv", data, False) for each in models)
+        unfit = WITHOUT_PENALTY if any(call.layout.penalised_positions for call in read) else ()
         methods = [name for name in DEFAULT_COMPARED if name not in unfit]
     chosen = _methods(methods, {"basis": basis, "fpca": fpca})
     nfold = whole_number("nfold", nfold, 2)
 
-    def fit_of(method: Method) -> Fit:
-        call = read_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights)
+    calls = {}
+    for model, (name, method) in product(models, chosen.items()):
+        label = name if not is_list else model if len(chosen) == 1 else f"{model} ({name})"
+        call = read_call(method, model, y, scalar_covariates, ncomp, data, groups, weights)
+        calls[label] = method, call
+
+    def fit_of(method: Method, call: Call) -> Fit:
+        call = on_common_rows(call, [each for _, each in calls.values()])
         if groups is None and call.data.groups is None:
             call = with_replicates(call)
         return fit_read_call(method, call, nfold=nfold)
 
-    shown = with_progress(chosen.items(), "Comparing", show=progress)
-    return compare(((name, fit_of(method)) for name, method in shown), nfold)
+    shown = with_progress(calls.items(), "Comparing", show=progress)
+    return compare(((label, fit_of(*each)) for label, each in shown), nfold)
 
 
 def _methods(methods: Any, shared: dict[str, str]) -> dict[str, Method]:

@@ -1,19 +1,22 @@
 """R's generic functions, for scripts that call them instead of methods."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.api.calls import fit_call
+from fregre.api.calls import fit_call, fit_function
 from fregre.core.training import Training
 from fregre.methods.linear.fit import linear_fit
 from fregre.methods.method import SHARED_OPTIONS
 from fregre.methods.registry import make_method
+from fregre.numerics.sharing import sharing
 from fregre.results.augment import augmented
 from fregre.results.class_fit import augmented_classes
 from fregre.results.fit import as_fit, training_of
+from fregre.results.fits import Fits
 
 
 def predict(fit: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -87,24 +90,39 @@ def vcov(fit: Any, /) -> pd.DataFrame:
 
 
 def augment(
-    fit: Any, /, newdata: Any = None, scalar_covariates: Any = None, *, level: float = 0.95
+    fit: Any,
+    /,
+    newdata: Any = None,
+    scalar_covariates: Any = None,
+    *,
+    level: float = 0.95,
+    limits: Any = None,
+    back_transform: bool = False,
 ) -> pd.DataFrame:
     """Each sample's prediction, interval and flag in one table, as broom's ``augment``.
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Fits
     newdata, scalar_covariates : optional
         As for `Fit.predict`. By default the training samples.
     level : float
         The coverage of the prediction intervals.
+    limits : (low, high), optional
+        A specification, in the units of the table; None stands for no limit on that side. It adds
+        the column ``decision``: "pass" if the interval lies wholly inside the limits, "fail" if it
+        lies wholly outside, and otherwise "retest". A flagged sample is always "retest". For
+        `Fits`, pass a dict from response to limits.
+    back_transform : bool
+        For ``log(y) ~`` or ``sqrt(y) ~``, give the first five columns in the units of y.
 
     Returns
     -------
     DataFrame
         A row for each sample, under its id: ``fit``, ``lwr`` and ``upr``; ``observed`` and
         ``residual`` if the responses are known; then the columns of `Fit.outliers`. For
-        classes the first columns are ``class``, its ``probability``, and ``observed``.
+        classes the first columns are ``class``, its ``probability``, and ``observed``. For
+        `Fits`, the rows are indexed by response and sample.
 
     Examples
     --------
@@ -116,9 +134,27 @@ def augment(
     obs_161  1.4  0.8  1.9    False
     obs_162  0.5 -0.1  1.1    False
     """
-    if as_fit(fit, "fit")._calibration.classes:
-        return augmented_classes(fit, newdata, scalar_covariates)
-    return augmented(fit, newdata, scalar_covariates, level)
+
+    def table_of(one: Any, own_limits: Any) -> pd.DataFrame:
+        if not as_fit(one, "fit")._calibration.classes:
+            return augmented(one, newdata, scalar_covariates, level, own_limits, back_transform)
+        if own_limits is not None:
+            raise TypeError("limits= is for predicted numbers, and this fit predicts classes.")
+        return augmented_classes(one, newdata, scalar_covariates)
+
+    if not _is_several(fit):
+        return table_of(fit, limits)
+    fits, limits = fit._in_units(back_transform), {} if limits is None else limits
+    if not isinstance(limits, Mapping) or not limits.keys() <= fits.keys():
+        raise ValueError(
+            f"For several responses, limits must be a dict from any of {list(fits)} to (low, "
+            f"high); got {limits!r}."
+        )
+    return fits._stacked(lambda name, one: table_of(one, limits.get(name)))
+
+
+def _is_several(fit: Any) -> bool:
+    return hasattr(fit, "_in_units")
 
 
 def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
@@ -126,7 +162,7 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
 
     Parameters
     ----------
-    fit : Fit
+    fit : Fit or Fits
     formula : str, optional
         A new formula, in which a dot stands for that side of the old one.
     **changes
@@ -135,7 +171,7 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
 
     Returns
     -------
-    Fit
+    Fit or Fits
 
     Examples
     --------
@@ -144,6 +180,8 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     >>> update(fit, ". ~ . + protein", k=2).call
     "fregre_huber('fat ~ fpc(spectra, 5) + protein', ncomp=5, k=2.0)"
     """
+    if _is_several(fit):
+        return _update_all(fit, formula, changes)
     training = training_of(fit, "fit")
     if hasattr(type(fit), "transfer_method"):
         raise TypeError("update() cannot change a transfer. Update the fit that it was made from.")
@@ -176,7 +214,20 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
     settings = {key: value for key, value in training.settings.items() if key in method.settings}
     if method.settings["basis"] != SHARED_OPTIONS["basis"]:
         settings["basis"] = method.settings["basis"]  # as in method="pls"
-    return fit_call(make_method(method.name, **settings | changes), **inputs)
+    return fit_function(fit_call)(make_method(method.name, **settings | changes), **inputs)
+
+
+def _update_all(fits: Fits, formula: str | None, changes: dict[str, Any]) -> Any:
+    """Update each fit, unless the change names new responses, which then replace them all."""
+    left, first = (formula or "").partition("~")[0], next(iter(fits.values()))
+    is_new_left = left.strip() and not re.search(r"(?<![\w.])\.(?![\w.])", left)
+    if is_new_left or ("y" in changes and first.formula is None):
+        return update(first, formula, **changes)
+    with sharing():
+        updated = fits._each(lambda _, one: update(one, formula, **changes))
+    if left.strip() in ("", "."):
+        return Fits(updated)
+    return Fits({one._calibration.response: one for one in updated.values()})
 
 
 def _require_data_again(fit: Training[Any], changes: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ from fregre.core.deferred import later
 from fregre.design.states import NewerFileError, State, known
 from fregre.methods.registry import METHODS
 from fregre.results.fit import Fit, TransferredFit
+from fregre.results.fits import Fits
 from fregre.results.transferred import restore_standards
 
 
@@ -24,7 +25,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Fit
+    Fit or Fits
         Of the kind that was saved. It predicts, bounds, screens and prints as the original did.
 
     Raises
@@ -44,7 +45,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with Path(path).expanduser().open("rb") as file:
         try:
-            return _restore(container.read(file))
+            content = container.read(file)
+            if responses := content.get("responses"):
+                return Fits({str(each["name"]): _restore(each) for each in responses})
+            return _restore(content)
         except NewerFileError as error:
             raise ValueError(
                 f"{path} needs a newer fregre: it has {error}. Upgrade fregre to open it."

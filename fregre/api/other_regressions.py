@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fregre.api.calls import fit_read_call, read_call
+from fregre.api.calls import fit_function, fit_read_call, read_call
 from fregre.api.ncomp_selection import R_MAX_NCOMP, range_limits
 from fregre.arguments import whole_number
 from fregre.core.tuning import errors_by_fold
@@ -28,6 +28,7 @@ def _read_curves(method: Method, fdataobj: Any, y: Any, groups: Any, ncomp: Any 
     return read_call(method, fdataobj, y, None, ncomp, groups=groups)
 
 
+@fit_function
 def fregre_pc(fdataobj: Any, y: Any, ncomp: int | str | None = None) -> FregrePC:
     """Least squares on unweighted principal components, as R's ``fregre.pc``.
 
@@ -97,6 +98,7 @@ def _ridge(lambda_: Any, nbasis: Any, type: Any) -> Method:
     return make_method("basis", lambda_=lambda_, nbasis=nbasis, type=type)
 
 
+@fit_function
 def fregre_basis(
     fdataobj: Any,
     y: Any,
@@ -187,6 +189,7 @@ def fregre_basis_cv(
     return FregreBasisCV(*found, _ridge(found[0][found[1].argmin()], nbasis, type).fit(call))
 
 
+@fit_function
 def fregre_np(
     fdataobj: Any,
     y: Any,

@@ -87,6 +87,7 @@ class StoredTraining:
         learned = kind.restore_workings(learned, state, call.data)
         training: Training[Any] = Training(call, procedure, learned, calibration.method, settings)
         training.weights_column = calibration.weights_column
+        training.groups_column = calibration.groups_column
         return kind.of(training, calibration)
 
 

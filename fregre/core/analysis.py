@@ -63,6 +63,7 @@ class Analysis:
             floor=later(getattr, training, "floor"),
             typical_variance=training.typical_variance,
             weights_column=training.weights_column,
+            groups_column=training.groups_column,
         )
 
     def relearned(self, data: Data, procedure: Learner | None = None) -> "Analysis":

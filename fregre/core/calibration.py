@@ -35,6 +35,7 @@ class Calibration:
     floor: float = deferrable()  # the size below which an error is rounding error
     typical_variance: float = 1.0  # of an error at the median prior weight, over that at weight 1
     weights_column: str | None = None  # the column of new data that holds their prior weights
+    groups_column: str | None = None  # the column of new data that names their samples
 
     @property
     def classes(self) -> Classes | None:

@@ -30,8 +30,13 @@ def with_own_weights(fit: Calibration, new: Any, newdata: Any) -> Any:
     return new.with_data(weights=as_numbers("weights", new.select("weights", column)))
 
 
-def read_with_references(reader: Reader, newdata: Any, covariates: Any, y: Any) -> Samples:
-    """New rows with a user's `y`, else with the response that a formula finds among them."""
+def read_with_references(
+    reader: Reader, newdata: Any, covariates: Any, y: Any, is_raw: bool = False
+) -> Samples:
+    """New rows with a user's `y`, else with the response that a formula finds among them.
+
+    With `is_raw`, `y` holds the variable that the formula's left side has yet to transform.
+    """
     left = getattr(reader, "response", None)
     is_transformed = left is not None and tuple(left.variables) != (left.text,)
     samples = reader.read(newdata, covariates, y is None or is_transformed)
@@ -39,6 +44,9 @@ def read_with_references(reader: Reader, newdata: Any, covariates: Any, y: Any) 
         return samples
     if left is None or not is_transformed:
         return samples.with_data(y=_references(reader, samples, y, newdata))
+    if is_raw:
+        raw = {name: _references(reader, samples, y, newdata) for name in left.variables}
+        return samples.with_data(y=reader.read_response(raw, len(samples.data)))  # type: ignore[attr-defined]
     if (found := samples.data.y) is not None:
         is_named = isinstance(y, str) and y in left.variables
         given = found if is_named else _references(reader, samples, y, newdata)

@@ -62,7 +62,8 @@ class Training(Generic[ModelType]):
         self.y: Array = call.data.y
         self.groups, self.prior_weights = call.data.groups, call.data.weights
         self.nobs, self.n_dropped = len(call.data), len(call.samples) - len(call.data)
-        weights = (inputs or {}).get("weights")
+        weights, groups = map((inputs or {}).get, ("weights", "groups"))
+        self.groups_column = groups if isinstance(groups, str) else None
         self.weights_column = weights if isinstance(weights, str) else None
         # Taken now, so that it shows whether the caller has edited borrowed curves since.
         self._features_at_fit = self.features if any(map(_is_borrowed, curves)) else None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fregre.curves.joining import join_to_scans
 from fregre.curves.labels import RowLabels, as_ids, count_rows, name_rows, require_exact, take_rows
+from fregre.curves.sources import as_pandas
 from fregre.design.classes import Classes
 from fregre.design.layout import Layout
 from fregre.design.numbers import as_column, as_numbers
@@ -60,6 +61,25 @@ class Data:
         if groups is not None:
             groups = np.unique(groups[rows], return_inverse=True)[1]
         return Data(curves, self.scalars[rows], y, weights, groups, self.nclasses)
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    """One column of a user's table. It stays in the table, whose ids pair it with the curves."""
+
+    table: pd.DataFrame
+    header: Any
+
+    @classmethod
+    def all_of(cls, table: Any) -> dict[str, "TableColumn"]:
+        """The columns by the text of their headers; none if `table` is not a table."""
+        if not hasattr(table, "columns"):
+            return {}
+        table = as_pandas(table)
+        columns = {str(header).strip(): cls(table, header) for header in table.columns}
+        if len(columns) < table.shape[1]:
+            raise ValueError(f"The table repeats a column name: {list(table.columns)}.")
+        return columns
 
 
 @dataclass(frozen=True)
@@ -115,6 +135,8 @@ class Samples:
 
         The values may be for all rows given, for the complete ones, or in a table to join by id.
         """
+        if isinstance(values, TableColumn):
+            return self.select(name, values.table)[values.header]
         labels, kept = self.labels or RowLabels(len(self), self.index), self.complete
         if kept is not None and count_rows(values) != len(kept):
             index, ids = map(self.of_complete, (labels.index, labels.own_ids))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.curves import as_fdata
+from fregre.curves import FData, as_fdata
 from fregre.curves.column import References
 from fregre.curves.construction import is_list_of_tables
 from fregre.curves.joining import Joined, join_to_scans
@@ -16,7 +16,7 @@ from fregre.curves.matching import is_bare, require_same_references
 from fregre.curves.steps import restored, stored
 from fregre.curves.storage import take
 from fregre.design.classes import Classes, find_classes, restore_classes
-from fregre.design.data import Call, Data, Samples
+from fregre.design.data import Call, Data, Samples, TableColumn
 from fregre.design.finite import finite_rows, require_finite
 from fregre.design.layout import FunctionalInput, Layout, Ncomp, ScalarInput, Term
 from fregre.design.numbers import as_numbers, as_vector, read_weights, require_finite_numbers
@@ -34,6 +34,7 @@ from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.bases import BASES
 from fregre.numerics.bases.basis import Basis
 from fregre.numerics.linalg.blocks import is_lazy
+from fregre.numerics.sharing import shared
 
 CURVES_NAME = "curves"
 
@@ -139,6 +140,20 @@ class MatrixReader:
         return cls(state["grid"], ncovariates, headers, measured_on, references, classes)
 
 
+def response_columns(fdataobj: Any, y: Any) -> dict[str, TableColumn] | None:
+    """The columns of a table `y`, apart from its ids, or None unless there are several."""
+    if len(columns := TableColumn.all_of(y)) < 2:
+        return None
+    table = next(iter(columns.values())).table
+    responses = without_names(without_ids(table), labels_of(_curves_of(fdataobj))).columns
+    columns = {name: column for name, column in columns.items() if column.header in responses}
+    return columns if len(columns) > 1 else None
+
+
+def _curves_of(fdataobj: Any) -> FData:
+    return shared(("curves", id(fdataobj)), lambda: as_fdata(fdataobj))
+
+
 def read_matrices(
     fdataobj: Any,
     y: Any,
@@ -157,10 +172,12 @@ def read_matrices(
     """
     if y is None:
         raise TypeError("y is missing. Pass (curves, y), or a formula and its data.")
-    fd = as_fdata(fdataobj)
+    fd, column = _curves_of(fdataobj), y if isinstance(y, TableColumn) else None
+    y = y if column is None else column.table
     given = {"y": y, covariates_name: scalar_covariates, "groups": groups, "weights": weights}
     paired = _pair(own := labels_of(fd), given)
     (y, covariates, groups, weights), labels = paired.inputs.values(), paired.scans
+    y = y if column is None else y[column.header]
     y, covariates = without_ids(y), without_ids(covariates, own)
     y, covariates = without_names(y, own), without_names(covariates, own)
 
@@ -170,6 +187,11 @@ def read_matrices(
         scalars = _read_covariates(covariates_name, covariates, len(fd))
     # A scan without a row in a joined table is dropped. Any other missing value is an error.
     used = np.ones(len(fd), dtype=bool) if paired.unmatched is None else ~paired.unmatched
+    if column is not None:
+        # Each of several responses uses the rows where it is present.
+        used &= ~np.isnan(response)
+        if not used.any():
+            raise ValueError("Its column of y is empty. Leave that column out.")
     require_finite_numbers("y", np.where(used, response, 0), labels)
     require_finite_numbers(covariates_name, np.where(used[:, None], scalars, 0), labels)
     headers = tuple(covariates.columns) if isinstance(covariates, pd.DataFrame) else None

@@ -21,6 +21,7 @@ from fregre.curves.reading.tables import empty_rows
 from fregre.curves.regridding import regrid
 from fregre.curves.sources import as_pandas, with_labels
 from fregre.numerics.arrays import Array, CurveMatrix
+from fregre.numerics.sharing import shared
 
 ABSENT: Any = object()
 # Up to this many columns are copied faster one by one than as a DataFrame.
@@ -298,7 +299,8 @@ def instrument_grids(
 
 def curves_of_frame(frame: pd.DataFrame) -> FData:
     """A wide table's curves. Its empty rows stay, as missing curves, to match other tables."""
-    curves = as_fdata(frame)
+    # The table is kept with its curves, so that no other object can get its id.
+    curves = shared(("table", id(frame)), lambda: (as_fdata(frame), frame))[0]
     if len(curves) == len(frame):
         return curves
     kept = ~empty_rows(frame)

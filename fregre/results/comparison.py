@@ -1,7 +1,7 @@
 """Several fits side by side, scored on samples that they have not seen."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from fregre.core.learner import out_of_fold
 from fregre.core.refits import count_failed
 from fregre.core.splits import balanced_folds
 from fregre.core.tuning import TRIMMED_SHARE, trimmed_mean
+from fregre.design.data import Call
 from fregre.display.report import Note, Printable, Report, Table
 from fregre.display.summary_plots import draw_bars
 from fregre.numerics.arrays import Array
 from fregre.results.fit import Fit
+from fregre.results.given import only
 from fregre.results.validating import OUTER_SEED
 
 
@@ -50,18 +52,33 @@ class Comparison(Printable):
     def _report(self) -> Report:
         note = Note(
             f"trimmed_rmse leaves out each method's largest {TRIMMED_SHARE:.0%} of errors. If "
-            "some samples are bad, it is the column to go by."
+            "some samples are outliers, it is the column to go by."
         )
         return Report("Out-of-fold errors", [Table(self.table), note])
 
 
+def on_common_rows(call: Call, calls: Sequence[Call]) -> Call:
+    """The call without the rows that any of `calls` lacks, so that their errors are comparable."""
+    if len(responses := dict.fromkeys(each.response for each in calls)) > 1:
+        raise ValueError(
+            f"The formulas must have the same response; got {list(responses)}. To compare "
+            "transformations of a response, use validate(back_transform=True) on each fit."
+        )
+    masks = [each.samples.complete for each in calls if each.samples.complete is not None]
+    if not masks:
+        return call
+    kept, labels = call.samples.of_complete(np.all(masks, axis=0)), call.group_labels
+    labels = None if labels is None else labels[kept]
+    return replace(call, samples=only(call.samples, kept), group_labels=labels)
+
+
 def compare(named_fits: Iterable[tuple[str, Fit]], nfold: int) -> Comparison:
-    """Refit each one in folds, with the settings that it ended with."""
-    fits, predictions, rows = {}, {}, {}
+    """Refit each one in the same folds, with the settings that it ended with."""
+    fits, predictions, rows, folds = {}, {}, {}, None
     for name, fit in named_fits:
         fits[name], training = fit, fit._training
         data = training.call.data
-        folds = balanced_folds(data, nfold, OUTER_SEED)
+        folds = balanced_folds(data, nfold, OUTER_SEED) if folds is None else folds
         found = predictions[name] = out_of_fold(
             training.learner, data, folds, what=f"folds of {name!r}"
         )

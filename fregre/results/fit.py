@@ -1,7 +1,7 @@
 """What users can do with any fit, and the fit that a transfer returns."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -27,7 +27,12 @@ from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.plots import SamplePanels, plot_panels
 from fregre.results.printouts import Printer
 from fregre.results.transferred import TransferAnalysis, TransferPrinter, standards_state
-from fregre.results.validating import validate_in_outer_folds, validate_on
+from fregre.results.validating import (
+    read_levels,
+    transform_of,
+    validate_in_outer_folds,
+    validate_on,
+)
 from fregre.results.validation import Validation
 from fregre.transfer.procedure import transfer
 
@@ -110,6 +115,7 @@ class Fit(Printable):
     r_squared = Figure(lambda fit: fit._training.r_squared)
     nobs = Figure(lambda fit: fit._training.nobs)
     n_dropped = Figure(lambda fit: fit._training.n_dropped)
+    _n_samples = Figure(lambda fit: fit._training.n_groups if fit._live else fit.nobs)
 
     # A method's own class of fit names the parts that it has written for itself.
     _analysis_type: ClassVar[type[Analysis]] = Analysis
@@ -163,6 +169,7 @@ class Fit(Printable):
         interval: str | None = None,
         level: float = 0.95,
         weights: Any = None,
+        back_transform: bool = False,
     ) -> Any:
         """Predict the response of new samples.
 
@@ -180,6 +187,9 @@ class Fit(Printable):
         weights : float, str or array_like of shape (n,), optional
             The prior weights of the new samples, or their column, for a prediction interval. By
             default the column that the fit's weights came from, else the median training weight.
+        back_transform : bool
+            For ``log(y) ~`` or ``sqrt(y) ~``, give predictions and limits in the units of y. The
+            prediction is then the median of y, not its mean.
 
         Returns
         -------
@@ -198,6 +208,9 @@ class Fit(Printable):
         1  0.6  0.1  1.2
         """
         calibration = self._calibration
+        if transform := transform_of(calibration, back_transform):
+            options = {"interval": interval, "level": level, "weights": weights}
+            return transform.inverse(self.predict(newdata, scalar_covariates, **options))
         if interval is None:
             new = read_rows(calibration.reader, newdata, scalar_covariates, keep_gaps=True)
             if new is None:
@@ -279,7 +292,13 @@ class Fit(Printable):
         return new_outliers(self._calibration, new)
 
     def validate(
-        self, newdata: Any = None, y: Any = None, scalar_covariates: Any = None
+        self,
+        newdata: Any = None,
+        y: Any = None,
+        scalar_covariates: Any = None,
+        *,
+        by: Any = None,
+        back_transform: bool = False,
     ) -> Validation:
         """Score the fit on samples that it did not learn from.
 
@@ -293,6 +312,10 @@ class Fit(Printable):
         y : array_like or str, optional
             Their reference values, or the column that holds them. A formula finds them in
             `newdata`, where they must be if its left side transforms them.
+        by : str or array_like of shape (n,), optional
+            A column, such as the batch, or a label for each row. Each level gets its own figures.
+        back_transform : bool
+            For ``log(y) ~`` or ``sqrt(y) ~``, score the predictions in the units of y.
 
         Returns
         -------
@@ -306,15 +329,25 @@ class Fit(Printable):
         >>> round(fit.validate().rpd), round(fit.validate(meat[172:215]).rpd)
         (5, 5)
         """
+        transform = transform_of(self._calibration, back_transform)
         if newdata is not None:
-            training = self._live and self._training
-            return validate_on(self._calibration, training, newdata, y, scalar_covariates)
+            training, new = self._live and self._training, (newdata, y, scalar_covariates)
+            return validate_on(self._calibration, training, *new, by, transform, self._own_error)
         if y is not None or scalar_covariates is not None:
             raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
-        return self._cross_validation()
+        call = self._training.call
+        levels = read_levels(call.samples, by, call.columns)
+        return self._cross_validation(groups=call.data.groups, levels=levels, transform=transform)
 
-    def _cross_validation(self) -> Validation:
-        return validate_in_outer_folds(self._analysis)
+    def _cross_validation(self, **options: Any) -> Validation:
+        return validate_in_outer_folds(self._analysis, **options)
+
+    def _own_error(self) -> tuple[float, float]:
+        """The error to expect of new samples, and its degrees of freedom, for the test of SEP."""
+        figures = self._printer.statistics()
+        return figures.get(
+            "rmsecv_without_gross", figures.get("rmsecv", np.nan)
+        ), self._n_samples - 1
 
     def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
         """Write the fit to a file that `load` opens, in this release and every later one.
@@ -341,11 +374,11 @@ class Fit(Printable):
         ...     str(load(f"{folder}/fat.fregre")) == str(fit)
         True
         """
-        if not isinstance(data, bool | np.bool_):
-            raise TypeError(f"data must be True or False; got {type(data).__name__}.")
         save(path, self._state(data))
 
     def _state(self, data: bool) -> State:
+        if not isinstance(data, bool | np.bool_):
+            raise TypeError(f"data must be True or False; got {type(data).__name__}.")
         content = {"calibration": to_state(self._calibration)}
         if self._stored is not None:
             return content | {"record": self._stored.state}
@@ -449,8 +482,13 @@ class TransferredFit(Fit):
     transfer_method = Figure(lambda fit: fit._analysis.outcome.method)
     _printer_type = TransferPrinter
 
-    def _cross_validation(self) -> Validation:
-        return self._analysis.validation()
+    def _cross_validation(self, **options: Any) -> Validation:
+        return self._analysis.validation(**options)
+
+    def _own_error(self) -> tuple[float, float]:
+        """That of a prediction interval, which includes the error that the transfer adds."""
+        forecast = self._calibration.forecast(self._calibration.mean_row)
+        return float(np.mean(forecast.prediction_se)), self._n_samples - 1
 
     def _rows_state(self) -> State:
         return {"standards": standards_state(self._analysis)}
@@ -464,6 +502,11 @@ def as_fit(model: Any, name: str = "model") -> Fit:
     """What a user passed as a fit, checked."""
     if isinstance(model, Fit):
         return model
+    if isinstance(model, Mapping) and isinstance(first := next(iter(model), None), str):
+        raise TypeError(
+            f"{name} must be the fit of one response. Pick one of {list(model)}, as in "
+            f"fits[{first!r}]."
+        )
     raise TypeError(
         f"{name} must be a fit, such as the result of fregre_huber; got {type(model).__name__}."
     )

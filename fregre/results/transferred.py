@@ -88,7 +88,7 @@ class TransferAnalysis(Analysis):
         errors = self.training.y - self.outcome.held_out - forecast.offset
         return standardise(errors, forecast.prediction_se, self.training.floor)
 
-    def validation(self) -> Validation:
+    def validation(self, **options: Any) -> Validation:
         fit, outcome, limits = self.training, self.outcome, self.intervals("prediction", LEVEL)
         limits += (outcome.held_out - limits[:, 0])[:, None]
         source = "Held-out standards"
@@ -97,7 +97,7 @@ class TransferAnalysis(Analysis):
         elif outcome.n_seen:
             source += f", of which {outcome.n_seen} were in the training set"
         flagged = training_outliers(self)["flagged"].to_numpy()
-        return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source)
+        return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source, **options)
 
 
 def standards_state(analysis: TransferAnalysis) -> State:

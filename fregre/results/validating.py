@@ -1,18 +1,24 @@
 """The predictions that a validation scores: of new samples, or from outer folds."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fregre.core.analysis import Analysis
 from fregre.core.calibration import Calibration
 from fregre.core.learner import FOLDS, with_weight
-from fregre.core.references import count_seen, read_with_references, with_own_weights
+from fregre.core.references import count_seen, read_with_references, tables_in, with_own_weights
 from fregre.core.refits import attempts, in_folds, require_refittable
+from fregre.core.replicates import find_replicates
 from fregre.core.splits import Split, balanced_folds, splits
 from fregre.core.training import Training
 from fregre.core.uncertainty import LEVEL
-from fregre.numerics.arrays import Array
+from fregre.design.data import Samples, TableColumn
+from fregre.design.tables import column_named
+from fregre.numerics.arrays import Array, Rows
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.validation import Validation
 
@@ -20,11 +26,69 @@ from fregre.results.validation import Validation
 OUTER_SEED = 1
 
 
+def transform_of(fit: Calibration, back_transform: bool) -> Any:
+    """The `ResponseTransform` to undo, or None if there is none or the user did not ask for it."""
+    left = getattr(fit.reader, "response", None)
+    if not back_transform or left is None or not left.operands:
+        return None
+    if (transform := getattr(fit.reader, "response_transform", None)) is None:
+        raise ValueError(
+            f"back_transform=True cannot undo {fit.response}. It undoes log, log10, log2, log1p "
+            "and sqrt of one variable. Leave it out, and transform the predictions yourself."
+        )
+    return transform
+
+
+def read_levels(
+    samples: Samples, by: Any, tables: Sequence[Any], beside: Sequence[Any] = ()
+) -> Any:
+    """The label of each complete row, or None.
+
+    `by` holds labels or names a column: of `tables`, which have the samples' rows, or of a table
+    `beside` them, which is paired with the samples first.
+    """
+    if by is None:
+        return None
+    if isinstance(by, str):
+        others = (TableColumn.all_of(getattr(each, "table", each)).get(by) for each in beside)
+        by = next(filter(None, others), None) or column_named(tables, "by", by)
+    labels, n = samples.select("by", by), len(samples.data)
+    if np.shape(labels) not in ((n,), (n, 1)):
+        raise ValueError(
+            f"by must name one column, or hold a label for each of the {len(samples)} rows; got "
+            f"shape {np.shape(labels)}."
+        )
+    return np.asarray(labels, dtype=object).ravel()
+
+
+def _replicates(fit: Calibration, new: Samples, newdata: Any, beside: Sequence[Any]) -> Rows | None:
+    """A code for each complete row, shared by the rows of one sample."""
+    labels = new.given_ids
+    with suppress(ValueError):  # New data need not have the column of groups.
+        if fit.groups_column is not None:
+            labels = read_levels(new, fit.groups_column, tables_in(newdata), beside)
+    codes, rows = np.arange(len(new.data)), np.flatnonzero(~np.isnan(new.data.y))
+    if labels is not None and pd.Series(labels).dropna().duplicated().any():
+        named = pd.factorize(np.asarray(labels))[0]
+        return np.where(named < 0, codes + len(codes), named)
+    if (found := find_replicates(new.data.lend(rows, fit.layout)) if len(rows) else None) is None:
+        return None
+    codes[rows] = found
+    return codes
+
+
 def validate_on(
-    fit: Calibration, training: Training[Any] | None, newdata: Any, y: Any, covariates: Any
+    fit: Calibration,
+    training: Training[Any] | None,
+    newdata: Any,
+    y: Any,
+    covariates: Any,
+    by: Any,
+    transform: Any,
+    own_error: Callable[[], tuple[float, float]],
 ) -> Validation:
-    """Score the fit on samples that a user gives."""
-    new = read_with_references(fit.reader, newdata, covariates, y)
+    """Score the fit on samples that a user gives. See `Validation.score` for the last two."""
+    new = read_with_references(fit.reader, newdata, covariates, y, transform is not None)
     if new.data.y is None:
         wanted = "Pass y=" + (f", or newdata with {fit.response!r}" if fit.formula else "")
         raise ValueError(f"A validation needs the reference values of the new samples. {wanted}.")
@@ -36,12 +100,23 @@ def validate_on(
         source = "Test samples (a fit without data cannot tell if they were in its training set)"
     elif seen := count_seen(training, new.data.y, limits[:, 0]):
         source = f"Test samples, of which {seen} were in the training set"
-    references, limits = new.restore(new.data.y), new.restore(limits)
-    return Validation.score(references, limits, flagged, new.ids, fit.response, source)
+    return Validation.score(
+        new.data.y,
+        limits,
+        new.of_complete(flagged),
+        new.of_complete(new.ids),
+        fit.response,
+        source,
+        n_given=len(new),
+        groups=_replicates(fit, new, newdata, (y, covariates)),
+        levels=read_levels(new, by, tables_in(newdata), (y, covariates)),
+        transform=transform,
+        own_error=own_error,
+    )
 
 
-def validate_in_outer_folds(analysis: Analysis) -> Validation:
-    """Score the whole procedure, repeated in folds."""
+def validate_in_outer_folds(analysis: Analysis, **options: Any) -> Validation:
+    """Score the whole procedure, repeated in folds. `options` are for `Validation.score`."""
     fit = analysis.training
     require_refittable(fit.layout, fit.samples.data)
     rows, data = with_weight(fit.call.data)
@@ -56,4 +131,4 @@ def validate_in_outer_folds(analysis: Analysis) -> Validation:
     source = f"Cross-validation in {folds.max() + 1} folds"
     source += " of whole groups" * (data.groups is not None)
     flagged = training_outliers(analysis)["flagged"].to_numpy()
-    return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source)
+    return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source, **options)

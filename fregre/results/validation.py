@@ -1,17 +1,20 @@
 """How well a fit predicts samples that it did not learn from."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fregre.core.uncertainty import LEVEL
-from fregre.display.report import Facts, Note, Printable, Report, Table
+from fregre.display.report import Facts, Note, Printable, Report, Section, Table, format_value
 from fregre.display.sample_plots import draw_samples
 from fregre.display.style import INK
-from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.scales import r_squared
+from fregre.results.validation_tests import SIGNIFICANCE, repeatability, validation_tests
 
 _HEADINGS = {
     "n": "n",
@@ -23,6 +26,11 @@ _HEADINGS = {
     "rpd": "RPD",
     "rpiq": "RPIQ",
     "coverage": "Coverage",
+}
+_FAILURES = {
+    "bias": "the bias of {estimate:.3g} is outside its limits of ±{limit:.3g}",
+    "slope": "the slope of {estimate:.3f} is outside its limits of 1 ± {limit:.2g}",
+    "sep": "the SEP of {estimate:.3g} is above its limit of {limit:.3g}",
 }
 # Where the names and the two columns of figures stand, in points to the right of the axes.
 _PLOTTED_COLUMNS = ((12, "left"), (100, "right"), (158, "right"))
@@ -88,9 +96,18 @@ class Validation(Printable, Figures):
     unflagged : Figures
         The same nine figures without those samples, as in ``validation.unflagged.rmse``.
     figures : DataFrame
-        Both sets, in the rows ``all`` and ``unflagged``.
+        Both sets, in the rows ``all`` and ``unflagged``, then a row for each level of ``by=``.
+    levels : dict of Figures
+        The figures of each level of ``by=``.
+    tests : DataFrame
+        Tests at the 5% level, in the rows ``bias`` (is it 0?), ``slope`` (is it 1?) and ``sep``
+        (is it no larger than the fit's RMSECV?), with the columns ``estimate``, ``limit``,
+        ``p_value`` and ``passed``. The limit of the slope is its largest allowed distance from 1.
+        Replicates count as one sample. A test that cannot be made has missing values.
+    repeatability : float
+        The pooled standard deviation of the predictions of replicates; NaN if there are none.
     n_dropped : int
-        Samples left out for want of a reference or a prediction, or of prior weight zero.
+        Samples left out because they lack a reference or a prediction, or have prior weight zero.
     response, source : str
         What was predicted, and where the predictions come from.
 
@@ -107,13 +124,42 @@ class Validation(Printable, Figures):
     n_dropped: int
     response: str
     source: str
+    repeatability: float
+    levels: dict[Any, Figures]
     _samples: pd.DataFrame = field(repr=False)
+    _groups: Rows = field(repr=False)
+    _expected: Callable[[], tuple[float, float]] | None = field(repr=False)
 
     @classmethod
     def score(
-        cls, y: Array, limits: Array, flagged: Mask, ids: pd.Index, response: str, source: str
+        cls,
+        y: Array,
+        limits: Array,
+        flagged: Mask,
+        ids: pd.Index,
+        response: str,
+        source: str,
+        *,
+        n_given: int = 0,
+        groups: Rows | None = None,
+        levels: Any = None,
+        transform: Any = None,
+        own_error: Callable[[], tuple[float, float]] | None = None,
     ) -> "Validation":
-        """From the references and (n, 3) predictions with their limits, NaN where there is none."""
+        """From the references and (n, 3) predictions with their limits, NaN where there is none.
+
+        `n_given` also counts rows that were left out earlier. `groups` and `levels` have an entry
+        for each row. A `ResponseTransform` is undone before scoring. `own_error` computes the
+        error that the fit expects and its degrees of freedom, when the test of SEP needs them.
+        """
+        is_scored, n_given = np.isfinite(limits[:, 0] - y), max(n_given, len(y))
+        if transform is not None:
+            own_error = own_error and partial(_in_units, own_error, transform, limits[is_scored, 0])
+            y, limits, response = (
+                transform.inverse(y),
+                transform.inverse(limits),
+                transform.variable,
+            )
         predicted, lower, upper = limits.T
         # An exact fit has intervals of no width, which rounding must not make it miss.
         slack = 1e-9 * np.abs(predicted)
@@ -126,18 +172,24 @@ class Validation(Printable, Figures):
             "covered": (lower - slack <= y) & (y <= upper + slack),
             "flagged": flagged,
         }
-        samples = pd.DataFrame(columns, ids)[np.isfinite(columns["error"])]
+        samples = pd.DataFrame(columns, ids)[is_scored]
         if samples.empty:
             raise ValueError(
-                f"None of the {len(y)} samples has both a reference value and a prediction."
+                f"None of the {n_given} samples has both a reference value and a prediction."
             )
+        groups = (np.arange(len(y)) if groups is None else groups)[is_scored]
+        parts = () if levels is None else samples.groupby(levels[is_scored], dropna=False)
         return cls(
             **asdict(Figures.of(samples)),
             unflagged=Figures.of(samples[~samples["flagged"].to_numpy()]),
-            n_dropped=len(y) - len(samples),
+            n_dropped=n_given - len(samples),
             response=response,
             source=source,
+            repeatability=repeatability(samples, groups),
+            levels={level: Figures.of(part) for level, part in parts},
             _samples=samples,
+            _groups=groups,
+            _expected=own_error,
         )
 
     @property
@@ -146,8 +198,18 @@ class Validation(Printable, Figures):
 
     @property
     def figures(self) -> pd.DataFrame:
-        rows = [[getattr(each, name) for name in _HEADINGS] for each in (self, self.unflagged)]
-        return pd.DataFrame(rows, ["all", "unflagged"], list(_HEADINGS))
+        sets = (self, self.unflagged, *self.levels.values())
+        rows = [[getattr(each, name) for name in _HEADINGS] for each in sets]
+        return pd.DataFrame(rows, ["all", "unflagged", *self.levels], list(_HEADINGS))
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        expected = self._expected() if self._expected else (np.nan, np.nan)
+        return validation_tests(self._samples, self._groups, *expected)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The tests are made before pickling, so that the fit need not be pickled too."""
+        return vars(self) | {"tests": self.tests, "_expected": None}
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each sample: reference, predicted, error, lwr, upr, covered and flagged."""
@@ -173,7 +235,7 @@ class Validation(Printable, Figures):
         )
         span = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
         ax.set(xlim=span, ylim=span)
-        table = self._printed().T
+        table = self._printed()[: 2 if self.n_flagged else 1].T
         look = {"fontsize": 9, "color": INK, "textcoords": "offset points"}
         columns = [["", *table.index], *([name, *cells] for name, cells in table.items())]
         for cells, (offset, side) in zip(columns, _PLOTTED_COLUMNS, strict=False):
@@ -183,15 +245,17 @@ class Validation(Printable, Figures):
         return ax
 
     def _printed(self) -> pd.DataFrame:
-        figures = self.figures[: 2 if self.n_flagged else 1]
+        figures = self.figures[[True, self.n_flagged > 0] + [True] * len(self.levels)]
         # Errors get the decimals that show three digits of the smaller RMSE.
-        decimals = 2 - int(np.floor(np.log10(figures["rmse"].min() or 1)))
+        decimals = 2 - int(
+            np.floor(np.log10(figures["rmse"].iloc[: 1 + bool(self.n_flagged)].min() or 1))
+        )
         error = f"z.{max(decimals, 0)}f" if -6 < decimals < 8 else ".2e"
         formats = ["d", error, error, error, ".3f", ".3f", "#.3g", "#.3g", ".0%"]
-        table = pd.DataFrame(index=figures.index)
+        table = pd.DataFrame(index=["All", *["Unflagged"] * bool(self.n_flagged), *self.levels])
         for (name, values), spec in zip(figures.items(), formats, strict=True):
             table[name] = ["" if np.isnan(v) else format(v, spec).rstrip(".") for v in values]
-        return table.rename(index=str.capitalize, columns=_HEADINGS)
+        return table.rename(columns=_HEADINGS)
 
     def _report(self) -> Report:
         facts = {"Source": self.source, "Flagged": f"{self.n_flagged} of {self.n} samples"}
@@ -200,5 +264,32 @@ class Validation(Printable, Figures):
                 f"{self.n_dropped} more, without a reference, prediction or weight"
             )
         note = Note(f"Bias is predicted less reference. Coverage is of {LEVEL:.0%} intervals.")
-        sections: list[Facts | Note | Table] = [Facts(facts), Table(self._printed()), note]
+        if (count := len(np.unique(self._groups))) < self.n:
+            facts["Independent samples"] = f"{count} (replicates count as one in the tests)"
+        if not np.isnan(self.repeatability):
+            facts["Repeatability"] = format_value(self.repeatability, 3)
+        table = Table(self._printed(), most_rows=None)
+        sections: list[Section] = [Facts(facts), table, note, *self._verdicts()]
         return Report(f"Validation of {self.response}", sections)
+
+    def _verdicts(self) -> list[Note]:
+        """A sentence for each test that failed, or one that names the tests that passed."""
+        made = self.tests.dropna()
+        failures = [
+            Note(f"FAILED: {_FAILURES[name].format(**test)} (p = {test['p_value']:.2g}).")
+            for name, test in made.iterrows()
+            if not test["passed"]
+        ]
+        if failures or made.empty:
+            return failures
+        names = ", ".join(made.index).replace("sep", "SEP")
+        return [Note(f"Tests passed at the {SIGNIFICANCE:.0%} level: {names}.")]
+
+
+def _in_units(
+    own_error: Callable[[], tuple[float, float]], transform: Any, predicted: Array
+) -> tuple[float, float]:
+    """The expected error in the units of y, from the slope of the inverse at each prediction."""
+    error, df = own_error()
+    errors = (transform.inverse(predicted + error) - transform.inverse(predicted - error)) / 2
+    return float(np.sqrt(np.mean(errors**2))), df

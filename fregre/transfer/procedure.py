@@ -146,6 +146,7 @@ def _calibration(
         source,
         is_robust=first.is_robust,
         weights_column=first.weights_column,
+        groups_column=first.groups_column,
         reader=reader,
         model=model,
         uncertainty=validation.uncertainty(first, correction, standards, held_out[:, 0], has_slope),

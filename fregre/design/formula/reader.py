@@ -137,7 +137,7 @@ class FormulaReader:
         rows.add_scalars(trees)
         curves = [fd.data for fd in rows.curves] or [np.empty((0, m)) for m in self.widths]
         has_y = response and all(name in values for name in self.response.variables)
-        y = self._read_response(rows.values, len(rows)) if has_y else None
+        y = self.read_response(rows.values, len(rows)) if has_y else None
         return rows, Data(tuple(curves), rows.encode(self.covariates), y)
 
     def _as_table(self, newdata: Any) -> Table:
@@ -225,7 +225,7 @@ class FormulaReader:
             return cells
         return read_numbers(name, cells)
 
-    def _read_response(self, values: Values, n: int) -> Array:
+    def read_response(self, values: Values, n: int) -> Array:
         """The response, with NaN where it is missing."""
         needed = {name: values[name] for name in self.response.variables}
         rows = CompleteRows(n, needed, training=False)

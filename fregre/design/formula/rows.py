@@ -26,7 +26,8 @@ from fregre.design.tables import (
     sample_ids,
 )
 from fregre.numerics.arrays import Array, Mask, Rows
-from fregre.numerics.linalg.blocks import row_blocks
+from fregre.numerics.linalg.blocks import is_lazy, row_blocks
+from fregre.numerics.sharing import is_sharing, shared
 
 _MISSING_VALUE_TOOLS = re.compile(
     r"\b(fillna|is\.?na|isnull|notna|notnull|isnan|isfinite|nan_to_num)\("
@@ -85,9 +86,22 @@ class CompleteRows:
     def add_curves(self, trees: Sequence[Node], keep_gaps: bool = False) -> None:
         """Evaluate curves expressions, and drop the rows in which they have a missing point."""
         if len(self):
-            self.curves = [tree.curves(self.values, len(self)) for tree in trees]
+            self.curves = [self._preprocess(tree) for tree in trees]
             pairs = () if keep_gaps else zip(trees, self.curves, strict=True)
             self.drop({tree.text: self.find_gaps(tree, self.values, fd) for tree, fd in pairs})
+
+    def _preprocess(self, tree: Node) -> FData:
+        """The curves of an expression. For several responses, each row is computed once."""
+        is_large = any(is_lazy(getattr(self.values[v], "data", None)) for v in tree.variables)
+        if not (self.training and is_sharing() and tree.operands) or is_large:
+            return tree.curves(self.values, len(self))
+        done: dict[int, tuple[FData, int]] = shared(("preprocessed", tree.text), dict)
+        if len(new := np.flatnonzero([row not in done for row in self.positions])):
+            curves = tree.curves(some_values(tree, self.values, new), len(new))
+            done |= {self.positions[row]: (curves, j) for j, row in enumerate(new)}
+        rows = [done[row] for row in self.positions]
+        first = rows[0][0]
+        return FData(np.array([each.data[j] for each, j in rows]), first.argvals, None, first.names)
 
     def add_scalars(self, trees: Sequence[Node]) -> Sequence[Node]:
         """Evaluate covariates, drop the rows where they are missing, and return learned trees."""

@@ -329,8 +329,8 @@ def parse_formula(formula: str) -> Syntax:
     left, right = _sides(formula)
     if any(match[0] == "+" for match in _outside_brackets(left, 0)):
         raise ValueError(
-            f"A formula has one response; got {left!r}. Fit each response by itself, or write "
-            f"I({left}) for their sum."
+            f"A formula has one response; got {left!r}. Write cbind(a, b) to fit each of several "
+            f"responses, or I({left}) for their sum."
         )
     atoms: list[Atom] = []
     pieces: list[str | int] = []

@@ -1,0 +1,215 @@
+"""The fits of several responses to the same curves, which are used as one."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from fregre.archive.saving import save
+from fregre.design.data import TableColumn
+from fregre.design.states import State
+from fregre.display.report import Note, Printable, Printout, Report, Section, Table
+from fregre.errors import about_response
+from fregre.results.fit import Fit
+from fregre.results.validating import transform_of
+from fregre.results.validation import Validation
+
+Value = TypeVar("Value", bound=Printable)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _ByResponse(Printable, Mapping[str, Value], Generic[Value]):
+    """A result for each response, in the order in which the responses were given."""
+
+    _results: dict[str, Value]
+
+    def __getitem__(self, response: str) -> Value:
+        if response not in self._results:
+            raise KeyError(f"There is no response {response!r}; the responses are {list(self)}.")
+        return self._results[response]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and name in dir(self[first := next(iter(self))]):
+            raise AttributeError(
+                f"{name} belongs to one response. Pick one of {list(self)}, as in "
+                f"{type(self).__name__.lower()}[{first!r}].{name}."
+            )
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def _each(self, compute: Callable[[str, Value], Any]) -> dict[str, Any]:
+        results = {}
+        for response, value in self.items():
+            with about_response(response):
+                results[response] = compute(response, value)
+        return results
+
+    def _stacked(self, table_of: Callable[[str, Value], pd.DataFrame]) -> pd.DataFrame:
+        """The tables of all responses below each other, so that ``.loc[response]`` gives one."""
+        return pd.concat(self._each(table_of), names=["response"])
+
+    def _in_turn(self, title: str, printable_of: Callable[[Value], Printable]) -> Report:
+        """The printouts of all responses below each other."""
+        sections: list[Section] = []
+        for response, value in self.items():
+            report = printable_of(value)._report()
+            sections += [Note(f"--- {response}: {report.title} ---"), *report.sections]
+        return Report(title, sections)
+
+
+class Validations(_ByResponse[Validation]):
+    """The validation of each response, as `Fits.validate` returns it.
+
+    Attributes
+    ----------
+    figures : DataFrame
+        A row for each response, from all its samples. With ``by=``, each response has the rows of
+        its own `Validation.figures`.
+    tests : DataFrame
+        The rows of `Validation.tests` for each response.
+    """
+
+    @property
+    def figures(self) -> pd.DataFrame:
+        if any(getattr(each, "levels", None) for each in self.values()):
+            return self._stacked(lambda _, each: each.figures)
+        return self._stacked(lambda _, each: each.figures[:1]).droplevel(1)
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        return self._stacked(lambda _, each: each.tests)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each response and sample."""
+        return self._stacked(lambda _, each: each.to_frame())
+
+    def _report(self) -> Report:
+        return self._in_turn(f"Validation of {', '.join(self)}", lambda each: each)
+
+
+class Fits(_ByResponse[Fit]):
+    """A mapping from each response to its `Fit`.
+
+    A fit function returns one for ``cbind(a, b) ~ ...``, or for a DataFrame `y` of several
+    columns. Each response is fitted to the rows where it is present, so ``fits["a"]`` is the fit
+    that a call with that response alone gives.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_pls
+    >>> meat = datasets.load_tecator()
+    >>> fits = fregre_pls("cbind(fat, protein) ~ spectra", meat[:172], ncomp=12)
+    >>> fits.predict(meat[172:174]).columns.tolist(), fits["fat"].nobs
+    (['fat', 'protein'], 172)
+    """
+
+    def predict(
+        self, newdata: Any = None, scalar_covariates: Any = None, **options: Any
+    ) -> pd.DataFrame:
+        """Predict every response. The arguments are those of `Fit.predict`.
+
+        Returns
+        -------
+        DataFrame
+            A column for each response. With `interval`, the columns have two levels, so that
+            ``table["fat"]`` holds ``fit``, ``lwr`` and ``upr``.
+        """
+        fits = self._in_units(options.get("back_transform", False))
+        found = fits._each(
+            lambda _, fit: fit.predict(newdata, scalar_covariates, **_own(fit, options))
+        )
+        tables = {name: pd.Series(v) if v.ndim == 1 else v for name, v in found.items()}
+        if newdata is not None:
+            return pd.concat(tables, axis=1)
+        # Each response may lack other training rows, and the labels of rows may repeat.
+        for name, fit in fits.items():
+            samples = fit._training.call.samples
+            rows = np.arange(len(samples))
+            tables[name] = tables[name].set_axis(samples.of_complete(rows)).reindex(rows)
+        return pd.concat(tables, axis=1).set_axis(rows if samples.index is None else samples.index)
+
+    def glance(self) -> pd.DataFrame:
+        """The row of `Fit.glance` for each response."""
+        return self._stacked(lambda _, fit: fit.glance()).droplevel(1)
+
+    def summary(self) -> Printout:
+        """The summary of each response in turn."""
+        return Printout(self._in_turn(self._title(), lambda fit: fit.summary()))
+
+    def outliers(self, newdata: Any = None, scalar_covariates: Any = None) -> pd.DataFrame:
+        """The table of `Fit.outliers` for each response, indexed by response and sample."""
+        return self._stacked(lambda _, fit: fit.outliers(newdata, scalar_covariates))
+
+    def validate(
+        self, newdata: Any = None, y: Any = None, scalar_covariates: Any = None, **options: Any
+    ) -> Validations:
+        """Validate every response, as `Fit.validate` does. `y` has a column for each response."""
+
+        def validated(name: str, fit: Fit) -> Validation:
+            return fit.validate(
+                newdata, _column_of(y, name), scalar_covariates, **_own(fit, options)
+            )
+
+        return Validations(self._in_units(options.get("back_transform", False))._each(validated))
+
+    def transfer(self, new: Any, old: Any = None, *, y: Any = None, **options: Any) -> "Fits":
+        """Transfer every fit, as `Fit.transfer` does. `y` has a column for each response."""
+        return Fits(
+            self._each(lambda name, fit: fit.transfer(new, old, y=_column_of(y, name), **options))
+        )
+
+    def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
+        """Write all fits to one file, as `Fit.save` does. `load` gives a `Fits` back."""
+        states: list[State] = [{"name": name, **fit._state(data)} for name, fit in self.items()]
+        save(path, {"responses": states})
+
+    def _in_units(self, back_transform: bool) -> "Fits":
+        """With `back_transform`, a response such as ``log(fat)`` goes under the name ``fat``."""
+        renamed = {}
+        for name, fit in self.items():
+            transform = transform_of(fit._calibration, back_transform)
+            is_unnamed = transform and name == fit._calibration.response
+            renamed[transform.variable if transform and is_unnamed else name] = fit
+        return Fits(renamed) if len(renamed) == len(self) else self
+
+    def _title(self) -> str:
+        return f"Fits of {', '.join(self)}"
+
+    def _report(self) -> Report:
+        glance = self.glance()
+        shown = glance.filter(
+            regex=r"^(method|nobs|ncomp|n_set_aside|r_squared|rmsecv.*|accuracy)$"
+        )
+        notes = [
+            Note(f"{name}: {section.sentence}")
+            for name, fit in self.items()
+            for section in fit._report().sections
+            if isinstance(section, Note)
+        ]
+        return Report(self._title(), [Table(shown, most_rows=None), *notes])
+
+
+def _own(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
+    """The options for one fit. A fit of classes has no transformation, nor an option to undo it."""
+    return {
+        k: v for k, v in options.items() if k != "back_transform" or not fit._calibration.classes
+    }
+
+
+def _column_of(y: Any, response: str) -> Any:
+    """The reference values of one response, from a table or a dict that holds those of all."""
+    if y is None:
+        return None
+    if isinstance(y, Mapping) and response in y:
+        return y[response]
+    if column := TableColumn.all_of(y).get(response):
+        return column
+    raise ValueError(f"y must be a DataFrame or a dict that has a column {response!r}.")

@@ -1,0 +1,59 @@
+"""The t tests of bias and slope, the F test of SEP, and the repeatability of replicates."""
+
+import numpy as np
+import pandas as pd
+
+from fregre.numerics.arrays import Rows
+
+SIGNIFICANCE = 0.05
+# A standard error is at least this share of the values, so that rounding cannot fail an exact fit.
+_ROUNDING = 1e-12
+_NO_TEST = np.nan, np.nan
+
+
+def validation_tests(
+    samples: pd.DataFrame, groups: Rows, expected_error: float, expected_df: float
+) -> pd.DataFrame:
+    """The table of `Validation.tests`. The rows of a group are averaged, and count as one."""
+    from scipy.special import fdtrc, fdtri
+
+    grouped = samples[["reference", "predicted", "error"]].groupby(groups)
+    reference, predicted, errors = grouped.mean().to_numpy().T
+    n, floor = len(errors), _ROUNDING * np.abs(reference).max()
+    rows = {"bias": (errors.mean(), *_NO_TEST), "slope": (np.nan,) * 3, "sep": (np.nan,) * 3}
+    if n > 1:
+        spread = max(errors.std(ddof=1), floor * n)
+        rows["bias"] = errors.mean(), *_t_test(errors.mean(), spread / np.sqrt(n), n - 1)
+        # The variance within the groups is added back, because the RMSECV is that of single scans.
+        sep = np.sqrt(errors.var(ddof=1) + grouped["error"].var(ddof=0).mean())
+        expected, df = np.maximum(expected_error, floor * n), (n - 1, expected_df)
+        limit = expected * np.sqrt(fdtri(*df, 1 - SIGNIFICANCE))
+        rows["sep"] = sep, limit, fdtrc(*df, (sep / expected) ** 2)
+    if n > 2 and np.ptp(predicted):
+        x, y = predicted - predicted.mean(), reference - reference.mean()
+        slope = x @ y / (x @ x)
+        spread = max(np.sqrt(np.sum((y - slope * x) ** 2) / (n - 2)), floor * n)
+        rows["slope"] = slope, *_t_test(slope - 1, spread / np.sqrt(x @ x), n - 2)
+    table = pd.DataFrame.from_dict(rows, "index", columns=["estimate", "limit", "p_value"])
+    passed, is_unknown = table["p_value"] >= SIGNIFICANCE, table["p_value"].isna()
+    table["passed"] = passed.astype("boolean").mask(is_unknown) if is_unknown.any() else passed
+    return table
+
+
+def _t_test(difference: float, std_error: float, df: int) -> tuple[float, float]:
+    """The largest difference that passes a two-sided test, and the p-value of this one."""
+    from scipy.special import stdtr, stdtrit
+
+    t = np.abs(difference) / std_error if std_error else np.nan
+    return std_error * stdtrit(df, 1 - SIGNIFICANCE / 2), 2 * stdtr(df, -t)
+
+
+def repeatability(samples: pd.DataFrame, groups: Rows) -> float:
+    """The pooled standard deviation of predictions that share a group and a reference value."""
+    if len(np.unique(groups)) == len(groups):
+        return np.nan
+    predicted = samples["predicted"].reset_index(drop=True)
+    replicates = predicted.groupby([groups, samples["reference"].to_numpy()])
+    df = len(predicted) - replicates.ngroups
+    squares = ((predicted - replicates.transform("mean")) ** 2).sum()
+    return float(np.sqrt(squares / df)) if df else np.nan
