@@ -92,6 +92,7 @@ def _best(
     squares = np.zeros(len(settings))
     for train, test in standards.splits:
         training, held_out = standards.take(train), standards.take(test)
+        assert held_out.old is not None
         expected = first.model.predict(held_out.old)
         for position, setting in enumerate(settings):
             correction = correct_curves(first, training, setting)
@@ -100,7 +101,6 @@ def _best(
                 squares[position] += np.sum((errors - expected) ** 2)
             except FloatingPointError:
                 squares[position] = np.inf
-    errors = np.fmax(
-        np.nan_to_num(squares, nan=np.inf) / len(standards), (EXACT_FLOORS * first.floor) ** 2
-    )
-    return settings[errors.argmin()], float(errors.min())
+    errors = np.where(np.isnan(squares), np.inf, squares / len(standards))
+    errors = np.maximum(errors, (EXACT_FLOORS * first.floor) ** 2)  # rounding must not decide
+    return settings[int(errors.argmin())], float(errors.min())

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.core.references import read_with_references
-from fregre.core.splits import Split, assign_folds, generator, splits
+from fregre.core.splits import Split, assign_folds, generator, response_strata, splits
 from fregre.curves.labels import RowLabels, take_rows
 from fregre.design.data import Data, Samples
 from fregre.design.tables import pair_inputs
@@ -78,7 +78,7 @@ class Standards:
     @cached_property
     def splits(self) -> list[Split]:
         """Up to ten folds, each of which keeps the scans of a standard together."""
-        strata, rng = self.targets[None], generator(None)
+        strata, rng = response_strata(replace(self.new, y=self.targets)), generator(None)
         return list(splits(assign_folds(len(self), _FOLDS, rng, strata=strata, groups=self.groups)))
 
 

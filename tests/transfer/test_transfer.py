@@ -233,3 +233,10 @@ def test_pds_has_a_window_for_each_kind_of_difference(measure):
     fit, test = plain_fit(), bands(3, 200)
     moved = fit.transfer(measure(2, 15), bands(2, 15).curves, method="pds")
     assert moved.validate(measure(3, 200), test.y).rmse < 1.2 * fit.validate(test.fd, test.y).rmse
+
+
+def test_the_order_of_many_standards_with_tied_references_does_not_matter():
+    fit, data = plain_fit(), bands(2, 25)
+    named, y = fregre.fdata(data.curves, GRID, id=[f"s{j}" for j in range(25)]), data.y.round()
+    moved = [fit.transfer(named[::step], y=y[::step]) for step in (1, -1)]
+    assert_allclose(*(each.predict(named, interval="prediction") for each in moved))
