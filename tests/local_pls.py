@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fregre.api.calls import fit_call
+from fregre.api.calls import fit_call, fit_function
 from fregre.core.learner import Candidates, Learned, Learner, Model, PositiveWeights
 from fregre.core.saved import saved
 from fregre.core.tuning import Tuned
@@ -67,6 +67,7 @@ def local_pls_learner(call, settings, **search):
 register(Method("local_pls", local_pls_learner, options={"span": None}))
 
 
+@fit_function
 def fregre_local_pls(fdataobj, y, *, span=None, groups=None, weights=None):
     if isinstance(fdataobj, str):
         raise TypeError("fregre_local_pls takes curves and a response, not a formula.")

@@ -11,7 +11,7 @@ from fregre.core.refits import attempts, in_folds, require_refittable
 from fregre.core.saved import saved
 from fregre.core.splits import Split, balanced_folds, splits
 from fregre.design.data import Data
-from fregre.design.layout import Layout
+from fregre.design.layout import Layout, Steps
 from fregre.errors import RankError
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.linalg.blocks import is_lazy, multiply
@@ -32,6 +32,18 @@ class Model(ABC):
         """(n, F): a few numbers for each row, which tell it from other rows."""
         probes = (2 + np.cos(np.arange(curves.shape[1]))[:, None] for curves in data.curves)
         return np.hstack([*map(multiply, data.curves, probes), data.scalars])
+
+    def linear_parts(self) -> "LinearParts | None":
+        """None unless the prediction is a weighted sum of the layout's columns."""
+        return None
+
+
+@dataclass(frozen=True)
+class LinearParts:
+    """A linear model, taken apart into its learned preprocessing and the rest."""
+
+    steps: tuple[Steps | None, ...]
+    after_steps: Model | None  # None if something acts on the curves before the steps do
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from fregre.arguments import one_of, whole_number
-from fregre.core.learner import Candidates, FoldPath, Learned, Learner, Model
+from fregre.core.learner import Candidates, FoldPath, Learned, Learner, LinearParts, Model
 from fregre.core.saved import saved
 from fregre.core.training import Training
 from fregre.core.tuning import errors_by_fold
@@ -39,6 +39,9 @@ class RidgeModel(Model):
 
     def predict(self, data: Data) -> Array:
         return multiply(data.curves[0], self.coefficients[:, None])[:, 0] + self.intercept
+
+    def linear_parts(self) -> LinearParts:
+        return LinearParts((), self)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from fregre.core.training import Training
 from fregre.design.states import State
 from fregre.display.report import Printable, Report
 from fregre.errors import NoDataError
+from fregre.results.equation import equation
 from fregre.results.given import read_weights
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.plots import SamplePanels, plot_panels
@@ -232,6 +233,34 @@ class Fit(Printable):
         if new is None:
             return pd.DataFrame(limits, self._training.index, columns)
         return pd.DataFrame(new.restore(limits), new.index, columns)
+
+    def equation(self, preprocessed: bool = False) -> pd.DataFrame:
+        """The coefficients of a linear fit, for an instrument or a spreadsheet.
+
+        Parameters
+        ----------
+        preprocessed : bool
+            By default the coefficients apply to the curves as measured, with the formula's linear
+            steps folded in, and a nonlinear step such as `snv` raises an error. With True they
+            apply to the curves after all the formula's steps.
+
+        Returns
+        -------
+        DataFrame
+            ``term``, ``argval`` and ``coefficient`` of the intercept, of each grid point in the
+            fit's order, and of each covariate column. Their dot product with 1, the curve and
+            those columns is the prediction.
+
+        Examples
+        --------
+        >>> from fregre import datasets, fregre_lm
+        >>> meat = datasets.load_tecator()
+        >>> fit = fregre_lm("fat ~ fpc(savgol(spectra, deriv=2), 8)", meat)
+        >>> b = fit.equation()["coefficient"].to_numpy()
+        >>> bool(abs(b[0] + meat.data @ b[1:] - fit.predict(meat)).max() < 1e-9)
+        True
+        """
+        return equation(self._calibration, preprocessed)
 
     def glance(self) -> pd.DataFrame:
         """One row of figures for the whole fit, as broom's ``glance``.

@@ -136,6 +136,10 @@ class Fits(_ByResponse[Fit]):
             tables[name] = tables[name].set_axis(samples.of_complete(rows)).reindex(rows)
         return pd.concat(tables, axis=1).set_axis(rows if samples.index is None else samples.index)
 
+    def equation(self, preprocessed: bool = False) -> pd.DataFrame:
+        """The table of `Fit.equation` for each response, so that ``.loc["fat"]`` gives one."""
+        return self._stacked(lambda _, fit: fit.equation(preprocessed))
+
     def glance(self) -> pd.DataFrame:
         """The row of `Fit.glance` for each response."""
         return self._stacked(lambda _, fit: fit.glance()).droplevel(1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fregre.core.calibration import Calibration
 from fregre.core.curve_limits import Limits
-from fregre.core.learner import Model
+from fregre.core.learner import LinearParts, Model
 from fregre.core.saved import saved
 from fregre.core.uncertainty import Forecast, Uncertainty
 from fregre.design.data import Data
@@ -55,6 +55,13 @@ class TransferredModel(Model):
     def predict(self, data: Data) -> Array:
         seen = standardise(self.maps, data) if self.predicts_mapped else data
         return self.bias + self.slope * self.inner.predict(seen)
+
+    def linear_parts(self) -> LinearParts | None:
+        if (parts := self.inner.linear_parts()) is None:
+            return None
+        if parts.after_steps is None or (self.maps and self.predicts_mapped and any(parts.steps)):
+            return LinearParts(parts.steps, None)
+        return LinearParts(parts.steps, replace(self, inner=parts.after_steps))
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ A new rule is one more function with the decorator `rule`. It is tested with eve
 
 import re
 import tempfile
+from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import cycle, product
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pytest
 from scipy.interpolate import make_interp_spline
 
 import fregre
@@ -169,6 +171,53 @@ def step_before_formula(model):
 
     inside = re.sub(r"\bx\b", "I(savgol(snv(x), 5, 2) + 2)", model.formula)
     assert_same(replace(model, formula=inside).expected, results_after(model, prepared))
+
+
+@rule(responses={NUMBER})
+def among_several_responses(model):
+    """The other response lacks some rows, which must not affect this one."""
+
+    def function(curves, given, **keywords):
+        if model.has_formula:
+            other = given["y"] * np.where(np.arange(len(given["y"])) < 3, np.nan, 2)
+            formula = curves.replace("y ~", "cbind(other, y) ~")
+            data = given | {"other": other} if type(given) is dict else given.assign(other=other)
+            fit = partial(model.method.function, formula, data, **keywords)
+        else:
+            table = pd.DataFrame({"other": 2 * given, "y": given})
+            table.iloc[:3, 0] = np.nan
+            fit = partial(model.method.function, curves, table, **keywords)
+        reference = reference_series(model)  # noqa: F841 (the formula finds it by its name)
+        return fit()["y"]
+
+    method = copy(model.method)
+    method.function = function
+    assert_same(replace(model, method=method).expected, model.expected)
+
+
+@rule(uses={"equation"}, excludes={"quadratic", "by_level", "interaction"}, responses={NUMBER})
+def as_equation(model):
+    """A dot product gives the predictions. Nonlinear steps are applied to the curves first."""
+    new, curves = model.new, fregre.fdata(model.new.x, model.grid)
+    columns = {"x": new.x, "curves": new.x, "v": new.v, "z": new.z, "z1": new.z}
+    columns |= {f"C(batch)[T.{level}]": new.batch == level for level in "abc"}
+    columns["int_simpson(x * v)"] = fregre.int_simpson(curves * fregre.fdata(new.v, model.grid))
+    is_preprocessed = "msc" in model.formula or "snv" in model.formula
+    if "msc(x, reference)" in model.formula:
+        columns["x"] = fregre.msc(curves, new.reference).data
+    elif is_preprocessed:
+        return assert_equation_refuses_step(model)
+    for fit in model.fitted, saved_and_loaded(model.fitted, data=False):
+        table = fit.equation(is_preprocessed)
+        terms = table["term"].unique()[1:]
+        inputs = [columns["x" if "msc" in term else term] for term in terms]
+        found = np.column_stack([np.ones(len(new)), *inputs]) @ table["coefficient"].to_numpy()
+        np.testing.assert_allclose(found, model.expected["predictions"].iloc[:, 0], 0, 1e-9)
+
+
+def assert_equation_refuses_step(model):
+    with pytest.raises(ValueError, match=r"the step (snv|msc)\(x\)"):
+        model.fitted.equation()
 
 
 # Labels

@@ -17,6 +17,7 @@ NO_PENALTY = {"smooth"}
 NO_TESTS = {"tests"}
 # These methods take only curves and a response, and the adapter does not offer them.
 CURVES_ONLY = {"lacks": {"tests", "confidence interval"}, "excludes": {"as_formula", "as_adapter"}}
+LOCAL = CURVES_ONLY | {"lacks": {*CURVES_ONLY["lacks"], "equation"}}
 
 METHODS = [
     method(fregre.fregre_lm, {"ncomp": 3}),
@@ -32,7 +33,7 @@ METHODS = [
     method(fregre.fregre_mm, {"ncomp": 3}, refuses=NO_PENALTY),
     method(fregre.fregre_robust),
     method(fregre.fregre_pls),
-    method(fregre.fregre_auto, lacks=NO_TESTS),
+    method(fregre.fregre_auto, lacks={"tests", "equation"}),
     method(
         fregre.fregre_auto,
         {"linear": True},
@@ -42,8 +43,8 @@ METHODS = [
     ),
     method(fregre.fregre_pc, **CURVES_ONLY),
     method(fregre.fregre_basis, {"nbasis": 7}, **CURVES_ONLY),
-    method(fregre.fregre_np, **CURVES_ONLY),
-    method(fregre_local_pls, **CURVES_ONLY),
+    method(fregre.fregre_np, **LOCAL),
+    method(fregre_local_pls, **LOCAL),
 ]
 
 # The first row of each list below is the plainest one.

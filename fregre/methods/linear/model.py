@@ -1,11 +1,11 @@
 """A regression on scores and covariates: the problem that a loss sees, and the model it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fregre.core.learner import Model
+from fregre.core.learner import LinearParts, Model
 from fregre.core.saved import from_state, saved, to_state
 from fregre.design.columns import Columns, Effect, Monomial
 from fregre.design.data import Data
@@ -78,6 +78,10 @@ class LinearModel(Model):
         for columns, coefficient in scalar_terms:
             total += coefficient * data.scalars[:, columns].prod(axis=1)
         return total
+
+    def linear_parts(self) -> LinearParts:
+        design = replace(self.design, steps=(None,) * len(self.design.steps))
+        return LinearParts(self.design.steps, replace(self, design=design))
 
     def effect(self, term: str | None = None) -> Effect:
         """The term with a β(t) that `term` names; None names the first."""
