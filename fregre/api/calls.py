@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from fregre.arguments import whole_number
 from fregre.core.identifiability import usable_components
 from fregre.core.reduction import OutsizedCurveError
-from fregre.core.replicates import factor_of_groups, with_replicates
+from fregre.core.replicates import factor_of_groups, with_found_groups, with_ids_as_groups
 from fregre.design.data import Call
 from fregre.design.layout import Ncomp
 from fregre.design.limits import MAX_GRAM_ORDER, check_size
@@ -127,14 +127,14 @@ def read_call(
         if functional.ncomp != "cv" and functional.ncomp > MAX_GRAM_ORDER:
             raise _unusable_ncomp(functional.ncomp, call, position)
     if method.is_in_fdars(call.layout):
-        return call
+        return with_ids_as_groups(call) if groups is None else call
     if factor := factor_of_groups(call.layout, call.data):
         raise ValueError(
             f"{factor} is a term and also tells the groups apart, so a group that is held out has "
             "no coefficient and cannot be predicted. To predict new groups, drop the term. To "
             "predict within these, drop groups=."
         )
-    return with_replicates(call) if groups is None else call
+    return with_found_groups(call) if groups is None else call
 
 
 def _unusable_ncomp(ncomp: Any, call: Call, position: int) -> ValueError:

@@ -6,7 +6,7 @@ from typing import Any
 
 from fregre.api.calls import fit_read_call, read_call
 from fregre.arguments import whole_number
-from fregre.core.replicates import with_replicates
+from fregre.core.replicates import with_found_groups
 from fregre.design.data import Call
 from fregre.display.progress import with_progress
 from fregre.methods.method import Method
@@ -78,8 +78,7 @@ def fregre_compare(
 
     def fit_of(method: Method, call: Call) -> Fit:
         call = on_common_rows(call, [each for _, each in calls.values()])
-        if groups is None and call.data.groups is None:
-            call = with_replicates(call)
+        call = with_found_groups(call)
         return fit_read_call(method, call, nfold=nfold)
 
     shown = with_progress(calls.items(), "Comparing", show=progress)

@@ -10,6 +10,7 @@ import pandas as pd
 from fregre.api.calls import read_call
 from fregre.arguments import one_of, whole_number
 from fregre.core.refits import attempts, successes
+from fregre.core.replicates import with_found_groups
 from fregre.core.splits import Split, assign_folds, generator, response_strata, splits
 from fregre.curves import FData, as_fdata
 from fregre.design.data import Call
@@ -79,7 +80,8 @@ def cv_fdata(
     n, codes = len(call.data), call.data.groups
     kfold, nrep = whole_number("kfold", kfold, 2, n), whole_number("nrep", nrep)
     rng, strata = generator(seed), response_strata(call.data) if stratified else None
-    folds = [assign_folds(n, kfold, rng, strata=strata, groups=codes) for _ in range(nrep)]
+    together = with_found_groups(call).data.groups
+    folds = [assign_folds(n, kfold, rng, strata=strata, groups=together) for _ in range(nrep)]
     rows_of, kfold = _row_taker(fdataobj, y, scalar_covariates, call), int(folds[0].max()) + 1
 
     per_row = {} if weights is None else {"weights": np.asarray(call.data.weights)}

@@ -8,6 +8,7 @@ import numpy as np
 from fregre.api.calls import fit_function, fit_read_call, read_call
 from fregre.api.ncomp_selection import R_MAX_NCOMP, range_limits
 from fregre.arguments import whole_number
+from fregre.core.replicates import with_found_groups
 from fregre.core.tuning import errors_by_fold
 from fregre.design.data import Call
 from fregre.methods.linear.pcr import FregrePC, FregrePCCV, ncomp_by_variance
@@ -29,7 +30,9 @@ def _read_curves(method: Method, fdataobj: Any, y: Any, groups: Any, ncomp: Any 
 
 
 @fit_function
-def fregre_pc(fdataobj: Any, y: Any, ncomp: int | str | None = None) -> FregrePC:
+def fregre_pc(
+    fdataobj: Any, y: Any, ncomp: int | str | None = None, *, groups: Any = None
+) -> FregrePC:
     """Least squares on unweighted principal components, as R's ``fregre.pc``.
 
     Parameters
@@ -38,6 +41,8 @@ def fregre_pc(fdataobj: Any, y: Any, ncomp: int | str | None = None) -> FregrePC
     y : array_like of shape (n,)
     ncomp : int or "cv", optional
         By default the fewest components that hold 95% of the curves' variance.
+    groups : array_like of shape (n,) or False, optional
+        As for `fregre_lm`.
 
     Returns
     -------
@@ -51,20 +56,26 @@ def fregre_pc(fdataobj: Any, y: Any, ncomp: int | str | None = None) -> FregrePC
     2
     """
     method = make_method("pc")
-    call = _read_curves(method, fdataobj, y, False, 1 if ncomp is None else ncomp)
+    call = _read_curves(method, fdataobj, y, groups, 1 if ncomp is None else ncomp)
     if ncomp is None:
         call = replace(call, layout=call.layout.with_ncomp({0: ncomp_by_variance(call)}))
     return fit_read_call(method, call, cut_to_fit=ncomp is None)
 
 
 def fregre_pc_cv(
-    fdataobj: Any, y: Any, kfold: int = 10, ncomp_range: Any = None, seed: int | None = None
+    fdataobj: Any,
+    y: Any,
+    kfold: int = 10,
+    ncomp_range: Any = None,
+    seed: int | None = None,
+    *,
+    groups: Any = None,
 ) -> FregrePCCV:
     """Cross-validate `fregre_pc`, as R's ``fregre.pc.cv``.
 
     Parameters
     ----------
-    fdataobj, y
+    fdataobj, y, groups
         As for `fregre_pc`.
     kfold : int
     ncomp_range : sequence of int, optional
@@ -85,12 +96,14 @@ def fregre_pc_cv(
     """
     wanted = range(1, R_MAX_NCOMP + 1) if ncomp_range is None else ncomp_range
     limits, method = range_limits("ncomp_range", wanted), make_method("pc")
-    call, nfold = _read_curves(method, fdataobj, y, False, "cv"), whole_number("kfold", kfold, 2)
+    call, nfold = _read_curves(method, fdataobj, y, groups, "cv"), whole_number("kfold", kfold, 2)
     searched = fit_read_call(method, call, k_range=limits, nfold=nfold, seed=seed, progress=True)
     curve = searched._training.learned.cv
     found = (curve.values, *errors_by_fold(curve, call.data.y))
     sizes, errors, spread = (each[np.isin(curve.values, wanted)] for each in found)
-    return FregrePCCV(sizes, errors, spread, fregre_pc(fdataobj, y, sizes[errors.argmin()]))
+    return FregrePCCV(
+        sizes, errors, spread, fregre_pc(fdataobj, y, sizes[errors.argmin()], groups=groups)
+    )
 
 
 def _ridge(lambda_: Any, nbasis: Any, type: Any) -> Method:
@@ -126,8 +139,8 @@ def fregre_basis(
         Keeps b in the span of this many basis functions; 10 if only `type` is given.
     type : {"bspline", "fourier"}, optional
         Cubic B-splines on evenly spaced knots, the default; or sines and cosines of the range.
-    groups : array_like of shape (n,), optional
-        Labels of replicates, which are held out together.
+    groups : array_like of shape (n,) or False, optional
+        As for `fregre_lm`.
 
     Returns
     -------
@@ -185,7 +198,9 @@ def fregre_basis_cv(
     """
     method = _ridge(0, nbasis, type)
     call = _read_curves(method, fdataobj, y, groups)
-    found = search_penalties(method.procedure(call), call.data, lambda_range, kfold, seed)
+    found = search_penalties(
+        method.procedure(call), with_found_groups(call).data, lambda_range, kfold, seed
+    )
     return FregreBasisCV(*found, _ridge(found[0][found[1].argmin()], nbasis, type).fit(call))
 
 
@@ -221,8 +236,8 @@ def fregre_np(
         By default what R uses: Gaussian for one bandwidth, Epanechnikov for neighbours.
     metric : callable, optional
         Takes two `FData` and gives the matrix of distances. By default the L2 distance.
-    groups : array_like of shape (n,), optional
-        Labels of replicates, which are held out together.
+    groups : array_like of shape (n,) or False, optional
+        As for `fregre_lm`.
 
     Returns
     -------
@@ -275,6 +290,8 @@ def fregre_np_cv(
     """
     method = make_method("np", h=1.0, ker=ker, metric=metric)
     call = _read_curves(method, fdataobj, y, groups)
-    found = search_bandwidths(method.procedure(call), call.data, h_range, kfold, seed)
+    found = search_bandwidths(
+        method.procedure(call), with_found_groups(call).data, h_range, kfold, seed
+    )
     best = make_method("np", h=found[0][found[1].argmin()], ker=ker, metric=metric)
     return FregreNPCV(*found, best.fit(call))

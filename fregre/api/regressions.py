@@ -44,10 +44,11 @@ def fregre_lm(
         Spherical components resist bad curves.
     groups : array_like of shape (n,), str or False, optional
         Which rows are one sample or subject, as labels or the name of their column. Folds,
-        standard errors, intervals and resampling keep them together. By default replicates are
-        found, by a repeated id or by equal y with nearly equal curves; not so for `fregre_lm`,
-        `fregre_l1` and `fregre_huber` with a fixed number of principal components, which give R's
-        numbers. False says that the rows are independent.
+        standard errors, intervals and resampling keep them together. By default, rows with one id
+        are a group. So are rows with equal y and nearly equal curves, and blocks of rows that were
+        logged in sequence, except in the fits that fdars also has: `fregre_lm`, `fregre_l1` and
+        `fregre_huber` with a fixed number of principal components. False says that the rows are
+        independent. Validation keeps replicates together in any case.
     weights : array_like of shape (n,) or str, optional
         Prior weights, as in R's ``lm``: inversely proportional to each error's variance.
     vcov : {"classical", "HC3", "cluster"}, optional

@@ -32,6 +32,8 @@ def rows_state(fit: Training[Any]) -> State:
         },
         "group_labels": _column_state(call.group_labels),
         "groups_were_found": call.found_groups,
+        "groups_are_blocks": call.in_blocks,
+        "rows_are_independent": call.rows_are_independent,
         "origins": list(call.origins.items()),
     }
 
@@ -70,6 +72,8 @@ def restore_call(state: State, calibration: Calibration, layout: Layout) -> Call
         origins=dict(state["origins"]),
         group_labels=_restore_column(state["group_labels"], len(data)),
         found_groups=bool(state["groups_were_found"]),
+        in_blocks=bool(state.get("groups_are_blocks")),
+        rows_are_independent=bool(state.get("rows_are_independent")),
     )
 
 

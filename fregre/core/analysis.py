@@ -10,6 +10,7 @@ from fregre.core.calibration import Calibration
 from fregre.core.curve_limits import Limits, learn_limits, principal_design
 from fregre.core.deferred import later
 from fregre.core.learner import Learned, Learner
+from fregre.core.replicates import find_replicates
 from fregre.core.training import Training
 from fregre.core.uncertainty import (
     ErrorDistribution,
@@ -68,6 +69,9 @@ class Analysis:
 
     def relearned(self, data: Data, procedure: Learner | None = None) -> "Analysis":
         """The whole procedure, or another one, run again on other rows."""
+        if data.groups is not None and not data.groups.any():
+            # Of two groups, one is left. Only its replicates can still be kept together.
+            data = replace(data, groups=find_replicates(data))
         call = replace(self.training.call, samples=Samples(data), columns=(), group_labels=None)
         return self.of(self.training.relearned(call, procedure or self.training.procedure))
 

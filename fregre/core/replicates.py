@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fregre.core.sequences import find_blocks
 from fregre.design.data import Call, Data
 from fregre.design.layout import Layout
 from fregre.numerics.arrays import Array, Mask, Rows, orientation
@@ -30,13 +31,21 @@ def find_replicates(data: Data, ids: Any = None) -> Rows | None:
 
     None if no row has a replicate. A shared class is no sign of a shared sample.
     """
-    links = [_same_response(data)]
-    if ids is not None:
-        codes = pd.factorize(np.asarray(ids))[0]
-        order = np.argsort(codes, kind="stable")
-        links.append(_neighbours(order, (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0)))
-    links = [pairs for pairs in (_of_samples(pairs, len(data)) for pairs in links) if pairs.size]
-    return _join(np.hstack(links), len(data)) if links else None
+    n, by_id = len(data), _same_id(ids)
+    if by_id.shape[1] >= _USUAL_SHARE * n:
+        # The ids say which scans are one sample, so equal responses under other ids are chance.
+        return _join(by_id, n)
+    pairs = np.hstack([by_id, _of_samples(_same_response(data), n)])
+    return _join(pairs, n) if pairs.size else None
+
+
+def _same_id(ids: Any) -> Rows:
+    """The (2, k) pairs of rows that link those of each id. One id for all rows says nothing."""
+    codes = np.zeros(0, dtype=np.intp) if ids is None else pd.factorize(np.asarray(ids))[0]
+    if codes.max(initial=0) in (0, len(codes) - 1):
+        return np.empty((2, 0), dtype=np.intp)
+    order = np.argsort(codes, kind="stable")
+    return _neighbours(order, (np.diff(codes[order]) == 0) & (codes[order[1:]] >= 0))
 
 
 def _neighbours(order: Rows, are_linked: Mask) -> Rows:
@@ -107,10 +116,27 @@ def factor_of_groups(layout: Layout, data: Data) -> str | None:
     return None
 
 
-def with_replicates(call: Call) -> Call:
-    """The call with its replicates as groups, if it has any that no factor stands for."""
-    codes = find_replicates(call.data, call.samples.given_ids)
-    if codes is None:
+def with_found_groups(call: Call) -> Call:
+    """The call with groups for its replicates, or for blocks of rows that were logged in sequence.
+
+    Groups that the call already has stay. So does a call in which a factor stands for the groups.
+    """
+    if call.data.groups is not None:
+        return call
+    replicates = find_replicates(call.data, call.samples.given_ids)
+    blocks = None if call.rows_are_independent else find_blocks(call.data, replicates)
+    in_blocks = _grouped(call, blocks)
+    return _grouped(call, replicates) if in_blocks is call else replace(in_blocks, in_blocks=True)
+
+
+def with_ids_as_groups(call: Call) -> Call:
+    """The same for repeated ids alone."""
+    pairs = _same_id(call.samples.given_ids)
+    return _grouped(call, _join(pairs, len(call.data))) if pairs.size else call
+
+
+def _grouped(call: Call, codes: Rows | None) -> Call:
+    if codes is None or not codes.any():
         return call
     samples = call.samples.with_data(groups=codes)
     if factor_of_groups(call.layout, samples.data):

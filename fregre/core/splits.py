@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,8 @@ from fregre.numerics.arrays import Array, CurveMatrix, Rows, orientation
 from fregre.numerics.linalg.blocks import map_rows, sum_blocks
 
 DEFAULT_SEED = 42
+# The largest share of the rows that a group may have and still be held out whole.
+_LARGEST = 0.75
 
 # The training rows and the held-out rows.
 Split = tuple[Rows, Rows]
@@ -53,7 +56,13 @@ def assign_folds(
 
 
 def balanced_folds(data: Data, nfold: int, seed: int | None = None) -> Rows:
-    """Folds that each span the range of y."""
+    """Folds that each span the range of y.
+
+    A group with nearly all the rows is split, since the rest could not be expected to predict it.
+    """
+    if data.groups is not None and (sizes := np.bincount(data.groups)).max() > _LARGEST * len(data):
+        own = np.where(data.groups == sizes.argmax(), -1 - np.arange(len(data)), data.groups)
+        data = replace(data, groups=np.unique(own, return_inverse=True)[1])
     return assign_folds(
         len(data), nfold, generator(seed), strata=response_strata(data), groups=data.groups
     )

@@ -11,6 +11,7 @@ import pandas as pd
 from fregre.core.calibration import read_rows
 from fregre.core.learner import Learned, Learner, Model
 from fregre.core.refits import require_refittable
+from fregre.core.replicates import with_found_groups
 from fregre.core.splits import count_samples
 from fregre.core.uncertainty import error_scales
 from fregre.design.data import Call, Data, Samples
@@ -188,10 +189,19 @@ class Training(Generic[ModelType]):
     def r_squared(self) -> float:
         return r_squared(self.y, self.residuals, self.prior_weights)
 
+    @property
+    def data_for_folds(self) -> Data:
+        """The rows, with their replicates as groups even if the fit took them for independent."""
+        data = self.samples.data
+        return data if any(map(is_lazy, data.curves)) else with_found_groups(self.call).data
+
     @cached_property
     def held_out(self) -> Array:
         """Each training row's out-of-fold prediction, or NaN where there is none."""
-        return self.learned.held_out(self.samples.data)
+        data = self.data_for_folds
+        # The folds of a search that took the rows for independent may have split replicates.
+        learned = self.learned if data.groups is self.groups else replace(self.learned, cv=None)
+        return learned.held_out(data)
 
     @property
     def held_out_errors(self) -> Array:

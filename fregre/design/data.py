@@ -216,6 +216,8 @@ class Call:
     origins: Mapping[str, str] = field(default_factory=dict)
     group_labels: Any = None  # the user's own, of the complete rows
     found_groups: bool = False  # whether `data.groups` were detected, not given by the user
+    in_blocks: bool = False  # whether those are blocks of rows that were logged in sequence
+    rows_are_independent: bool = False  # whether the user said so, with groups=False
 
     @property
     def data(self) -> Data:
@@ -228,7 +230,7 @@ class Call:
     def with_groups(self, groups: Any) -> "Call":
         """The call with a user's `groups`: a label for each row, or the name of a column."""
         if groups is None or groups is False:
-            return self
+            return replace(self, rows_are_independent=True) if groups is False else self
         if isinstance(groups, str):
             groups = column_named(self.columns, "groups", groups)
         labels, n = self.samples.select("groups", groups), len(self.data)
@@ -246,4 +248,6 @@ class Call:
         if codes.max() == 0:
             raise ValueError("groups has one value only, but resampling needs at least two.")
         samples, labels = self.samples.with_data(groups=codes), np.array(labels).reshape(n)
-        return replace(self, samples=samples, group_labels=labels, found_groups=False)
+        return replace(
+            self, samples=samples, group_labels=labels, found_groups=False, in_blocks=False
+        )

@@ -7,7 +7,7 @@ import numpy as np
 
 from fregre.api.calls import read_call
 from fregre.arguments import fraction, whole_number
-from fregre.core.replicates import with_replicates
+from fregre.core.replicates import with_found_groups
 from fregre.core.splits import assign_folds, calibration_rows, generator, sampling_units
 from fregre.design.data import Call, Samples
 from fregre.design.layout import Ncomp
@@ -248,5 +248,5 @@ def _read(
 
 def for_holding_out(call: Call) -> Call:
     """The call without rows of weight 0. Replicates are groups, or they would leak information."""
-    call = with_replicates(call) if call.data.groups is None else call
+    call = with_found_groups(call)
     return replace(call, samples=weighted_only(call.samples))

@@ -169,7 +169,7 @@ class ClassFit(Fit):
             refit = self._analysis.relearned(data.take(split[0]))
             return refit.training.model.probabilities(data.take(split[1]))
 
-        folds = balanced_folds(data, FOLDS, OUTER_SEED)
+        folds = balanced_folds(with_weight(training.data_for_folds)[1], FOLDS, OUTER_SEED)
         outcomes, found = (
             attempts(held_out, splits(folds)),
             np.full((training.nobs, data.nclasses), np.nan),

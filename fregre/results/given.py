@@ -112,5 +112,5 @@ def read_weights(samples: Samples, weights: Any, tables: Iterable[Any] = ()) -> 
 def regrouped(call: Call, groups: Any) -> Call:
     """The call with other `groups` than its own, if a user gives any. False means none."""
     if groups is False:
-        return replace(call, samples=call.samples.with_data(groups=None))
+        call = replace(call, samples=call.samples.with_data(groups=None))
     return call.with_groups(groups)

@@ -108,6 +108,11 @@ def data_facts(fit: Training[Any]) -> dict[str, str]:
         facts["Curves"] = "; ".join(named)
     if fit.groups is not None:
         found = " (replicates were found; groups=False takes rows as independent)"
+        if fit.call.in_blocks:
+            found = (
+                " blocks of consecutive rows (the rows appear to be logged in sequence; "
+                "groups=False takes them as independent)"
+            )
         facts["Groups"] = f"{fit.n_groups}{found if fit.call.found_groups else ''}"
     if fit.prior_weights is not None:
         least, most = format_value(fit.prior_weights.min()), format_value(fit.prior_weights.max())

@@ -119,16 +119,16 @@ def validate_in_outer_folds(analysis: Analysis, **options: Any) -> Validation:
     """Score the whole procedure, repeated in folds. `options` are for `Validation.score`."""
     fit = analysis.training
     require_refittable(fit.layout, fit.samples.data)
-    rows, data = with_weight(fit.call.data)
+    (rows, data), grouped = with_weight(fit.call.data), with_weight(fit.data_for_folds)[1]
 
     def held_out(split: Split) -> Array:
         refit = analysis.relearned(data.take(split[0])).calibration()
         return refit.intervals(data.take(split[1]), "prediction", LEVEL)
 
-    folds, limits = balanced_folds(data, FOLDS, OUTER_SEED), np.full((fit.nobs, 3), np.nan)
+    folds, limits = balanced_folds(grouped, FOLDS, OUTER_SEED), np.full((fit.nobs, 3), np.nan)
     outcomes = attempts(held_out, splits(folds))
     limits[rows] = in_folds(outcomes, folds, 3, what="outer folds", progress=True)
     source = f"Cross-validation in {folds.max() + 1} folds"
-    source += " of whole groups" * (data.groups is not None)
+    source += " of whole groups" * (grouped.groups is not None)
     flagged = training_outliers(analysis)["flagged"].to_numpy()
     return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source, **options)
