@@ -1,4 +1,4 @@
-"""What the screen of `fregre_robust` can tell without the response: steps 2 to 4 of its page."""
+"""Which curves are unusual. The screen of `fregre_robust` decides this without the response."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,61 +11,59 @@ from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.held_out import ridge_leverages
 from fregre.numerics.linalg.eigen import leading_eigenpairs
 from fregre.numerics.scales import median, tau_scale
+from fregre.screening.settings import SETTINGS
 
-# In a distance, this many directions count in full, or a quarter as many as there are rows.
-_STRONG_DIRECTIONS = 10
-_CORE_SHARE = 0.75
-# In median distances: from the core, for an unusual curve; from all others, for one that stands
-# alone and for one that never stays.
-UNUSUAL, _ALONE, _GLITCH = 2.5, 3.0, 15.0
-_PEELS = 12
 # Variances below this share of the largest are rounding error.
 _RESOLVED = 1e-14
 
 
 @dataclass(frozen=True)
-class Cloud:
-    """The curves of one functional input, on their spherical components."""
+class RobustScores:
+    """The curves of one functional input, on spherical principal components (Locantore 1999)."""
 
     points: Array  # (n, r)
     variances: Array  # (r,), robust
-    judges: Mask  # the rows that set every median and scale
+    scale_rows: Mask  # the rows used to estimate every median and scale
     folds: list[Rows] | None
 
     @classmethod
-    def learn(cls, coordinates: Array, judges: Mask, folds: list[Rows] | None) -> "Cloud":
-        centred = coordinates - judges @ coordinates / judges.sum()
+    def learn(
+        cls, coordinates: Array, scale_rows: Mask, folds: list[Rows] | None
+    ) -> "RobustScores":
+        centred = coordinates - scale_rows @ coordinates / scale_rows.sum()
+        # Two concentration steps move the centre away from outlying curves.
         for _ in range(2):
             squares = np.vecdot(centred, centred)
-            near = judges & (squares <= median(squares[judges]) * (1 + 1e-9))
+            near = scale_rows & (squares <= median(squares[scale_rows]) * (1 + 1e-9))
             centred = coordinates - near @ coordinates / near.sum()
         lengths = np.sqrt(np.vecdot(centred, centred))
-        if typical := float(median(lengths[judges])):
+        if typical := float(median(lengths[scale_rows])):
             directions = centred / np.maximum(lengths, 1e-3 * typical)[:, None]
             points = centred @ principal_axes(directions, DIRECTIONS)[1] / typical
         else:
             points = centred[:, :0]
-        points -= median(points[judges].T)
-        return cls(points, tau_scale(points[judges].T) ** 2, judges, folds)
+        points -= median(points[scale_rows].T)
+        return cls(points, tau_scale(points[scale_rows].T) ** 2, scale_rows, folds)
 
     @cached_property
     def _ridges(self) -> Array:
         """The variances at which a quarter, a half and all of the strong directions end."""
         ordered = np.append(np.sort(self.variances)[::-1], 0.0)
-        last = min(_STRONG_DIRECTIONS, self.judges.sum() // 4, max(len(self.variances) - 1, 0))
+        strong = min(SETTINGS.strong_directions, self.scale_rows.sum() // 4)
+        last = min(strong, max(len(self.variances) - 1, 0))
         return np.maximum(ordered[[last // 4, last // 2, last]], 100 * _RESOLVED)
 
     def outlyingness(self) -> Array:
-        """Coordinatewise robust distances, which no cluster of bad curves can mask."""
+        """Coordinatewise robust distances, which a cluster of outlying curves cannot mask."""
         squares = (1 / (self.variances + self._ridges[:, None])) @ (self.points**2).T + 1e-9
-        return (squares / median(squares[:, self.judges])[:, None]).max(axis=0)
+        return (squares / median(squares[:, self.scale_rows])[:, None]).max(axis=0)
 
     def distances(self, used: Mask) -> Array:
-        """From the other `used` curves, in median distances."""
+        """Each curve's distance from the other `used` curves, over the median distance."""
         if not self.points.size:
             return np.ones(len(used))
         squares = ridge_leverages(self.points, used, len(used) * self._ridges[-1], self.folds)
-        return np.sqrt(squares / median(squares[self.judges]))
+        return np.sqrt(squares / median(squares[self.scale_rows]))
 
     def components(self, used: Mask, count: int) -> tuple[Array, Array]:
         """Classical components of the `used` curves, with zeros past their rank.
@@ -94,29 +92,29 @@ def principal_axes(rows: Array, count: int) -> tuple[Array, Array]:
     return values, rows.T @ (axes / np.sqrt(values)) if is_wide else axes
 
 
-def core_rows(clouds: list[Cloud], judges: Mask) -> Mask:
-    """The most ordinary curves."""
-    outlyingness = np.max([np.ones(len(judges)), *(c.outlyingness() for c in clouds)], axis=0)
-    return outlyingness <= upper_limit(outlyingness[judges], _CORE_SHARE)
+def core_rows(inputs: list[RobustScores], scale_rows: Mask) -> Mask:
+    """The rows whose curves lie nearest to the centre."""
+    outlyingness = np.max([np.ones(len(scale_rows)), *(c.outlyingness() for c in inputs)], axis=0)
+    return outlyingness <= upper_limit(outlyingness[scale_rows], SETTINGS.core_share)
 
 
-def distances(clouds: list[Cloud], used: Mask) -> Array:
-    """Each row's largest over the functional inputs."""
-    return np.max([np.zeros(len(used)), *(cloud.distances(used) for cloud in clouds)], axis=0)
+def distances(inputs: list[RobustScores], used: Mask) -> Array:
+    """Each row's largest distance from the other `used` rows, over all functional inputs."""
+    return np.max([np.zeros(len(used)), *(each.distances(used) for each in inputs)], axis=0)
 
 
-def admissible_rows(clouds: list[Cloud], usual: Mask, allowed: Mask) -> Iterator[Mask]:
-    """The `allowed` rows without the glitches; then without any that no other curve explains."""
-    found = np.zeros(len(usual)) if usual[allowed].all() else distances(clouds, allowed)
-    for limit in (_GLITCH, _ALONE):
-        for _ in range(_PEELS):
-            if not (alone := allowed & ~usual & (found > limit)).any():
+def admissible_rows(inputs: list[RobustScores], usual: Mask, allowed: Mask) -> Iterator[Mask]:
+    """Two sets: the `allowed` rows without glitches, and then also without isolated curves."""
+    found = np.zeros(len(usual)) if usual[allowed].all() else distances(inputs, allowed)
+    for limit in (SETTINGS.glitch, SETTINGS.isolated):
+        for _ in range(SETTINGS.rounds):
+            if not (isolated := allowed & ~usual & (found > limit)).any():
                 break
-            allowed = allowed & ~alone
-            found = distances(clouds, allowed)
+            allowed = allowed & ~isolated
+            found = distances(inputs, allowed)
         yield allowed
 
 
 def upper_limit(values: Array, share: float) -> float:
-    """What a `share` of the values do not pass, ties by rounding included."""
+    """The `share` quantile, raised a little so that it includes values that tie by rounding."""
     return float(np.sort(values)[int(share * (len(values) - 1) + 0.5)]) * (1 + 1e-9)

@@ -31,7 +31,7 @@ def move_together(curves, y, rows, rng):
 
 
 @pytest.mark.parametrize(
-    ("damage", "count"),
+    ("contaminate", "count"),
     [
         (raise_responses, 0),
         (raise_responses, 45),
@@ -40,13 +40,13 @@ def move_together(curves, y, rows, rng):
         (move_together, 22),
     ],
 )
-def test_tecator_is_predicted_nearly_as_by_an_oracle(damage, count):
+def test_tecator_is_predicted_nearly_as_by_an_oracle(contaminate, count):
     ratios = []
     for seed in range(9):
         rng = np.random.default_rng(seed)
         train, test = np.split(rng.permutation(215), [150])
         curves, y = MEAT.data[train], MEAT.metadata["fat"].to_numpy()[train]
-        damage(curves, y, np.arange(count), rng)
+        contaminate(curves, y, np.arange(count), rng)
         fits = fregre_robust(curves, y, ncomp=10), fregre_lm(curves[count:], y[count:], ncomp=10)
         errors = [pred_rmse(MEAT.metadata["fat"][test], f.predict(MEAT.data[test])) for f in fits]
         ratios.append(errors[0] / errors[1])
@@ -64,7 +64,7 @@ def test_clean_normal_data_lose_little():
     assert np.mean(flagged) < 0.03
 
 
-def spoilt(n=100):
+def contaminated(n=100):
     """Row 0 has a bad response, row 1 a false peak, row 2 a stretched curve."""
     data = bands(n=n)
     curves, y = data.curves.copy(), data.y.copy()
@@ -75,7 +75,7 @@ def spoilt(n=100):
 
 
 def test_each_bad_sample_is_named_with_its_kind():
-    fit = fregre_robust(*spoilt(), ncomp=3)
+    fit = fregre_robust(*contaminated(), ncomp=3)
     found = fit.outliers()
     assert found["kind"][:3].to_dict() == {
         "s0": "bad response",
@@ -88,7 +88,7 @@ def test_each_bad_sample_is_named_with_its_kind():
 
 @pytest.mark.parametrize("ncomp", [3, 4, 8, 20, "cv"])
 def test_a_false_peak_cannot_hide_in_a_component_of_its_own(ncomp):
-    assert fregre_robust(*spoilt(), ncomp=ncomp).set_aside[1:3].all()
+    assert fregre_robust(*contaminated(), ncomp=ncomp).set_aside[1:3].all()
 
 
 def test_a_glitch_is_set_aside_even_where_a_spare_component_could_hold_it():
@@ -100,7 +100,7 @@ def test_a_glitch_is_set_aside_even_where_a_spare_component_could_hold_it():
 @pytest.mark.parametrize("method", FITS)
 def test_new_curves_outside_the_calibration_are_flagged(method):
     data = bands(1, 100)
-    found = FITS[method](data.fd, data.y, ncomp=3).outliers(spoilt(400)[0])
+    found = FITS[method](data.fd, data.y, ncomp=3).outliers(contaminated(400)[0])
     assert list(found["kind"][:3]) == ["regular", "unusual curve", "unusual curve"]
     assert found["flagged"][3:].mean() < 0.03
 
@@ -141,6 +141,7 @@ def test_rows_that_the_components_need_are_kept():
     assert_allclose(fregre_robust(curves, data.truth, ncomp=4).fitted_values, data.truth, atol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore::fregre.errors.AmbiguousOutliersWarning")
 def test_mostly_equal_curves_or_responses():
     data = bands()
     repeated = data.curves[np.where(np.arange(60) < 48, 0, np.arange(60))]
@@ -157,15 +158,15 @@ def test_rejections_at_one_end_suggest_curvature():
 
 
 def test_the_comparison_shows_that_robustness_helps():
-    errors = fregre.fregre_compare(*spoilt(), ncomp=3, nfold=5).to_frame()["trimmed_rmse"]
+    errors = fregre.fregre_compare(*contaminated(), ncomp=3, nfold=5).to_frame()["trimmed_rmse"]
     assert errors["robust"] < 0.3 * errors["lm"]
 
 
 @pytest.mark.parametrize("fpca", ["classical", "spherical"])
 def test_many_curves_are_screened_without_a_copy(monkeypatch, fpca):
-    expected = fregre_robust(*spoilt(), ncomp=3, fpca=fpca)
-    monkeypatch.setattr("fregre.design.data._LENT_BYTES", 0)
-    fit = fregre_robust(*spoilt(), ncomp=3, fpca=fpca)
+    expected = fregre_robust(*contaminated(), ncomp=3, fpca=fpca)
+    monkeypatch.setattr("fregre.design.data._LARGEST_COPY_BYTES", 0)
+    fit = fregre_robust(*contaminated(), ncomp=3, fpca=fpca)
     assert_allclose(fit.fitted_values, expected.fitted_values)
 
 
@@ -186,7 +187,7 @@ def test_spikes_are_found_beside_a_strong_direction_that_was_left_over():
 
 
 @pytest.mark.parametrize("noise", [0, 0.001])
-def test_replicates_do_not_vouch_for_each_other(noise):
+def test_replicates_do_not_leak_information(noise):
     for seed in range(8):
         data, rows = bands(seed, 30), np.repeat(np.arange(30), 3)
         curves = data.curves[rows] + noise * np.random.default_rng(0).normal(size=(90, 41))
@@ -292,7 +293,7 @@ def test_one_bad_row_does_not_take_its_small_level_with_it():
 
 @pytest.mark.parametrize("formula", ["y ~ pls(x)", "y ~ smooth(x)", "y ~ pls(x, 2) + fpc(w)"])
 def test_other_bases_get_the_same_screen(formula):
-    curves, y = spoilt()
+    curves, y = contaminated()
     frame = pd.DataFrame(
         {"y": y, "x": curves.to_series().array, "w": bands(1, 100).fd.to_series().array}
     )
@@ -328,7 +329,7 @@ def late_signal(seed, n):
     return scores * [5, 3, 2, 0.05] @ shapes + 0.1 * rng.normal(size=(n, 200)), scores[:, 3], rng
 
 
-def test_bad_responses_do_not_cost_sound_lone_curves_their_place():
+def test_bad_responses_do_not_cost_regular_isolated_curves_their_place():
     kept = []
     for seed in range(10):
         data, rng = bands(seed, 120), np.random.default_rng(seed)

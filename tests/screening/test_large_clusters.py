@@ -1,0 +1,77 @@
+"""`fregre_robust` when many responses are wrong in one direction, and when rows are many."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fregre
+from fregre import fregre_robust
+from fregre.errors import AmbiguousOutliersWarning
+from fregre.screening.settings import SETTINGS
+from tests.samples import bands
+
+
+def precise(seed, n=21, wrong=6):
+    """Curves with six directions that all matter, and a response whose first rows are raised."""
+    rng = np.random.default_rng(seed)
+    shapes = np.cos(np.outer(np.arange(1, 7), np.linspace(0, np.pi, 60)))
+    scores = rng.normal(size=(n, 6))
+    y = scores.sum(axis=1) + 0.02 * rng.normal(size=n)
+    y[:wrong] += rng.uniform(2, 5, wrong) * y.std()
+    return scores * 0.7 ** np.arange(6) @ shapes + 1e-3 * rng.normal(size=(n, 60)), y
+
+
+@pytest.mark.parametrize("basis", ["fpc", "pls", "smooth"])
+def test_raised_responses_are_found_in_a_small_precise_calibration(basis):
+    for seed in range(3):
+        set_aside = fregre_robust(*precise(seed), basis=basis).set_aside
+        assert list(np.flatnonzero(set_aside)) == [*range(6)]
+
+
+def test_raised_responses_are_found_beside_a_noisy_signal():
+    data, rng = bands(n=200), np.random.default_rng(0)
+    y = data.truth + 0.5 * data.truth.std() * rng.normal(size=200)
+    y[:60] += rng.uniform(2, 5, 60) * y.std()
+    set_aside = fregre_robust(data.fd, y, ncomp=3).set_aside
+    assert set_aside[:60].mean() > 0.9 and set_aside[60:].mean() < 0.05
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_a_response_without_signal_is_not_cut_in_two(draw):
+    for seed in range(10):
+        y = getattr(np.random.default_rng(seed + 100), draw)(size=100)
+        assert fregre_robust(bands(seed, 100).fd, y, ncomp=3).set_aside.mean() < 0.1
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(60) // 2])
+def test_the_rows_depend_on_no_sign_unit_or_order(groups):
+    curves, y = precise(0, 60, 18)
+    rng = np.random.default_rng(1)
+    z, weights, order = rng.normal(size=60), rng.uniform(0.5, 2, 60), rng.permutation(60)
+    first = fregre_robust(curves, y, z, ncomp=6, weights=weights, groups=groups)
+    second = fregre_robust(
+        1e-6 * curves[order, ::-1],
+        7 - 300 * y[order],
+        1e4 * z[order],
+        ncomp=6,
+        weights=50 * weights[order],
+        groups=None if groups is None else groups[order],
+    )
+    assert first.set_aside[:18].all()
+    assert_array_equal(first.set_aside[order], second.set_aside)
+
+
+@pytest.mark.parametrize("wrong", [45, 50, 55])
+def test_two_sets_of_about_equal_size_give_a_warning(wrong):
+    data = bands(n=100)
+    with pytest.warns(AmbiguousOutliersWarning, match="two large sets"):
+        fregre_robust(data.fd, data.y + 4 * data.y.std() * (np.arange(100) < wrong), ncomp=3)
+
+
+def test_blocks_of_rows_find_the_same_outliers(monkeypatch):
+    monkeypatch.setattr("fregre.screening.linear.SETTINGS", replace(SETTINGS, block_rows=100))
+    data = bands(n=350)
+    fit = fregre.fregre_robust(data.fd, data.y + 5 * (np.arange(350) < 50), ncomp=3)
+    assert list(np.flatnonzero(fit.set_aside)) == [*range(50)]
