@@ -1,12 +1,13 @@
 """`fregre_robust` with default arguments on the real calibration tasks.
 
-    python benchmarks/robust_calibrations.py DATA_FOLDER [--cache FILE] [--damage clean] [--spoilt]
+    python benchmarks/robust_calibrations.py DATA_FOLDER [--tasks main small] [--splits 1]
+        [--contamination clean] [--compare] [--basis fpc]
 
-Errors are test RMSE over that of tuned PLS on the unspoilt training rows, and over that of
+Errors are test RMSE over that of tuned PLS on the clean training rows, and over that of
 `fregre_lm(ncomp="cv")` on the same rows as the robust fit. Coverage is that of 95% prediction
 intervals. No constant of the search or the screen was chosen on the tasks marked as held out,
-but for the screen's rules on masking and on crowds of unusual curves, which saw all tasks.
-With --spoilt it prints the robust fit's error under each damage instead, on first splits.
+except for the screen's rules on masking, on many unusual curves and on shifted clusters.
+With --compare it prints the error of the robust fit on one basis under each contamination.
 """
 
 import numpy as np
@@ -17,7 +18,6 @@ from calibrations import (
     geometric_mean,
     rmse,
     tasks,
-    tuned_pls,
     yardstick,
 )
 
@@ -28,9 +28,9 @@ HELD_OUT = ("cassava", "raman_porkfat", "soil_geeves", "tablets_nir", "wheat_ker
 DRIFTED = ("cassava tbc", "wheat_kernels protein")
 
 
-def figures(task, damage, pls_error):
+def figures(task, contamination, pls_error):
     errors, lm_errors, pls_errors, covered, set_aside, sizes = [], [], [], [], [], []
-    for split in task.splits(damage):
+    for split in task.splits(contamination):
         train, test = (fregre.fdata(x, task.grid) for x in (split.curves, split.test_curves))
         options = {"groups": split.groups, "progress": False}
         fit = fregre.fregre_robust(train, split.y, **options)
@@ -55,15 +55,13 @@ def figures(task, damage, pls_error):
     }
 
 
-def spoilt_figures(task):
-    pls_error = rmse([tuned_pls(clean := next(task.splits())) - clean.test_y])
-    ratios = {}
-    for damage in CONTAMINATIONS:
-        split = next(task.splits(damage))
+def contaminated_error(task, contamination, basis):
+    errors = []
+    for split in task.splits(contamination):
         train, test = (fregre.fdata(x, task.grid) for x in (split.curves, split.test_curves))
-        fit = fregre.fregre_robust(train, split.y, groups=split.groups, progress=False)
-        ratios[damage] = rmse([fit.predict(test) - split.test_y]) / pls_error
-    return ratios
+        fit = fregre.fregre_robust(train, split.y, groups=split.groups, basis=basis, progress=False)
+        errors.append(fit.predict(test) - split.test_y)
+    return rmse(errors)
 
 
 def summary(table):
@@ -80,17 +78,23 @@ def summary(table):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--damage", choices=list(CONTAMINATIONS), default="clean")
-    parser.add_argument("--spoilt", action="store_true")
+    parser.add_argument("--contamination", choices=list(CONTAMINATIONS), default="clean")
+    parser.add_argument("--compare", action="store_true")
+    parser.add_argument("--basis", choices=["fpc", "pls", "smooth"], default="fpc")
+    parser.add_argument("--splits", type=int, help="how many splits of each task to use")
     given = parser.parse_args()
-    all_tasks = list(tasks(given.folder))
-    if given.spoilt:
-        table = pd.DataFrame({task.name: spoilt_figures(task) for task in all_tasks}).T
+    all_tasks = [task.first(given.splits) for task in tasks(given.folder, given.tasks)]
+    pls = yardstick(all_tasks, given.cache)
+    if given.compare:
+        errors = {
+            name: {task.name: contaminated_error(task, name, given.basis) for task in all_tasks}
+            for name in CONTAMINATIONS
+        }
+        table = pd.DataFrame(errors).div(pd.Series(pls), axis=0)
         table.loc["geometric mean"] = table.apply(geometric_mean)
         print(table.to_markdown(floatfmt=".3f"))
         return
-    pls = yardstick(all_tasks, given.cache)
-    rows = {task.name: figures(task, given.damage, pls[task.name]) for task in all_tasks}
+    rows = {task.name: figures(task, given.contamination, pls[task.name]) for task in all_tasks}
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(table.to_markdown(floatfmt=".2f"), end="\n\n")
     parts = {
