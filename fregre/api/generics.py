@@ -72,7 +72,7 @@ def coef(fit: Any, /) -> pd.Series:
     >>> coef(fregre_lm("y_clean ~ fpc(spectra, 2)", datasets.load_nir())).index.tolist()
     ['(Intercept)', 'fpc(spectra, 2)[PC1]', 'fpc(spectra, 2)[PC2]']
     """
-    model = linear_fit(fit, "fit")._calibration.model
+    model = linear_fit(fit, "fit", any_link=True)._calibration.model
     return pd.Series(model.coefficients, model.columns.names, name="estimate", copy=True)
 
 

@@ -75,15 +75,7 @@ class Search:
         predicted = ~np.isnan(predictions[0])
         scored = predicted & self.regular if self.regular[predicted].any() else predicted
         loss, floor = tuned.loss, EXACT_FLOORS * rounding_floor(data.y)
-        misses = (data.y - predictions)[:, scored]
-        if data.weights is not None:
-            misses *= (data.weights[scored] / data.weights[scored].mean()) ** loss.weight_power
-        if tuned.is_robust:
-            for_scale = untied(data.y[scored])
-            compared = losses = _robust_losses(misses, for_scale, loss, floor, tuned.is_screened)
-        else:
-            # One large squared error inflates a standard error until any model is within it.
-            compared = np.sqrt(losses := loss.prediction_loss(misses))
+        losses, compared = self.losses(predictions, scored, floor)
         errors = losses.mean(axis=1)
         differences = compared - compared[errors.argmin()]
         margins = tuned.standard_errors * differences.std(axis=1) / np.sqrt(losses.shape[1])
@@ -95,6 +87,18 @@ class Search:
         return ErrorCurve(
             values, errors, values[best].item(), predictions, predictions[best], self.folds, failed
         )
+
+    def losses(self, predictions: Array, scored: Mask, floor: float) -> tuple[Array, Array]:
+        """The (L, rows) losses of the `scored` rows, and what the standard errors are taken of."""
+        data, tuned, loss = self.data, self.tuned, self.tuned.loss
+        misses = (data.y - predictions)[:, scored]
+        if data.weights is not None:
+            misses *= (data.weights[scored] / data.weights[scored].mean()) ** loss.weight_power
+        if tuned.is_robust:
+            losses = _robust_losses(misses, untied(data.y[scored]), loss, floor, tuned.is_screened)
+            return losses, losses
+        # One large squared error inflates a standard error until any model is within it.
+        return (losses := loss.prediction_loss(misses)), np.sqrt(losses)
 
 
 @dataclass(frozen=True)

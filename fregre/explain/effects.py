@@ -134,12 +134,12 @@ def fregre_pdp(
     >>> fregre_pdp(fit, nir, component=1).ice_curves.shape
     (200, 20)
     """
-    view = view_of(model, data, scalar_covariates)
+    view = view_of(model, data, scalar_covariates, any_link=True)
     chosen = find_input(view.fit, "component", component, term)
     grid, settings = _sweep(view, chosen, n_grid)
     part = Contribution.of(view.model, chosen.columns)
     ice = np.dot(part.others(view.features), part.chosen(settings).T)
-    ice += (view.predictions - part.value(view.features))[:, None]
+    ice = view.model.mean_response(ice + (view.predictions - part.value(view.features))[:, None])
     names = component, chosen.name, view.fit.response
     return PartialDependence(*names, grid, ice.mean(axis=0), view.restore(ice))
 
@@ -180,7 +180,7 @@ def fregre_ale(
     >>> fregre_ale(fit, component=2, n_bins=4).bin_counts
     array([50, 50, 50, 50])
     """
-    view = view_of(model, data, scalar_covariates)
+    view = view_of(model, data, scalar_covariates, any_link=True)
     chosen = find_input(view.fit, "component", component, term)
     _refuse_expansion(chosen)
     if chosen.levels is not None:
@@ -195,10 +195,14 @@ def fregre_ale(
         raise ValueError(f"{chosen.name} takes one value in data, so it has no bins. Add rows.")
     bins = np.searchsorted(edges[1:-1], values, side="right")
     part = Contribution.of(view.model, chosen.columns)
-    steps = np.diff(part.chosen(_settings(view, chosen, edges)), axis=0)
+    at_edges, others = part.chosen(_settings(view, chosen, edges)), part.others(view.features)
+    rest = view.predictions - part.value(view.features)
+    lower, upper = (
+        view.model.mean_response(rest + np.vecdot(at_edges[edge], others))
+        for edge in (bins, bins + 1)
+    )
     counts = np.bincount(bins)
-    changes = (steps[bins] * part.others(view.features)).sum(axis=1)
-    accumulated = np.cumsum(np.bincount(bins, changes) / counts)
+    accumulated = np.cumsum(np.bincount(bins, upper - lower) / counts)
     centre = float(accumulated @ counts) / len(view)
     midpoints = (edges[:-1] + edges[1:]) / 2
     names = component, chosen.name, view.fit.response

@@ -106,7 +106,7 @@ def fregre_beta_decomp(model: Any, *, term: str | None = None) -> BetaDecomposit
     >>> fregre_beta_decomp(fit).variance_proportion.round(2)
     array([0.93, 0.07, 0.  ])
     """
-    view = view_of(model)
+    view = view_of(model, any_link=True)
     effect = view.model.effect(term)
     columns = effect.columns.ravel()
     coefficients = view.model.coefficients[columns]
@@ -147,7 +147,7 @@ def fregre_pointwise(model: Any, *, term: str | None = None) -> PointwiseImporta
     >>> fregre_pointwise(fregre_huber(nir, nir.metadata["y_contam"])).component_importance.shape
     (3, 100)
     """
-    view = view_of(model)
+    view = view_of(model, any_link=True)
     position, moments, _ = _slope_moments(view, term)
     scores = learned_features(view.fit)[:, view.model.columns.scores_of(position)]
     variances = scores.var(axis=0, ddof=1)
@@ -192,7 +192,7 @@ def fregre_domain(
     >>> list(fregre_domain(fit, window_width=10).to_frame())
     ['interval_starts', 'interval_ends', 't_start', 't_end', 'interval_importances']
     """
-    view = view_of(model)
+    view = view_of(model, any_link=True)
     position, moments, rotation = _slope_moments(view, term)
     grid, label = grid_of(view.fit, position)
     stretches = grid_segments(grid)

@@ -127,10 +127,15 @@ class View:
 
 
 def view_of(
-    model: Any, data: Any = None, scalar_covariates: Any = None, *, response: bool = False
+    model: Any,
+    data: Any = None,
+    scalar_covariates: Any = None,
+    *,
+    response: bool = False,
+    any_link: bool = False,
 ) -> View:
     """Read `data` as `predict` would. With `response`, a formula's data may supply y."""
-    analysis = linear_fit(model)._analysis
+    analysis = linear_fit(model, any_link=any_link)._analysis
     fit = analysis.training
     lacks_covariates = scalar_covariates is None and fit.formula is None and fit.layout.covariates
     if data is not None and lacks_covariates and is_training_data(fit, data):

@@ -156,7 +156,7 @@ def fregre_bootstrap_ci(
     >>> bands.sim_lower.shape, bands.n_boot_success
     ((100,), 50)
     """
-    fit = linear_analysis_of(model)
+    fit = linear_analysis_of(model, any_link=True)
     n_boot, alpha = whole_number("n_boot", n_boot, _FEWEST_DRAWS), fraction("alpha", alpha)
     effect = fit.model.effect(term)
     if groups is not None:

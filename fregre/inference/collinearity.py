@@ -68,7 +68,7 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
     >>> fregre_vif(fregre_lm(nir, nir.metadata["y_clean"], ncomp=3)).vif.round(6)
     array([1., 1., 1.])
     """
-    analysis = linear_analysis_of(model)
+    analysis = linear_analysis_of(model, any_link=True)
     fit, linear = analysis.training, analysis.model
     is_training, intercept = is_training_data(fit, data, scalar_covariates), fit.layout.intercept
     columns = np.flatnonzero(linear.is_unpenalised)[int(intercept) :]

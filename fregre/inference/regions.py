@@ -94,7 +94,7 @@ def fregre_significant_regions(
     >>> list(regions.to_frame())
     ['start_idx', 'end_idx', 'start', 'end', 'direction']
     """
-    fit, alpha = linear_analysis_of(model), fraction("alpha", alpha)
+    fit, alpha = linear_analysis_of(model, any_link=True), fraction("alpha", alpha)
     effect = fit.model.effect(term)
     axis = BetaAxis.of(fit.training.layout, effect)
     beta = (_without_rounding(fit) if fit.estimate.is_exact else fit.model).beta(effect)

@@ -61,7 +61,7 @@ def anova(fit: Any, *larger: Any) -> pd.DataFrame:
             df  df_residual
     curves   2          194
     """
-    fits = [linear_analysis_of(each, "fit") for each in (fit, *larger)]
+    fits = [linear_analysis_of(each, "fit", any_link=True) for each in (fit, *larger)]
     tests = [_compare(*pair) for pair in pairwise(fits)] or [
         (term.name, term_test(fits[0], [j])) for j, term in enumerate(fits[0].training.layout.terms)
     ]

@@ -8,12 +8,13 @@ from fregre.core.analysis import Analysis
 from fregre.core.calibration import Calibration
 from fregre.core.curve_limits import principal_design
 from fregre.core.identifiability import aliased_error
-from fregre.core.learner import Learned
+from fregre.core.learner import Learned, Learner
 from fregre.core.saved import from_state, to_state
 from fregre.core.splits import count_samples
 from fregre.core.training import Training, same_values
 from fregre.core.uncertainty import ErrorDistribution, Forecast, Uncertainty, standardise
 from fregre.design.data import Data
+from fregre.design.layout import Layout
 from fregre.design.learned import Design
 from fregre.design.states import State
 from fregre.errors import ConvergenceWarning, FregreWarning, RareLevelWarning, warn
@@ -23,6 +24,7 @@ from fregre.methods.linear.jackknife import JackknifeCovariance, JackknifeUncert
 from fregre.methods.linear.learner import LearnedLinear
 from fregre.methods.linear.model import LinearModel, Problem
 from fregre.methods.linear.posterior import BetaPosterior, beta_posteriors
+from fregre.methods.linear.procedure import linear_procedure
 from fregre.methods.linear.uncertainty import LinearUncertainty, error_distribution
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.threads import one_thread
@@ -49,6 +51,10 @@ class LinearAnalysis(Analysis):
     ) -> "LinearAnalysis":
         kind = PlsAnalysis if training.layout.supervised_positions else LinearAnalysis
         return kind(training, stored)
+
+    def procedure(self, layout: Layout) -> Learner:
+        """That of the same method for another layout."""
+        return linear_procedure(layout, self.estimate.loss, self.training.learner.is_screened)
 
     @cached_property
     def covariance(self) -> Covariance:

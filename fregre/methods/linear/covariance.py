@@ -29,8 +29,10 @@ class FTest:
 
     @classmethod
     def of(cls, df: float, df_residual: float, statistic: float) -> "FTest":
-        from scipy.special import fdtrc
+        from scipy.special import chdtrc, fdtrc
 
+        if np.isinf(df_residual):
+            return cls(df, df_residual, statistic, float(chdtrc(df, df * statistic)))
         return cls(df, df_residual, statistic, float(fdtrc(df, df_residual, statistic)))
 
 
@@ -141,7 +143,8 @@ class Covariance:
         correlation = covariance / errors / errors[:, None]
         statistic = float(standardised @ np.linalg.lstsq(correlation, standardised)[0]) / r
         if not (eta := self.degrees(contrasts)):
-            return FTest.of(r, estimate.df_residual, statistic)
+            is_known = np.isinf(self.most_df)  # as is the variance of a class or a count
+            return FTest.of(r, np.inf if is_known else estimate.df_residual, statistic)
         df = max(eta - r + 1, 0.0)
         return FTest.of(r, df, statistic * df / eta if df else np.nan)
 

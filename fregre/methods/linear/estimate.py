@@ -6,9 +6,11 @@ from typing import cast
 import numpy as np
 
 from fregre.core.training import Training
+from fregre.design.data import Data
+from fregre.design.layout import Layout
 from fregre.methods.linear.learner import LearnedLinear
 from fregre.methods.linear.model import LinearModel
-from fregre.methods.linear.smooth import curve_columns
+from fregre.methods.linear.smooth import SmoothLinear, curve_columns
 from fregre.numerics.arrays import Array
 from fregre.numerics.losses.least_squares import criteria
 from fregre.numerics.scales import EXACT_FLOORS, clean_spread, median, tau_scale
@@ -51,6 +53,10 @@ class Estimate:
         return sorted(
             {*asked.open_positions, *asked.supervised_positions, *asked.penalised_positions}
         )
+
+    def smoothed(self, layout: Layout, data: Data) -> LearnedLinear:
+        """The most similar fit of a layout whose terms are smooth."""
+        return SmoothLinear(layout, self.loss.nearest_penalised()).fit(data)
 
     @property
     def vcov(self) -> str:

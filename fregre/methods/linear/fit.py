@@ -39,75 +39,8 @@ def _scalar_covariates(training: Training[LinearModel]) -> Array | None:
     return training.call.data.scalars if training.call.data.scalars.size else None
 
 
-class FregreRobust(Fit):
-    """A fitted regression of a number on curves, whatever its loss.
-
-    The model is ŷ = a + ∫(x(t) − μ(t)) β(t) dt + zᵀγ, with β smooth or in the span of the leading
-    components. Values for each sample are arrays, or Series if the fit was given pandas objects.
-
-    Attributes
-    ----------
-    intercept : float
-        a, which belongs to centred curves and uncentred covariates.
-    coefficients, std_errors : ndarray, shape (p,)
-        Intercept first, then each term's columns. `tidy` gives their names.
-    covariance : ndarray, shape (p, p)
-        Of the coefficients, of the kind that `vcov` names, with the components held fixed.
-    vcov : {"classical", "HC3", "cluster"}
-    gamma : ndarray, shape (q,)
-        The coefficients of the scalar covariates.
-    beta_t : FData
-        β(t) in the units of the grid. With several functional terms, the first: see `beta`.
-    beta_se : ndarray, shape (m,)
-        Pointwise standard errors of `beta_t`, with the components held fixed. For a band that
-        holds the true curve, use `beta_table`.
-    fitted_values, residuals, y : shape (n,)
-    weights : shape (n,)
-        The final weights of the loss: from 0 to 1, but 1 / abs(residual) for L1 and quantiles.
-    scale : float
-        The scale of the residuals that the loss used; 0 if most samples fit exactly.
-    residual_se : float
-        The standard deviation of a regular sample's error, which prediction intervals use. It
-        comes from cross-validation if y was used to select the model, or if there are groups.
-    r_squared, r_squared_adj : float
-        1 − RSS/TSS without weights, so a robust fit to bad responses can make it negative.
-    r_squared_robust : float
-        The same with τ-scales, which cap each deviation at three MADs. If most responses tie
-        there is no such scale, and it is `r_squared`.
-    aic, bic, gcv : float or None
-        As fdars defines them, for least squares alone.
-    ncomp : int, None or dict
-        The components used; with several functional terms, by name. None for a `smooth` term,
-        whose coefficients and scores belong to its knots.
-    edf : float
-        The effective degrees of freedom: the number of coefficients, unless some are penalised.
-    scores : ndarray, shape (n, K)
-    fpca_mean, fpca_rotation : ndarray, shapes (m,) and (m, K)
-        μ and the components of the first functional term.
-    method, fpca, call : str
-    k, tau : float or None
-        Huber's constant; the quantile.
-    iterations : int
-    converged, is_exact : bool
-    fdataobj : FData
-        The training curves of the first functional term, after preprocessing.
-    scalar_covariates : ndarray of shape (n, q), or None
-    set_aside : ndarray of bool, shape (n,)
-        The rows that `fregre_robust` did not learn from.
-    groups, prior_weights : shape (n,), or None
-        As given or, for groups, as found.
-    formula : str or None
-    nobs, n_dropped, df_residual : int
-        Rows used; rows that a formula dropped for missing values; degrees of freedom.
-
-    Examples
-    --------
-    >>> from fregre import datasets, fregre_huber
-    >>> nir = datasets.load_nir()
-    >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
-    >>> fit
-    <FregreRobust huber: 200 samples, ncomp=5, robust R-squared 0.8965>
-    """
+class CoefficientFit(Fit):
+    """What linear and generalised linear fits share. `FregreRobust` documents the attributes."""
 
     _analysis_type, _printer_type = LinearAnalysis, LinearPrinter
 
@@ -124,25 +57,15 @@ class FregreRobust(Fit):
     vcov = Figure(lambda fit: fit._analysis.covariance.name)
     _coefficient_df = Figure(lambda fit: fit._analysis.covariance.coefficient_df)
     beta_se = Attribute(lambda fit: _beta_se(fit._analysis))
-    residual_se = Figure(lambda fit: fit._analysis.residual_se)
 
-    r_squared_adj = Figure(lambda fit: fit._analysis.r_squared_adj)
-    r_squared_robust = Figure(lambda fit: fit._analysis.estimate.r_squared_robust)
     aic = Figure(lambda fit: fit._analysis.criteria.get("aic"))
     bic = Figure(lambda fit: fit._analysis.criteria.get("bic"))
-    gcv = Figure(lambda fit: fit._analysis.criteria.get("gcv"))
-    scale = Figure(lambda fit: fit._analysis.estimate.scale)
     edf = Figure(lambda fit: fit._analysis.estimate.edf)
     df_residual = Figure(lambda fit: fit._analysis.estimate.df_residual)
     is_exact = Figure(lambda fit: fit._analysis.estimate.is_exact)
     iterations = Figure(lambda fit: int(fit._analysis.estimate.solution.iterations))
     converged = Figure(lambda fit: fit._training.learned.converged)
-    k = Figure(lambda fit: fit._training.settings.get("k"))
-    tau = Figure(lambda fit: getattr(fit._training.learner.loss, "tau", None))
 
-    weights = per_sample(
-        "weight", lambda fit: fit._training.of_all_rows(fit._analysis.estimate.solution.weights)
-    )
     scores = Attribute(lambda fit: fit._training.features[:, : fit._model.columns.offsets[-1]])
     scalar_covariates = Attribute(lambda fit: _scalar_covariates(fit._training))
 
@@ -331,6 +254,88 @@ class FregreRobust(Fit):
         return plot_fit(self._analysis, which, term, level, ax, conditional=conditional)
 
 
+class FregreRobust(CoefficientFit):
+    """A fitted regression of a number on curves, whatever its loss.
+
+    The model is ŷ = a + ∫(x(t) − μ(t)) β(t) dt + zᵀγ, with β smooth or in the span of the leading
+    components. Values for each sample are arrays, or Series if the fit was given pandas objects.
+
+    Attributes
+    ----------
+    intercept : float
+        a, which belongs to centred curves and uncentred covariates.
+    coefficients, std_errors : ndarray, shape (p,)
+        Intercept first, then each term's columns. `tidy` gives their names.
+    covariance : ndarray, shape (p, p)
+        Of the coefficients, of the kind that `vcov` names, with the components held fixed.
+    vcov : {"classical", "HC3", "cluster"}
+    gamma : ndarray, shape (q,)
+        The coefficients of the scalar covariates.
+    beta_t : FData
+        β(t) in the units of the grid. With several functional terms, the first: see `beta`.
+    beta_se : ndarray, shape (m,)
+        Pointwise standard errors of `beta_t`, with the components held fixed. For a band that
+        holds the true curve, use `beta_table`.
+    fitted_values, residuals, y : shape (n,)
+    weights : shape (n,)
+        The final weights of the loss: from 0 to 1, but 1 / abs(residual) for L1 and quantiles.
+    scale : float
+        The scale of the residuals that the loss used; 0 if most samples fit exactly.
+    residual_se : float
+        The standard deviation of a regular sample's error, which prediction intervals use. It
+        comes from cross-validation if y was used to select the model, or if there are groups.
+    r_squared, r_squared_adj : float
+        1 − RSS/TSS without weights, so a robust fit to bad responses can make it negative.
+    r_squared_robust : float
+        The same with τ-scales, which cap each deviation at three MADs. If most responses tie
+        there is no such scale, and it is `r_squared`.
+    aic, bic, gcv : float or None
+        As fdars defines them, for least squares alone.
+    ncomp : int, None or dict
+        The components used; with several functional terms, by name. None for a `smooth` term,
+        whose coefficients and scores belong to its knots.
+    edf : float
+        The effective degrees of freedom: the number of coefficients, unless some are penalised.
+    scores : ndarray, shape (n, K)
+    fpca_mean, fpca_rotation : ndarray, shapes (m,) and (m, K)
+        μ and the components of the first functional term.
+    method, fpca, call : str
+    k, tau : float or None
+        Huber's constant; the quantile.
+    iterations : int
+    converged, is_exact : bool
+    fdataobj : FData
+        The training curves of the first functional term, after preprocessing.
+    scalar_covariates : ndarray of shape (n, q), or None
+    set_aside : ndarray of bool, shape (n,)
+        The rows that `fregre_robust` did not learn from.
+    groups, prior_weights : shape (n,), or None
+        As given or, for groups, as found.
+    formula : str or None
+    nobs, n_dropped, df_residual : int
+        Rows used; rows that a formula dropped for missing values; degrees of freedom.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_huber
+    >>> nir = datasets.load_nir()
+    >>> fit = fregre_huber(nir, nir.metadata["y_contam"], ncomp=5)
+    >>> fit
+    <FregreRobust huber: 200 samples, ncomp=5, robust R-squared 0.8965>
+    """
+
+    residual_se = Figure(lambda fit: fit._analysis.residual_se)
+    r_squared_adj = Figure(lambda fit: fit._analysis.r_squared_adj)
+    r_squared_robust = Figure(lambda fit: fit._analysis.estimate.r_squared_robust)
+    gcv = Figure(lambda fit: fit._analysis.criteria.get("gcv"))
+    scale = Figure(lambda fit: fit._analysis.estimate.scale)
+    k = Figure(lambda fit: fit._training.settings.get("k"))
+    tau = Figure(lambda fit: getattr(fit._training.learner.loss, "tau", None))
+    weights = per_sample(
+        "weight", lambda fit: fit._training.of_all_rows(fit._analysis.estimate.solution.weights)
+    )
+
+
 def beta_curve(model: LinearModel, term: str | None) -> FData:
     """The β(t) of one term, with the quadrature by which the model integrates."""
     effect = model.effect(term)
@@ -341,10 +346,15 @@ def beta_curve(model: LinearModel, term: str | None) -> FData:
     return beta.with_quadrature(model.projection(effect.functional).quadrature)
 
 
-def linear_fit(model: Any, name: str = "model") -> Any:
+def linear_fit(model: Any, name: str = "model", any_link: bool = False) -> Any:
     """What a user passed as a fit, where only one with a `LinearModel` will do."""
     fit = as_fit(model, name)
     if isinstance(fit._calibration.model, LinearModel):
+        if fit._calibration.model.has_link and not any_link:
+            raise TypeError(
+                f"This needs a prediction that is linear in the curves, and fregre_{fit.method} "
+                "has a link function. Use fregre_pdp, fregre_ale or the fit's own methods."
+            )
         return fit
     if hasattr(type(fit), "transfer_method"):
         raise TypeError("This needs a linear model. Use the fit that the transfer was made from.")
@@ -354,9 +364,9 @@ def linear_fit(model: Any, name: str = "model") -> Any:
     )
 
 
-def linear_analysis_of(model: Any, name: str = "model") -> LinearAnalysis:
+def linear_analysis_of(model: Any, name: str = "model", any_link: bool = False) -> LinearAnalysis:
     """The same, where the coefficients must also have a covariance."""
-    fit = linear_fit(model, name)
+    fit = linear_fit(model, name, any_link)
     if not isinstance(fit._analysis, LinearAnalysis):
         raise TypeError(
             f"This needs a fit on components or a smooth term, and fregre_{fit.method} gives "

@@ -12,7 +12,6 @@ from fregre.methods.linear.analysis import LinearAnalysis
 from fregre.methods.linear.covariance import FTest
 from fregre.methods.linear.model import LinearModel
 from fregre.methods.linear.posterior import smoothing_of
-from fregre.methods.linear.procedure import linear_procedure
 from fregre.methods.linear.smooth import SmoothCurves
 from fregre.numerics.arrays import Array
 from fregre.numerics.bases.fpca import Fpc
@@ -74,12 +73,11 @@ def term_test(fit: LinearAnalysis, terms: list[int]) -> FTest:
 
 def _on_principal_components(fit: LinearAnalysis, sizes: dict[int, int]) -> LinearAnalysis:
     """The fit again, on directions that y did not choose, with `sizes` as the rank allows."""
-    training, learner = fit.training, fit.training.learner
+    training = fit.training
     principal = Fpc(training.settings["fpca"])
     layout = training.layout.with_bases(lambda basis: principal if basis.uses_y else basis)
     layout = learn_design(Columns(layout.with_ncomp(sizes)), training.samples.data).layout
-    procedure = linear_procedure(layout, learner.loss, learner.is_screened)
-    return LinearAnalysis(training.relearned(replace(training.call, layout=layout), procedure))
+    return fit.of(training.relearned(replace(training.call, layout=layout), fit.procedure(layout)))
 
 
 def _smooth_test(fit: LinearAnalysis, terms: list[int]) -> FTest:

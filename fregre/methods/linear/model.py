@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,6 +32,12 @@ class LinearModel(Model):
 
     design: Design
     coefficients: Array  # (p,)
+
+    has_link: ClassVar[bool] = False
+
+    def mean_response(self, linear_predictor: Array) -> Array:
+        """The inverse of the link function."""
+        return linear_predictor
 
     @property
     def columns(self) -> Columns:

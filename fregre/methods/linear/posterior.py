@@ -14,7 +14,6 @@ from fregre.methods.linear.learner import LearnedLinear, Smoothing
 from fregre.methods.linear.model import LinearModel
 from fregre.methods.linear.smooth import (
     MOST_CURVES,
-    SmoothLinear,
     count_curves,
     dwarfs_the_rest,
 )
@@ -115,14 +114,14 @@ def posterior_df(learned: LearnedLinear, vcov: str, groups: Rows | None) -> floa
 def beta_posteriors(estimate: Estimate) -> dict[str, BetaPosterior]:
     """The posterior of each term that has a β(t), from a fit in which all of them are smooth."""
     fit, learned, vcov = estimate.training, estimate.learned, estimate.vcov
-    groups, loss = fit.kept_groups, fit.learner.loss
+    groups = fit.kept_groups
     with one_thread:
         if len(fit.layout.penalised_positions) < len(fit.layout.functionals):
             layout, data = _all_smooth(fit)
             if data.groups is None and (copies := find_replicates(data)) is not None:
                 # A fit may treat replicates as independent, but a smooth one would overfit them.
                 data, vcov = replace(data, groups=copies), "cluster"
-            learned, groups = SmoothLinear(layout, loss.nearest_penalised()).fit(data), data.groups
+            learned, groups = estimate.smoothed(layout, data), data.groups
         covariance = posterior_covariance(learned, vcov, groups)
         df = posterior_df(learned, vcov, groups)
         effects = learned.model.columns.effects

@@ -131,6 +131,9 @@ class SmoothLinear(Learner):
     layout: Layout
     loss: Loss = field()
     penalties: tuple[Penalty, ...] | None = None  # None estimates them from the rows
+    # For a working response of IRLS: the steps and bases to keep, and the least error variance.
+    design: Design | None = None
+    least_variance: float = 0.0
 
     def __post_init__(self) -> None:
         self.loss.penalised_norms()
@@ -141,7 +144,10 @@ class SmoothLinear(Learner):
 
     def fit(self, data: Data, kept: Rows | None = None) -> LearnedLinear:
         with one_thread:
-            free, _, kept = self._unpenalised.build_problem(data, kept)
+            if self.design is None:
+                free, _, kept = self._unpenalised.build_problem(data, kept)
+            else:
+                free = Problem.build(self.design, self.design.features(data), data)
             design, features = self._with_knots(free.design, data)
             rows = slice(None) if kept is None else kept
             _require_usable(design, features, np.arange(len(data))[rows])
@@ -179,6 +185,7 @@ class SmoothLinear(Learner):
         if estimates_groups and (samples := find_replicates(data)) is not None:
             copies = len(free.y) - len(np.unique(samples[rows]))
         response = Response(free.y, free.floor, groups, getattr(self.loss, "scale", None), copies)
+        response.least_variance = self.least_variance
         penalised, norms = Penalised(free.factored.q, curves, groups), self.loss.penalised_norms()
         if self.penalties is None:
             return penalised.fit(response, norms)

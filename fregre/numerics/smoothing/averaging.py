@@ -86,13 +86,14 @@ class Averager:
         self._log_odds[np.maximum(_STRONGEST * np.array(shares), 1) < _STRENGTHS] = -np.inf
 
     def average(
-        self, t: Array, beyond: float, rows: float, freedom: float, discount: float
+        self, t: Array, beyond: float, rows: float, freedom: float, discount: float, least: float
     ) -> Average:
         """Average the fits to t, given the sum of squares `beyond` that lies outside t.
 
         `rows` and `freedom` count independent rows and their degrees of freedom. Scans of one
         sample share their y, which is no evidence for a weak signal. The share `discount` of what
-        the contrasts within groups add to the determinant is therefore subtracted.
+        the contrasts within groups add to the determinant is therefore subtracted. The variance of
+        an error is taken to be `least` or more.
         """
         projections, total = t @ self.images, float(t @ t) + beyond
         explained = np.add.reduceat(self._variances * projections**2, self._starts, axis=1)
@@ -103,7 +104,7 @@ class Averager:
         # It is flat in that of the errors too, or exact fits would get unbounded weight.
         freedom = max(freedom, _LEAST_FREEDOM)
         weights = _normalised(log_odds - (freedom - 1) / 2 * np.log(misfit))
-        variance = float(np.vdot(weights, misfit)) / freedom
+        variance = max(float(np.vdot(weights, misfit)) / freedom, least)
         # With the variance held, one penalty gives both the mean and the covariance.
         weights = _normalised(log_odds - misfit / (2 * variance))
         each = np.repeat(weights, self._sizes, axis=1)

@@ -39,6 +39,7 @@ class Response:
     groups: Rows | None
     fixed_scale: float | None = None
     copies: int = 0  # how many rows only repeat another of their group
+    least_variance: float = 0.0  # of an error, where theory gives one
 
     def __post_init__(self) -> None:
         self.pseudo = self.y

@@ -227,7 +227,8 @@ class _BackfitStep:
         rows, shares = len(y) / response.design_effect, response.mix / response.design_effect
         # A copy of a row has no error of its own. Counting it would favour a fit through all rows.
         freedom = rows - float(shares @ self._free_traces + shares[0] * response.copies)
-        self.last = self.averager.average(t, float(left @ left), rows, freedom, 1 - shares[0])
+        least = response.least_variance * response.design_effect
+        self.last = self.averager.average(t, left @ left, rows, freedom, 1 - shares[0], least)
 
         unfitted = t - self.last.fitted
         left += problem.axes @ (unfitted if whitener is None else unfitted @ whitener)
