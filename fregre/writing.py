@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import IO
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A new file beside `path`, which takes its place once it has been written without an error."""
+def writable_target(path: str | os.PathLike[str]) -> Path:
+    """The file that `path` leads to, or an error that says why it cannot be written."""
     path = Path(path).expanduser()
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a folder or a device. Give the name of a file to save to.")
@@ -20,6 +19,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(f"{path} is write-protected.")
+    return target
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A new file beside `path`, which takes its place once it has been written without an error."""
+    target = writable_target(path)
     draft = target.with_name(f".fregre-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:

@@ -30,7 +30,7 @@ LAYERS = [
     "inference",
     "explain",
 ]
-LAYERS += ["datasets", "sklearn", "__init__"]
+LAYERS += ["datasets", "sklearn", "__init__", "cli", "__main__"]
 ONLY_USER = {"tabulate": "display", "matplotlib": "display", "formulaic": "design"}
 FOR_ANNOTATIONS = {"matplotlib.axes", "matplotlib.figure"}
 

@@ -14,7 +14,7 @@ from fregre.numerics.arrays import Array, Rows
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_CATEGORIES = 36
+MOST_CATEGORIES = 36
 
 
 def draw_curves(
@@ -29,6 +29,7 @@ def draw_curves(
     ci_level: float = 0.90,
     palette: Any = None,
     segments: Sequence[Rows] | None = None,
+    rasterized: bool = False,
     **axes: Unpack[style.AxesOptions],
 ) -> "Axes":
     """Draw a line for each row of `values`, shape (n, m).
@@ -50,7 +51,7 @@ def draw_curves(
     if alpha is None:
         alpha = (0.3 if show_mean or show_ci else 0.7) * min(1, max(0.3, (300 / (count + 1))))
     stretches = _stretches(grid, segments)
-    look: dict[str, Any] = {"color": colours, "alpha": alpha}
+    look: dict[str, Any] = {"color": colours, "alpha": alpha, "rasterized": rasterized}
     for stretch in stretches:
         points = np.stack(np.broadcast_arrays(grid[stretch], values[:, stretch]), axis=-1)
         if len(stretch) == 1:
@@ -154,7 +155,6 @@ def _colour_curves(
     ax: "Axes", color: Any, count: int, palette: Any, label: str
 ) -> tuple[Any, list[tuple[Any, Any]]]:
     """Colours of the curves, and the (rows, colour) of each group that gets its own mean."""
-    from matplotlib.cm import ScalarMappable
     from matplotlib.colors import is_color_like, to_rgba_array
     from matplotlib.lines import Line2D
 
@@ -168,23 +168,32 @@ def _colour_curves(
         raise ValueError(
             f"color must be one colour, or one value for each of the {count} curves; got {got}."
         )
-    column = pd.Series(color).infer_objects()
-    is_indicator = column.dtype.kind in "iuf" and column.dropna().isin([0, 1]).all()
-    if is_indicator:
-        column = column.astype("Int64")
-    if column.dtype.kind in "iuf" and not is_indicator:
-        numbers = np.ma.masked_invalid(column.to_numpy(dtype=float, na_value=np.nan))
-        scale = ScalarMappable(cmap=_colormap(palette).with_extremes(bad=style.GREY))
-        colours = scale.to_rgba(numbers)
-        style.add_colour_bar(ax, scale, label)
+    column, colours = colour_scale(ax, color, label, palette)
+    if colours is not None:
         return colours, together
     codes, levels = pd.factorize(column, sort=True)
     shades = to_rgba_array([*_level_colours(list(levels), palette), style.GREY])
-    if len(levels) <= _MOST_CATEGORIES:
+    if len(levels) <= MOST_CATEGORIES:
         names = [*levels, "missing"] if (codes < 0).any() else list(levels)
         handles = (Line2D([], [], color=shade, linewidth=2) for shade in shades)
         style.add_legend(ax, zip(names, handles, strict=False), label)
     return shades[codes], [(codes == code, shades[code]) for code in range(len(levels))]
+
+
+def colour_scale(ax: "Axes", color: Any, label: str, palette: Any = None) -> tuple[pd.Series, Any]:
+    """`color` as a column, and for numbers their colours, with a bar. 0 and 1 are categories."""
+    from matplotlib.cm import ScalarMappable
+
+    column = pd.Series(color).infer_objects()
+    if column.dtype.kind not in "iuf":
+        return column, None
+    if column.dropna().isin([0, 1]).all():
+        return column.astype("Int64"), None
+    numbers = np.ma.masked_invalid(column.to_numpy(dtype=float, na_value=np.nan))
+    scale = ScalarMappable(cmap=_colormap(palette).with_extremes(bad=style.GREY))
+    colours = scale.to_rgba(numbers)
+    style.add_colour_bar(ax, scale, label)
+    return column, colours
 
 
 def _colormap(palette: Any) -> Any:

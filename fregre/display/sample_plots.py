@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.display import style
+from fregre.display.curve_plots import MOST_CATEGORIES, colour_scale
 from fregre.numerics.arrays import Array, Mask, spread_positions
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def draw_samples(
     flagged: Mask | None = None,
     labels: Any = None,
     groups: Any = None,
+    groups_label: str = "",
     diagonal: bool = False,
     hlines: Sequence[float] = (),
     vlines: Sequence[float] = (),
@@ -33,8 +35,9 @@ def draw_samples(
     """Scatter the samples, ring the flagged ones and label the most extreme of those.
 
     `labels` has an entry for every sample and defaults to the row number. `groups` has a category
-    for every sample; a `pd.Categorical` fixes each one's colour, whether it occurs or not. An `x`
-    of 0, 1, 2, ... stands for the samples themselves, so that axis shows their labels.
+    or a number to colour each sample by; a `pd.Categorical` fixes each category's colour, whether
+    it occurs or not. An `x` of 0, 1, 2, ... stands for the samples themselves, so that axis shows
+    their labels.
     """
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     marked = np.zeros(len(x), bool) if flagged is None else np.asarray(flagged, dtype=bool)
@@ -45,10 +48,13 @@ def draw_samples(
     elif np.array_equal(x, np.round(x)):
         style.whole_ticks(ax.xaxis)
     look, entries = style.marker_look(len(x)), dict[str, Any]()
-    if groups is None:
-        ax.scatter(x, y, color=np.where(marked, style.VERMILION, style.BLUE), **look)
-    else:
+    colours = np.where(marked, style.VERMILION, style.BLUE)
+    if groups is not None:
+        groups, colours = colour_scale(ax, groups, groups_label)
+    if colours is None:
         entries = _scatter_groups(ax, x, y, pd.Categorical(groups), look)
+    else:
+        ax.scatter(x, y, color=colours, **look)
     if marked.any():
         ring: dict[str, Any] = look | {"s": 2.2 * look["s"], "linewidths": 0.6}
         rings = ax.scatter(x[marked], y[marked], facecolors="none", edgecolors=style.INK, **ring)
@@ -61,7 +67,7 @@ def draw_samples(
         if line := _draw_limits(ax, axis, values[shown], limits, allow_log=not diagonal):
             entries["Limit"] = line
     if marked.any() or groups is not None:
-        style.add_legend(ax, entries.items())
+        style.add_legend(ax, entries.items(), groups_label if colours is None else "")
     if (marked & shown).any():
         from fregre.display.labels import label_points
 
@@ -158,7 +164,7 @@ def _scatter_groups(
         rows, marker = groups.codes == code, _MARKERS[code % len(_MARKERS)]
         marks: dict[str, Any] = look | {"color": colours[code], "marker": marker}
         entries[names[code]] = ax.scatter(x[rows], y[rows], **marks)
-    return entries
+    return entries if len(entries) <= MOST_CATEGORIES else {}
 
 
 def _extremity(values: Array) -> Array:

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.results.fit import Fit
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.validating import transform_of
 
 
 def augmented(
-    fit: Fit,
+    fit: Any,
     newdata: Any,
     covariates: Any,
     level: float,

@@ -178,6 +178,13 @@ class ClassFit(Fit):
         whole = " of whole groups" * (data.groups is not None)
         return found, f"Cross-validation in {folds.max() + 1} folds{whole}"
 
+    def _augmented(
+        self, newdata: Any, covariates: Any, level: float, limits: Any, back_transform: bool
+    ) -> pd.DataFrame:
+        if limits is not None:
+            raise TypeError("limits= is for predicted numbers, and this fit predicts classes.")
+        return augmented_classes(self, newdata, covariates)
+
     def transfer(self, *arguments: Any, **keywords: Any) -> Any:
         """A fit of classes cannot be transferred."""
         raise TypeError(

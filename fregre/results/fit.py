@@ -22,11 +22,13 @@ from fregre.core.training import Training
 from fregre.design.states import State
 from fregre.display.report import Printable, Report
 from fregre.errors import NoDataError
+from fregre.results.augment import augmented
 from fregre.results.equation import equation
 from fregre.results.given import read_weights
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.plots import SamplePanels, plot_panels
 from fregre.results.printouts import Printer
+from fregre.results.report import PANELS, chapter_of, write_report
 from fregre.results.transferred import TransferAnalysis, TransferPrinter, standards_state
 from fregre.results.validating import (
     read_levels,
@@ -121,6 +123,8 @@ class Fit(Printable):
     # A method's own class of fit names the parts that it has written for itself.
     _analysis_type: ClassVar[type[Analysis]] = Analysis
     _printer_type: ClassVar[type[Printer]] = Printer
+    # A report shows those of these panels that the fit can draw.
+    _reported_panels: ClassVar[tuple[str, ...]] = PANELS
 
     _calibration: Calibration = deferrable()
     _live: Any = deferrable()
@@ -262,6 +266,11 @@ class Fit(Printable):
         """
         return equation(self._calibration, preprocessed)
 
+    def _augmented(
+        self, newdata: Any, covariates: Any, level: float, limits: Any, back_transform: bool
+    ) -> pd.DataFrame:
+        return augmented(self, newdata, covariates, level, limits, back_transform)
+
     def glance(self) -> pd.DataFrame:
         """One row of figures for the whole fit, as broom's ``glance``.
 
@@ -377,6 +386,39 @@ class Fit(Printable):
         return figures.get(
             "rmsecv_without_gross", figures.get("rmsecv", np.nan)
         ), self._n_samples - 1
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        newdata: Any = None,
+        y: Any = None,
+        scalar_covariates: Any = None,
+    ) -> None:
+        """Write one HTML page with the model, its data, its outliers, its validation and figures.
+
+        The page needs no other file and holds no script. It replaces an earlier file whole or not
+        at all. Without the ``plot`` extra it has no figures, and a warning says so.
+
+        Parameters
+        ----------
+        path : str or Path
+        newdata, y, scalar_covariates : optional
+            Samples to validate on, as for `validate`. Without them the fit is cross-validated,
+            which repeats it ten times. Samples without reference values are only predicted.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> from fregre import datasets, fregre_pls
+        >>> meat = datasets.load_tecator()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "fat.html")
+        ...     fregre_pls("fat ~ spectra", meat[:172]).report(path, meat[172:215])
+        ...     "Validation of fat" in path.read_text(encoding="utf-8")
+        True
+        """
+        chapter = chapter_of(self, newdata, y, scalar_covariates)
+        write_report(path, {self._calibration.response: chapter})
 
     def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
         """Write the fit to a file that `load` opens, in this release and every later one.
@@ -509,7 +551,7 @@ class TransferredFit(Fit):
     """
 
     transfer_method = Figure(lambda fit: fit._analysis.outcome.method)
-    _printer_type = TransferPrinter
+    _printer_type, _reported_panels = TransferPrinter, ()
 
     def _cross_validation(self, **options: Any) -> Validation:
         return self._analysis.validation(**options)

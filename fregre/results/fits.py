@@ -14,6 +14,7 @@ from fregre.design.states import State
 from fregre.display.report import Note, Printable, Printout, Report, Section, Table
 from fregre.errors import about_response
 from fregre.results.fit import Fit
+from fregre.results.report import chapter_of, write_report
 from fregre.results.validating import transform_of
 from fregre.results.validation import Validation
 
@@ -169,6 +170,20 @@ class Fits(_ByResponse[Fit]):
         return Fits(
             self._each(lambda name, fit: fit.transfer(new, old, y=_column_of(y, name), **options))
         )
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        newdata: Any = None,
+        y: Any = None,
+        scalar_covariates: Any = None,
+    ) -> None:
+        """Write one page with a chapter for each response, as `Fit.report` does."""
+        chapters = {
+            name: chapter_of(fit, newdata, _column_of(y, name), scalar_covariates)
+            for name, fit in self.items()
+        }
+        write_report(path, chapters, self._report().sections)
 
     def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
         """Write all fits to one file, as `Fit.save` does. `load` gives a `Fits` back."""

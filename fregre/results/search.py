@@ -36,15 +36,16 @@ class GridSearch(Printable):
         return pd.DataFrame(columns)
 
     def plot(self, *, ax: Any = None) -> Any:
-        """Draw the curve with its standard errors, and return the axes."""
+        """Draw the RMSECV with its standard errors, and return the axes."""
+        rmsecv = np.sqrt(self.cv_errors)
         axes = draw_error_curve(
             self._values,
-            {self._setting: self.cv_errors},
-            spread=self.cv_se,
+            {self._setting: rmsecv},
+            spread=np.sqrt(self.cv_errors + self.cv_se) - rmsecv,
             best=self._best,
             main="Cross-validation",
             xlab=self._setting,
-            ylab="Mean squared error",
+            ylab="RMSECV",
             ax=ax,
         )
         if self._values.dtype.kind == "f" and self._values.min() > 0:

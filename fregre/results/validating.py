@@ -40,7 +40,7 @@ def transform_of(fit: Calibration, back_transform: bool) -> Any:
 
 
 def read_levels(
-    samples: Samples, by: Any, tables: Sequence[Any], beside: Sequence[Any] = ()
+    samples: Samples, by: Any, tables: Sequence[Any], beside: Sequence[Any] = (), name: str = "by"
 ) -> Any:
     """The label of each complete row, or None.
 
@@ -51,12 +51,12 @@ def read_levels(
         return None
     if isinstance(by, str):
         others = (TableColumn.all_of(getattr(each, "table", each)).get(by) for each in beside)
-        by = next(filter(None, others), None) or column_named(tables, "by", by)
-    labels, n = samples.select("by", by), len(samples.data)
+        by = next(filter(None, others), None) or column_named(tables, name, by)
+    labels, n = samples.select(name, by), len(samples.data)
     if np.shape(labels) not in ((n,), (n, 1)):
         raise ValueError(
-            f"by must name one column, or hold a label for each of the {len(samples)} rows; got "
-            f"shape {np.shape(labels)}."
+            f"{name} must name one column, or hold a label for each of the {len(samples)} rows; "
+            f"got shape {np.shape(labels)}."
         )
     return np.asarray(labels, dtype=object).ravel()
 

@@ -37,6 +37,15 @@ class Batch:
     curves: FData | None  # None if no file could be read
     paths: list[Path]  # the file of each curve
     failures: dict[Path, str]  # each reason is one line that names its file
+    files: list[Path]  # those with curves and those that failed, in order
+
+    def all_curves(self) -> FData:
+        """The curves, or an error about the first file that failed."""
+        if self.curves is not None and not self.failures:
+            return self.curves
+        first, *others = self.failures
+        more = others and f" Other files that cannot be read: {len(others)}, such as {others[0]}."
+        raise ValueError(f"{self.failures[first]}{more or ''}")
 
 
 def read_curves(source: Source, *, id: str | None = None) -> FData:
@@ -79,16 +88,7 @@ def read_curves(source: Source, *, id: str | None = None) -> FData:
     >>> scans.id.tolist(), scans.data[0], scans.names["xlab"]
     (['wheat7', 'wheat7'], array([0.5, 0.6, 0.8]), 'Wavelength (nm)')
     """
-    batch = read_batch(source, id=id)
-    if batch.curves is None or batch.failures:
-        first, *others = batch.failures
-        more = (
-            f" Other files that cannot be read: {len(others)}, such as {others[0]}."
-            if others
-            else ""
-        )
-        raise ValueError(batch.failures[first] + more)
-    return batch.curves
+    return read_batch(source, id=id).all_curves()
 
 
 def read_plain_table(path: str | os.PathLike[str], *, id: str | None = None) -> pd.DataFrame:
@@ -98,10 +98,13 @@ def read_plain_table(path: str | os.PathLike[str], *, id: str | None = None) -> 
         return spreadsheets.as_table(spreadsheets.read_cells(path), id)
 
 
-def read_batch(source: Source, *, id: str | None = None, grid: Array | None = None) -> Batch:
+def read_batch(
+    source: Source, *, id: str | None = None, grid: Array | None = None, words_as_gaps: bool = False
+) -> Batch:
     """Read as `read_curves` does, but set aside each file that fails and go on with the others.
 
-    Where grids differ, the files on `grid` are kept, or else those on the most common grid.
+    Where grids differ, the files on `grid` are kept, or else those on the most common grid. With
+    `words_as_gaps`, a word among the curves of a wide table is a missing value and no error.
     """
     if not isinstance(id, str | None):
         raise TypeError(f"id must be a column's header or a regular expression; got {id!r:.80}.")
@@ -112,7 +115,7 @@ def read_batch(source: Source, *, id: str | None = None, grid: Array | None = No
     for path, is_named in with_progress(files.items(), "files", show=True):
         try:
             with _reading(path):
-                sets[path] = _read_joined(path, id)
+                sets[path] = _read_joined(path, id, words_as_gaps)
         except ValueError as error:
             if is_named or not isinstance(error.__cause__, NoCurvesError):
                 failures[path] = str(error)
@@ -126,7 +129,8 @@ def read_batch(source: Source, *, id: str | None = None, grid: Array | None = No
         failures[path] = f"Cannot read {path} with the other files. {reason}"
         del sets[path]
     paths = [path for path, curves in sets.items() for _ in range(len(curves))]
-    return Batch(_joined(list(sets.values())) if sets else None, paths, failures)
+    in_order = [path for path in files if path in sets or path in failures]
+    return Batch(_joined(list(sets.values())) if sets else None, paths, failures, in_order)
 
 
 def _find_files(source: Source) -> dict[Path, bool]:
@@ -169,8 +173,8 @@ def _reading(path: Path) -> Iterator[None]:
         raise ValueError(f"Cannot read {path}. {reason.removesuffix('.')}.") from error
 
 
-def _read_joined(path: Path, id: str | None) -> FData:
-    sets = read_file(path, id)
+def _read_joined(path: Path, id: str | None, words_as_gaps: bool) -> FData:
+    sets = read_file(path, id, words_as_gaps)
     for reason in _mismatches({f"spectrum {k}": s for k, s in enumerate(sets, 1)}).values():
         raise ValueError(f"One of its spectra does not match the others. {reason}")
     return _joined(sets)

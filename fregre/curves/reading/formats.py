@@ -37,7 +37,7 @@ def may_hold_curves(path: Path) -> bool:
     return suffix in known or suffix[1:].isdigit()
 
 
-def read_file(path: Path, id: str | None) -> list[FData]:
+def read_file(path: Path, id: str | None, words_as_gaps: bool) -> list[FData]:
     """The curves of a file: one set for a table, and otherwise one for each spectrum."""
     suffix = path.suffix.lower()
     with path.open("rb") as file:
@@ -54,16 +54,14 @@ def read_file(path: Path, id: str | None) -> list[FData]:
         cells = spreadsheets.read_cells(path)
         spectra = _spectra_in_columns(cells)
         if not spectra:
-            return [_curves_in_rows(spreadsheets.as_table(cells, id), path, id)]
-    ids = [
-        spectrum.name or f"{_sample_id(path, None)}_{k}" for k, spectrum in enumerate(spectra, 1)
-    ]
+            return [_curves_in_rows(spreadsheets.as_table(cells, id), path, id, words_as_gaps)]
+    ids = [spectrum.name or f"{sample_id(path, None)}_{k}" for k, spectrum in enumerate(spectra, 1)]
     if id is not None or len(spectra) == 1:
-        ids = [_sample_id(path, id)] * len(spectra)
+        ids = [sample_id(path, id)] * len(spectra)
     return list(map(_as_curve, spectra, ids))
 
 
-def _sample_id(path: Path, pattern: str | None) -> str:
+def sample_id(path: Path, pattern: str | None) -> str:
     """The file's name without its extension, or what the first group of a pattern takes from it."""
     if pattern is None:
         return normalize("NFC", path.stem.strip())
@@ -147,7 +145,7 @@ def _as_spectra(
     return [Spectrum(grid, curve, x_label, y_label, names[k]) for curve, k in named]
 
 
-def _curves_in_rows(table: pd.DataFrame, path: Path, id: str | None) -> FData:
+def _curves_in_rows(table: pd.DataFrame, path: Path, id: str | None, words_as_gaps: bool) -> FData:
     """The curves of a wide or a long table, with its other columns as metadata."""
     labels = table.columns.tolist()
     chosen = find_curve_columns(labels)
@@ -163,12 +161,15 @@ def _curves_in_rows(table: pd.DataFrame, path: Path, id: str | None) -> FData:
             f"It holds no curves: neither its headers ({listed(labels)}) nor its first column "
             "is a grid."
         )
+    for label in (labels[k] for k in chosen if words_as_gaps):
+        if table[label].dtype.kind not in "fi":
+            table[label] = pd.to_numeric(table[label], errors="coerce")
     curves, first = fdata(table), table[labels[0]]
     are_names = first.dtype.kind == "O" and 0 not in chosen and first.is_unique
     if id in labels:
         curves.id = table[id]
     elif id is not None or (len(curves) == 1 and ids is None and not is_unnamed(labels[0])):
-        curves.id = [_sample_id(path, id)] * len(curves)
+        curves.id = [sample_id(path, id)] * len(curves)
     elif are_names and ids is None:
         curves.id = first
     # Units stand beside the grid values, or in the corner above the names of the samples.

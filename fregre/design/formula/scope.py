@@ -4,12 +4,26 @@ import inspect
 import sys
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import reduce
 from types import CodeType, FrameType
 from typing import Any
 
 from fregre.design.tables import ABSENT
 from fregre.errors import callers_frame
+
+_given: ContextVar[Mapping[str, Any] | None] = ContextVar("variables of formulas", default=None)
+
+
+@contextmanager
+def only_variables(variables: Mapping[str, Any]) -> Iterator[None]:
+    """Let formulas see these variables in place of the caller's, as the command line needs."""
+    token = _given.set(variables)
+    try:
+        yield
+    finally:
+        _given.reset(token)
 
 
 def callers_scope() -> Mapping[str, Any]:
@@ -20,6 +34,8 @@ def callers_scope() -> Mapping[str, Any]:
     therefore come from their frames. If such a function has already returned, its variables count
     as undefined, so that a global of the same name cannot take their place.
     """
+    if (given := _given.get()) is not None:
+        return given
     frame = callers_frame()[0]
     scopes = [dict(frame.f_locals)]
     if "<" in frame.f_code.co_qualname and frame.f_code.co_name != "<module>":

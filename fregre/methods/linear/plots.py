@@ -13,6 +13,7 @@ from fregre.methods.linear.bands import BetaAxis, draw_beta
 from fregre.methods.linear.components import draw_components
 from fregre.numerics.bases.basis import Basis
 from fregre.results.plots import Panel, SamplePanels, plot_panels
+from fregre.results.validating import read_levels
 
 _MOST_COMPONENTS = 5
 
@@ -23,15 +24,17 @@ def plot_fit(
     term: str | None,
     level: float,
     ax: Any,
+    components: Any = None,
+    color: Any = None,
     **band: Any,
 ) -> Any:
     """The figures of a linear model. `band` has further settings of `draw_beta`."""
     panels: dict[str, Panel] = {
         "beta": partial(draw_beta, fit, term, level, **band),
         **SamplePanels(fit).by_name(),
-        "scores": partial(_scores, fit, term),
-        "loadings": partial(_loadings, fit, term),
-        "components": partial(_loadings, fit, term),
+        "scores": partial(_scores, fit, term, components, color),
+        "loadings": partial(_loadings, fit, term, components),
+        "components": partial(_loadings, fit, term, components),
         "cv": partial(_cv, fit),
     }
     last = (
@@ -40,6 +43,11 @@ def plot_fit(
         else "qq"
     )
     first = "beta" if fit.model.columns.effects else "outliers"
+    asked = {which} if isinstance(which, str) else set(which or ())
+    if color is not None and "scores" not in asked:
+        raise ValueError('color= belongs to the score plot, as in fit.plot("scores", color=...).')
+    if components is not None and not asked & {"scores", "loadings", "components"}:
+        raise ValueError('components= belongs to the panels "scores" and "loadings". Name one.')
     return plot_panels(panels, which or (first, "fitted", "residuals", last), ax)
 
 
@@ -51,35 +59,56 @@ def _with_components(fit: LinearAnalysis, term: str | None) -> tuple[Effect, Bas
     return effect, basis
 
 
-def _loadings(fit: LinearAnalysis, term: str | None, ax: Any) -> Any:
+def _positions(components: Any, count: int, default: int) -> list[int]:
+    """From the numbers of components, which start at 1. By default the first ones."""
+    if components is None:
+        return list(range(min(count, default)))
+    numbers = np.ravel(components)
+    if numbers.dtype.kind not in "iu" or not np.isin(numbers, range(1, count + 1)).all():
+        raise ValueError(f"components must be whole numbers from 1 to {count}; got {components!r}.")
+    return (numbers - 1).tolist()
+
+
+def _loadings(fit: LinearAnalysis, term: str | None, components: Any, ax: Any) -> Any:
     effect, basis = _with_components(fit, term)
     axis = BetaAxis.of(fit.training.layout, effect)
-    loadings = fit.model.projection(effect.functional).loadings.T[:_MOST_COMPONENTS]
-    names = map(basis.score_name, range(len(loadings)))
-    return draw_components(
-        axis.grid, names, loadings, "Leading components", axis.xlab, ax, ylab="Loading"
-    )
+    loadings = fit.model.projection(effect.functional).loadings.T
+    shown = _positions(components, len(loadings), _MOST_COMPONENTS)
+    main = "Leading components" if components is None else "Components"
+    names = map(basis.score_name, shown)
+    return draw_components(axis.grid, names, loadings[shown], main, axis.xlab, ax, ylab="Loading")
 
 
-def _scores(fit: LinearAnalysis, term: str | None, ax: Any) -> Any:
+def _scores(fit: LinearAnalysis, term: str | None, components: Any, color: Any, ax: Any) -> Any:
     effect, basis = _with_components(fit, term)
     scores = fit.training.features[:, fit.model.columns.scores_of(effect.functional)].T
-    axes = [(basis.score_name(k), each) for k, each in enumerate(scores)]
+    axes = [(basis.score_name(k), scores[k]) for k in _positions(components, len(scores), 2)]
+    if len(axes) > 2:
+        raise ValueError(f"A score plot shows one or two components; got {components!r}.")
     # A single score is drawn against the response.
     (xlab, x), (ylab, y) = [*axes, (fit.training.response, fit.training.y)][:2]
-    return SamplePanels(fit).draw(x, y, "Scores", xlab, ylab, ax)
+    call, label = fit.training.call, color if isinstance(color, str) else getattr(color, "name", "")
+    is_response = isinstance(color, str) and color == call.response
+    values = (
+        fit.training.y
+        if is_response
+        else read_levels(call.samples, color, call.columns, name="color")
+    )
+    colours = {"groups": values, "groups_label": label or ""}
+    return SamplePanels(fit).draw(x, y, "Scores", xlab, ylab, ax, **colours)
 
 
 def _cv(fit: LinearAnalysis, ax: Any) -> Any:
     if (curve := fit.training.learned.cv) is None:
         raise ValueError("This fit has no cross-validation curve. Fit it with ncomp='cv'.")
+    is_squared, errors, name = fit.estimate.loss.is_central, curve.errors, error_name(fit)
     return draw_error_curve(
         curve.values,
-        {fit.training.method: curve.errors},
+        {fit.training.method: np.sqrt(errors) if is_squared else errors},
         best=curve.best,
         main="Cross-validation",
         xlab="Components",
-        ylab=error_name(fit).capitalize(),
+        ylab=name.replace("mean squared error", "RMSECV") if is_squared else name.capitalize(),
         ax=ax,
     )
 
