@@ -32,7 +32,7 @@ def kennard_stone(
     ----------
     fdataobj : FData or array-like of shape (n, m)
     size : int
-        How many samples to choose, not counting those in `start`.
+        How many curves to choose, not counting those in `start`.
     ncomp : int, optional
         Measure Mahalanobis distances in this many principal components. By default distances are
         Euclidean, over all grid points.
@@ -46,7 +46,8 @@ def kennard_stone(
     -------
     ndarray
         The positions, from 0, of all scans of the chosen samples in the order of their choice,
-        for ``fd[rows]`` or ``table.iloc[rows]``. Without replicates there are `size` of them.
+        for ``fd[rows]`` or ``table.iloc[rows]``. There are `size` of them, or a few more if
+        the last sample's scans need them.
 
     Examples
     --------
@@ -66,7 +67,8 @@ def kennard_stone(
     rows, others = _read_start(start, curves)
     points = np.vstack([points, others]) if len(others) else points
     taken = [*np.unique(samples[rows]), *range(count, len(points))]
-    size = whole_number("size", size, 1, len(points) - len(taken))
+    scans = np.bincount(samples, minlength=len(points))
+    size = whole_number("size", size, 1, len(samples) - int(scans[taken].sum()))
 
     points = points - points.mean(axis=0)
     if ncomp is not None:
@@ -74,16 +76,15 @@ def kennard_stone(
         rank = int((spreads > max(points.shape) * EPSILON * spreads[0]).sum())
         points = scores[:, : whole_number("ncomp", ncomp, 1, rank)]
     squares = np.vecdot(points, points)
-    chosen, nearest = (
-        taken[:] or [_end_of_widest_pair(points, squares)],
-        np.full(len(points), np.inf),
-    )
-    for step in range(len(taken) + size - 1):
-        last = chosen[step]
+    chosen = taken[:] or [_end_of_widest_pair(points, squares)]
+    nearest, wanted = np.full(len(points), np.inf), size - (0 if taken else scans[chosen[0]])
+    # The list grows while it is read, until it holds enough scans.
+    for step, last in enumerate(chosen):
         np.minimum(nearest, squares + squares[last] - 2 * (points @ points[last]), out=nearest)
         nearest[last] = -np.inf
-        if step == len(chosen) - 1:
+        if step == len(chosen) - 1 and wanted > 0:
             chosen.append(nearest.argmax())
+            wanted -= scans[chosen[-1]]
     ranks = pd.Index(chosen[len(taken) :]).get_indexer(samples)
     return np.argsort(ranks, kind="stable")[(ranks < 0).sum() :]
 

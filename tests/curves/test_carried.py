@@ -118,7 +118,7 @@ def test_kennard_stone_keeps_replicates_together():
     sample = np.arange(60) % 20
     fd = fdata(DATA.curves, id=sample)
     chosen = fregre.kennard_stone(fregre.mean_replicates(fd), 5)
-    assert_array_equal(sample[fregre.kennard_stone(fd, 5)], chosen.repeat(3))
-    added = fregre.kennard_stone(DATA.curves, 3, groups=sample, start=chosen[:2])
+    assert_array_equal(sample[fregre.kennard_stone(fd, 14)], chosen.repeat(3))
+    added = fregre.kennard_stone(DATA.curves, 9, groups=sample, start=chosen[:2])
     assert_array_equal(sample[added], chosen[2:].repeat(3))
     assert len(fregre.kennard_stone(fd, 5, groups=False)) == 5
