@@ -108,7 +108,8 @@ class Layout:
         for position, each in enumerate(self.functionals):
             if term in (None, each.name, *each.aliases):
                 return position
-        names = [each.name for each in self.functionals]
+        if not (names := [each.name for each in self.functionals]):
+            raise ValueError("This needs a model of curves, and the formula of this fit has none.")
         raise ValueError(f"term must be one of {names}; got {term!r}.")
 
     def with_bases(self, change: Callable[[Basis], Basis]) -> "Layout":

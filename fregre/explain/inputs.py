@@ -52,7 +52,7 @@ def list_inputs(fit: Training[LinearModel]) -> list[Input]:
 
 def term_position(fit: Training[LinearModel], term: str | None) -> int:
     """The position of the functional input that `term` names. None names the first."""
-    return 0 if term is None else fit.model.effect(term).functional
+    return fit.layout.position_of(None) if term is None else fit.model.effect(term).functional
 
 
 def score_shapes(fit: Training[LinearModel], position: int) -> tuple[Array, Array]:

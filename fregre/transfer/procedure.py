@@ -53,6 +53,11 @@ def transfer(
         raise ValueError("This fit has no curves, so it does not depend on an instrument.")
     if new is None:
         raise ValueError("new is missing: pass the standards as the new instrument measured them.")
+    if np.ndim(old) == 1 and np.isscalar(next(iter(old))) and len(old) == len(new):
+        raise ValueError(
+            "old must hold the standards' curves on the first instrument, but it has one number "
+            "for each standard. If those are the reference values, pass them as y=."
+        )
     reader = first.reader.for_instrument(new)
     samples, standards = _usable_standards(first, reader, new, old, y, covariates, method)
     with one_thread:

@@ -9,7 +9,7 @@ import fregre
 from fregre.core.splits import resamples
 from fregre.design.data import Data
 from tests.explain.test_identities import EXPLAINERS, rich_table
-from tests.samples import bands
+from tests.samples import bands, table
 
 DATA, STEP = bands(), 20
 BASES = ["pls", "smooth"]
@@ -122,3 +122,10 @@ def test_saliency_of_an_automatic_fit_lies_where_the_signal_is():
     assert np.linalg.norm(ours - linear) < 0.3 * np.linalg.norm(linear)
     with pytest.raises(TypeError, match="fregre_robust"):
         fregre.fregre_importance(fit)
+
+
+def test_a_fit_without_curves_says_that_it_has_none():
+    fit = fregre.fregre_lm("y ~ weight", table())
+    for explainer in fregre.fregre_saliency, fregre.fregre_pointwise, fregre.fregre_prototype:
+        with pytest.raises(ValueError, match="curves"):
+            explainer(fit)

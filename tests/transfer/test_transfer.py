@@ -240,3 +240,9 @@ def test_the_order_of_many_standards_with_tied_references_does_not_matter():
     named, y = fregre.fdata(data.curves, GRID, id=[f"s{j}" for j in range(25)]), data.y.round()
     moved = [fit.transfer(named[::step], y=y[::step]) for step in (1, -1)]
     assert_allclose(*(each.predict(named, interval="prediction") for each in moved))
+
+
+def test_reference_values_in_the_place_of_old_are_named():
+    data = bands()
+    with pytest.raises(ValueError, match="pass them as y="):
+        fregre.fregre_lm(data.fd, data.y, ncomp=3).transfer(data.fd[:10], data.y[:10])
