@@ -103,10 +103,11 @@ def r_squared(observed: Array, errors: Array, weights: Array | None = None) -> f
 def untied(values: Array) -> Mask:
     """Which rows are outside a large tie, such as blanks or values under a limit of detection.
 
-    That is every row if no value is so common, or if all values are equal.
+    That is every row if no value is so common, or if no other rows would be left.
     """
     # So large a tie must include one of the octiles.
     tied = values == np.sort(values)[len(values) * np.arange(1, 8) // 8, None]
     counts = tied.sum(axis=1)
-    is_large = max(_LARGE_TIE * len(values), 1) < counts.max() < len(values)
-    return ~(tied[counts.argmax()] & is_large)
+    # Ties of equal size are treated alike, or the result would depend on the sign of the values.
+    largest = tied[counts == counts.max()].any(axis=0)
+    return ~(largest & (counts.max() > max(_LARGE_TIE * len(values), 1)) & ~largest.all())
