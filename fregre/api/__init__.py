@@ -5,6 +5,7 @@ from fregre.api.comparison import fregre_compare
 from fregre.api.components import fdata2pc, fdata2pls
 from fregre.api.cross_validation import cv_fdata
 from fregre.api.generics import augment, coef, plot, predict, summary, update, vcov
+from fregre.api.glm import fregre_glm, functional_logistic
 from fregre.api.loading import load
 from fregre.api.metrics import pred_mae, pred_mse, pred_r2, pred_rmse
 from fregre.api.ncomp_selection import fregre_cv, fregre_lm_cv, model_selection_ncomp
@@ -27,6 +28,7 @@ from fregre.api.regressions import (
     fregre_robust,
 )
 from fregre.methods.auto.fit import FregreAuto
+from fregre.methods.glm.fit import FregreGLM, FregreLogistic
 from fregre.methods.linear.fit import FregreRobust
 from fregre.results.class_validation import ClassValidation
 from fregre.results.fit import Fit, TransferredFit
@@ -38,6 +40,8 @@ __all__ = [
     "Fit",
     "Fits",
     "FregreAuto",
+    "FregreGLM",
+    "FregreLogistic",
     "FregreRobust",
     "TransferredFit",
     "Validation",
@@ -51,6 +55,7 @@ __all__ = [
     "fregre_basis_cv",
     "fregre_compare",
     "fregre_cv",
+    "fregre_glm",
     "fregre_huber",
     "fregre_l1",
     "fregre_lm",
@@ -64,6 +69,7 @@ __all__ = [
     "fregre_pls",
     "fregre_quantile",
     "fregre_robust",
+    "functional_logistic",
     "load",
     "model_selection_ncomp",
     "plot",

@@ -8,6 +8,8 @@ from typing import Any
 from fregre.arguments import one_of
 from fregre.methods.auto.fit import FregreAuto
 from fregre.methods.auto.procedure import auto_learner
+from fregre.methods.glm import procedure as glm
+from fregre.methods.glm.fit import FregreGLM, FregreLogistic
 from fregre.methods.linear.fit import FregreRobust
 from fregre.methods.linear.pcr import FregrePC, pcr_learner
 from fregre.methods.linear.procedure import huber_loss, linear_learner, quantile_loss
@@ -54,6 +56,17 @@ register(_linear("m", norm_estimator, {"norm": None}))
 register(_linear("mm", MM))
 register(_linear("robust", final_loss, is_screened=True))
 register(Method("auto", auto_learner, FregreAuto, {"linear": False}))
+register(
+    Method(
+        "glm",
+        glm.glm_learner,
+        FregreGLM,
+        glm.OPTIONS,
+        has_components=True,
+        takes_classes=glm.takes_classes,
+        class_result=FregreLogistic,
+    )
+)
 register(Method("pc", pcr_learner, FregrePC, has_components=True, fdars_ncomp=1))
 register(Method("basis", ridge_learner, FregreBasis, _RIDGE_OPTIONS, fdars_ncomp=1))
 register(Method("np", neighbours_learner, FregreNP, _NP_OPTIONS, fdars_ncomp=1))
@@ -95,7 +108,8 @@ _R_ARGUMENTS = {
     "family": 'Leave it out for gaussian. For "binomial" or "poisson", use fregre_glm.',
     "na_action": "A formula drops incomplete rows, as na.omit does, and fit.n_dropped counts them. "
     "For na.exclude, write fit.residuals.reindex(data.index).",
-    "offset": 'Subtract it from the response, as in "I(y - known) ~ spectra".',
+    "offset": 'Subtract it from the response, as in "I(y - known) ~ spectra". In fregre_glm, '
+    "add it as a term, such as log(exposure), whose coefficient is then estimated.",
     "contrasts": "Give them in the formula, as in C(batch, contr.sum).",
     "psi": "Write fregre_m(..., norm=TukeyBiweight()), with a norm from statsmodels.robust.norms.",
     "cluster": "Write groups=.",

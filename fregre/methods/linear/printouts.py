@@ -18,7 +18,7 @@ from fregre.results.outliers import bunched_end
 from fregre.results.printouts import Printer, data_facts, held_out_facts
 
 _BASIS_TITLES = {"fpc": "FPC-based", "pls": "PLS-based", "smooth": "smooth β"}
-_COVARIANCES = {
+COVARIANCES = {
     "classical": "classical",
     "HC3": "HC3, for errors of unequal variance",
     "cluster": "cluster (CR2), with degrees of freedom from the groups",
@@ -207,7 +207,7 @@ class LinearPrinter(Printer):
         training, n = self.training, self.training.nobs
         adjusted = "" if self.is_robust else f" ({figures['r_squared_adj']:.4f} adjusted)"
         facts = {
-            "Covariance": _COVARIANCES.get(figures["vcov"], figures["vcov"]),
+            "Covariance": COVARIANCES.get(figures["vcov"], figures["vcov"]),
             **self._errors(),
             **held_out_facts(training),
             "R-squared": f"{training.r_squared:.4f}{adjusted}",

@@ -29,6 +29,13 @@ def linear_learner(
     **search: Any,
 ) -> Learner:
     """The procedure of a linear method, whose own options are the arguments of `loss_of`."""
+    layout = with_shared_options(call, settings)
+    loss = loss_of(**{key: value for key, value in settings.items() if key not in SHARED_OPTIONS})
+    return linear_procedure(layout, loss, is_screened, **search)
+
+
+def with_shared_options(call: Call, settings: Mapping[str, Any]) -> Layout:
+    """The layout under `fpca`, once `vcov` has been checked against the call."""
     layout = call.layout
     if settings["vcov"] == "cluster" and call.data.groups is None:
         raise ValueError('vcov="cluster" needs groups=, which says what the clusters are.')
@@ -39,8 +46,7 @@ def linear_learner(
         )
     if settings["fpca"] != "classical":
         layout = with_fpca(layout, method=settings["fpca"])
-    loss = loss_of(**{key: value for key, value in settings.items() if key not in SHARED_OPTIONS})
-    return linear_procedure(layout, loss, is_screened, **search)
+    return layout
 
 
 def linear_procedure(layout: Layout, loss: Loss, is_screened: bool, **search: Any) -> Learner:

@@ -1,0 +1,105 @@
+"""Iteratively reweighted least squares (IRLS) for the likelihood or the Huber quasi-likelihood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fregre.methods.glm.family import Family
+from fregre.numerics.arrays import Array
+
+# Huber's constant for the Pearson residuals, as in robustbase::glmrob.
+HUBER = 1.345
+# The classes are separated once the information in some direction has fallen by this factor.
+_SEPARATED = 1e9
+# A step changes no η by more than this, or than the largest η, so that it cannot overshoot far.
+_LONGEST_STEP = 4.0
+
+
+@dataclass(frozen=True)
+class Root:
+    """A solution of the estimating equations."""
+
+    eta: Array
+    coefficients: Array
+    iterations: int
+    converged: bool
+    is_firth: bool
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What each row adds to the estimating equations Σ values·x = 0, at some η."""
+
+    values: Array
+    information: Array  # the expected slope of `values`; the weight in IRLS
+    huber_weights: Array | float = 1.0
+
+
+@dataclass(frozen=True)
+class Equations:
+    """The estimating equations of Cantoni and Ronchetti (2001), or else the likelihood's."""
+
+    family: Family
+    y: Array
+    weights: Array  # the prior weights, times those for unusual curves
+    is_robust: bool
+
+    def at(self, eta: Array) -> Scores:
+        residuals, variance = self.family.moments(self.y, eta)
+        if not self.is_robust:
+            return Scores(self.weights * residuals, self.weights * variance)
+        spread, (bias, slope, _) = np.sqrt(variance), self.family.huber_moments(eta, HUBER)
+        huber_weights = HUBER / np.maximum(np.abs(residuals) / spread, HUBER)
+        values = self.weights * (huber_weights * residuals - bias * spread)
+        return Scores(values, self.weights * slope * variance, huber_weights)
+
+    def solve(
+        self, x: Array, penalty: Array | None, most: int, tol: float, near: Root | None = None
+    ) -> Root:
+        """Solve for well-scaled columns `x`, with Firth's penalty if no solution is finite.
+
+        `near` is a solution to start from. Without it, a robust fit starts from the likelihood's.
+        """
+        if near is None and self.is_robust:
+            near = replace(self, is_robust=False).solve(x, penalty, most, tol)
+        eta = self.family.start(self.y) if near is None else near.eta
+        if near is None or not near.is_firth:
+            if found := self._iterate(x, penalty, eta, most, tol, False):
+                return found
+            eta = self.family.start(self.y)
+        found = self._iterate(x, penalty, eta, most, tol, True)
+        assert found is not None
+        return found
+
+    def _iterate(
+        self, x: Array, penalty: Array | None, eta: Array, most: int, tol: float, is_firth: bool
+    ) -> Root | None:
+        """Fisher scoring until no η moves by `tol`. None if the coefficients grow without end."""
+        usual = self.weights * self.family.moments(self.y, self.family.start(self.y))[1]
+        ridge, weighted = 0 if penalty is None else penalty, x.T * usual
+        covariance = np.linalg.inv(weighted @ x + ridge)
+        coefficients, limit = covariance @ (weighted @ eta), _SEPARATED * covariance.trace()
+        eta, damping, previous = x @ coefficients, 1.0, np.zeros(len(x))
+        for iteration in range(1, most + 1):
+            scores = self.at(eta)
+            # A clipped residual has a smaller slope than expected, as in Huber's own IRLS.
+            values, weights = scores.values, scores.information * scores.huber_weights
+            covariance = np.linalg.inv((x.T * weights) @ x + ridge + np.eye(len(x.T)) / limit / 10)
+            if is_firth:
+                leverage = np.vecdot(x @ covariance, x) * scores.information * scores.huber_weights
+                values = values + leverage * self.family.firth_shift(eta)
+            elif covariance.trace() > limit or (
+                penalty is None and self.family.separates(self.y, eta)
+            ):
+                return None
+            step = covariance @ (values @ x - (0 if penalty is None else penalty @ coefficients))
+            change = x @ step
+            size = np.abs(change).max()
+            # A step that undoes much of the one before shows that the steps are too long.
+            overshoots = (weights * change) @ previous < -0.5 * (weights * previous) @ previous
+            damping = damping * 0.6 if overshoots else min(damping * 1.1, 1.0)
+            share = min(damping, max(_LONGEST_STEP, np.abs(eta).max()) / max(size, tol))
+            coefficients, eta, previous = coefficients + share * step, eta + share * change, change
+            if size <= tol:
+                return Root(eta, coefficients, iteration, True, is_firth)
+        return Root(eta, coefficients, most, False, is_firth)
