@@ -17,6 +17,7 @@ def error(response, contaminate, n, seed):
     return pred_rmse(truth[test], fregre_robust(curves, y, ncomp=10).predict(MEAT.data[test]))
 
 
+@pytest.mark.filterwarnings("ignore::fregre.errors.AmbiguousOutliersWarning")
 @pytest.mark.parametrize(
     ("setting", "switched_off", "case"),
     [
