@@ -370,7 +370,7 @@ class Fit(Printable):
         transform = transform_of(self._calibration, back_transform)
         if newdata is not None:
             training, new = self._live and self._training, (newdata, y, scalar_covariates)
-            return validate_on(self._calibration, training, *new, by, transform, self._own_error)
+            return validate_on(self._calibration, training, *new, by, transform, self._n_samples)
         if y is not None or scalar_covariates is not None:
             raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
         call = self._training.call
@@ -379,13 +379,6 @@ class Fit(Printable):
 
     def _cross_validation(self, **options: Any) -> Validation:
         return validate_in_outer_folds(self._analysis, **options)
-
-    def _own_error(self) -> tuple[float, float]:
-        """The error to expect of new samples, and its degrees of freedom, for the test of SEP."""
-        figures = self._printer.statistics()
-        return figures.get(
-            "rmsecv_without_gross", figures.get("rmsecv", np.nan)
-        ), self._n_samples - 1
 
     def report(
         self,
@@ -555,11 +548,6 @@ class TransferredFit(Fit):
 
     def _cross_validation(self, **options: Any) -> Validation:
         return self._analysis.validation(**options)
-
-    def _own_error(self) -> tuple[float, float]:
-        """That of a prediction interval, which includes the error that the transfer adds."""
-        forecast = self._calibration.forecast(self._calibration.mean_row)
-        return float(np.mean(forecast.prediction_se)), self._n_samples - 1
 
     def _rows_state(self) -> State:
         return {"standards": standards_state(self._analysis)}

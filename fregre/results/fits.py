@@ -11,7 +11,7 @@ import pandas as pd
 from fregre.archive.saving import save
 from fregre.design.data import TableColumn
 from fregre.design.states import State
-from fregre.display.report import Note, Printable, Printout, Report, Section, Table
+from fregre.display.report import Note, Printable, Printout, Report, Section
 from fregre.errors import about_response
 from fregre.results.fit import Fit
 from fregre.results.report import chapter_of, write_report
@@ -62,7 +62,10 @@ class _ByResponse(Printable, Mapping[str, Value], Generic[Value]):
         sections: list[Section] = []
         for response, value in self.items():
             report = printable_of(value)._report()
-            sections += [Note(f"--- {response}: {report.title} ---"), *report.sections]
+            named = (
+                report.title if report.title.endswith(response) else f"{response}: {report.title}"
+            )
+            sections += [Note(f"--- {named} ---"), *report.sections]
         return Report(title, sections)
 
 
@@ -203,17 +206,7 @@ class Fits(_ByResponse[Fit]):
         return f"Fits of {', '.join(self)}"
 
     def _report(self) -> Report:
-        glance = self.glance()
-        shown = glance.filter(
-            regex=r"^(method|nobs|ncomp|n_set_aside|r_squared|rmsecv.*|accuracy)$"
-        )
-        notes = [
-            Note(f"{name}: {section.sentence}")
-            for name, fit in self.items()
-            for section in fit._report().sections
-            if isinstance(section, Note)
-        ]
-        return Report(self._title(), [Table(shown, most_rows=None), *notes])
+        return self._in_turn(self._title(), lambda fit: fit)
 
 
 def _own(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:

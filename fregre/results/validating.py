@@ -1,6 +1,6 @@
 """The predictions that a validation scores: of new samples, or from outer folds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,10 +15,10 @@ from fregre.core.refits import attempts, in_folds, require_refittable
 from fregre.core.replicates import find_replicates
 from fregre.core.splits import Split, balanced_folds, splits
 from fregre.core.training import Training
-from fregre.core.uncertainty import LEVEL
+from fregre.core.uncertainty import LEVEL, Forecast
 from fregre.design.data import Samples, TableColumn
 from fregre.design.tables import column_named
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.results.outliers import new_outliers, training_outliers
 from fregre.results.validation import Validation
 
@@ -77,6 +77,19 @@ def _replicates(fit: Calibration, new: Samples, newdata: Any, beside: Sequence[A
     return codes
 
 
+def _claimed_error(fit: Calibration, forecast: Forecast, regular: Mask, transform: Any) -> float:
+    """The standard deviation of the errors that the prediction intervals assume.
+
+    Flagged samples are left out, because their wide intervals would excuse any error.
+    """
+    if not regular.any():
+        forecast, regular = fit.forecast(fit.mean_row), np.ones(1, bool)
+    centres, errors = forecast.fit, np.broadcast_to(forecast.prediction_se, regular.shape)
+    if transform is not None:
+        errors = (transform.inverse(centres + errors) - transform.inverse(centres - errors)) / 2
+    return float(np.sqrt(np.mean(errors[regular] ** 2)))
+
+
 def validate_on(
     fit: Calibration,
     training: Training[Any] | None,
@@ -85,15 +98,16 @@ def validate_on(
     covariates: Any,
     by: Any,
     transform: Any,
-    own_error: Callable[[], tuple[float, float]],
+    n_trained: int,
 ) -> Validation:
-    """Score the fit on samples that a user gives. See `Validation.score` for the last two."""
+    """Score a fit to `n_trained` independent samples on other samples that a user gives."""
     new = read_with_references(fit.reader, newdata, covariates, y, transform is not None)
     if new.data.y is None:
         wanted = "Pass y=" + (f", or newdata with {fit.response!r}" if fit.formula else "")
         raise ValueError(f"A validation needs the reference values of the new samples. {wanted}.")
     new = with_own_weights(fit, new, newdata)
-    limits = fit.intervals(new.data, "prediction", LEVEL)
+    forecast = fit.forecast(new.data)
+    limits = fit.uncertainty.limits(forecast, "prediction", LEVEL)
     flagged = new_outliers(fit, new)["flagged"].to_numpy()
     source = "New samples"
     if training is None:
@@ -111,7 +125,10 @@ def validate_on(
         groups=_replicates(fit, new, newdata, (y, covariates)),
         levels=read_levels(new, by, tables_in(newdata), (y, covariates)),
         transform=transform,
-        own_error=own_error,
+        expected=(
+            _claimed_error(fit, forecast, ~new.of_complete(flagged), transform),
+            n_trained - 1,
+        ),
     )
 
 

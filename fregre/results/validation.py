@@ -1,8 +1,7 @@
 """How well a fit predicts samples that it did not learn from."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -101,9 +100,10 @@ class Validation(Printable, Figures):
         The figures of each level of ``by=``.
     tests : DataFrame
         Tests at the 5% level, in the rows ``bias`` (is it 0?), ``slope`` (is it 1?) and ``sep``
-        (is it no larger than the fit's RMSECV?), with the columns ``estimate``, ``limit``,
-        ``p_value`` and ``passed``. The limit of the slope is its largest allowed distance from 1.
-        Replicates count as one sample. A test that cannot be made has missing values.
+        (is it no larger than the prediction intervals assume?), with the columns ``estimate``,
+        ``limit``, ``p_value`` and ``passed``. The limit of the slope is its largest allowed
+        distance from 1. Replicates count as one sample. A test that cannot be made, as that of
+        SEP in cross-validation, has missing values.
     repeatability : float
         The pooled standard deviation of the predictions of replicates; NaN if there are none.
     n_dropped : int
@@ -128,7 +128,7 @@ class Validation(Printable, Figures):
     levels: dict[Any, Figures]
     _samples: pd.DataFrame = field(repr=False)
     _groups: Rows = field(repr=False)
-    _expected: Callable[[], tuple[float, float]] | None = field(repr=False)
+    _expected: tuple[float, float] = field(repr=False)
 
     @classmethod
     def score(
@@ -144,17 +144,16 @@ class Validation(Printable, Figures):
         groups: Rows | None = None,
         levels: Any = None,
         transform: Any = None,
-        own_error: Callable[[], tuple[float, float]] | None = None,
+        expected: tuple[float, float] = (np.nan, np.nan),
     ) -> "Validation":
         """From the references and (n, 3) predictions with their limits, NaN where there is none.
 
         `n_given` also counts rows that were left out earlier. `groups` and `levels` have an entry
-        for each row. A `ResponseTransform` is undone before scoring. `own_error` computes the
-        error that the fit expects and its degrees of freedom, when the test of SEP needs them.
+        for each row. A `ResponseTransform` is undone before scoring. `expected` holds the error
+        that the fit claims for these samples, and its degrees of freedom, for the test of SEP.
         """
         is_scored, n_given = np.isfinite(limits[:, 0] - y), max(n_given, len(y))
         if transform is not None:
-            own_error = own_error and partial(_in_units, own_error, transform, limits[is_scored, 0])
             y, limits, response = (
                 transform.inverse(y),
                 transform.inverse(limits),
@@ -189,7 +188,7 @@ class Validation(Printable, Figures):
             levels={level: Figures.of(part) for level, part in parts},
             _samples=samples,
             _groups=groups,
-            _expected=own_error,
+            _expected=expected,
         )
 
     @property
@@ -204,12 +203,7 @@ class Validation(Printable, Figures):
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        expected = self._expected() if self._expected else (np.nan, np.nan)
-        return validation_tests(self._samples, self._groups, *expected)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The tests are made before pickling, so that the fit need not be pickled too."""
-        return vars(self) | {"tests": self.tests, "_expected": None}
+        return validation_tests(self._samples, self._groups, *self._expected)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each sample: reference, predicted, error, lwr, upr, covered and flagged."""
@@ -284,12 +278,3 @@ class Validation(Printable, Figures):
             return failures
         names = ", ".join(made.index).replace("sep", "SEP")
         return [Note(f"Tests passed at the {SIGNIFICANCE:.0%} level: {names}.")]
-
-
-def _in_units(
-    own_error: Callable[[], tuple[float, float]], transform: Any, predicted: Array
-) -> tuple[float, float]:
-    """The expected error in the units of y, from the slope of the inverse at each prediction."""
-    error, df = own_error()
-    errors = (transform.inverse(predicted + error) - transform.inverse(predicted - error)) / 2
-    return float(np.sqrt(np.mean(errors**2))), df

@@ -24,7 +24,7 @@ def validation_tests(
     if n > 1:
         spread = max(errors.std(ddof=1), floor * n)
         rows["bias"] = errors.mean(), *_t_test(errors.mean(), spread / np.sqrt(n), n - 1)
-        # The variance within the groups is added back, because the RMSECV is that of single scans.
+        # The variance within the groups is added back, because the fit's error is that of one scan.
         sep = np.sqrt(errors.var(ddof=1) + grouped["error"].var(ddof=0).mean())
         expected, df = np.maximum(expected_error, floor * n), (n - 1, expected_df)
         limit = expected * np.sqrt(fdtri(*df, 1 - SIGNIFICANCE))
