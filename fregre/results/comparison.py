@@ -78,7 +78,8 @@ def compare(named_fits: Iterable[tuple[str, Fit]], nfold: int) -> Comparison:
     for name, fit in named_fits:
         fits[name], training = fit, fit._training
         data = training.call.data
-        folds = balanced_folds(data, nfold, OUTER_SEED) if folds is None else folds
+        if folds is None:
+            folds = balanced_folds(training.data_for_folds, nfold, OUTER_SEED)
         found = predictions[name] = out_of_fold(
             training.learner, data, folds, what=f"folds of {name!r}"
         )

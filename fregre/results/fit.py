@@ -373,9 +373,9 @@ class Fit(Printable):
             return validate_on(self._calibration, training, *new, by, transform, self._n_samples)
         if y is not None or scalar_covariates is not None:
             raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
-        call = self._training.call
+        call, groups = self._training.call, self._training.data_for_folds.groups
         levels = read_levels(call.samples, by, call.columns)
-        return self._cross_validation(groups=call.data.groups, levels=levels, transform=transform)
+        return self._cross_validation(groups=groups, levels=levels, transform=transform)
 
     def _cross_validation(self, **options: Any) -> Validation:
         return validate_in_outer_folds(self._analysis, **options)

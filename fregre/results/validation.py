@@ -259,7 +259,7 @@ class Validation(Printable, Figures):
             )
         note = Note(f"Bias is predicted less reference. Coverage is of {LEVEL:.0%} intervals.")
         if (count := len(np.unique(self._groups))) < self.n:
-            facts["Independent samples"] = f"{count} (replicates count as one in the tests)"
+            facts["Independent samples"] = f"{count} (the tests count each group as one)"
         if not np.isnan(self.repeatability):
             facts["Repeatability"] = format_value(self.repeatability, 3)
         table = Table(self._printed(), most_rows=None)

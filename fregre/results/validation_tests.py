@@ -49,11 +49,14 @@ def _t_test(difference: float, std_error: float, df: int) -> tuple[float, float]
 
 
 def repeatability(samples: pd.DataFrame, groups: Rows) -> float:
-    """The pooled standard deviation of predictions that share a group and a reference value."""
+    """The pooled standard deviation of the predictions within groups of replicates.
+
+    A group whose reference values differ, such as a batch, does not consist of replicates.
+    """
     if len(np.unique(groups)) == len(groups):
         return np.nan
-    predicted = samples["predicted"].reset_index(drop=True)
-    replicates = predicted.groupby([groups, samples["reference"].to_numpy()])
-    df = len(predicted) - replicates.ngroups
-    squares = ((predicted - replicates.transform("mean")) ** 2).sum()
-    return float(np.sqrt(squares / df)) if df else np.nan
+    grouped = samples.groupby(groups)
+    df = (grouped.size() - 1) * (grouped["reference"].nunique() == 1)
+    return (
+        float(np.sqrt((df * grouped["predicted"].var()).sum() / df.sum())) if df.any() else np.nan
+    )

@@ -65,11 +65,10 @@ def test_groups_stay_together():
     rng = np.random.default_rng(0)
     curves = rng.normal(size=(20, 30)).repeat(3, axis=0) + 0.01 * rng.normal(size=(60, 30))
     y, groups = rng.normal(size=20).repeat(3), np.arange(20).repeat(3)
-    apart, together = (
-        fregre.fregre_lm(curves, y, ncomp=19, groups=each).validate() for each in (False, groups)
-    )
-    assert apart.r_squared > 0.5 > 0 > together.r_squared
-    assert "groups" in together.source
+    for each in False, groups:
+        fit = fregre.fregre_lm(curves, y, ncomp=19, groups=each)
+        assert fit.r_squared > 0.5 > 0 > fit.validate().r_squared
+        assert "Independent samples: 20" in str(fit.validate())
 
 
 def test_neither_row_order_nor_units_matter():
