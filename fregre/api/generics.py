@@ -86,6 +86,10 @@ def vcov(fit: Any, /) -> pd.DataFrame:
     (3, 3)
     """
     names = coef(fit).index
+    if not hasattr(type(fit), "covariance"):
+        raise TypeError(
+            f"fregre_{fit.method} has no covariance of coefficients. Use fregre_robust."
+        )
     return pd.DataFrame(fit.covariance, names, names, copy=True)
 
 

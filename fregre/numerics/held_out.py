@@ -25,7 +25,7 @@ def nested_errors(
     learned = columns * used
     gram, moments, last = _ridged(learned @ learned.T), learned @ y, sizes - 1
     if folds is None:
-        whiten = _whitener(gram)
+        whiten = inverse_cholesky(gram)
         q = scipy.linalg.blas.dtrmm(1.0, whiten, columns.T, side=1, lower=1, trans_a=1).T
         leverages = _running_sums(q * q, last)
         errors = y - _running_sums(q * (whiten @ moments)[:, None], last)
@@ -35,7 +35,7 @@ def nested_errors(
     q, parts = np.empty((2, *columns.shape))
     for rows in folds:
         own = learned[:, rows]
-        whiten = _whitener(gram - own @ own.T)
+        whiten = inverse_cholesky(gram - own @ own.T)
         q[:, rows] = whitened = whiten @ columns[:, rows]
         parts[:, rows] = whitened * (whiten @ (moments - own @ y[rows]))[:, None]
     return y - _running_sums(parts, last), _running_sums(q * q, last)
@@ -51,13 +51,13 @@ def ridge_leverages(points: Array, used: Mask, ridge: float, folds: list[Rows] |
     learned = design * used[:, None]
     gram = _ridged(learned.T @ learned, np.append(_RIDGE, np.full(points.shape[1], ridge)))
     if folds is None:
-        whitened = design @ _whitener(gram).T
+        whitened = design @ inverse_cholesky(gram).T
         leverages = np.vecdot(whitened, whitened)
         return leverages / np.maximum(1 - leverages * used, _FROM_OTHERS)
     leverages = np.empty(len(points))
     for rows in folds:
         own = learned[rows]
-        whitened = design[rows] @ _whitener(gram - own.T @ own).T
+        whitened = design[rows] @ inverse_cholesky(gram - own.T @ own).T
         leverages[rows] = np.vecdot(whitened, whitened)
     return leverages
 
@@ -67,7 +67,7 @@ def _ridged(gram: Array, ridge: Array | float = _RIDGE) -> Array:
     return gram
 
 
-def _whitener(gram: Array) -> Array:
+def inverse_cholesky(gram: Array) -> Array:
     """The inverse of the Cholesky factor. Its leading rows whiten the leading columns."""
     factor = scipy.linalg.lapack.dpotrf(gram, lower=1)[0]
     return scipy.linalg.lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]

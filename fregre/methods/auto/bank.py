@@ -62,8 +62,11 @@ def prior(learner: KernelLearner) -> float:
     return _PLAIN_PRIOR if learner.view.order == 0 and learner.scaling == "none" else 1.0
 
 
-def screening_bank(table: Table) -> list[KernelLearner]:
-    """The few learners by which the screen judges rows."""
+def screening_bank(table: Table, linear: bool = False) -> list[KernelLearner]:
+    """The few learners by which the screen judges rows.
+
+    For a `linear` fit they are linear too, since rows that do a kernel no harm may ruin that.
+    """
     roots = _roots(table)
     learners = [
         KernelLearner(View(False), (LINEAR,)),
@@ -74,4 +77,6 @@ def screening_bank(table: Table) -> list[KernelLearner]:
     ]
     if table.features.products:
         learners.append(KernelLearner(View(False), (GENTLE,), covariates="joint"))
-    return learners
+    if linear:
+        learners.append(KernelLearner(View(False, 1, 1), (LINEAR,), "unit spread"))
+    return [learner for learner in learners if learner.is_linear or not linear]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fregre.methods.auto.member import Member, Root
 from fregre.methods.auto.table import Features, Table, View
 from fregre.numerics.arrays import Array, Rows, spread_positions
-from fregre.numerics.kernels.kernel import NOTHING, Kernel, Selection, matern_kernel
+from fregre.numerics.kernels.kernel import NOTHING, Expansion, Kernel, Selection, matern_kernel
 from fregre.numerics.kernels.relevance import band_weights
 from fregre.numerics.kernels.ridge import Decomposition, Ridge, decompose, solve
 from fregre.numerics.scales import median
@@ -64,11 +65,13 @@ class KernelLearner:
 
     def fit(self, table: Table, landmarks: int) -> Iterator[Trial]:
         """With more rows than `landmarks`, the Matérn kernels have that rank."""
-        curves, bands = self._curves(table)
+        # What the responses of one call can share does not depend on their roots.
+        plain = replace(self, roots=(False,))
+        curves, bands = table.shared(plain, partial(self._curves, table))
         covariates = NOTHING if self.covariates == "none" else _covariates(table)
         emphasis: Array = np.ones(_BANDS * len(table.features.views))
-        optimism = 1.0
-        if self.scaling == "band weights" and len(curves):
+        optimism, uses_y = 1.0, self.scaling == "band weights" and len(curves) > 0
+        if uses_y:
             factors, df = band_weights(
                 curves, bands, covariates * _NEARLY_FREE, table.values, table.y, table.sampling
             )
@@ -76,12 +79,18 @@ class KernelLearner:
             variances = (curves.scales * table.spreads[curves.columns]) ** 2
             emphasis = np.bincount(bands, variances, len(emphasis))
             optimism += _OPTIMISM * df / table.sampling.count
-        anchors = table.values
-        if len(table) > landmarks and any(self.inverse_lengths):
-            anchors = anchors[spread_positions(len(table), landmarks)]
+
+        def decomposed(inverse_length: float) -> tuple[Expansion, Decomposition]:
+            kernel = self._kernel(curves, covariates, inverse_length)
+            rows = (
+                spread_positions(len(table), landmarks) if landmarks < len(table) else slice(None)
+            )
+            expansion = kernel.at(table.values, rows)
+            return expansion, decompose(expansion, table.values, table.sampling)
+
         for inverse_length in self.inverse_lengths:
-            expansion = self._kernel(curves, covariates, inverse_length).at(anchors)
-            decomposition = decompose(expansion, table.values, table.sampling)
+            work, key = partial(decomposed, inverse_length), (plain, inverse_length, landmarks)
+            expansion, decomposition = work() if uses_y else table.shared(key, work)
             for rooted in self.roots:
                 alone = replace(self, inverse_lengths=(inverse_length,), roots=(rooted,))
                 ridge, root, errors, variances = _solve(decomposition, table.y, rooted)

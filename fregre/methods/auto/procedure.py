@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,8 @@ def auto_learner(
     basis = BetaBasis() if linear else BASES["fpc"]
     inputs = (replace(f, ncomp=1, degree=1, basis=basis) for f in call.layout.functionals)
     layout = replace(call.layout, functionals=tuple(inputs))
-    return Screened(Average(layout, progress, linear), KernelScreen(screening_models, progress))
+    screen = KernelScreen(partial(screening_models, linear=linear), progress)
+    return Screened(Average(layout, progress, linear), screen)
 
 
 def _check(call: Call, linear: bool) -> None:

@@ -16,7 +16,9 @@ from fregre.screening.kernel import ScreeningModels
 _LANDMARKS = 150
 
 
-def screening_models(layout: Layout, data: Data, rows: Rows) -> ScreeningModels:
+def screening_models(
+    layout: Layout, data: Data, rows: Rows, linear: bool = False
+) -> ScreeningModels:
     rows = in_standard_order(data, rows)
     table = Table.of(layout, data, rows, data.y[rows], pooled=False)
     features = table.features
@@ -24,15 +26,17 @@ def screening_models(layout: Layout, data: Data, rows: Rows) -> ScreeningModels:
     curves = [table.values[:, columns[table.varies[columns]]] for columns in inputs]
     curves = [each for each in curves if each.size]
     covariates = table.values[:, features.covariates[features.indicators :]]
-    return ScreeningModels(rows, table.sampling, curves, covariates, partial(held_out, table))
+    return ScreeningModels(
+        rows, table.sampling, curves, covariates, partial(held_out, table, linear=linear)
+    )
 
 
-def held_out(table: Table, kept: Mask) -> tuple[Array, Array]:
+def held_out(table: Table, kept: Mask, linear: bool = False) -> tuple[Array, Array]:
     """Each row's error in an average of models of the other kept rows, and its variance."""
     some, others = table.take(np.flatnonzero(kept)), table.values[~kept]
     trials = [
         t
-        for learner in screening_bank(some)
+        for learner in screening_bank(some, linear)
         for t in learner.fit(some, rank_for(_LANDMARKS, len(some)))
     ]
     errors, variances = np.empty((len(trials), *table.y.shape)), np.empty((len(trials), len(table)))

@@ -1,8 +1,10 @@
 """One table of every view of the curves and the covariates, from which each model takes columns."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +16,15 @@ from fregre.numerics.kernels.ridge import Sampling
 from fregre.numerics.kernels.shift_invariant import PooledFilters, pooled_filters
 from fregre.numerics.kernels.views import ROUNDING, Views, views_of
 from fregre.numerics.scales import median
+from fregre.numerics.sharing import is_sharing, shared
 
 # Copies of a row count once.
 FEWEST_ROWS = 5
 _BLOCK_ROWS = 1024
+# The decompositions of more rows take too much memory to keep.
+_SHARED_ROWS = 300
+
+Value = TypeVar("Value")
 
 
 def blocks(n: int) -> list[slice]:
@@ -143,6 +150,17 @@ class Table:
         if sampling.count == 1:
             sampling = Sampling(sampling.weights)
         return Table(self.features, self.values[rows], self.y[..., rows], sampling, self.floors)
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work that does not use y, done once for all responses of a call that keep these rows."""
+        if not is_sharing() or len(self) > _SHARED_ROWS:
+            return compute()
+        return shared((self._fingerprint, key), compute)
+
+    @cached_property
+    def _fingerprint(self) -> Hashable:
+        arrays = self.values, self.sampling.weights, self.sampling.units
+        return tuple(hash(array.tobytes()) for array in arrays)
 
     @cached_property
     def means(self) -> Array:

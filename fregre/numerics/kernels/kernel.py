@@ -51,9 +51,9 @@ class Kernel:
     curved: Selection = NOTHING
     amplitude: float = 0.0
 
-    def at(self, landmarks: Array) -> "Expansion":
+    def at(self, table: Array, landmarks: Rows | slice = slice(None)) -> "Expansion":
         """The functions that can be made from the kernel at these rows of the table."""
-        return Expansion(self, self.curved.of(landmarks if len(self.curved) else landmarks[:0]))
+        return Expansion(self, self.curved.of(table[landmarks if len(self.curved) else slice(0)]))
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import Annotated
 import numpy as np
 
 from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.held_out import inverse_cholesky
 from fregre.numerics.kernels.kernel import Expansion
 from fregre.numerics.linalg.threads import all_threads
 
@@ -158,10 +159,14 @@ class Decomposition:
         variances = 1 / np.maximum(1 - sampling.shares - self._squares @ shrinkage, _NEGLIGIBLE)
         errors = residuals * variances
         if sampling.groups is not None:
-            columns, factors = np.atleast_2d(residuals).T, np.sqrt(np.append(1, shrinkage))
-            for (rows, is_real), vectors in zip(sampling.blocks, self._blocks, strict=True):
-                found = _without_group(vectors * factors, columns[rows])
-                real = rows[is_real]
+            columns = np.atleast_2d(residuals).T
+            for rows, is_real in sampling.blocks:
+                # The first column is the intercept's.
+                roots = np.empty((*rows.shape, 1 + len(shrinkage)))
+                roots[..., 0] = np.sqrt(sampling.shares[rows])
+                np.multiply(self.vectors[rows], np.sqrt(shrinkage), roots[..., 1:])
+                roots[~is_real] = 0
+                found, real = _without_group(roots, columns[rows]), rows[is_real]
                 np.atleast_2d(errors).T[real], variances[real] = (each[is_real] for each in found)
         return errors / sampling.roots, np.maximum(variances, 1) / sampling.weights
 
@@ -169,23 +174,28 @@ class Decomposition:
     def _squares(self) -> Array:
         return self.vectors**2
 
-    @cached_property
-    def _blocks(self) -> list[Array]:
-        """For each block of groups, their rows of the intercept's vector and the eigenvectors."""
-        vectors = np.column_stack([np.sqrt(self.sampling.shares), self.vectors])
-        return [vectors[rows] * is_real[..., None] for rows, is_real in self.sampling.blocks]
-
 
 def _without_group(roots: Array, residuals: Array) -> tuple[Array, Array]:
     """(I − H)⁻¹ times the residuals, and its diagonal, for each group's hat matrix H = RRᵀ."""
     _, size, rank = roots.shape
-    identity = (1 + _NEGLIGIBLE) * np.eye(min(size, rank))
-    if size <= rank:
-        inverse = np.linalg.inv(identity - roots @ roots.mT)
+    if size <= _SMALL_GROUP:
+        inverse = np.linalg.inv((1 + _NEGLIGIBLE) * np.eye(size) - roots @ roots.mT)
         return inverse @ residuals, np.linalg.diagonal(inverse)
+    if size <= 1.5 * rank:
+        whiteners = np.array([_whitener(each @ each.T) for each in roots])
+        return whiteners.mT @ (whiteners @ residuals), np.einsum(
+            "gij,gij->gj", whiteners, whiteners
+        )
     # By Woodbury's identity, a large group needs no matrix of its own size.
-    gains = roots @ np.linalg.inv(identity - roots.mT @ roots)
-    return residuals + gains @ (roots.mT @ residuals), 1 + np.vecdot(gains, roots)
+    gains = np.array([each @ _whitener(each.T @ each).T for each in roots])
+    return residuals + gains @ (gains.mT @ residuals), 1 + np.vecdot(gains, gains)
+
+
+def _whitener(hat: Array) -> Array:
+    """The inverse of the Cholesky factor of I − `hat`, which it overwrites."""
+    hat *= -1
+    hat.flat[:: len(hat) + 1] += 1 + _JITTER
+    return inverse_cholesky(hat.T)
 
 
 def decompose(expansion: Expansion, table: Array, sampling: Sampling) -> Decomposition:
@@ -235,12 +245,12 @@ def _primal(basis: Array, expansion: Expansion, sampling: Sampling) -> Decomposi
     count, mean = len(expansion.anchors), sampling.shares @ basis
     to_basis: Callable[[Array], Array] = np.asarray
     if count:
-        from scipy.linalg import blas, lapack
+        from scipy.linalg import blas
 
         among = np.eye(basis.shape[1])
         among[:count, :count] *= _JITTER * expansion.kernel.amplitude
         among[:count, :count] += expansion.matern(expansion.anchors)
-        whitening = lapack.dtrtri(np.linalg.cholesky(among), lower=True)[0]
+        whitening = inverse_cholesky(among.T)
         basis = blas.dtrmm(1.0, whitening, basis.T, lower=True, overwrite_b=True).T
         to_basis = whitening.T.dot
     middle = sampling.shares @ basis
