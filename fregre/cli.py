@@ -8,7 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from copy import copy
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,26 +34,32 @@ _COLUMNS |= {name: name for name in ("lwr", "upr", "probability", "flagged", "ki
 _STARTS_A_FORMULA = re.compile(r"^(?![-+]?\d+\.?\d*\Z)(?=\s*[-+=@]|[\t\r])")
 
 
+class _SomeScansError(ValueError):
+    """Some scans could not be predicted, and the others have been."""
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+    stderr = sys.stderr
+
+    def say(kind: str, message: object) -> None:
+        print(f"fregre: {kind}: {_one_line(message)}", file=stderr)
+
+    # Progress bars are for a terminal, and would clutter a log.
+    with warnings.catch_warnings(), redirect_stderr(stderr if stderr.isatty() else io.StringIO()):
+        warnings.showwarning = lambda message, *_, **__: say("warning", message)
         try:
             options = _parser().parse_args(arguments)
-            return options.run(options) or 0
+            options.run(options)
         except KeyboardInterrupt:
             return _INTERRUPTED
-        except (ValueError, TypeError, OSError, ImportError) as error:
-            _say("error", error)
         except Exception as error:
-            _say("error", f"{type(error).__name__}: {error}")
-    return _ERROR
-
-
-def _say(kind: str, message: object) -> None:
-    print(f"fregre: {kind}: {_one_line(message)}", file=sys.stderr)
+            is_explained = isinstance(error, ValueError | TypeError | OSError | ImportError)
+            say("error", error if is_explained else repr(error))
+            return _SOME_SCANS_FAILED if isinstance(error, _SomeScansError) else _ERROR
+    return 0
 
 
 def _one_line(message: object) -> str:
@@ -143,7 +149,7 @@ def _read(options: argparse.Namespace, outputs: list[str | None], **how: Any) ->
     return batch
 
 
-def _predict(options: argparse.Namespace) -> int:
+def _predict(options: argparse.Namespace) -> None:
     fits, level = _fits_by_prefix(api.load(options.model)), fraction("--level", options.level)
     _check_outputs([options.output], [options.model])
     reader = next(iter(fits.values()))._calibration.reader
@@ -162,10 +168,8 @@ def _predict(options: argparse.Namespace) -> int:
             file.write(text.encode(errors="backslashreplace"))
     else:
         print(text, end="")
-    if errors.empty:
-        return 0
-    _say("error", f"{len(errors)} of {len(table)} scans failed. The first: {errors.iloc[0]}")
-    return _SOME_SCANS_FAILED
+    if len(errors):
+        raise _SomeScansError(f"{len(errors)} of {len(table)} scans failed. {errors.iloc[0]}")
 
 
 def _each_prediction(fits: dict[str, Any], scans: FData, level: float) -> pd.DataFrame:

@@ -21,11 +21,11 @@ h3 { font-size: 1.15em; margin: 1.5em 0 0.4em; color: #0072b2; }
 h1, h2, h3, p:has(+ table) { break-after: avoid; }
 table { border-collapse: collapse; margin: 0.5em 0 1em; font-size: 0.92em;
         font-variant-numeric: tabular-nums; }
-th, td { padding: 0.15em 0.6em; border-bottom: 1px solid #ddd; }
+th, td { padding: 0.15em 0.5em; border-bottom: 1px solid #ddd; }
 th { border-bottom-color: #555; }
-td:first-child { overflow-wrap: anywhere; min-width: 6em; }
+td:first-child { overflow-wrap: anywhere; min-width: 4em; }
 tr, img, p { break-inside: avoid; }
-img { width: 49%; vertical-align: top; }
+img { width: 49%; vertical-align: top; margin: 0.5em 0; }
 img.wide { display: block; width: 70%; }
 @media screen and (max-width: 45em) {
   img, img.wide { width: 100%; }

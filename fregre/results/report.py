@@ -1,6 +1,7 @@
 """The report of a calibration: its model, its data, its outliers and its validation."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -26,6 +27,8 @@ from fregre.writing import replacing
 
 PANELS = ("beta", "cv", "scores", "held_out", "range", "members", "fitted", "residuals", "outliers")
 _MOST_ROWS, _MOST_CURVES = 1000, 100
+_SHORT_HEADINGS = {"std_residual": "std. residual", "set_aside": "set aside"}
+_SHORT_HEADINGS |= {"score_distance": "score dist.", "orthogonal_distance": "orth. dist."}
 _TESTS = (
     "Tests at the 5% level. The bias must lie within ± its limit, the slope within 1 ± its limit, "
     "and the SEP below its limit. A test that cannot be made is left blank."
@@ -42,7 +45,8 @@ def write_report(
     The chapters are computed only once the path has proved writable.
     """
     with replacing(path) as file:
-        parts: list[Any] = [Note(f"Written by fregre on {date.today()}.")]
+        release = sys.modules["fregre"].__version__
+        parts: list[Any] = [Note(f"Written by fregre {release} on {date.today()}.")]
         try:
             import_extra("matplotlib", "plot")
         except ImportError as error:
@@ -122,7 +126,7 @@ def _data(fit: Any) -> Iterator[Any]:
     counts = {"Set aside": f"{fit.set_aside.sum()} of {fit.nobs}"}
     yield Facts(counts | {"Flagged, but kept in the fit": len(shown) - fit.set_aside.sum()})
     if len(shown):
-        yield Table(shown.rename(columns=lambda name: name.replace("_", " ")), most_rows=_MOST_ROWS)
+        yield Table(shown.rename(columns=_SHORT_HEADINGS), most_rows=_MOST_ROWS)
 
 
 def _validation(fit: Any, newdata: Any, y: Any, covariates: Any) -> Iterator[Any]:

@@ -27,7 +27,7 @@ _OPUS_BLOCKS = {
     11: "Emission",
     1: "Single-channel intensity",
 }
-_OPUS_BACKGROUND = 2
+_OPUS_BACKGROUND, _OPUS_ENTRY_BYTES = 2, 12
 _SPC_OLD_VERSION, _SPC_FLOATS = b"\x4d", -128
 # The codes of OPUS and SPC for units. Any other code serves as its own label.
 _UNIT_CODES = {
@@ -64,22 +64,31 @@ class Spectrum(NamedTuple):
 
 def read_opus(path: Path) -> list[Spectrum]:
     """The final spectrum of the sample in a Bruker OPUS file."""
-    file = import_extra("brukeropus", "files").read_opus(str(path))
-    if not file.is_opus:
+    library, content = import_extra("brukeropus.file", "files"), path.read_bytes()
+    if not content.startswith(OPUS_SIGNATURE):
         raise ValueError("Its extension is a number, but it does not begin as an OPUS file does.")
-    # The library skips blocks that are cut off, so an earlier spectrum would pass for the final.
-    if max(block["start"] + block["size"] for block in file.directory.toc) > path.stat().st_size:
+    _, start, most_blocks, _ = library.parse_header(content)
+    entries = library.parse_directory(content[start : start + _OPUS_ENTRY_BYTES * most_blocks])
+    # Without this check, an earlier spectrum would pass for the final one that was cut off.
+    if max(start + size for _, size, start in entries) > len(content):
         raise ValueError("It is cut short: its directory lists blocks beyond its end.")
-    if file.series_keys:
+    blocks = [library.FileBlock(content, *entry) for entry in entries]
+    if any(block.is_data_series() for block in blocks):
         raise ValueError("It holds a series of spectra (a 3D block). Extract them in OPUS.")
+    # Only the sample's spectra are parsed, since the settings and the log take most of the time.
+    blocks = [block for block in blocks if block.is_data() or block.is_data_status()]
+    wanted = [b for b in blocks if b.type[1] != _OPUS_BACKGROUND and b.type[3] in _OPUS_BLOCKS]
+    for block in wanted:
+        block.parse()
     # The library lists the last block first, which is the one that OPUS processed last.
-    blocks = [data for data in file.iter_data() if data.block.type[1] != _OPUS_BACKGROUND]
-    spectra = [data for kind in _OPUS_BLOCKS for data in blocks if data.block.type[3] == kind]
+    pairs = library.pair_data_and_status_blocks([b for b in wanted if not b.parse_error])
+    spectra = [pair for kind in _OPUS_BLOCKS for pair in pairs if pair[0].type[3] == kind]
     if not spectra:
-        held = ", ".join(data.label for data in file.iter_data()) or "none"
-        what = "no spectrum of a sample" if blocks or held == "none" else "only a background"
+        held = ", ".join(block.get_label() for block in blocks if block.is_data()) or "none"
+        is_background = {block.type[1] for block in blocks} == {_OPUS_BACKGROUND}
+        what = "only a background" if is_background else "no spectrum of a sample"
         raise ValueError(f"It holds {what} (its blocks: {held}).")
-    data = spectra[0]
+    data = library.Data(*spectra[0], key="", vel=0)
     if not abs(data.y.min() - data.mny) + abs(data.y.max() - data.mxy) <= 1e-3 * abs(data.y).max():
         raise ValueError("It is damaged: its values do not have the range that its header states.")
     unit = _UNIT_CODES.get(data.dxu, data.dxu)

@@ -27,9 +27,10 @@ _NUMBER = re.compile(
 )
 _UNSPLIT = re.compile(r'[\d.]+\s+-?[\d.]+|.*(?:[,;\t"]\d|\d[,;\t"]).*')
 _UNITS_ROW = re.compile(r"|-|units?|[(\[].*[)\]]", re.IGNORECASE)
-# The next three search cells that were joined by line breaks, which is much faster than a loop.
+# The next four search cells that were joined by line breaks, which is much faster than a loop.
 _DECIMAL_OR_THOUSANDS = re.compile(r"^[-+−]?[1-9]\d{0,2}([.,])\d{3}$", re.MULTILINE)
 _THOUSANDS_MARK = re.compile(r"[.,](?=\d{3}[.,])|[^\S\n]|'")
+_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++\.?[0-9]*+(?:[eE][-+]?[0-9]++)?\n)*+")
 _CODE = re.compile(r"^(?:0\d+|\d{19,})$", re.MULTILINE)
 
 
@@ -154,6 +155,12 @@ def as_values(columns: dict[str, Sequence[str]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     numbers = {}
     for label, column in columns.items():
+        text = "\n".join(column)
+        # Most columns of curves hold plain numbers, which need none of the checks of single cells.
+        is_plain = "." in text and text.count("\n") < len(column)
+        if is_plain and _PLAIN_NUMBERS.fullmatch(f"{text}\n") and not _CODE.search(text):
+            numbers[label], values[label] = text, []
+            continue
         words = {cell for cell in column if not _NUMBER.fullmatch(cell)}
         missing = {cell for cell in words if _MISSING.fullmatch(cell)}
         text = "\n".join("nan" if cell in words else cell for cell in column)
@@ -176,6 +183,8 @@ def as_values(columns: dict[str, Sequence[str]]) -> dict[str, Any]:
 
 def _check_decimal_marks(numbers: dict[str, str]) -> None:
     """Refuse a cell such as 1,234 unless other cells show that its mark is the decimal one."""
+    if not any("," in text for text in numbers.values()):
+        return
     certain = "".join(_DECIMAL_OR_THOUSANDS.sub("", text) for text in numbers.values())
     marks = {mark for mark in ".," if mark in certain} or {"."}
     for label, text in numbers.items():

@@ -1,4 +1,4 @@
-"""Formulas. This package is imported on first use, because formulaic is slow to import."""
+"""Formulas. This package is imported on first use, so that other calls start sooner."""
 
 from fregre.design.formula.scope import callers_scope
 from fregre.design.formula.syntax import split_responses, update_formula

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
-from formulaic.utils.sentinels import UNSET
 
 from fregre.arguments import whole_number
 from fregre.design.formula.r_functions import Baseline, Factor, r_label
@@ -185,6 +183,9 @@ def _reference(name: str, levels: tuple[str, ...], ref: Any) -> str:
 
 def _contrasts(name: str, levels: tuple[str, ...], contrasts: Any) -> tuple[Array, Coded]:
     """The contrasts that are not indicators, and the column and label of every contrast."""
+    from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+    from formulaic.utils.sentinels import UNSET
+
     count = len(levels)
     contrasts = TreatmentContrasts if contrasts is None else contrasts
     contrasts = contrasts() if callable(contrasts) else contrasts

@@ -10,8 +10,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from formulaic import transforms
-from formulaic.transforms import contrasts
 
 from fregre import curves
 from fregre.arguments import whole_number
@@ -133,21 +131,33 @@ FUNCTIONS: dict[str, Operation] = {
 }
 
 
+def _contrasts(kind: str, *arguments: Any, **keywords: Any) -> Any:
+    """One of formulaic's contrasts. The library is slow to import, and only factors need it."""
+    from formulaic.transforms import contrasts
+
+    return getattr(contrasts, f"{kind}Contrasts")(*arguments, **keywords)
+
+
+def _treatment_by_level(reference: Any = None) -> Any:
+    """Patsy's ``Treatment``, whose `reference` is a level."""
+    return _contrasts("Treatment") if reference is None else _contrasts("Treatment", reference)
+
+
 def _treatment(n: Any = None, base: Any = 1) -> Any:
     """R's ``contr.treatment``, whose `base` is a position. Text is taken as a level."""
     level = n if isinstance(n, str) else base
     if isinstance(level, str):
-        return contrasts.TreatmentContrasts(level)
+        return _treatment_by_level(level)
     return r.Baseline(whole_number("base", base))
 
 
 # The first argument of each, the number of levels, is known from the data.
 _CONTRASTS = SimpleNamespace(
     treatment=_treatment,
-    sum=lambda n=None: contrasts.SumContrasts(),
-    helmert=lambda n=None: contrasts.HelmertContrasts(),
-    poly=lambda n=None: contrasts.PolyContrasts(),
-    SAS=lambda n=None: contrasts.SASContrasts(),
+    sum=lambda n=None: _contrasts("Sum"),
+    helmert=lambda n=None: _contrasts("Helmert"),
+    poly=lambda n=None: _contrasts("Poly"),
+    SAS=lambda n=None: _contrasts("SAS"),
 )
 
 VALUES: dict[str, Any] = {
@@ -161,11 +171,8 @@ VALUES: dict[str, Any] = {
     "Inf": np.inf,
     "NULL": None,
     "contr": _CONTRASTS,
-    "Treatment": transforms.TRANSFORMS["Treatment"],
-    "Sum": contrasts.SumContrasts,
-    "Poly": contrasts.PolyContrasts,
-    "Helmert": contrasts.HelmertContrasts,
-    "Diff": contrasts.DiffContrasts,
+    "Treatment": _treatment_by_level,
+    **{kind: partial(_contrasts, kind) for kind in ("Sum", "Poly", "Helmert", "Diff")},
 }
 BUILTINS = frozenset({*FUNCTIONS, *VALUES})
 
