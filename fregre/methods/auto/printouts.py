@@ -72,11 +72,15 @@ class AutoPrinter(Printer):
             "Members": f"{count} of {tried} models tried",
         }
 
-    def summary(self) -> AutoSummary:
-        fit, members = self.training, self.analysis.members
+    def error_facts(self) -> dict[str, str]:
+        fit = self.training
         how = f"the members, each {'row' if fit.groups is None else 'group'} left out in turn"
         if is_refitted(fit.call.data):
             how = f"{FOLDS}-fold refits of the whole procedure"
+        return held_out_facts(fit) | {"RMSECV is from": how}
+
+    def summary(self) -> AutoSummary:
+        members = self.analysis.members
         mattered = {
             "Preprocessing": _preprocessing(members),
             "Range": _ranges(self.analysis),
@@ -85,7 +89,7 @@ class AutoPrinter(Printer):
         shown = members.assign(weight=members["weight"].map("{:.2f}".format)).iloc[:_MEMBERS_SHOWN]
         sections: list[Facts | Note | Table] = [
             Facts(self.overview()),
-            Facts(held_out_facts(fit) | {"RMSECV is from": how}),
+            Facts(self.error_facts()),
             Facts(mattered),
             Table(shown, "Heaviest members:", show_index=False),
             *self.notes(),

@@ -1,0 +1,1 @@
+"""`fregre_auto` for a response of classes."""

@@ -1,0 +1,168 @@
+"""What users get from `fregre_auto` for classes, and what it prints."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fregre.core.classes import ClassAnalysis, label_residuals, likeliest, own_probabilities
+from fregre.core.learner import Learned
+from fregre.curves.container import FData
+from fregre.curves.labels import name_rows
+from fregre.design.data import Data, Samples
+from fregre.design.states import State, shaped
+from fregre.display.report import Note
+from fregre.display.sample_plots import draw_samples
+from fregre.methods.auto.analysis import AutoAnalysis
+from fregre.methods.auto.classes.learner import LearnedClasses
+from fregre.methods.auto.fit import FregreAuto
+from fregre.methods.auto.model import AverageModel
+from fregre.methods.auto.printouts import AutoPrinter
+from fregre.methods.linear.fit import beta_curve
+from fregre.methods.linear.model import LinearModel
+from fregre.numerics.arrays import Array
+from fregre.results.class_fit import ClassFit
+from fregre.results.class_validation import ClassValidation
+from fregre.results.equation import equation
+from fregre.results.plots import plot_panels
+
+
+class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):
+    learned: Any
+
+    @property
+    def average(self) -> AverageModel:
+        return self.training.model.scores
+
+    @property
+    def standardised_residuals(self) -> Array:
+        return label_residuals(self.learned.probabilities, self.training.y)
+
+    def held_out_validation(self) -> ClassValidation:
+        """The score of the members' own held-out probabilities, which needs no refit."""
+        fit = self.training
+        codes, flagged = np.where(fit.has_weight, fit.y, np.nan), np.zeros(fit.nobs, bool)
+        given = codes, self.learned.probabilities, flagged, fit.ids
+        return ClassValidation.score(fit.call.classes, *given, fit.response, "Held-out samples")
+
+    def workings(self) -> State:
+        names = "probabilities", "emphasis", "tried"
+        return {"classes": {name: getattr(self.learned, name) for name in names}}
+
+    @classmethod
+    def restore_workings(cls, learned: Learned, state: State, data: Data) -> Learned:
+        found = state["classes"]
+        probabilities = shaped(found["probabilities"], len(data), data.nclasses)
+        more = {"emphasis": tuple(found["emphasis"]), "tried": int(found["tried"])}
+        return LearnedClasses(**vars(learned), probabilities=probabilities, **more)
+
+
+class ClassAveragePrinter(AutoPrinter):
+    analysis: ClassAverageAnalysis
+
+    def title(self) -> str:
+        return "Automatic Classification"
+
+    def statistics(self) -> dict[str, Any]:
+        scores = self.analysis.held_out_validation().figures.iloc[0, 1:].to_dict()
+        return {"method": "auto", "nobs": self.training.nobs, **self.figures(), **scores}
+
+    def error_facts(self) -> dict[str, str]:
+        found = self.analysis.held_out_validation()
+        return {
+            "Held-out accuracy": f"{found.accuracy:.3f} ({found.balanced_accuracy:.3f} balanced)",
+            "Held-out Brier score": f"{found.brier:.3f}",
+            "These are from": "the members; validate() repeats the whole procedure",
+        }
+
+    def notes(self) -> list[Note]:
+        fit, notes = self.training, []
+        if len(alone := fit.ids[np.isnan(fit.held_out)]):
+            notes.append(
+                f"The class of {name_rows(alone)} has no other sample, so the fit cannot test how "
+                "well it recognises that class, and may never predict it."
+            )
+        return list(map(Note, notes))
+
+
+class FregreAutoClasses(ClassFit, FregreAuto):
+    """An average of linear and kernel models that tells classes apart.
+
+    Attributes
+    ----------
+    classes : Index
+        The labels, in the order of the columns of probabilities.
+    members, set_aside, groups, prior_weights, nobs, n_dropped, method, call, formula
+        As in `FregreAuto`. A member's ``rmse`` is that of the 0/1 indicators of the classes.
+    beta_t : FData
+        With ``linear=True``, the coefficient curves of the first curves; see `beta`.
+    y, fitted_values, residuals : shape (n,)
+        The given label, the predicted one, and one less the probability of the given one. The
+        models have seen these rows. `summary`, `outliers` and `validate` use held-out rows.
+
+    Examples
+    --------
+    >>> from fregre import datasets, fregre_auto
+    >>> meat = datasets.load_tecator()
+    >>> fregre_auto("I(fat > 20) ~ spectra", meat[:60]).predict(meat[172:175])
+    array([ True,  True, False])
+    """
+
+    _analysis_type, _printer_type = ClassAverageAnalysis, ClassAveragePrinter
+
+    def _outliers(self, new: Samples | None) -> pd.DataFrame:
+        found = self._analysis.learned.probabilities if new is None else self._probabilities(new)
+        table = super()._outliers(new)
+        table["looks_like"] = np.asarray(self._labels(likeliest(found), new, "looks_like"))
+        return table
+
+    def _logits(self) -> dict[Any, LinearModel]:
+        if not (logits := self._calibration.model.logits):  # type: ignore[attr-defined]
+            raise ValueError("Only a fit with linear=True has coefficients. Fit again with that.")
+        return dict(zip(self.classes[-len(logits) :], logits, strict=True))
+
+    def beta(self, term: str | None = None) -> FData:
+        """With ``linear=True``, a coefficient curve for each class, with the labels as ids.
+
+        Two classes have one curve, for the log odds of the second. `term` names the curves.
+        """
+        curves = [beta_curve(model, term) for model in self._logits().values()]
+        values, first = np.vstack([each.data for each in curves]), curves[0]
+        beta = FData(values, first.argvals, names=first.names, id=list(self._logits()))
+        return beta.with_quadrature(first.quadrature)
+
+    def equation(self, preprocessed: bool = False) -> pd.DataFrame:
+        """With ``linear=True``, the table of `Fit.equation` for each ``class`` in turn.
+
+        The probabilities are the softmax of the classes' dot products. Two classes have one
+        equation, for the log odds of the second.
+        """
+        tables = (
+            equation(replace(self._calibration, model=model), preprocessed).assign(**{"class": k})
+            for k, model in self._logits().items()
+        )
+        return pd.concat(tables, ignore_index=True)
+
+    def plot(
+        self, which: str | Sequence[str] | None = None, *, term: str | None = None, ax: Any = None
+    ) -> Any:
+        """Draw "held_out" (the confusion matrix), "outliers", "range" or "members"; by default all.
+
+        The arguments and the result are those of `FregreAuto.plot`.
+        """
+        panels = {
+            "held_out": self._analysis.held_out_validation().plot,
+            "outliers": self._draw_labels,
+            **{name: partial(FregreAuto.plot, self, name, term=term) for name in ("range", "members")},
+        }
+        return plot_panels(panels, which or list(panels), ax)
+
+    def _draw_labels(self, ax: Any) -> Any:
+        fit, table = self._training, self._outliers(None)
+        own = own_probabilities(self._analysis.learned.probabilities, fit.y)
+        marks = {"flagged": table["flagged"], "labels": fit.ids, "groups": pd.Categorical(self.y)}
+        names = {"main": "Labels", "xlab": "Sample", "ylab": "Held-out probability of the label"}
+        return draw_samples(np.arange(fit.nobs), own, ax=ax, **marks, **names)
