@@ -87,7 +87,7 @@ def show(rows):
         means = pd.DataFrame({name: each.mean() for name, each in sets.items()}).T
         print(f"Labels {labels}", pd.concat([table, means]).round(3).to_string(), sep="\n")
         right, sure = part["sure and right"].sum(), part["sure"].sum()
-        print(f"Of {sure} predictions with a probability of 0.9 or more, {right / sure:.1%} are right\n")
+        print(f"Of {sure} predictions given 0.9 or more, {right / sure:.1%} are right\n")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""The fits as a scikit-learn regressor. Needs the ``sklearn`` extra."""
+"""The fits as scikit-learn estimators. Needs the ``sklearn`` extra."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,17 +19,65 @@ from fregre.numerics.arrays import Array
 
 import_extra("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, RegressorMixin  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
 from sklearn.utils import Tags  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data  # noqa: E402
 
-__all__ = ["FregreRegressor"]
+__all__ = ["FregreClassifier", "FregreRegressor"]
 
 # The fits find NaN and inf in their products, which spares a pass over the curves.
 _CURVES = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
-class FregreRegressor(RegressorMixin, BaseEstimator):
+class _OnCurves(BaseEstimator):
+    """How both estimators read their curves."""
+
+    argvals: Any
+    fit_: Any
+
+    def _training_data(
+        self, X: Any, y: Any, groups: Any, weights: Any, **checks: bool
+    ) -> tuple[FData, Array, Any, Any]:
+        """The same four, checked and without an index. It remembers the columns of X."""
+        own, grid = _labelled(X), self.argvals
+        # Headers that are the values of `argvals` say which column is which.
+        if (
+            own is not None
+            and not _is_bare(X, own)
+            and (grid is None or _is_on(own, as_grid(grid)))
+        ):
+            grid = own.argvals
+        ids = labels_of(X).ids if isinstance(X, FData) else None
+        if isinstance(groups, pd.Series | pd.DataFrame):
+            groups = groups.to_numpy(dtype=object)
+        X, y = validate_data(
+            self, _matrix(X), unmasked(y), ensure_min_samples=3, **checks, **_CURVES
+        )
+        if weights is not None:
+            weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
+        self._columns = None if own is None else own.argvals
+        self._has_grid = grid is not None
+        return fdata(X, grid, id=ids), y, groups, weights
+
+    def _predictions(self, X: Any, **options: str) -> Array:
+        check_is_fitted(self, "fit_")
+        values = np.asarray(self.fit_.predict(self._curves(X), **options))
+        if np.isnan(values).any():  # scikit-learn's estimators refuse what they cannot predict
+            raise ValueError(f"X holds NaN or inf in row {np.isnan(values).nonzero()[0][0]}.")
+        return values
+
+    def _curves(self, X: Any) -> Any:
+        if (own := _labelled(X)) is not None:
+            is_on_grid = self._has_grid and not _is_bare(X, own)
+            if self._columns is not None and (is_on_grid or _is_on(own, self._columns)):
+                return match_grid(own, self._columns)
+            if is_on_grid:
+                return own
+        return validate_data(self, _matrix(X), reset=False, **_CURVES)
+
+
+class FregreRegressor(RegressorMixin, _OnCurves):
     """Regression of a number on curves, for pipelines and model selection.
 
     Parameters
@@ -103,30 +152,13 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
 
         Rows are paired by position, as everywhere in scikit-learn, whatever their index.
         """
-        own, grid = _labelled(X), self.argvals
-        # Headers that are the values of `argvals` say which column is which.
-        if (
-            own is not None
-            and not _is_bare(X, own)
-            and (grid is None or _is_on(own, as_grid(grid)))
-        ):
-            grid = own.argvals
-        ids = labels_of(X).ids if isinstance(X, FData) else None
-        if isinstance(groups, pd.Series | pd.DataFrame):
-            groups = groups.to_numpy(dtype=object)
-        X, y = validate_data(
-            self, _matrix(X), unmasked(y), y_numeric=True, ensure_min_samples=3, **_CURVES
-        )
         method = make_method(self.method, basis=self.basis, fpca=self.fpca, **self._options())
-        if sample_weight is not None:
-            sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-        curves = fdata(X, grid, id=ids)
-        call = read_call(method, curves, y, None, self.ncomp, None, groups, sample_weight)
+        method = replace(method, takes_classes=lambda settings: False)
+        curves, y, *sampling = self._training_data(X, y, groups, sample_weight, y_numeric=True)
+        call = read_call(method, curves, y, None, self.ncomp, None, *sampling)
         if has_two_values(y) and method.learner(call, method.settings).rejects_outliers:
             method = make_method("lm", basis=self.basis, fpca=self.fpca)
         self.fit_ = fit_read_call(method, call, cut_to_fit=True)
-        self._columns = None if own is None else own.argvals
-        self._has_grid = grid is not None
         for name in ("ncomp_", "coef_", "intercept_"):
             self.__dict__.pop(name, None)
         if method.has_components:
@@ -138,20 +170,7 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """Predict from the curves in the rows of X. Numeric headers are matched by grid value."""
-        check_is_fitted(self)
-        predictions = np.asarray(self.fit_.predict(self._curves(X)))
-        if np.isnan(predictions).any():  # scikit-learn's estimators refuse what they cannot predict
-            raise ValueError(f"X holds NaN or inf in row {np.isnan(predictions).argmax()}.")
-        return predictions
-
-    def _curves(self, X: Any) -> Any:
-        if (own := _labelled(X)) is not None:
-            is_on_grid = self._has_grid and not _is_bare(X, own)
-            if self._columns is not None and (is_on_grid or _is_on(own, self._columns)):
-                return match_grid(own, self._columns)
-            if is_on_grid:
-                return own
-        return validate_data(self, _matrix(X), reset=False, **_CURVES)
+        return self._predictions(X)
 
     def _options(self) -> dict[str, Any]:
         """The parameters that are options of this method."""
@@ -172,6 +191,59 @@ class FregreRegressor(RegressorMixin, BaseEstimator):
         # A few components miss most of the independent features that the checks score it on.
         tags.regressor_tags.poor_score = True
         return tags
+
+
+class FregreClassifier(ClassifierMixin, _OnCurves):
+    """Classification of curves by `fregre_auto`, for pipelines and model selection.
+
+    Parameters
+    ----------
+    argvals : array_like of shape (m,), optional
+        As for `FregreRegressor`.
+    linear : bool
+        As in `fregre_auto`.
+
+    Attributes
+    ----------
+    fit_ : FregreAutoClasses
+        The fit, with its summary and its suspect labels.
+    classes_ : ndarray
+        The sorted labels, in the order of the columns of `predict_proba`.
+
+    Examples
+    --------
+    >>> from fregre import datasets
+    >>> from fregre.sklearn import FregreClassifier
+    >>> meat = datasets.load_tecator()
+    >>> is_fat = meat.metadata["fat"] > 20
+    >>> FregreClassifier().fit(meat[:60], is_fat[:60]).score(meat[60:], is_fat[60:]) > 0.9
+    True
+    """
+
+    def __init__(self, argvals: Any = None, *, linear: bool = False) -> None:
+        self.argvals = argvals
+        self.linear = linear
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Fit to the curves in the rows of X and their labels, as `FregreRegressor.fit` does."""
+        curves, y, *sampling = self._training_data(X, y, groups, sample_weight)
+        check_classification_targets(y)
+        self.classes_ = np.unique(y)
+        method = make_method("auto", linear=self.linear)
+        labels = pd.Categorical(y, self.classes_)
+        self.fit_ = fit_read_call(
+            method, read_call(method, curves, labels, None, None, None, *sampling)
+        )
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, for the curves in the rows of X."""
+        return self._predictions(X, type="prob").copy()
+
+    def predict(self, X: Any) -> Any:
+        """The most probable label of each curve."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
 
 
 def _matrix(X: Any) -> Any:

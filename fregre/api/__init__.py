@@ -27,6 +27,7 @@ from fregre.api.regressions import (
     fregre_quantile,
     fregre_robust,
 )
+from fregre.methods.auto.classes.fit import FregreAutoClasses
 from fregre.methods.auto.fit import FregreAuto
 from fregre.methods.glm.fit import FregreGLM, FregreLogistic
 from fregre.methods.linear.fit import FregreRobust
@@ -40,6 +41,7 @@ __all__ = [
     "Fit",
     "Fits",
     "FregreAuto",
+    "FregreAutoClasses",
     "FregreGLM",
     "FregreLogistic",
     "FregreRobust",

@@ -156,7 +156,10 @@ class FregreAutoClasses(ClassFit, FregreAuto):
         panels = {
             "held_out": self._analysis.held_out_validation().plot,
             "outliers": self._draw_labels,
-            **{name: partial(FregreAuto.plot, self, name, term=term) for name in ("range", "members")},
+            **{
+                name: partial(FregreAuto.plot, self, name, term=term)
+                for name in ("range", "members")
+            },
         }
         return plot_panels(panels, which or list(panels), ax)
 

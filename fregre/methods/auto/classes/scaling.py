@@ -35,7 +35,7 @@ class Scaling:
 
 
 def fit_scaling(scores: Array, indicators: Mask, weights: Array) -> Scaling:
-    """The posterior mode, from held-out `scores` and the labels' `indicators`, both (classes, n)."""
+    """The posterior mode, from held-out `scores` and the `indicators`, both (classes, n)."""
     from scipy.optimize import minimize
 
     count, frequencies = len(scores), indicators.mean(axis=1) @ indicators
@@ -64,4 +64,6 @@ def fit_scaling(scores: Array, indicators: Mask, weights: Array) -> Scaling:
     options = {"ftol": 0, "gtol": 1e-7, "maxcor": 30}
     best = minimize(loss, start, jac=True, bounds=bounds, options=options).x
     slopes, intercepts, probabilities, own, likelihoods = unpack(best)
-    return Scaling(slopes, intercepts, probabilities, best[0] * frequencies * (1 - own) / likelihoods)
+    return Scaling(
+        slopes, intercepts, probabilities, best[0] * frequencies * (1 - own) / likelihoods
+    )

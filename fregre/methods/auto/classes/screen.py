@@ -13,7 +13,6 @@ from fregre.screening.kernel import _outlyingness
 from fregre.screening.kernel_settings import KernelScreenSettings
 from fregre.screening.screened import Screen
 
-POOLED, ROUNDS, LIMIT = False, 4, 0.5
 
 @dataclass(frozen=True)
 class LabelScreen(Screen):
@@ -26,10 +25,10 @@ class LabelScreen(Screen):
         for curves in data.curves:
             is_wild = _outlyingness(np.asarray(curves[rows], float)) > self.settings.wild_curve
             rows = rows[~is_wild]
-        rows, table = class_table(layout, data, rows, pooled=POOLED)
+        rows, table = class_table(layout, data, rows, pooled=False)
         data, kept = data.take(rows), np.ones(len(rows), dtype=bool)
-        for _ in range(ROUNDS):
-            wrong = calibrate(table.y - held_out(table, kept)[0], data).wrong > LIMIT
+        for _ in range(self.settings.rounds):
+            wrong = calibrate(table.y - held_out(table, kept)[0], data).wrong > 0.5
             before, kept = kept, ~_unless_most_of_a_class(wrong & can_be_held_out(data), data)
             if (kept == before).all():
                 break
