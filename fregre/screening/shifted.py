@@ -8,7 +8,7 @@ import numpy as np
 
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import median, tau_scale
-from fregre.screening.curves import admissible_rows, upper_limit
+from fregre.screening.curves import upper_limit
 from fregre.screening.models import Sample, ScreeningModels
 from fregre.screening.settings import SETTINGS
 
@@ -24,8 +24,7 @@ def shifted_rows(sample: Sample) -> Mask:
         return nobody
     # A small, precise calibration shows its outliers only to a model of nearly full size.
     models = ScreeningModels(sample, rows_per_column=2)
-    pool = next(admissible_rows(sample.inputs, sample.usual, ~sample.coded))
-    pool = pool & sample.scale_rows & sample.may_start
+    pool = sample.usual & sample.scale_rows & sample.may_start
     columns, samples = models.design(pool)[0], pool.sum() / models.replicates
     errors, _, _, densities = _regular_fit(models, columns, pool)
     orders = (models.y, -models.y, errors, -errors)
