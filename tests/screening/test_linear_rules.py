@@ -22,7 +22,7 @@ def error(response, contaminate, n, seed):
     ("setting", "switched_off", "case"),
     [
         ("margin_few_components", 0.5, ("protein", add_peaks, 100, 1)),
-        ("trims", (), ("fat", move_together, 50, 2)),
+        ("trims", (), ("protein", move_together, 100, 5)),
         ("masked", 1e9, ("fat", move_together, 50, 1)),
         ("isolated", 1e9, ("protein", add_peaks, 100, 1)),
     ],
