@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fregre.core.calibration import Calibration
-from fregre.core.curve_limits import Limits, learn_limits, principal_design
+from fregre.core.curve_limits import Limits, learn_bands, learn_limits, principal_design
 from fregre.core.deferred import later
 from fregre.core.learner import Learned, Learner
 from fregre.core.replicates import find_replicates
@@ -25,12 +25,21 @@ from fregre.design.states import State
 from fregre.errors import RankError
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.scales import clean_spread, mad_about_zero, median
+from fregre.numerics.scales import (
+    EXACT_FLOORS,
+    OUTLIER_MADS,
+    clean_spread,
+    mad_about_zero,
+    median,
+    tau_scale,
+)
 
 # When a robust fit is compared with the mean, no error counts for more than this many MADs of y.
 _LARGEST_MADS = 3.0
 # A fit that removes this share of the variance of y is useful, however uncertain that share is.
 _CLEAR_GAIN = 0.25
+# A band is harmless if it moves a prediction by less than this many standard errors.
+_HARMLESS = 2.0
 
 
 class Analysis:
@@ -50,6 +59,7 @@ class Analysis:
 
     def calibration(self) -> Calibration:
         training = self.training
+        responses = training.y[~training.set_aside]
         return self._stored or Calibration(
             method=training.method,
             formula=training.formula,
@@ -64,6 +74,7 @@ class Analysis:
             floor=later(getattr, training, "floor"),
             typical_variance=training.typical_variance,
             weights_column=training.weights_column,
+            response_range=(float(responses.min()), float(responses.max())),
             groups_column=training.groups_column,
         )
 
@@ -132,15 +143,39 @@ class Analysis:
         layout = training.layout.with_ncomp(sizes)
         return principal_design(layout, training.call.data, ~training.set_aside)
 
+    def pls_design(self) -> Design | None:
+        """The model's own design, if it has PLS components to measure distances in."""
+        return None
+
     @cached_property
-    def own_distances(self) -> tuple[Limits, Array, Array]:
+    def own_distances(self) -> tuple[Any, Array, Array]:
         """The limits, the two distances (n, 2) of the training curves, and the cutoffs of those."""
-        data = self.training.samples.data
+        data, used = self.training.samples.data, ~self.training.set_aside
         with one_thread:
-            return learn_limits(self.principal_design(), data, ~self.training.set_aside)
+            return learn_limits(self.principal_design(), data, used, self.pls_design())
 
     def curve_limits(self) -> Limits:
-        return self.own_distances[0]
+        """The limits for new rows, with those on foreign bands and on the prediction."""
+        training, (limits, distances, cutoffs) = self.training, self.own_distances
+        used, errors = ~training.set_aside, self.quick_errors()
+        errors = np.where(np.isfinite(errors), errors, training.residuals)
+        spread = max(float(tau_scale(errors[used])), EXACT_FLOORS * training.floor)
+        regular = used & (distances <= cutoffs).all(axis=1)
+        with one_thread:
+            bands = learn_bands(
+                training.model,
+                training.samples.data,
+                regular if regular.any() else used,
+                _HARMLESS * spread,
+            )
+        # A response that a robust fit has rejected does not extend the range.
+        rejected = training.learner.is_robust & (np.abs(errors) > OUTLIER_MADS * spread)
+        values = np.append(training.fitted_values[used], training.y[used & ~rejected])
+        ends = (
+            np.array([values.min(), values.max()])
+            + np.array([-1, 1]) * EXACT_FLOORS * training.floor
+        )
+        return replace(limits, bands=bands, calibrated_range=ends)
 
     # Whether the model is of any use.
 

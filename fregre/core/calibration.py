@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fregre.core.curve_limits import Limits
 from fregre.core.deferred import deferrable
 from fregre.core.learner import Model
@@ -11,6 +13,7 @@ from fregre.core.uncertainty import Forecast, Uncertainty, error_scales
 from fregre.design.classes import Classes
 from fregre.design.data import Data, Reader
 from fregre.design.layout import Layout
+from fregre.errors import ExtrapolationWarning, warn
 from fregre.numerics.arrays import Array
 
 
@@ -36,10 +39,24 @@ class Calibration:
     typical_variance: float = 1.0  # of an error at the median prior weight, over that at weight 1
     weights_column: str | None = None  # the column of new data that holds their prior weights
     groups_column: str | None = None  # the column of new data that names their samples
+    response_range: tuple[float, ...] = ()  # the least and greatest response learned from
 
     @property
     def classes(self) -> Classes | None:
         return self.reader.classes
+
+    def warn_if_extrapolated(self, predictions: Array) -> None:
+        """Warn of predictions beyond the training responses by more than their whole range."""
+        low, high = self.response_range or (0, 0)
+        count = np.count_nonzero(abs(predictions - (low + high) / 2) > 1.5 * (high - low))
+        if count and high > low:
+            warn(
+                f"{count} of {len(predictions)} predictions lie far outside the training "
+                f"responses, which run from {low:.4g} to {high:.4g}. Check that the new data have "
+                "the units and preprocessing of the training data. outliers(newdata) names the "
+                "samples.",
+                ExtrapolationWarning,
+            )
 
     def forecast(self, data: Data) -> Forecast:
         scales = error_scales(data.weights, self.typical_variance)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fregre.core.analysis import Analysis
 from fregre.core.calibration import Calibration
+from fregre.core.curve_limits import Limits
 from fregre.core.learner import Model
 from fregre.core.saved import saved
 from fregre.core.uncertainty import Uncertainty
@@ -75,3 +76,7 @@ class ClassAnalysis(Analysis):
 
     def estimate_uncertainty(self) -> Uncertainty:
         return NoIntervals()
+
+    def curve_limits(self) -> Limits:
+        """A class has no range, and no error by which to judge the effect of a band."""
+        return self.own_distances[0]

@@ -7,27 +7,42 @@ from typing import Annotated
 import numpy as np
 
 from fregre.core.covariate_outliers import covariate_outliers
+from fregre.core.learner import Model
 from fregre.core.saved import INLINE, saved
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout, Steps
 from fregre.design.learned import Design, learn_design
-from fregre.numerics.arrays import Array, Mask
+from fregre.numerics.arrays import Array, Mask, spread_positions
 from fregre.numerics.bases.basis import Projection
 from fregre.numerics.bases.fpca import Fpc
+from fregre.numerics.bases.pls import PlsProjection
 from fregre.numerics.distances import (
     ScoreCloud,
     distance_cutoff,
     distance_floor,
     held_out_distances,
 )
+from fregre.numerics.linalg.blocks import map_rows
+from fregre.numerics.matched_filters import MOST_VALUES, averages, gaussian_bands, matched_filters
+from fregre.numerics.tails import t_critical
 
 DISTANCES = ("score_distance", "orthogonal_distance")
+# New samples have the third as well, and under a PLS model also the fourth.
+NEW_DISTANCES = (*DISTANCES, "band_distance", "pca_distance")
 
 # Many components dilute a fault in the leading ones, so those are also judged by themselves.
 _ROWS_PER_SCORE = 6
 # Where the model has no principal components of its own, distances use at most this many.
 _MOST_COMPONENTS = 15
+# Of each width, this many bands are watched: those that move a prediction most.
+_BANDS_OF_A_WIDTH = 16
+# The height of a band in a regular curve lies within its limit with this probability.
+_BAND_LEVEL = 1 - 1e-4
+# The filters for bands are learned from at most this many rows.
+_MOST_ROWS = 1000
+# Up to this many groups are batches and not replicates, so their rows count one by one.
+_MOST_BATCHES = 12
 
 
 class Limits(ABC):
@@ -35,11 +50,15 @@ class Limits(ABC):
 
     @abstractmethod
     def distances(self, data: Data) -> tuple[Array, Array]:
-        """Both distances (n, 2) of new rows, and their cutoffs (2,)."""
+        """The first k of `NEW_DISTANCES` (n, k) for new rows, and their cutoffs (k,)."""
 
     @abstractmethod
     def unusual_covariates(self, data: Data) -> Mask:
         """The rows with a covariate far outside its usual range."""
+
+    @abstractmethod
+    def outside_range(self, predictions: Array) -> Mask:
+        """The predictions outside the calibrated range."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +98,30 @@ class InputLimits:
         return np.column_stack([within * self.ellipsoids[-1].limit, orthogonal])
 
 
+@saved(projection=INLINE)
+@dataclass(frozen=True)
+class PlsLimits(InputLimits):
+    """The limits of one functional input in the components of a PLS model: T² and Q."""
+
+    projection: PlsProjection
+    position: int
+
+
+@dataclass(frozen=True)
+class BandLimits:
+    """The limits on foreign bands, at the places of one functional input where the model looks."""
+
+    mean: Annotated[Array, "values"]  # of the curves, averaged down
+    filters: Annotated[Array, "values bands"]  # give each band's height as a multiple of its limit
+
+    def distances(self, curves: Array) -> Array:
+        def largest(block: Array) -> Array:
+            heights = (averages(block, len(self.mean)) - self.mean) @ self.filters
+            return np.abs(heights).max(axis=1, keepdims=True, initial=0)
+
+        return map_rows(largest, curves, 1)[:, 0]
+
+
 @saved("components")
 @dataclass(frozen=True)
 class CurveLimits(Limits):
@@ -86,11 +129,26 @@ class CurveLimits(Limits):
 
     inputs: tuple[InputLimits, ...]
     covariates: Array  # (2, q): the least and greatest usual value of each scalar column
+    pls: tuple[PlsLimits, ...] = ()
+    bands: tuple[BandLimits, ...] = ()  # one for each input, or none
+    calibrated_range: Annotated[Array | None, "2"] = None
 
     def distances(self, data: Data) -> tuple[Array, Array]:
         pairs = zip(self.inputs, data.curves, strict=True)
-        parts = [(each.distances(curves), each.cutoffs) for each, curves in pairs]
-        return _combine(parts, len(data))
+        parts, more = [(each.distances(curves), each.cutoffs) for each, curves in pairs], []
+        if self.bands:
+            watched = zip(self.bands, data.curves, strict=True)
+            more.append(np.max([each.distances(curves) for each, curves in watched], axis=0))
+        if self.pls:
+            more.append(np.max([values / cutoffs for values, cutoffs in parts], axis=(0, 2)))
+        for each in self.pls:
+            parts[each.position] = each.distances(data.curves[each.position]), each.cutoffs
+        distances, cutoffs = _combine(parts, len(data))
+        return np.column_stack([distances, *more]), np.append(cutoffs, np.ones(len(more)))
+
+    def outside_range(self, predictions: Array) -> Mask:
+        low, high = (-np.inf, np.inf) if self.calibrated_range is None else self.calibrated_range
+        return (predictions < low) | (predictions > high)
 
     def unusual_covariates(self, data: Data) -> Mask:
         low, high = self.covariates
@@ -109,29 +167,75 @@ def principal_design(layout: Layout, data: Data, used: Mask) -> Design:
     return learn_design(Columns(layout), data.lend(np.flatnonzero(used), layout))
 
 
-def learn_limits(design: Design, data: Data, used: Mask) -> tuple[CurveLimits, Array, Array]:
-    """The limits for new rows; the distances (n, 2) of the training rows, and their cutoffs."""
-    inputs, own = [], []
-    for position, projection in enumerate(design.projections):
-        curves = design.curves(data, position)
-        scores, orthogonal = projection.scores(curves), projection.orthogonal_distances(curves)
-        floor, ellipsoids, within = distance_floor(projection, scores[used]), [], []
-        leading = min(projection.ncomp, max(used.sum() // _ROWS_PER_SCORE, 1))
-        for count in sorted({leading, projection.ncomp}):
-            cloud = ScoreCloud.learn(scores[:, :count], used)
-            distances = cloud.distances(scores[:, :count], are_own=True)
-            limit = max(cloud.cutoff, distance_cutoff(distances[used]))
-            ellipsoids.append(Ellipsoid(cloud.centre, cloud.whiten, cloud.members.sum(), limit))
-            within.append(distances / limit)
-        # Components fit their own curves too well, so other curves need a wider limit.
-        outside = max(distance_cutoff(held_out_distances(orthogonal[used], scores[used])), floor)
-        inputs.append(InputLimits(design.steps[position], projection, tuple(ellipsoids), outside))
-        cutoffs = inputs[-1].cutoffs
-        if used.all():
-            cutoffs[1] = max(distance_cutoff(orthogonal), floor)
-        own.append((np.column_stack([np.max(within, axis=0) * limit, orthogonal]), cutoffs))
-    limits = CurveLimits(tuple(inputs), _covariate_limits(design.layout, data.scalars, used))
-    return limits, *_combine(own, len(data))
+def learn_limits(
+    design: Design, data: Data, used: Mask, pls: Design | None = None
+) -> tuple[CurveLimits, Array, Array]:
+    """The limits for new rows; the distances (n, 2) of the training rows, and their cutoffs.
+
+    `design` has principal components. `pls` is the model's own design, if that has a `pls` term.
+    """
+    found = [_input_limits(design, position, data, used) for position in range(len(data.curves))]
+    inputs, own, of_pls = [each[0] for each in found], [each[1:] for each in found], []
+    for position in pls.layout.supervised_positions if pls else ():
+        if pls and pls.projections[position].ncomp:
+            limits, distances, cutoffs = _input_limits(pls, position, data, used)
+            of_pls.append(PlsLimits(**vars(limits), position=position))
+            own[position] = distances, cutoffs
+    covariates = _covariate_limits(design.layout, data.scalars, used)
+    return CurveLimits(tuple(inputs), covariates, tuple(of_pls)), *_combine(own, len(data))
+
+
+def _input_limits(
+    design: Design, position: int, data: Data, used: Mask
+) -> tuple[InputLimits, Array, Array]:
+    projection, curves = design.projections[position], design.curves(data, position)
+    scores, orthogonal = projection.scores(curves), projection.orthogonal_distances(curves)
+    floor, ellipsoids, within = distance_floor(projection, scores[used]), [], []
+    sizes = {projection.ncomp}
+    if position not in design.layout.supervised_positions:
+        sizes.add(min(projection.ncomp, max(used.sum() // _ROWS_PER_SCORE, 1)))
+    for count in sorted(sizes):
+        cloud = ScoreCloud.learn(scores[:, :count], used)
+        distances = cloud.distances(scores[:, :count], are_own=True)
+        limit = max(cloud.cutoff, distance_cutoff(distances[used]))
+        ellipsoids.append(Ellipsoid(cloud.centre, cloud.whiten, cloud.members.sum(), limit))
+        within.append(distances / limit)
+    # Components fit their own curves too well, so other curves need a wider limit.
+    outside = max(distance_cutoff(held_out_distances(orthogonal[used], scores[used])), floor)
+    limits = InputLimits(design.steps[position], projection, tuple(ellipsoids), outside)
+    cutoffs = np.array([limit, max(distance_cutoff(orthogonal), floor) if used.all() else outside])
+    return limits, np.column_stack([np.max(within, axis=0) * limit, orthogonal]), cutoffs
+
+
+def learn_bands(model: Model, data: Data, used: Mask, harmless: float) -> tuple[BandLimits, ...]:
+    """Limits that a band passes if it is unusually high and moves a prediction by over `harmless`.
+
+    The model is only asked for predictions, so it may preprocess its curves in any way.
+    """
+    rows = np.flatnonzero(used)[np.argsort(data.y[used], kind="stable")]
+    data = data.take(np.sort(rows[spread_positions(len(rows), _MOST_ROWS)]))
+    inputs, groups = [np.asarray(curves, float) for curves in data.curves], data.groups
+    groups = groups if groups is not None and groups.max() >= _MOST_BATCHES else None
+    critical = t_critical(_BAND_LEVEL, len(data) if groups is None else groups.max())
+    means, found = [each.mean(axis=0) for each in (*inputs, data.scalars)], []
+    for position, curves in enumerate(inputs):
+        step, bands, effects = 0.01 * curves.std(axis=0).mean() or 1.0, [], []
+        for shapes in gaussian_bands(curves.shape[1]):
+            probes = [np.tile(mean, (len(shapes) + 1, 1)) for mean in means]
+            probes[position][1:] += step * shapes
+            predictions = model.predict(Data(tuple(probes[:-1]), probes[-1]))
+            changes = np.nan_to_num(np.abs(predictions[1:] - predictions[0])) / step
+            watched = np.argsort(-changes)[:_BANDS_OF_A_WIDTH]
+            bands.append(averages(shapes[watched], MOST_VALUES))
+            effects.append(changes[watched])
+        values = averages(curves, MOST_VALUES)
+        mean = values.mean(axis=0)
+        filters, spreads = matched_filters(values - mean, np.vstack(bands), groups)
+        scales = np.concatenate(effects) / harmless
+        found.append(
+            BandLimits(mean, filters * scales / np.maximum(critical * spreads * scales, 1))
+        )
+    return tuple(found)
 
 
 def _covariate_limits(layout: Layout, scalars: Array, used: Mask) -> Array:

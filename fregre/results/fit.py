@@ -222,6 +222,7 @@ class Fit(Printable):
                 return self.fitted_values.copy()
             values = calibration.model.predict(new.data)
             values[np.isinf(values)] = np.nan
+            calibration.warn_if_extrapolated(values)
             return new.label(values, "fit")
         one_of("interval", interval, ["confidence", "prediction"])
         new, columns = self._read(newdata, scalar_covariates), ["fit", "lwr", "upr"]
@@ -234,6 +235,7 @@ class Fit(Printable):
             limits = self._analysis.intervals(interval, level)
         else:
             limits = calibration.intervals(data, interval, level)
+            calibration.warn_if_extrapolated(limits[:, 0])
         if new is None:
             return pd.DataFrame(limits, self._training.index, columns)
         return pd.DataFrame(new.restore(limits), new.index, columns)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fregre.core.analysis import Analysis
 from fregre.core.calibration import Calibration
-from fregre.core.curve_limits import DISTANCES
+from fregre.core.curve_limits import NEW_DISTANCES
 from fregre.core.uncertainty import LEVEL, standardise
 from fregre.design.data import Samples
 from fregre.numerics.arrays import Array
@@ -19,8 +19,9 @@ KINDS = (
     "unusual covariate",
     "unusual curve",
     "incomplete",
+    "outside the calibrated range",
 )
-_COVARIATE, _WITHOUT_RESPONSE, _INCOMPLETE = 4, 5, 6
+_COVARIATE, _WITHOUT_RESPONSE, _INCOMPLETE, _OUTSIDE_RANGE = 4, 5, 6, 7
 
 # Rejections bunch when a fifth of the range holds more than chance would put there this often.
 _END_SHARE = 0.2
@@ -60,17 +61,19 @@ def new_outliers(fit: Calibration, new: Samples) -> pd.DataFrame:
         highest = np.where(unusual, within, highest)  # type: ignore[assignment]
     kinds = 2 * unusual + (np.abs(residuals) > highest)
     kinds[unusual & np.isnan(residuals)] = _WITHOUT_RESPONSE
+    kinds[~unusual & limits.outside_range(fit.model.predict(data))] = _OUTSIDE_RANGE
     kinds[limits.unusual_covariates(data)] = _COVARIATE
     values = np.column_stack([residuals, np.full(len(data), np.nan), distances, kinds])
     return _table(new.restore(values), cutoffs, new.ids)
 
 
 def _table(values: Array, cutoffs: Array, ids: pd.Index) -> pd.DataFrame:
-    """From four columns of figures and the position of each kind in `KINDS`."""
-    table = pd.DataFrame(values[:, :-1], ids, ["std_residual", "weight", *DISTANCES])
+    """From residuals, weights, distances and the position of each kind in `KINDS`."""
+    names = NEW_DISTANCES[: len(cutoffs)]
+    table = pd.DataFrame(values[:, :-1], ids, ["std_residual", "weight", *names])
     kinds = np.nan_to_num(values[:, -1], nan=_INCOMPLETE).astype(int)
     table["kind"], table["flagged"] = np.array(KINDS)[kinds], kinds > 0
-    limits = dict(zip(DISTANCES, cutoffs.tolist(), strict=True))
+    limits = dict(zip(names, cutoffs.tolist(), strict=True))
     table.attrs["cutoffs"] = {"std_residual": RESIDUAL_CUTOFF, **limits}
     return table
 

@@ -80,7 +80,7 @@ class TransferAnalysis(Analysis):
     @cached_property
     def own_distances(self) -> tuple[Limits, Array, Array]:
         limits: Any = self.calibration().curve_limits
-        return limits, self.outcome.distances, limits.cutoffs
+        return limits, self.outcome.distances, limits.cutoffs[:2]
 
     @property
     def standardised_residuals(self) -> Array:
@@ -145,7 +145,7 @@ class TransferPrinter(Printer):
     def summary(self) -> Printout:
         fit: Any = self.analysis.calibration()
         first, added = fit.curve_limits.inner.distances(fit.mean_row)[1], fit.uncertainty.prediction
-        score, orthogonal = map(format_value, np.round(fit.curve_limits.cutoffs / first, 2))
+        score, orthogonal = map(format_value, np.round(fit.curve_limits.cutoffs / first, 2)[:2])
         widening = f"{score} (score), {orthogonal} (orthogonal)"
         limits = {
             "Standard deviation added by the transfer": added.sd

@@ -109,10 +109,13 @@ class TransferredLimits(Limits):
 
     inner: Limits
     maps: tuple[CurveMap, ...]
-    cutoffs: Array  # (2,)
+    cutoffs: Array  # one for each distance
 
     def distances(self, data: Data) -> tuple[Array, Array]:
         return self.inner.distances(standardise(self.maps, data))[0], self.cutoffs
 
     def unusual_covariates(self, data: Data) -> Mask:
         return self.inner.unusual_covariates(standardise(self.maps, data))
+
+    def outside_range(self, predictions: Array) -> Mask:
+        return self.inner.outside_range(predictions)

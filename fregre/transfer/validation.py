@@ -75,7 +75,7 @@ def laboratory_bias(first: Calibration, standards: Standards) -> float:
 
 
 def assess(correction: Correction, standards: Standards) -> Array:
-    """Each standard's prediction and two distances, and with `old` the distances of its noise.
+    """Each standard's prediction and distances, and with `old` the distances of its noise.
 
     The noise is the difference that is left between the instruments, added to the mean curve.
     """
@@ -93,8 +93,8 @@ def cutoffs(source: Calibration, distances: Array, count: int) -> Array:
     """Cutoffs that admit curves like the standards, or the first instrument's plus their noise."""
     first = source.curve_limits.distances(source.mean_row)[1]
     limits = np.array([_prediction_limit(each, count) for each in distances.T])
-    widened = np.maximum(first, limits[:2])
-    return np.minimum(widened, np.hypot(first, limits[2:])) if len(limits) > 2 else widened
+    widened, of_noise = np.maximum(first, limits[: len(first)]), limits[len(first) :]
+    return np.minimum(widened, np.hypot(first, of_noise)) if len(of_noise) else widened
 
 
 def _prediction_limit(distances: Array, count: int) -> float:

@@ -97,7 +97,7 @@ def test_intervals_and_limits_hold_on_a_noisier_instrument_with_another_grid(met
         fit, standards = plain_fit(100 + seed), bands(seed, 10)
         old = standards.fd if has_old else None
         moved = fit.transfer(measured(seed, 10), old, y=standards.y, method=method)
-        flagged = (moved.outliers(each)["flagged"].mean() for each in (new, peaked))
+        flagged = (moved.outliers(x)["kind"].eq("unusual curve").mean() for x in (new, peaked))
         found.append([moved.validate(new, y).coverage, *flagged])
     coverage, false_alarms, caught = np.mean(found, axis=0)
     assert 0.92 < coverage < 0.995 and false_alarms < 0.02 and caught > 0.95

@@ -148,6 +148,9 @@ class PlsAnalysis(LinearAnalysis):
     def covariance(self) -> JackknifeCovariance:
         return JackknifeCovariance(self.estimate)
 
+    def pls_design(self) -> Design:
+        return self.model.design
+
     @property
     def r_squared_adj(self) -> float:
         """From the cross-validated error, since a direction costs more than one coefficient."""
