@@ -316,7 +316,8 @@ class Fit(Printable):
             clean residuals; ``weight``, from 0 to 1; ``score_distance``, within the components;
             ``orthogonal_distance``, from them; ``kind``, in words; and ``flagged``. The limits
             are in ``attrs["cutoffs"]``. New samples have no weight, and a residual only if a
-            formula's data hold their response.
+            formula's data hold their response. They also have ``band_distance``, for a foreign
+            band where the model looks, and under PLS ``pca_distance``; both have the limit 1.
 
         Examples
         --------
