@@ -58,7 +58,7 @@ def plot(x: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _method(x: Any, name: str) -> Any:
-    if not hasattr(x, name):
+    if not hasattr(x, name) and not _is_several(x):
         raise TypeError(f"{name}() needs a fregre object that has it; got {type(x).__name__}.")
     return getattr(x, name)
 

@@ -42,8 +42,8 @@ def equation(fit: Calibration, preprocessed: bool) -> pd.DataFrame:
                 "curves before the formula's steps. Preprocess the curves before the fit and the "
                 "transfer, instead of in the formula."
             )
-        grids = {each.name: each.grid for each in fit.layout.functionals}
-        return _table(fit, parts.after_steps, grids, lambda curves: tuple(curves.values()))
+        prepared = {each.name: each.grid for each in fit.layout.functionals}
+        return _table(fit, parts.after_steps, prepared, lambda curves: tuple(curves.values()))
     for tree, grids in _steps(fit, parts):
         _require_linear(tree, grids)
     return _table(fit, fit.model, *_as_measured(fit))
@@ -156,7 +156,8 @@ def _covariates(
     columns = [(set(p), name) for t in terms for p, name in zip(t.products, t.labels, strict=True)]
     if columns:
         units = _LENGTH * np.array([np.isin(range(width), list(own)) for own, _ in columns])
-        rises, known = predict(len(units), units) - intercept, []
+        rises = predict(len(units), units) - intercept
+        known: list[tuple[set[int], float]] = []
         for (own, name), rise in zip(columns, rises, strict=True):
             # The row of a product also switches on the earlier columns that are its factors.
             known.append((own, rise - sum(each for other, each in known if other <= own)))

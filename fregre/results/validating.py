@@ -58,7 +58,7 @@ def read_levels(
             f"{name} must name one column, or hold a label for each of the {len(samples)} rows; "
             f"got shape {np.shape(labels)}."
         )
-    return np.asarray(labels, dtype=object).ravel()
+    return pd.Series(labels if np.ndim(labels) == 1 else np.ravel(labels)).infer_objects().array
 
 
 def _replicates(fit: Calibration, new: Samples, newdata: Any, beside: Sequence[Any]) -> Rows | None:

@@ -81,7 +81,7 @@ class Validation(Printable, Figures):
     n : int
         The samples scored.
     rmse, bias, sep : float
-        Root mean square, mean and standard deviation of the errors, predicted less reference.
+        Root mean square, mean and standard deviation of the errors, predicted minus reference.
     slope : float
         Of the least-squares line of reference on predicted.
     r_squared : float
@@ -154,11 +154,8 @@ class Validation(Printable, Figures):
         """
         is_scored, n_given = np.isfinite(limits[:, 0] - y), max(n_given, len(y))
         if transform is not None:
-            y, limits, response = (
-                transform.inverse(y),
-                transform.inverse(limits),
-                transform.variable,
-            )
+            y, limits = transform.inverse(y), transform.inverse(limits)
+            response = transform.variable
         predicted, lower, upper = limits.T
         # An exact fit has intervals of no width, which rounding must not make it miss.
         slack = 1e-9 * np.abs(predicted)
@@ -177,7 +174,9 @@ class Validation(Printable, Figures):
                 f"None of the {n_given} samples has both a reference value and a prediction."
             )
         groups = (np.arange(len(y)) if groups is None else groups)[is_scored]
-        parts = () if levels is None else samples.groupby(levels[is_scored], dropna=False)
+        parts: Any = ()
+        if levels is not None:
+            parts = samples.groupby(levels[is_scored], dropna=False, observed=True)
         return cls(
             **asdict(Figures.of(samples)),
             unflagged=Figures.of(samples[~samples["flagged"].to_numpy()]),
@@ -241,9 +240,7 @@ class Validation(Printable, Figures):
     def _printed(self) -> pd.DataFrame:
         figures = self.figures[[True, self.n_flagged > 0] + [True] * len(self.levels)]
         # Errors get the decimals that show three digits of the smaller RMSE.
-        decimals = 2 - int(
-            np.floor(np.log10(figures["rmse"].iloc[: 1 + bool(self.n_flagged)].min() or 1))
-        )
+        decimals = 2 - int(np.floor(np.log10(np.fmin(self.rmse, self.unflagged.rmse) or 1)))
         error = f"z.{max(decimals, 0)}f" if -6 < decimals < 8 else ".2e"
         formats = ["d", error, error, error, ".3f", ".3f", "#.3g", "#.3g", ".0%"]
         table = pd.DataFrame(index=["All", *["Unflagged"] * bool(self.n_flagged), *self.levels])
@@ -257,7 +254,7 @@ class Validation(Printable, Figures):
             facts["Not scored"] = (
                 f"{self.n_dropped} more, without a reference, prediction or weight"
             )
-        note = Note(f"Bias is predicted less reference. Coverage is of {LEVEL:.0%} intervals.")
+        note = Note(f"Bias is predicted minus reference. Coverage is of {LEVEL:.0%} intervals.")
         if (count := len(np.unique(self._groups))) < self.n:
             facts["Independent samples"] = f"{count} (the tests count each group as one)"
         if not np.isnan(self.repeatability):

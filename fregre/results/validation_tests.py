@@ -51,12 +51,12 @@ def _t_test(difference: float, std_error: float, df: int) -> tuple[float, float]
 def repeatability(samples: pd.DataFrame, groups: Rows) -> float:
     """The pooled standard deviation of the predictions within groups of replicates.
 
-    A group whose reference values differ, such as a batch, does not consist of replicates.
+    A group whose reference values differ, such as a batch, does not consist of replicates. Nor
+    does a scan that was merely copied, whose predictions are equal.
     """
     if len(np.unique(groups)) == len(groups):
         return np.nan
     grouped = samples.groupby(groups)
-    df = (grouped.size() - 1) * (grouped["reference"].nunique() == 1)
-    return (
-        float(np.sqrt((df * grouped["predicted"].var()).sum() / df.sum())) if df.any() else np.nan
-    )
+    spreads, floor = grouped["predicted"].std(), _ROUNDING * samples["predicted"].abs().max()
+    df = (grouped.size() - 1) * (grouped["reference"].nunique() == 1) * (spreads > floor)
+    return float(np.sqrt((df * spreads**2).sum() / df.sum())) if df.any() else np.nan

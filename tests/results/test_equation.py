@@ -69,7 +69,10 @@ def test_what_is_not_linear_is_named(terms, culprit):
         fr.fregre_lm(f"y ~ {terms}", TRAIN).equation()
 
 
-def test_a_kernel_model_has_no_equation():
+def test_a_kernel_model_or_a_link_function_has_no_equation():
+    for left, family in ("I(y > 2)", "binomial"), ("round(3 * weight)", "poisson"):
+        with pytest.raises(ValueError, match="fregre_glm"):
+            fr.fregre_glm(f"{left} ~ fpc(x, 2)", TRAIN, family=family).equation()
     with pytest.raises(ValueError, match="fregre_np"):
         fr.fregre_np(OLD, TRAIN["y"]).equation()
 

@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,12 @@ def test_they_save_and_transfer_as_one(fits, tmp_path, data):
         assert_frame_equal(other.validate(TABLE).tests, fits.validate(TABLE).tests)
         moved = other.transfer(SCANS[:12] + 0.3, SCANS[:12])
         assert_frame_equal(moved.predict(SCANS + 0.3), fits.predict(SCANS))
+
+
+def test_a_file_of_an_earlier_release_still_opens():
+    """It holds `fregre_lm(SCANS, LAB, ncomp=3)`, and must never be written again."""
+    loaded = fr.load(Path(__file__).parents[1] / "reference/several_responses.fregre")
+    assert_frame_equal(loaded.predict(SCANS), fr.fregre_lm(SCANS, LAB, ncomp=3).predict(SCANS))
 
 
 def test_reference_values_are_paired_by_id():

@@ -59,7 +59,7 @@ def test_replicates_count_as_one_sample(column, tmp_path):
     repeated = pd.concat([test] * 3, ignore_index=True)
     assert_frame_equal(fit.validate(repeated).tests, fit.validate(test).tests)
     assert "Independent samples: 40" in str(fit.validate(repeated))
-    assert np.isnan(fit.validate(test).repeatability)
+    assert np.isnan(fit.validate(repeated).repeatability)
 
 
 def test_repeatability_is_the_pooled_standard_deviation_of_replicates(fit):
@@ -80,6 +80,9 @@ def test_figures_by_level(fit):
     for level, rows in test.groupby("batch"):
         np.testing.assert_allclose(found.figures.loc[level], fit.validate(rows).figures.loc["all"])
     assert fit.validate(by="batch").figures["n"][2:].tolist() == [27, 27, 26]
+    ordered = pd.Categorical(TEST["batch"], ["c", "unused", "a", "b"])
+    assert list(fit.validate(TEST, by=ordered).levels) == ["c", "a", "b"]
+    assert fit.validate(TEST, by=TEST["batch"].mask(TEST.index < 4)).figures["n"].iloc[-1] == 4
     with pytest.raises(ValueError, match="by='day' is not a column"):
         fit.validate(TEST, by="day")
 

@@ -86,7 +86,9 @@ class LinearModel(Model):
             total += coefficient * data.scalars[:, columns].prod(axis=1)
         return total
 
-    def linear_parts(self) -> LinearParts:
+    def linear_parts(self) -> LinearParts | None:
+        if self.has_link:
+            return None
         design = replace(self.design, steps=(None,) * len(self.design.steps))
         return LinearParts(self.design.steps, replace(self, design=design))
 
