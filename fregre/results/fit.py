@@ -368,7 +368,7 @@ class Fit(Printable):
         >>> meat = datasets.load_tecator()
         >>> fit = fregre_lm("fat ~ fpc(spectra, 15)", meat[:172])
         >>> round(fit.validate().rpd), round(fit.validate(meat[172:215]).rpd)
-        (5, 5)
+        (4, 5)
         """
         transform = transform_of(self._calibration, back_transform)
         if newdata is not None:

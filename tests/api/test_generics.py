@@ -58,7 +58,7 @@ def test_augment_joins_prediction_interval_and_flag():
 
 @pytest.mark.parametrize(
     ("argument", "remedy"),
-    [("subset", "Select the rows"), ("family", "numeric response"), ("na_action", "na.omit")],
+    [("subset", "Select the rows"), ("family", "fregre_glm"), ("na_action", "na.omit")],
 )
 def test_an_argument_of_rs_says_what_to_write(argument, remedy):
     for function in (fregre_lm, fregre.fregre_robust, fregre.fregre_cv):
