@@ -19,12 +19,22 @@ from fregre.numerics.arrays import Array, Mask
 from fregre.screening.screened import Screened
 
 OPTIONS = {"family": "binomial", "robust": False, "max_iter": MOST_ITERATIONS, "tol": TOLERANCE}
+# Beyond the first components, each one needs this many rows of the rarer class, or with a count.
+_ALWAYS_TRIED, _EVENTS_PER_COMPONENT = 20, 5
 # In a robust search, the deviance grows only linearly in its residual beyond this one.
 _LARGEST_SQUARED = 3.0
 
 
 class DevianceSearch(ComponentSearch):
     """Scores each number of components by the mean deviance of the held-out rows."""
+
+    def prepare(self) -> Mask:
+        regular, y = super().prepare(), self.data.y
+        if not self.tuned.k_range:
+            events = np.count_nonzero(y)
+            events = min(events, len(y) - events) if self.data.nclasses else events
+            self.most = min(self.most, max(events // _EVENTS_PER_COMPONENT, _ALWAYS_TRIED))
+        return regular
 
     def losses(self, predictions: Array, scored: Mask, floor: float) -> tuple[Array, Array]:
         learner: Any = self.tuned.layers[-1]

@@ -11,6 +11,9 @@ from fregre.numerics.arrays import Array
 HUBER = 1.345
 # The classes are separated once the information in some direction has fallen by this factor.
 _SEPARATED = 1e9
+# The robust equations can give up a few rows and then all but separate the rest. So they count as
+# separated already when the information has fallen to that of this many rows for each coefficient.
+_FEWEST_ROWS = 0.25
 # A step changes no η by more than this, or than the largest η, so that it cannot overshoot far.
 _LONGEST_STEP = 4.0
 
@@ -79,12 +82,15 @@ class Equations:
         ridge, weighted = 0 if penalty is None else penalty, x.T * usual
         covariance = np.linalg.inv(weighted @ x + ridge)
         coefficients, limit = covariance @ (weighted @ eta), _SEPARATED * covariance.trace()
+        floor = np.eye(len(covariance)) / (10 * limit)  # keeps the information invertible
+        if self.is_robust:
+            limit *= min(len(x) / len(covariance) / _FEWEST_ROWS / _SEPARATED, 1)
         eta, damping, previous = x @ coefficients, 1.0, np.zeros(len(x))
         for iteration in range(1, most + 1):
             scores = self.at(eta)
             # A clipped residual has a smaller slope than expected, as in Huber's own IRLS.
             values, weights = scores.values, scores.information * scores.huber_weights
-            covariance = np.linalg.inv((x.T * weights) @ x + ridge + np.eye(len(x.T)) / limit / 10)
+            covariance = np.linalg.inv((x.T * weights) @ x + ridge + floor)
             if is_firth:
                 leverage = np.vecdot(x @ covariance, x) * scores.information * scores.huber_weights
                 values = values + leverage * self.family.firth_shift(eta)
