@@ -4,6 +4,7 @@ from fregre.api.auto import fregre_auto
 from fregre.api.comparison import fregre_compare
 from fregre.api.components import fdata2pc, fdata2pls
 from fregre.api.cross_validation import cv_fdata
+from fregre.api.expansions import basis2fdata, fdata2basis
 from fregre.api.generics import augment, coef, plot, predict, summary, update, vcov
 from fregre.api.glm import fregre_glm, functional_logistic
 from fregre.api.loading import load
@@ -48,8 +49,10 @@ __all__ = [
     "TransferredFit",
     "Validation",
     "augment",
+    "basis2fdata",
     "coef",
     "cv_fdata",
+    "fdata2basis",
     "fdata2pc",
     "fdata2pls",
     "fregre_auto",

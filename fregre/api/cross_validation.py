@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fregre.core.refits import attempts, successes
 from fregre.core.replicates import with_found_groups
 from fregre.core.splits import Split, assign_folds, generator, response_strata, splits
 from fregre.curves import FData, as_fdata
+from fregre.design.classes import OTHER, Classes, ClassesError
 from fregre.design.data import Call
 from fregre.methods.registry import make_method
 from fregre.numerics.arrays import Array, Rows
@@ -27,7 +29,7 @@ def cv_fdata(
     predict_fn: Callable[..., Any] | None = None,
     kfold: int = 10,
     nrep: int = 1,
-    type: str = "regression",
+    type: str | None = None,
     stratified: bool = True,
     seed: int | None = None,
     *,
@@ -49,9 +51,11 @@ def cv_fdata(
         Called as ``predict_fn(fit, held_out)``. By default the fit's `predict`.
     kfold, nrep : int
         The number of folds, and of repetitions with other folds.
-    type : "regression"
+    type : {"regression", "classification"}, optional
+        By default a text or categorical response is classified, and any other is a number. For
+        classes, `predict_fn` returns labels, or for two of them the probability of the second.
     stratified : bool
-        Whether every fold spans the range of y.
+        Whether every fold spans the range of y, or keeps the shares of the classes.
     seed : int, optional
         Without one, every run gives the same answer.
     scalar_covariates : array_like of shape (n, q), optional
@@ -71,10 +75,11 @@ def cv_fdata(
     >>> round(cv_fdata(nir, nir.metadata["y_clean"], fregre_lm, ncomp=3).metrics["RMSE"], 1)
     0.3
     """
-    one_of("type", type, ["regression"])
+    if type is not None:
+        one_of("type", type, ["regression", "classification"])
     if not callable(fit_fn):
         raise TypeError(f"fit_fn must be a function, such as fregre_huber; got {fit_fn!r}.")
-    call = read_call(make_method("lm"), fdataobj, y, scalar_covariates, "cv", None, groups, weights)
+    call = _read(type, fdataobj, y, scalar_covariates, "cv", None, groups, weights)
     for curves in call.data.curves:
         require_in_memory(curves, "cv_fdata")
     n, codes = len(call.data), call.data.groups
@@ -96,7 +101,8 @@ def cv_fdata(
         model = fit_fn(*fit_arguments, **covariates, **shares, **arguments)
         _, held_out, covariates = rows_of(split[1])
         predict = predict_fn or model.__class__.predict
-        return model, split[1], np.reshape(predict(model, held_out, **covariates), len(split[1]))
+        values = np.reshape(predict(model, held_out, **covariates), len(split[1]))
+        return model, split[1], _as_codes(call.classes, values) if call.classes else values
 
     predictions = np.full((n, nrep), np.nan)
     models: list[list[Any]] = [[None] * kfold for _ in folds]
@@ -104,6 +110,29 @@ def cv_fdata(
     for job, (model, test, values) in successes(outcomes, nrep * kfold, "folds", progress):
         models[job // kfold][job % kfold], predictions[test, job // kfold] = model, values
     return collect(call, predictions, np.column_stack(folds), models)
+
+
+def _read(kind: str | None, *arguments: Any) -> Call:
+    """The call, with its response read as this `kind` of cross-validation needs it."""
+    method = make_method("lm")
+    if kind != "classification":
+        try:
+            return read_call(method, *arguments)
+        except ClassesError:
+            if kind is not None:
+                raise
+    call = read_call(replace(method, takes_classes=lambda _: True), *arguments)
+    if call.classes is None:
+        raise ValueError('type="classification" needs labels. Pass pandas.Categorical(y).')
+    return call
+
+
+def _as_codes(classes: Classes, predictions: Any) -> Array:
+    """From predicted labels, or from the probabilities of the second of two classes."""
+    codes = classes.encode(predictions)
+    if len(classes) == 2 and predictions.dtype.kind == "f" and (codes == OTHER).any():
+        return np.where(np.isnan(predictions), np.nan, predictions > 0.5)
+    return codes
 
 
 def _takes_groups(function: Callable[..., Any]) -> bool:
@@ -118,12 +147,15 @@ def _row_taker(
     if call.formula is None:
         fd = as_fdata(fdataobj)
         covariates = call.samples.select("scalar_covariates", covariates)
+        response = call.data.y
+        if call.classes:
+            response = pd.Categorical.from_codes(response.astype(int), call.classes.labels)
         is_frame = isinstance(covariates, pd.DataFrame)
 
         def matrices(rows: Rows) -> tuple[tuple[Any, Any], Any, dict[str, Any]]:
             scalars = covariates.iloc[rows] if is_frame else call.data.scalars[rows]
             extra = {} if covariates is None else {"scalar_covariates": scalars}
-            return (fd[rows], call.data.y[rows]), fd[rows], extra
+            return (fd[rows], response[rows]), fd[rows], extra
 
         return matrices
 

@@ -22,6 +22,10 @@ OTHER, OTHER_NAME = -1, "(other)"
 CLASS_FITS = "For classes use fregre_glm (two classes) or fregre_auto (two or more)."
 
 
+class ClassesError(TypeError):
+    """The response holds classes where numbers are needed."""
+
+
 @dataclass(frozen=True, eq=False)
 class Classes:
     """The labels of the classes, with the types that the user gave them. Code k is `labels[k]`."""
@@ -84,7 +88,7 @@ def find_classes(
     is_text = not is_declared and any(isinstance(cell, str) for cell in distinct)
     if not are_allowed:
         if distinct and (is_declared or (is_text and not holds_numbers_as_text(cells))):
-            raise TypeError(
+            raise ClassesError(
                 f"The response {name} holds classes, such as {distinct[0]!r}, but this fit needs "
                 f"one number for each row. {CLASS_FITS}"
             )

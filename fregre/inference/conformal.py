@@ -248,5 +248,10 @@ def _read(
 
 def for_holding_out(call: Call) -> Call:
     """The call without rows of weight 0. Replicates are groups, or they would leak information."""
+    if call.classes:
+        raise TypeError(
+            f"A conformal interval is for a number, and {call.response} holds classes. Use "
+            'predict(type="prob") for their probabilities.'
+        )
     call = with_found_groups(call)
     return replace(call, samples=weighted_only(call.samples))

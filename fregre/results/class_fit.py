@@ -16,16 +16,15 @@ from fregre.core.classes import (
 )
 from fregre.core.curve_limits import DISTANCES
 from fregre.core.learner import FOLDS, with_weight
-from fregre.core.references import read_with_references
+from fregre.core.references import read_with_references, tables_in
 from fregre.core.refits import attempts, in_folds, require_refittable
 from fregre.core.splits import Split, balanced_folds, splits
 from fregre.design.data import Samples
-from fregre.design.tables import column_named
 from fregre.numerics.arrays import Array
 from fregre.results.class_validation import ClassValidation
 from fregre.results.fit import Attribute, Figure, Fit, per_sample
 from fregre.results.outliers import RESIDUAL_CUTOFF
-from fregre.results.validating import OUTER_SEED
+from fregre.results.validating import OUTER_SEED, read_levels
 
 
 class ClassFit(Fit):
@@ -132,19 +131,19 @@ class ClassFit(Fit):
         """
         fit = self._calibration
         if newdata is not None:
-            new = rows = read_with_references(fit.reader, newdata, scalar_covariates, y)
+            new = read_with_references(fit.reader, newdata, scalar_covariates, y)
             if new.data.y is None:
                 raise ValueError("A validation needs the labels of the new samples. Pass y=.")
             codes, probabilities = new.restore(new.data.y), self._probabilities(new)
-            source, tables = self._source(new), [newdata]
+            source = self._source(new)
+            if (by := read_levels(new, by, tables_in(newdata), (y, scalar_covariates))) is not None:
+                by = pd.Series(by, new.of_complete(np.arange(len(new)))).reindex(range(len(new)))
         elif y is not None or scalar_covariates is not None:
             raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
         else:
-            new, rows, tables = None, self._training.samples, self._training.call.columns
-            codes, (probabilities, source) = rows.data.y, self._in_outer_folds()
-        if by is not None:
-            by = rows.select("by", column_named(tables, "by", by) if isinstance(by, str) else by)
-            by = by if new is None else np.asarray(by)[_positions(new)]
+            new, call = None, self._training.call
+            codes, by = call.data.y, read_levels(call.samples, by, call.columns)
+            probabilities, source = self._in_outer_folds()
         kinds = self._outliers(new)["kind"]
         flagged = kinds.str.startswith("unusual").to_numpy(bool)
         return ClassValidation.score(
@@ -191,11 +190,6 @@ class ClassFit(Fit):
             "transfer() corrects predicted numbers, and this fit predicts classes. Fit again with "
             "samples from both instruments."
         )
-
-
-def _positions(new: Samples) -> Array:
-    """For every row given, its position among the complete rows; 0 for the others."""
-    return np.nan_to_num(new.restore(np.arange(len(new.data)))).astype(int)
 
 
 def _brier_skill(probabilities: Array, codes: Array) -> float:

@@ -96,7 +96,7 @@ class ClassValidation(Printable):
         samples = pd.DataFrame(columns, ids[scored])
         parts = [("all", samples), ("unflagged", samples[~flagged])]
         if by is not None:
-            parts += samples.groupby(np.asarray(by)[scored])
+            parts += list(samples.groupby(np.asarray(by)[scored], sort=False))
         rows = [_figures(part) for _, part in parts]
         figures = pd.DataFrame(rows, [name for name, _ in parts], list(_HEADINGS))
         counts = np.zeros((len(classes) + 1, len(classes)), int)
@@ -112,18 +112,7 @@ class ClassValidation(Printable):
 
     def plot(self, ax: Any = None) -> Any:
         """The confusion matrix, shaded by the shares of each true class. Needs ``plot``."""
-        counts = self.confusion.to_numpy()
-        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-        ax = style.styled_axes(
-            ax, self.source, f"Predicted {self.response}", f"True {self.response}"
-        )
-        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-        style.name_ticks(ax.xaxis, self.confusion.columns)
-        style.name_ticks(ax.yaxis, self.confusion.index)
-        for (row, column), count in np.ndenumerate(counts):
-            colour = "white" if shares[row, column] > 0.5 else style.INK
-            ax.text(column, row, str(count), ha="center", va="center", color=colour)
-        return ax
+        return draw_confusion(self.confusion, self.source, self.response, ax)
 
     def _report(self) -> Report:
         facts = {"Source": self.source, "Unusual curves": f"{self.n_flagged} of {self.n} samples"}
@@ -132,6 +121,20 @@ class ClassValidation(Printable):
         figures = Table(self.figures.rename(columns=_HEADINGS).round(3))
         confusion = Table(self.confusion, "True classes in rows, predicted classes in columns")
         return Report(f"Validation of {self.response}", [Facts(facts), figures, confusion])
+
+
+def draw_confusion(confusion: pd.DataFrame, title: str, response: str, ax: Any) -> Any:
+    """Draw counts with a row for each true class, and return the axes."""
+    counts = confusion.to_numpy()
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    ax = style.styled_axes(ax, title, f"Predicted {response}", f"True {response}")
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    style.name_ticks(ax.xaxis, confusion.columns)
+    style.name_ticks(ax.yaxis, confusion.index)
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "white" if shares[row, column] > 0.5 else style.INK
+        ax.text(column, row, str(count), ha="center", va="center", color=colour)
+    return ax
 
 
 def _figures(samples: pd.DataFrame) -> tuple[int, float, float, float]:

@@ -46,8 +46,11 @@ def require_training_data(fit: Training[Any], data: Any, name: str, remedy: str)
 
 def require_training_response(fit: Training[Any], y: Any) -> None:
     """Refuse a response other than the one that was fitted."""
-    if y is not None and not same_values(
-        as_numbers("y", fit.call.samples.select("y", y)).ravel(), fit.y
+    if y is None:
+        return
+    values, classes = fit.call.samples.select("y", y), fit.call.classes
+    if not same_values(
+        classes.encode(values) if classes else as_numbers("y", values).ravel(), fit.y
     ):
         raise ValueError(
             f"y must be the {fit.nobs} responses that the model was fitted to, in their order, or "

@@ -63,12 +63,13 @@ class FregreGLM(CoefficientFit):
         *,
         interval: str | None = None,
         level: float = 0.95,
+        back_transform: bool = False,
     ) -> Any:
         """Predict the probability, the mean count, the linear predictor or the class.
 
         Parameters
         ----------
-        newdata, scalar_covariates, level : optional
+        newdata, scalar_covariates, level, back_transform : optional
             As for `Fit.predict`.
         type : {"response", "link", "class", "prob"}
             The mean count or the probability of the second class; its logarithm or logit; the
@@ -86,7 +87,8 @@ class FregreGLM(CoefficientFit):
         calibration, model = self._calibration, self._model
         of_classes = ["class", "prob"] if calibration.classes else []
         if one_of("type", type, ["response", "link", *of_classes]) == "response":
-            return Fit.predict(self, newdata, scalar_covariates, interval=interval, level=level)
+            options: Any = {"interval": interval, "level": level, "back_transform": back_transform}
+            return Fit.predict(self, newdata, scalar_covariates, **options)
         if interval not in (None, "confidence" if type == "link" else None):
             raise ValueError(f'type="{type}" has no interval={interval!r}. Use type="response".')
         if type != "link":

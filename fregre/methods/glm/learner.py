@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from fregre.core.learner import Candidates, FoldPath, Learner
+from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout
-from fregre.design.learned import Design
+from fregre.design.learned import Design, learn_design
 from fregre.errors import RankError
 from fregre.methods.glm.family import Family
 from fregre.methods.glm.model import MODELS
@@ -90,6 +91,10 @@ class Glm(Learner):
             if smoothing is None:
                 final = Problem.build(design, features[rows], _working(some, root, scores))
         errors = scores.values / np.sqrt(scores.information)
+        if root.is_firth:
+            # Separated rows have next to no residuals, and a sandwich would claim certainty.
+            leverage = np.vecdot(final.factored.q, final.factored.q)
+            errors /= min(np.sqrt(np.average(errors**2, weights=leverage)), 1)
         coefficients = replace(problem, centre=0.0).coefficients(root.coefficients)
         solved, ones = (final.y - errors) @ final.factored.q, np.ones(len(x))
         return LearnedGlm(
@@ -147,10 +152,10 @@ class Glm(Learner):
     def fold_path(self, candidates: Candidates, data: Data, train: Rows, test: Rows) -> FoldPath:
         """All sizes from one basis, each starting from the size before it."""
         some, held_out = data.take(train), data.take(test)
+        if self.layout.penalised_positions:
+            return self._smooth_path(candidates, some, held_out)
         problem, order, sizes = self._linear.nested_problem(candidates, some)
         design, factored, ncomps = problem.design, problem.factored, problem.design.columns.ncomps
-        if self.layout.penalised_positions:
-            return FoldPath(self._smooth_path(candidates, ncomps, some, held_out), ncomps)
         features, used = design.features(some), order[factored.columns]
         x = design.expand(features)[:, used] @ factored.inverse
         new = design.expand(design.features(held_out))[:, used] @ factored.inverse
@@ -166,17 +171,17 @@ class Glm(Learner):
                 links[size] = new[:, :size] @ root.coefficients
         return FoldPath(self.family.mean(np.array([links[size] for size in sizes])), ncomps)
 
-    def _smooth_path(
-        self, candidates: Candidates, ranks: tuple[int, ...], data: Data, held_out: Data
-    ) -> Array:
+    def _smooth_path(self, candidates: Candidates, data: Data, held_out: Data) -> FoldPath:
         """The smallest candidate decides the penalties of the smooth terms for all."""
+        widest = Columns(candidates.at(self.layout, candidates.values[-1]))
+        ranks = learn_design(widest, data).columns.ncomps
         learner, predictions = replace(self, max_iter=ROUGH[0], tol=ROUGH[1]), []
         for ncomp in candidates.values.tolist():
             sizes = {j: min(ncomp, ranks[j]) for j in candidates.positions}
             learned = learner.with_layout(self.layout.with_ncomp(sizes)).fit(data)
             learner = learned.bootstrap_learner  # type: ignore[assignment]
             predictions.append(learned.model.predict(held_out))
-        return np.array(predictions)
+        return FoldPath(np.array(predictions), ranks)
 
 
 def _working(data: Data, root: Root, scores: Scores) -> Data:

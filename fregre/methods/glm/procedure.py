@@ -43,7 +43,7 @@ class DevianceSearch(ComponentSearch):
             losses -= np.maximum(np.sqrt(losses) - _LARGEST_SQUARED, 0) ** 2
         weights = self.data.weights_or_ones[scored]
         losses *= weights / weights.mean()
-        return losses, np.sqrt(losses)
+        return losses, losses
 
 
 def takes_classes(settings: Mapping[str, Any]) -> bool:
@@ -79,5 +79,5 @@ def _check_response(call: Call, is_binomial: bool) -> None:
     if not is_binomial and (bad := (y < 0) | (y % 1 != 0)).any():
         raise ValueError(
             f'family="poisson" needs counts, which are whole numbers from 0 up; {call.response} '
-            f"is {y[bad][0]:g} in {call.samples.name_rows(bad, 1)}."
+            f"is {y[bad][0]:g} for sample {call.samples.name_rows(bad, 1)}."
         )

@@ -101,7 +101,8 @@ def _scores(fit: LinearAnalysis, term: str | None, components: Any, color: Any, 
 def _cv(fit: LinearAnalysis, ax: Any) -> Any:
     if (curve := fit.training.learned.cv) is None:
         raise ValueError("This fit has no cross-validation curve. Fit it with ncomp='cv'.")
-    is_squared, errors, name = fit.estimate.loss.is_central, curve.errors, error_name(fit)
+    errors, name = curve.errors, error_name(fit)
+    is_squared = fit.estimate.loss.is_central and not fit.model.has_link
     return draw_error_curve(
         curve.values,
         {fit.training.method: np.sqrt(errors) if is_squared else errors},
@@ -115,5 +116,7 @@ def _cv(fit: LinearAnalysis, ax: Any) -> Any:
 
 def error_name(fit: LinearAnalysis) -> str:
     """What cross-validation scores this kind of fit by."""
+    if fit.model.has_link:
+        return "mean deviance"
     loss = "squared error" if fit.estimate.loss.is_central else "check loss"
     return f"mean {loss} without outliers" if fit.training.learner.is_robust else f"mean {loss}"
