@@ -1,7 +1,10 @@
 """Speed of fregre_auto. Run it with nothing else on the machine.
 
-python benchmarks/auto_speed.py peer DATA_FOLDER   against AOM-Ridge, from nirs4all-aom
-python benchmarks/auto_speed.py sizes              many rows, and one-row prediction
+python benchmarks/auto_speed.py peer DATA_FOLDER    against AOM-Ridge, from nirs4all-aom
+python benchmarks/auto_speed.py tasks DATA_FOLDER   alone; PYTHONPATH can name another release
+python benchmarks/auto_speed.py sizes               many rows, and one-row prediction
+
+Fits are timed in processor seconds, summed over all threads.
 """
 
 import argparse
@@ -16,31 +19,34 @@ from timing import Row, best_time, milliseconds, peer_time, print_rows, simulate
 import fregre
 
 AUTO = partial(fregre.fregre_auto, progress=False)
-# By default longer curves are left out: AOM-Ridge takes minutes over them.
-MOST_POINTS = 1100
+# By default larger tasks are left out, since AOM-Ridge takes minutes over them.
+MOST_POINTS, MOST_ROWS = 1100, 3000
 
 
 def seconds(work, *arguments, **keywords):
-    start = time.perf_counter()
+    start = time.process_time()
     work(*arguments, **keywords)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
-def peer_rows(folder, most_points):
-    """The first split of each task, both with default arguments."""
+def timed_tasks(folder, most_points=np.inf, most_rows=np.inf):
+    """Each task's name, its first split, and the seconds that a default fit takes."""
+    AUTO(*simulate(30, 20)[::2])
+    for task in tasks(folder, ("main", "more")):
+        split = next(task.splits())
+        if len(task.grid) <= most_points and len(split.y) <= most_rows:
+            curves = fregre.fdata(split.curves, task.grid)
+            yield task.name, split, seconds(AUTO, curves, split.y, groups=split.groups)
+
+
+def peer_rows(timed):
     from aom_nirs.ridge import AOMRidgeRegressor
 
-    AUTO(*simulate(30, 20)[::2])
     ratios, times = [], []
-    for task in tasks(folder):
-        if len(task.grid) <= most_points:
-            split = next(task.splits())
-            ours = seconds(
-                AUTO, fregre.fdata(split.curves, task.grid), split.y, groups=split.groups
-            )
-            times.append((ours, seconds(AOMRidgeRegressor().fit, split.curves, split.y)))
-            ratios.append(times[-1][1] / ours)
-            yield speed_row(task.name, ours, "AOM-Ridge", times[-1][1], 1)
+    for name, split, ours in timed:
+        times.append((ours, seconds(AOMRidgeRegressor().fit, split.curves, split.y)))
+        ratios.append(times[-1][1] / ours)
+        yield speed_row(name, ours, "AOM-Ridge", times[-1][1], 2)
     ours, theirs = map(milliseconds, np.median(times, axis=0))
     yield Row(f"Median of {len(ratios)} tasks", ours, f"AOM-Ridge: {theirs}", np.median(ratios), 5)
 
@@ -81,8 +87,15 @@ def size_rows():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["peer", "sizes"])
+    parser.add_argument("part", choices=["peer", "tasks", "sizes"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--most-points", type=int, default=MOST_POINTS)
+    parser.add_argument("--most-rows", type=int, default=MOST_ROWS)
     given = parser.parse_args()
-    print_rows(peer_rows(given.folder, given.most_points) if given.part == "peer" else size_rows())
+    if given.part == "sizes":
+        print_rows(size_rows())
+    elif given.part == "peer":
+        print_rows(peer_rows(timed_tasks(given.folder, given.most_points, given.most_rows)))
+    else:
+        for name, split, taken in timed_tasks(given.folder, most_rows=given.most_rows):
+            print(f"{name:40}{len(split.y):6} rows {taken:8.2f} s", flush=True)

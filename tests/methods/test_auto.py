@@ -43,7 +43,7 @@ def test_bad_responses_are_named_and_have_no_say(fit):
     assert rmse(fit.predict(NEW.fd), NEW.truth) < 0.06
 
 
-def spoilt(damage):
+def contaminated(damage):
     curves, y = TRAIN.curves.copy(), TRAIN.y.copy()
     order = np.argsort(y)
     rows = np.r_[order[3:6], order[-6:-3]]
@@ -62,7 +62,7 @@ def spoilt(damage):
 
 @pytest.mark.parametrize("damage", ["swapped", "stretched", "spikes", "wild curves", "wild y"])
 def test_each_fault_is_set_aside(damage):
-    curves, y, rows = spoilt(damage)
+    curves, y, rows = contaminated(damage)
     fit = fregre_auto(curves, y)
     assert set(np.flatnonzero(fit.set_aside)) == set(rows)
     assert rmse(fit.predict(NEW.curves), NEW.truth) < 0.06
@@ -79,7 +79,7 @@ def test_a_typo_or_a_code_in_a_covariate_is_set_aside(rows, value):
     assert rmse(fit.predict(NEW.fd, NEW.z), NEW.truth + NEW.z[:, 0]) < 0.07
 
 
-def test_copies_of_a_row_do_not_vouch_for_each_other():
+def test_copies_of_a_row_do_not_leak_between_folds():
     fit = fregre_auto(np.tile(TRAIN.curves, (2, 1)), np.tile(TRAIN.y, 2), groups=False)
     limits = fit.predict(NEW.curves, interval="prediction")
     assert rmse(limits["fit"], NEW.truth) < 0.06
@@ -259,6 +259,88 @@ def test_prior_weights():
     )
     assert zeros.predict(NEW.fd) == pytest.approx(half.predict(NEW.fd), abs=1e-6)
     assert zeros.glance()["rmsecv"][0] == pytest.approx(half.glance()["rmsecv"][0])
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_few_large_groups_are_ordinary(count):
+    fit = fregre_auto(TRAIN.fd, TRAIN.bad, groups=np.arange(60) % count)
+    limits = fit.predict(NEW.fd, interval="prediction")
+    assert rmse(limits["fit"], NEW.truth) < 0.07
+    assert np.mean((limits["lwr"] < NEW.y) & (NEW.y < limits["upr"])) > 0.9
+    assert limits.eval("upr - lwr").median() < 0.8
+    assert fit.glance()["rmsecv_without_gross"][0] < 0.15
+
+
+def test_a_pattern_is_found_wherever_it_occurs(tmp_path):
+    rng = np.random.default_rng(0)
+    heights, places = rng.uniform(1, 3, 200), rng.uniform(10, 110, (200, 1))
+    traces = heights[:, None] * np.sinc((np.arange(120) - places) / 2)
+    traces += 0.05 * rng.standard_normal(traces.shape)
+    fit = fregre_auto(traces[:60], heights[:60])
+    assert fit.members["preprocessing"][0] == "shift-invariant"
+    assert rmse(fit.predict(traces[60:]), heights[60:]) < 0.15 * heights.std()
+    backwards = fregre_auto(5 - 3 * traces[:60, ::-1], heights[:60])
+    assert backwards.predict(5 - 3 * traces[60:, ::-1]) == pytest.approx(fit.predict(traces[60:]))
+    fit.save(tmp_path / "traces.fregre")
+    loaded = fregre.load(tmp_path / "traces.fregre")
+    assert loaded.predict(traces[60:]) == pytest.approx(fit.predict(traces[60:]))
+
+
+@pytest.mark.filterwarnings("ignore::fregre.errors.FregreWarning")
+def test_a_linear_mixture_is_extrapolated_and_a_strange_curve_is_not(fit):
+    richer = NEW.curves + 5 * np.exp(-0.5 * ((NEW.grid - 1200) / 60) ** 2)
+    assert rmse(fit.predict(richer), NEW.truth + 10) < 0.3
+    strange = NEW.curves[:20] + 100 * np.random.default_rng(0).standard_normal((20, 41))
+    assert np.abs(fit.predict(strange) - TRAIN.y.mean()).max() < np.ptp(TRAIN.y)
+
+
+@pytest.mark.parametrize("quiet", [5, 25])
+@pytest.mark.parametrize("linear", [False, True])
+def test_points_that_hardly_vary_in_training_do_not_amplify_noise(quiet, linear):
+    rng = np.random.default_rng(0)
+    curves = np.hstack([1e-9 * rng.standard_normal((60, 2 * quiet)), TRAIN.curves])
+    new = np.hstack([1e-3 * rng.standard_normal((400, 2 * quiet)), NEW.curves])
+    assert rmse(fregre_auto(curves, TRAIN.y, linear=linear).predict(new), NEW.truth) < 0.07
+
+
+def test_a_linear_fit_is_one_coefficient_curve():
+    fit = fregre_auto(TRAIN.fd, TRAIN.bad, linear=True)
+    assert (fit.set_aside == (TRAIN.errors > 0)).all()
+    limits = fit.predict(NEW.fd, interval="prediction")
+    assert rmse(limits["fit"], NEW.truth) < 0.06
+    assert np.mean((limits["lwr"] < NEW.y) & (NEW.y < limits["upr"])) > 0.9
+    integrals = np.ravel(fregre.inprod_fdata(NEW.fd, fit.beta_t))
+    assert np.ptp(limits["fit"] - integrals) < 1e-9
+    assert fregre.fregre_pointwise(fit).importance.argmax() in range(12, 29)
+    assert fit.call == "fregre_auto(curves, y, linear=True)"
+    adapter = FregreRegressor("auto", linear=True).fit(TRAIN.fd, TRAIN.bad)
+    assert NEW.curves @ adapter.coef_ + adapter.intercept_ == pytest.approx(limits["fit"].values)
+
+
+@pytest.mark.parametrize("covariates", ["z * batch", "z:batch"])
+def test_a_linear_fit_predicts_as_its_members_and_saves_no_curve(covariates, tmp_path):
+    table, new = frame(0, 110), frame(1, 20)
+    fit = fregre_auto(f"y ~ one + msc(two + 2) + {covariates}", table, linear=True)
+    members = fit._analysis.average
+    assert members.predict(fit._read(new, None).data) == pytest.approx(fit.predict(new).values)
+    assert len(members.landmarks) == 0
+    fit.save(tmp_path / "fit.fregre")
+    loaded = fregre.load(tmp_path / "fit.fregre")
+    assert loaded.beta("two").data == pytest.approx(fit.beta("two").data)
+    assert loaded.members.equals(fit.members)
+
+
+def test_what_a_linear_fit_cannot_do_is_refused(fit):
+    with pytest.raises(ValueError, match=r"linear=True.*interaction"):
+        fregre_auto("y ~ one * batch", frame(0, 30), linear=True)
+    with pytest.raises(TypeError, match="linear must be True or False"):
+        fregre_auto(TRAIN.fd, TRAIN.y, linear="yes")
+    with pytest.raises(AttributeError, match="linear=True"):
+        _ = fit.beta_t
+    linear = fregre_auto(TRAIN.fd[:20], TRAIN.y[:20], linear=True)
+    for needs_a_covariance in (fregre.vcov, fregre.fregre_influence):
+        with pytest.raises(TypeError, match="fregre_robust"):
+            needs_a_covariance(linear)
 
 
 def test_many_rows_use_low_rank_kernels(monkeypatch):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.fft import dct
 from scipy.optimize import minimize
 from scipy.signal import savgol_filter
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -10,6 +11,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 from fregre.numerics.kernels.kernel import Kernel, Selection, matern_kernel
 from fregre.numerics.kernels.relevance import band_weights
 from fregre.numerics.kernels.ridge import PENALTIES, Sampling, decompose, solve
+from fregre.numerics.kernels.shift_invariant import pooled_filters
 from fregre.numerics.kernels.stacking import _convex_weights
 from fregre.numerics.kernels.views import views_of
 
@@ -74,6 +76,43 @@ def test_new_rows_get_the_kriging_mean_and_variance(name):
     mean, variance = kriging(matrix, y, noise, rows[:N], rows[N:])
     assert basis @ ridge.coefficients + ridge.intercept == pytest.approx(mean)
     assert ridge.posterior().at(expansion, basis) == pytest.approx(variance)
+
+
+@pytest.mark.parametrize("name", ["narrow", "sum"])
+def test_large_groups_are_held_out_as_refits_would(name):
+    (table, y, rng), kernel = problem(130), KERNELS[name]
+    groups = rng.permutation(np.repeat(np.arange(5), [45, 45, 36, 3, 1]))
+    sampling = Sampling.of(130, rng.uniform(0.5, 2, 130), groups)
+    decomposition = decompose(kernel.at(table), table, sampling)
+    errors, variances = decomposition.held_out(*decomposition.project(y), 0.1)
+    noise = 0.1 / sampling.weights
+    for group in range(5):
+        train, test = np.flatnonzero(groups != group), np.flatnonzero(groups == group)
+        predicted, variance = kriging(gram(kernel, table), y, noise, train, test)
+        assert errors[test] == pytest.approx(y[test] - predicted)
+        assert 0.1 * variances[test] == pytest.approx(variance + noise[test])
+
+
+@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_matrix_of_responses_is_fitted_as_each_one_alone(name, grouped):
+    (table, y, rng), kernel = problem(), KERNELS[name]
+    sampling = Sampling.of(N, None, rng.integers(12, size=N) if grouped else None)
+    decomposition = decompose(kernel.at(table), table, sampling)
+    alone, both = solve(decomposition, y), solve(decomposition, np.array([y, 1 - y]))
+    assert both.errors == pytest.approx(np.array([alone.errors, -alone.errors]))
+    assert both.coefficients == pytest.approx(np.array([alone.coefficients, -alone.coefficients]))
+    assert both.intercept == pytest.approx(np.array([alone.intercept, 1 - alone.intercept]))
+    assert both.variances == pytest.approx(alone.variances)
+
+
+def test_pooled_filters_are_quantiles_of_convolutions():
+    curves, pooled = np.random.default_rng(0).standard_normal((20, 105)), pooled_filters(105)
+    cosine = dct(np.eye(6), axis=0)[3] / 2
+    outputs = np.array([np.correlate(curve, cosine) for curve in curves])
+    least, greatest = pooled.apply(curves).reshape(20, 6, 6, 8)[:, 0, 3, [0, -1]].T
+    assert least == pytest.approx(outputs.min(axis=1))
+    assert greatest == pytest.approx(outputs.max(axis=1))
 
 
 def test_the_penalty_is_the_likeliest_for_scikit_learn():
