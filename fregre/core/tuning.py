@@ -25,6 +25,9 @@ from fregre.numerics.scales import (
 TRIMMED_SHARE = 0.2
 # Models whose trimmed error is within this factor of the best decide which rows are outliers.
 _NEARLY_BEST = 1.5
+# With few rows or one large error, a standard error is so large that any model is within it. So it
+# counts for at most this share of the least error, which is 5% of an RMSECV.
+_LARGEST_MARGIN = 0.1
 # Beyond this many MADs a squared error grows only linearly, so one extrapolation cannot decide.
 LARGEST_SQUARED_MADS = 6.0
 
@@ -75,30 +78,27 @@ class Search:
         predicted = ~np.isnan(predictions[0])
         scored = predicted & self.regular if self.regular[predicted].any() else predicted
         loss, floor = tuned.loss, EXACT_FLOORS * rounding_floor(data.y)
-        losses, compared = self.losses(predictions, scored, floor)
+        losses = self.losses(predictions, scored, floor)
         errors = losses.mean(axis=1)
-        differences = compared - compared[errors.argmin()]
-        margins = tuned.standard_errors * differences.std(axis=1) / np.sqrt(losses.shape[1])
-        is_adequate = (differences.mean(axis=1) < margins) & (tuned.standard_errors > 0)
+        spreads = (losses - losses[errors.argmin()]).std(axis=1) / np.sqrt(losses.shape[1])
+        margins = tuned.standard_errors * np.minimum(spreads, _LARGEST_MARGIN * errors.min())
         # Errors that differ by rounding alone are a tie too.
-        rounding = loss.prediction_loss(np.array([floor]))
-        best = np.argmax(is_adequate | (errors <= errors.min() * (1 + 1e-8) + rounding))
+        margins += 1e-8 * errors.min() + loss.prediction_loss(np.array([floor]))
+        best = np.argmax(errors <= errors.min() + margins)
         failed = count_failed(predictions[0], self.folds)
         return ErrorCurve(
             values, errors, values[best].item(), predictions, predictions[best], self.folds, failed
         )
 
-    def losses(self, predictions: Array, scored: Mask, floor: float) -> tuple[Array, Array]:
-        """The (L, rows) losses of the `scored` rows, and what the standard errors are taken of."""
+    def losses(self, predictions: Array, scored: Mask, floor: float) -> Array:
+        """The (L, rows) losses of the `scored` rows."""
         data, tuned, loss = self.data, self.tuned, self.tuned.loss
         misses = (data.y - predictions)[:, scored]
         if data.weights is not None:
             misses *= (data.weights[scored] / data.weights[scored].mean()) ** loss.weight_power
         if tuned.is_robust:
-            losses = _robust_losses(misses, untied(data.y[scored]), loss, floor, tuned.is_screened)
-            return losses, losses
-        # One large squared error inflates a standard error until any model is within it.
-        return (losses := loss.prediction_loss(misses)), np.sqrt(losses)
+            return _robust_losses(misses, untied(data.y[scored]), loss, floor, tuned.is_screened)
+        return loss.prediction_loss(misses)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ described <- function(fit) list(
 )
 # The covariance of glm belongs to the step before the last, so the fit is started again.
 plain <- function(y, family, weights) {
+  centred <- sweep(nir$curves, 2, colSums(nir$curves * weights) / sum(weights))
+  centred <- sweep(centred, 2, sqrt(simpson(nir$grid)), "*")
+  axes <- svd(centred * sqrt(weights), 0, 3)$v
+  s <- centred %*% sweep(axes, 2, apply(axes, 2, function(v) sign(v[which.max(abs(v))])), "*")
   fit <- glm(y ~ s + z, family, weights = weights, control = list(epsilon = 1e-14))
   fit <- glm(y ~ s + z, family, weights = weights, start = coef(fit))
   c(described(fit), list(

@@ -135,7 +135,7 @@ class Glm(Learner):
         return root, linear
 
     def _curve_weights(self, design: Design, features: Array, data: Data) -> Array:
-        """1 for usual curves, and inversely proportional to the squared distance of far ones."""
+        """1 for usual curves. For far ones it falls with the fourth power of the distance."""
         weights = np.ones(len(data))
         for j, functional in enumerate(self.layout.functionals if self.robust else ()):
             scores = features[:, design.columns.scores_of(j)]
@@ -199,4 +199,4 @@ def _standard_squares(scores: Array) -> Array:
 
 def _distance_weights(squares: Array) -> Array:
     limit = (_FAR * distance_cutoff(np.sqrt(squares))) ** 2 or 1.0
-    return limit / np.maximum(squares, limit)
+    return (limit / np.maximum(squares, limit)) ** 2

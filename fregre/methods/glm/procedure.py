@@ -36,14 +36,13 @@ class DevianceSearch(ComponentSearch):
             self.most = min(self.most, max(events // _EVENTS_PER_COMPONENT, _ALWAYS_TRIED))
         return regular
 
-    def losses(self, predictions: Array, scored: Mask, floor: float) -> tuple[Array, Array]:
+    def losses(self, predictions: Array, scored: Mask, floor: float) -> Array:
         learner: Any = self.tuned.layers[-1]
         losses = learner.family.deviance(self.data.y, predictions)[:, scored]
         if learner.robust:
             losses -= np.maximum(np.sqrt(losses) - _LARGEST_SQUARED, 0) ** 2
         weights = self.data.weights_or_ones[scored]
-        losses *= weights / weights.mean()
-        return losses, losses
+        return losses * (weights / weights.mean())
 
 
 def takes_classes(settings: Mapping[str, Any]) -> bool:
