@@ -43,6 +43,7 @@ def training_state(analysis: Analysis) -> State:
         "rows": rows_state(fit),
         "kept": learned.kept,
         "converged": bool(learned.converged),
+        "ambiguous": bool(learned.is_ambiguous),
         "cv": to_state(learned.cv),
         "chosen": to_state(learned.chosen),
         **analysis.workings(),
@@ -68,6 +69,7 @@ class StoredTraining:
             "cv": from_state(ErrorCurve | None, state["cv"], n=n),
             "chosen": dict(state.get("chosen", {})),
             "converged": bool(state["converged"]),
+            "is_ambiguous": bool(state.get("ambiguous")),
         }
         return cls(state, calibration, call, outcome)
 

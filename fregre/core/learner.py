@@ -104,6 +104,7 @@ class Learned:
     cv: ErrorCurve | None = None
     chosen: Mapping[str, Any] = field(default_factory=dict)  # by the search, apart from ncomp
     converged: bool = True
+    is_ambiguous: bool = False  # a screen could not tell which of two large sets of rows is right
 
     # A learner that has these at hand returns them, and so saves a pass over the curves.
 
@@ -269,9 +270,12 @@ class PositiveWeights(Wrapper):
         learned = found.learner.layers[-1].fit(
             data, rows if found.kept is None else rows[found.kept]
         )
-        curve = found.cv and found.cv.among(rows, len(data))
         return replace(
-            learned, learner=PositiveWeights(found.learner), cv=curve, chosen=found.chosen
+            learned,
+            learner=PositiveWeights(found.learner),
+            cv=found.cv and found.cv.among(rows, len(data)),
+            chosen=found.chosen,
+            is_ambiguous=found.is_ambiguous,
         )
 
     def fit_many(

@@ -11,10 +11,12 @@ from fregre.core.training import Training
 from fregre.design.classes import CLASS_FITS, Classes
 from fregre.design.data import Call
 from fregre.design.layout import Layout, Ncomp
+from fregre.errors import AmbiguousOutliersWarning, warn
 from fregre.numerics.arrays import Array
 from fregre.numerics.bases import BASES
 from fregre.numerics.bases.basis import Basis
 from fregre.results.fit import Fit
+from fregre.results.printouts import AMBIGUOUS_ROWS
 
 # The options that several methods can be given at once, with their defaults.
 SHARED_OPTIONS = {"fpca": "classical", "basis": "fpc", "vcov": None}
@@ -71,6 +73,8 @@ class Method:
         """`inputs` are the user's arguments that held data, which `update` needs."""
         procedure = self.procedure(call, **search)
         learned = procedure.fit(call.data)
+        if learned.is_ambiguous:
+            warn(AMBIGUOUS_ROWS, AmbiguousOutliersWarning)
         training = Training(call, procedure, learned, self.name, self.settings, inputs)
         return self.result_for(call.classes)._of(training)
 

@@ -10,6 +10,12 @@ from fregre.curves.labels import name_rows
 from fregre.display.report import Facts, Note, Printable, Printout, Report, format_value
 from fregre.numerics.scales import without_outliers
 
+AMBIGUOUS_ROWS = (
+    "The fit cannot tell which of two large sets of rows is right, so it may have learned from "
+    "wrong rows. Look for a block of responses in another unit or from another laboratory, or for "
+    "a missing covariate. set_aside and outliers() show how the fit treated each row."
+)
+
 
 class Printer:
     """Describes a fit from its training rows. A method may override any part."""
@@ -44,15 +50,14 @@ class Printer:
 
     def notes(self) -> list[Note]:
         """What a reader of any printout must not miss."""
-        if not self.analysis.is_no_better_than_mean:
-            return []
-        return [
-            Note(
+        notes = [AMBIGUOUS_ROWS] if self.training.learned.is_ambiguous else []
+        if self.analysis.is_no_better_than_mean:
+            notes.append(
                 f"On samples that it did not learn from, the fit predicts {self.training.response} "
                 "no better than the mean does. One possible cause is wrong pairing: check that "
                 "each curve is paired with its own response."
             )
-        ]
+        return list(map(Note, notes))
 
     def short_report(self) -> Report:
         return Report(self.title(), [Facts(self.overview()), *self.notes()])

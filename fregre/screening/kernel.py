@@ -11,7 +11,6 @@ from fregre.core.splits import count_samples
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.display.progress import with_progress
-from fregre.errors import AmbiguousOutliersWarning, warn
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.kernels.ridge import Sampling
 from fregre.numerics.scales import mad_about_zero, median, untied
@@ -20,12 +19,6 @@ from fregre.screening.kernel_mixture import Evidence, Mixture, fit_mixture
 from fregre.screening.kernel_settings import KernelScreenSettings
 from fregre.screening.linear import screen as linear_screen
 from fregre.screening.screened import Screen
-
-_AMBIGUOUS = (
-    "fregre_auto cannot tell which of two large sets of rows is right. It set aside {} of {} rows, "
-    "but others may be wrong as well, or instead. Look for a block of responses in another unit or "
-    "from another laboratory; outliers() shows how each row fits."
-)
 
 
 @dataclass(frozen=True)
@@ -47,10 +40,13 @@ class KernelScreen(Screen):
     settings: KernelScreenSettings = KernelScreenSettings()  # noqa: RUF009
 
     def __call__(self, layout: Layout, data: Data) -> Mask:
-        settings, passed = self.settings, data.weights_or_ones == 0
+        return self.decide(layout, data)[0]
+
+    def decide(self, layout: Layout, data: Data) -> tuple[Mask, bool]:
+        settings, passed, is_ambiguous = self.settings, data.weights_or_ones == 0, False
         rows = np.flatnonzero(~passed)
         if len(rows) < settings.fewest_rows:
-            return np.ones(len(data), dtype=bool)
+            return np.ones(len(data), dtype=bool), False
         if count_samples(data.groups, rows) < settings.fewest_groups:
             data = replace(data, groups=None)
         coded = covariate_outliers(layout, data.scalars[rows])[1]
@@ -64,9 +60,10 @@ class KernelScreen(Screen):
         if len(sizes := np.abs(y[rows][y[rows] != 0])):
             y = np.clip(y / np.quantile(sizes, 0.75, method="lower"), -1e9, 1e9)
             models = self.models(layout, replace(data, y=y), rows)
-            rows = models.rows[_Screening(models, y[models.rows], settings).decide(self.progress)]
+            kept, is_ambiguous = _Screening(models, y[models.rows], settings).decide(self.progress)
+            rows = models.rows[kept]
         passed[rows] = True
-        return passed
+        return passed, is_ambiguous
 
 
 def _outlyingness(values: Array) -> Array:
@@ -99,8 +96,11 @@ class _Screening:
     settings: KernelScreenSettings
     _known: dict[bytes, Evidence] = field(default_factory=dict)
 
-    def decide(self, progress: bool) -> Mask:
-        """The rows to keep: those of the best start, and the unusual curves that do no harm."""
+    def decide(self, progress: bool) -> tuple[Mask, bool]:
+        """The rows to keep, and whether another large set may be the right one.
+
+        They are the rows of the best start, and the unusual curves that do no harm.
+        """
         start = self._either(self._tame & ~self._bad_leverage, self._tame)
         best, others = self._settled(start), (self._with_trimming, self._with_one_side)
         for attempt in with_progress(others, "Screening", show=progress):
@@ -109,12 +109,10 @@ class _Screening:
         if varied.mean() < 0.5 and kept[varied].mean() < 0.5:
             # Tied responses fit a constant model exactly, so they must not make the other rows
             # look like outliers.
-            return kept | varied & (np.abs(self.y) < self.settings.wild_number)
+            return kept | varied & (np.abs(self.y) < self.settings.wild_number), False
         flatness = _shape(self._evidence(best.kept).errors[best.kept])[1]
         is_split = flatness < 1.8 - 2.5 / np.sqrt(best.kept.sum())
-        if is_split or best.mixture.is_near_even:
-            warn(_AMBIGUOUS.format(np.sum(~kept), len(kept)), AmbiguousOutliersWarning)
-        return kept
+        return kept, bool(is_split or best.mixture.is_near_even)
 
     @cached_property
     def _tame(self) -> Mask:

@@ -12,7 +12,6 @@ from fregre.core.reduction import DIRECTIONS, Coordinates
 from fregre.design.columns import Columns
 from fregre.design.data import Data
 from fregre.design.layout import Layout
-from fregre.errors import AmbiguousOutliersWarning, warn
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.numerics.linalg.blocks import require_in_memory
 from fregre.numerics.losses.loss import Loss
@@ -35,20 +34,16 @@ class LinearScreen(Screen):
 
     def __call__(self, layout: Layout, data: Data) -> Mask:
         data = _on_coordinates(layout, data)
-        kept = _regular(layout, [layout], data, np.flatnonzero(_unshifted(layout, data)))[0]
-        if layout.open_positions:
-            return kept
+        return _regular(layout, [layout], data, np.flatnonzero(_unshifted(layout, data)))[0]
+
+    def decide(self, layout: Layout, data: Data) -> tuple[Mask, bool]:
+        kept = self(layout, data)
         if kept.sum() <= len(Columns(layout)) + 1:
             # So few rows would leave the fit no error to estimate.
-            return np.ones(len(data), dtype=bool)
-        if is_ambiguous(layout, data, kept):
-            warn(
-                "The robust fit set aside nearly half of the rows, so it cannot tell which of two "
-                "large sets of rows is right. Look for a block of responses in another unit or "
-                "from another laboratory, or for a missing covariate; set_aside marks the rows.",
-                AmbiguousOutliersWarning,
-            )
-        return kept
+            return np.ones(len(data), dtype=bool), False
+        # Rows with a missing-value code are certainly wrong, however many they are.
+        rivals = np.sum(~kept & ~covariate_outliers(layout, data.scalars)[1])
+        return kept, bool(rivals >= max(SETTINGS.ambiguous_share * len(kept), SETTINGS.fewest_rows))
 
     def path(
         self, candidates: Candidates, layout: Layout, data: Data, trains: Iterable[Rows]
@@ -62,12 +57,6 @@ class LinearScreen(Screen):
 
 
 screen = LinearScreen()
-
-
-def is_ambiguous(layout: Layout, data: Data, kept: Mask) -> bool:
-    """Whether the rows set aside, apart from missing-value codes, rival the `kept` ones."""
-    rivals = np.sum(~kept & ~covariate_outliers(layout, data.scalars)[1])
-    return bool(rivals >= max(SETTINGS.ambiguous_share * len(kept), SETTINGS.fewest_rows))
 
 
 def _on_coordinates(layout: Layout, data: Data) -> Data:

@@ -25,6 +25,10 @@ class Screen(ABC):
     def __call__(self, layout: Layout, data: Data) -> Mask:
         """The rows that pass."""
 
+    def decide(self, layout: Layout, data: Data) -> tuple[Mask, bool]:
+        """The rows for a fit to learn from, and whether another large set may be the right one."""
+        return self(layout, data), False
+
     def path(
         self, candidates: Candidates, layout: Layout, data: Data, trains: Iterable[Rows]
     ) -> Iterator[Array]:
@@ -56,9 +60,10 @@ class Screened(Wrapper):
         if len(data) <= len(columns := Columns(self.layout)):
             raise too_many_components(columns, data)
         with one_thread:
-            passed = np.flatnonzero(self.regular_rows(data))
-        passed = passed if kept is None else np.intersect1d(passed, kept)
-        return replace(self.inner.fit(data, passed), learner=self)
+            passed, is_ambiguous = self.screen.decide(self.layout, data)
+        rows = np.flatnonzero(passed)
+        rows = rows if kept is None else np.intersect1d(rows, kept)
+        return replace(self.inner.fit(data, rows), learner=self, is_ambiguous=is_ambiguous)
 
     def path(
         self, candidates: Candidates, data: Data, splits: Iterable[Split]

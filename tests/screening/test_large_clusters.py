@@ -70,6 +70,20 @@ def test_two_sets_of_about_equal_size_give_a_warning(wrong):
         fregre_robust(data.fd, data.y + 4 * data.y.std() * (np.arange(100) < wrong), ncomp=3)
 
 
+@pytest.mark.parametrize("function", [fregre_robust, fregre.fregre_auto])
+def test_every_printout_repeats_that_warning(function, tmp_path):
+    data, weights = bands(n=60), 1.0 * (np.arange(60) < 59)
+    with pytest.warns(AmbiguousOutliersWarning) as caught:
+        fit = function(data.fd, data.y + 4 * data.y.std() * (np.arange(60) < 28), weights=weights)
+    assert len(caught) == 1
+    fit.save(tmp_path / "whole")
+    fit.save(tmp_path / "small", data=False)
+    whole, small = fregre.load(tmp_path / "whole"), fregre.load(tmp_path / "small")
+    for printed in (fit, fit.summary(), whole, whole.summary(), small):
+        assert "cannot tell which" in str(printed)
+    assert "cannot tell which" not in str(function(data.fd, data.y))
+
+
 def test_blocks_of_rows_find_the_same_outliers(monkeypatch):
     monkeypatch.setattr("fregre.screening.linear.SETTINGS", replace(SETTINGS, block_rows=100))
     data = bands(n=350)
