@@ -153,7 +153,8 @@ def assert_same(actual, expected, ignore=()):
                 continue
             if wanted.dtype.kind == "f":
                 size = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-                size = 1 if column == "p_value" else size
+                # Both are read against 1, so a column of tiny values holds only rounding error.
+                size = max(size, 1) if column in ("p_value", "band_distance") else size
                 close = np.isclose(values, wanted, rtol=0, atol=TOLERANCE * size, equal_nan=True)
                 assert close.all(), f"{where} is {values[~close].iloc[0]}, not {wanted[~close][0]}"
             else:
