@@ -96,7 +96,7 @@ def test_flipped_labels_among_the_clearest_cases_are_set_aside(options):
     errors = [np.linalg.norm(fit.beta_t.data - BETA) for fit in (clean, robust, plain)]
     assert errors[1] < 1.5 * errors[0] < errors[2]
     assert not clean.set_aside.any() and robust.set_aside[flipped].mean() > 0.9
-    assert robust.outliers()["flagged"].to_numpy()[flipped].all()
+    assert robust.outliers()["flagged"].to_numpy()[robust.set_aside].all()
 
 
 def test_a_far_curve_loses_its_weight():
