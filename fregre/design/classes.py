@@ -103,8 +103,8 @@ def find_classes(
             f"The response {name} has {len(distinct)} different label(s) in {len(cells)} rows. "
             "Classification needs at least two classes, with several samples in each."
         )
-    given = pd.DataFrame(values if source is None else source).dtypes.iloc[0]
-    if cells.dtype.kind == "f" and given.kind != "f":
+    given = values if source is None else source
+    if cells.dtype.kind == "f" and not isinstance(np.asarray(given).flat[0], float | np.floating):
         distinct = [int(cell) if cell.is_integer() else cell for cell in distinct]
     if levels is None and is_declared:
         levels = [level_label(category) for category in cells.categories]

@@ -19,6 +19,14 @@ class Response:
 FLAGS = ("flags", "response flags", "training flags")
 INTERVALS = ("prediction interval", "confidence interval")
 NUMBER = Response(lambda y: y, ("predictions", *INTERVALS, *FLAGS, "tests"))
+COUNT = Response(
+    lambda y: np.round(np.exp(np.minimum(y, 7.5) - 4)),
+    ("predictions", "confidence interval", *FLAGS, "tests"),
+)
+# The sine makes the classes overlap.
+YES_OR_NO = Response(
+    lambda y: np.where(y + 0.5 * np.sin(99 * y) > 6.6, "yes", "no").astype(object), COUNT.results
+)
 
 OPTIONAL_ARGUMENTS = {"scalar_covariates", "ncomp", "basis", "fpca", "groups", "weights", "vcov"}
 

@@ -20,7 +20,7 @@ from scipy.interpolate import make_interp_spline
 
 import fregre
 from fregre.sklearn import FregreRegressor
-from tests.equivalence.features import NUMBER, Feature
+from tests.equivalence.features import NUMBER, YES_OR_NO, Feature
 from tests.equivalence.model import OF_TRAINING_ROWS, assert_same
 from tests.equivalence.samples import CURVES, VARIABLES, wide_table
 
@@ -107,6 +107,15 @@ def unit_of_y(model):
 @rule(responses={NUMBER})
 def sign_of_y(model):
     assert_follows_the_response(model, -40, 7)
+
+
+@rule(responses={YES_OR_NO}, excludes={"PLS", "tied_responses"})
+def swapped_classes(model):
+    """The other label comes second, so each probability becomes its complement."""
+    results = results_after(model, lambda each: replace(each, y=10**17 + (each.y == "no")))
+    results["predictions"] = 1 - results["predictions"]
+    results["confidence interval"] = 1 - results["confidence interval"][["fit", "upr", "lwr"]]
+    assert_same(results, model.expected)
 
 
 @rule()

@@ -9,7 +9,7 @@ import numpy as np
 from statsmodels.robust.norms import Hampel
 
 import fregre
-from tests.equivalence.features import NUMBER, Feature, method
+from tests.equivalence.features import COUNT, NUMBER, YES_OR_NO, Feature, method
 from tests.equivalence.samples import UNEVEN_GRID
 from tests.local_pls import fregre_local_pls
 
@@ -18,6 +18,11 @@ NO_TESTS = {"tests"}
 # These methods take only curves and a response, and the adapter does not offer them.
 CURVES_ONLY = {"lacks": {"tests", "confidence interval"}, "excludes": {"as_formula", "as_adapter"}}
 LOCAL = CURVES_ONLY | {"lacks": {*CURVES_ONLY["lacks"], "equation"}}
+# Prior weights count cases here, as in R's glm, so their unit matters.
+GLM = {
+    "refuses": {"pls", "transfer"},
+    "excludes": {"equal_weights", "unit_of_weights", "as_adapter"},
+}
 
 METHODS = [
     method(fregre.fregre_lm, {"ncomp": 3}),
@@ -41,6 +46,12 @@ METHODS = [
         lacks=NO_TESTS,
         excludes={"by_level", "interaction"},
     ),
+    method(
+        fregre.fregre_glm, {"ncomp": 3, "robust": True}, name="logistic", response=YES_OR_NO, **GLM
+    ),
+    method(
+        fregre.fregre_glm, {"ncomp": 3, "family": "poisson"}, name="poisson", response=COUNT, **GLM
+    ),
     method(fregre.fregre_pc, **CURVES_ONLY),
     method(fregre.fregre_basis, {"nbasis": 7}, **CURVES_ONLY),
     method(fregre.fregre_np, **LOCAL),
@@ -52,8 +63,8 @@ BASES = [
     Feature("own_basis"),
     Feature("fpc_cv", {"ncomp": "cv"}),
     Feature("spherical", {"ncomp": 3, "fpca": "spherical"}),
-    Feature("pls_2", {"basis": "pls", "ncomp": 2}, uses={"PLS"}),
-    Feature("pls_cv", {"basis": "pls", "ncomp": "cv"}, uses={"PLS"}),
+    Feature("pls_2", {"basis": "pls", "ncomp": 2}, uses={"PLS", "pls"}),
+    Feature("pls_cv", {"basis": "pls", "ncomp": "cv"}, uses={"PLS", "pls"}),
     Feature("smooth", {"basis": "smooth", "ncomp": None}),
     Feature("quadratic", term="fpc({}, 3, degree=2, nquad=2)", uses={"formula"}),
 ]

@@ -68,8 +68,9 @@ def glm_learner(call: Call, settings: Mapping[str, Any], **search: Any) -> Learn
 
 
 def _check_response(call: Call, is_binomial: bool) -> None:
-    y, count = call.data.y, len(np.unique(call.data.y))
+    y = call.data.y
     if is_binomial and len(call.classes or ()) != 2:
+        count = len(np.unique(y))
         raise ValueError(
             f'family="binomial" needs a response with two values, and {call.response} has {count}. '
             'For more classes use fregre_auto, and for counts family="poisson". Give a proportion '
