@@ -26,7 +26,7 @@ from fregre.errors import FregreWarning, warn
 from fregre.results.report import in_units_of_y
 from fregre.writing import replacing, writable_target
 
-_METHODS = ("auto", "pls", "robust", "lm", "huber", "l1", "mm", "quantile")
+_METHODS = ("auto", "pls", "robust", "lm", "huber", "l1", "mm", "quantile", "glm")
 _SOME_SCANS_FAILED, _ERROR, _INTERRUPTED = 1, 2, 130
 _COLUMNS = {"fit": "prediction", "class": "prediction"}
 _COLUMNS |= {name: name for name in ("lwr", "upr", "probability", "flagged", "kind")}

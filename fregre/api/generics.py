@@ -13,8 +13,6 @@ from fregre.methods.linear.fit import linear_fit
 from fregre.methods.method import SHARED_OPTIONS
 from fregre.methods.registry import make_method
 from fregre.numerics.sharing import sharing
-from fregre.results.augment import augmented
-from fregre.results.class_fit import augmented_classes
 from fregre.results.fit import as_fit, training_of
 from fregre.results.fits import Fits
 
@@ -140,11 +138,8 @@ def augment(
     """
 
     def table_of(one: Any, own_limits: Any) -> pd.DataFrame:
-        if not as_fit(one, "fit")._calibration.classes:
-            return augmented(one, newdata, scalar_covariates, level, own_limits, back_transform)
-        if own_limits is not None:
-            raise TypeError("limits= is for predicted numbers, and this fit predicts classes.")
-        return augmented_classes(one, newdata, scalar_covariates)
+        options = level, own_limits, back_transform
+        return as_fit(one, "fit")._augmented(newdata, scalar_covariates, *options)
 
     if not _is_several(fit):
         return table_of(fit, limits)

@@ -18,7 +18,7 @@ def with_references(scans: FData, path: str | None, id: str | None) -> FData:
     keys, wanted = (as_text([] if each.ids is None else each.ids) for each in (theirs, ours))
     if not (is_found := wanted.isin(keys)).any():
         raise ValueError(
-            f"No column of {path} holds the ids of the scans ({name_rows(scans.id, 3)}). Use --id "
+            f"No column of {path} holds the ids of the scans ({name_rows(pd.Index(scans.id), 3)}). Use --id "
             "to name the id column, or to take the id from the files' names."
         )
     if not keys.equals(wanted):
