@@ -63,8 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _one_line(message: object) -> str:
-    """A message without its line breaks, and without a line that only points at the one above."""
-    return " ".join(re.sub(r"(?m)^\s*\^+$", "", str(message)).split())
+    """A message on one line, without an error number or a caret that points at a formula."""
+    return " ".join(re.sub(r"(?m)^\s*\^+$|^\[Errno \d+\]", "", str(message)).split())
 
 
 class _Parser(argparse.ArgumentParser):
@@ -157,8 +157,9 @@ def _predict(options: argparse.Namespace) -> None:
         reader.measured_on or getattr(reader, "grids", None) or {"": getattr(reader, "grid", None)}
     )
     batch = _read(options, [options.output], grid=next(iter(grids.values())), words_as_gaps=True)
-    scans = with_references(batch.curves or batch.all_curves(), options.references, options.id)
-    table = _with_files(_each_prediction(fits, scans, level), batch, scans, options.id)
+    scans = batch.curves or batch.all_curves()
+    table = _each_prediction(fits, with_references(scans, options.references, options.id), level)
+    table = _with_files(table, batch, scans, options.id)
     errors = table["error"].dropna()
     if table.filter(regex="prediction$").isna().to_numpy().all():
         raise ValueError(f"No scan could be predicted. {errors.iloc[0]}")

@@ -74,6 +74,7 @@ def test_the_default_method_is_auto_and_the_module_runs_as_a_program():
     assert result.stdout.startswith("Automatic Calibration")
 
 
+@pytest.mark.filterwarnings("default")
 def test_references_are_joined_by_id_and_never_by_position(run):
     write_scans(40, "_a")
     arguments = ["fit", "fat ~ scans + batch", "scans", "--references", "lab.csv", *QUICK]
@@ -83,6 +84,7 @@ def test_references_are_joined_by_id_and_never_by_position(run):
     expected = fregre.fregre_pls("fat ~ spectra + batch", TABLE, ncomp=4).predict()
     printed = run("predict", "m", "scans", "--references", "lab.csv", "--id", "(.+)_")[1]
     assert_allclose(read(printed)["prediction"], expected)
+    assert read(printed)["id"].tolist() == IDS
     LAB[2:].to_csv("lab.csv", index=False)
     status, printed, message = run(*arguments, "--id", "(.+)_")
     assert status == 0 and "38 (2 dropped" in printed
@@ -123,6 +125,19 @@ def test_a_fit_without_a_formula_finds_its_covariates(run):
     assert_allclose(read(run("predict", "m", "meat.csv")[1])["prediction"], fit.predict())
     assert run("report", "m", "meat.csv", "-o", "r.html") == (0, "", "")
     assert "Validation of fat" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_classes_get_a_label_and_its_probability(run):
+    table = TABLE.assign(kind=np.where(LAB["fat"] > 10, "=fat", "lean"))
+    table.to_csv("kinds.csv", index=False)
+    arguments = ["--method", "glm", "--set", "ncomp=2", "-o", "m", "--report", "r.html"]
+    assert run("fit", "kind ~ spectra", "kinds.csv", *arguments)[0] == 0
+    found = read(run("predict", "m", "meat.csv")[1])
+    expected = fregre.load("m").predict(TABLE, type="prob")
+    assert (found["prediction"].str.lstrip("'") == expected.idxmax(axis=1)).all()
+    assert set(found["prediction"]) == {"'=fat", "lean"}
+    assert_allclose(found["probability"], expected.max(axis=1))
+    assert "Balanced accuracy" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text(run):
