@@ -23,12 +23,11 @@ def with_references(scans: FData, path: str | None, id: str | None) -> FData:
             f"No column of {path} holds the ids of the scans ({listed(scans.id.tolist())}). Use --id "
             "to name the id column, or to take the id from the files' names."
         )
-    if not keys.equals(wanted):
-        table = table.set_axis(keys)[keys.isin(wanted)]
-        if len(repeated := table.index[table.index.duplicated()]):
-            raise ValueError(f"{path} has several rows for the id {repeated[0]!r}. Keep one.")
-        table = table.reindex(wanted)
     ids = as_ids(ours.ids, len(scans))
+    if not keys.equals(wanted):
+        if len(repeated := ids[wanted.isin(keys[keys.duplicated()])]):
+            raise ValueError(f"{path} has several rows for the id {repeated[0]!r}. Keep one.")
+        table = table.set_axis(keys)[keys.isin(wanted)].reindex(wanted)
     if not is_found.all():
         missing = pd.Index(ids[~is_found], name="id").unique()
         warn(f"{path} has no row for {name_rows(missing)}.", FregreWarning)
