@@ -68,6 +68,9 @@ class Picture:
         with text_as_text, warnings.catch_warnings(), StringIO() as file:
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             draw(ax=(ax := figure.add_subplot()))
+            # With a layout engine in place, saving would draw the whole figure twice.
+            figure.get_layout_engine().execute(figure)
+            figure.set_layout_engine(None)
             figure.savefig(file, format="svg", dpi=150, metadata={"Date": None})
             return cls(_FORBIDDEN_IN_XML.sub("", file.getvalue()), ax.get_title(), is_wide)
 

@@ -20,8 +20,8 @@ def with_references(scans: FData, path: str | None, id: str | None) -> FData:
     keys, wanted = (as_text([] if each.ids is None else each.ids) for each in (theirs, ours))
     if not (is_found := wanted.isin(keys)).any():
         raise ValueError(
-            f"No column of {path} holds the ids of the scans ({listed(scans.id.tolist())}). Use --id "
-            "to name the id column, or to take the id from the files' names."
+            f"No column of {path} holds the ids of the scans ({listed(scans.id.tolist())}). "
+            "Use --id to name the id column, or to take the id from the files' names."
         )
     ids = as_ids(ours.ids, len(scans))
     if not keys.equals(wanted):

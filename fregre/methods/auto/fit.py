@@ -55,6 +55,7 @@ class FregreAuto(Fit):
     """
 
     _analysis_type, _printer_type = AutoAnalysis, AutoPrinter
+    _reported_panels = _OVERVIEW
 
     members = Figure(lambda fit: fit._analysis.members)
 
