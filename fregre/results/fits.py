@@ -78,7 +78,7 @@ class Validations(_ByResponse[Validation]):
         A row for each response, from all its samples. With ``by=``, each response has the rows of
         its own `Validation.figures`.
     tests : DataFrame
-        The rows of `Validation.tests` for each response.
+        The rows of `Validation.tests` for each response that is a number.
     """
 
     @property
@@ -89,7 +89,7 @@ class Validations(_ByResponse[Validation]):
 
     @property
     def tests(self) -> pd.DataFrame:
-        return self._stacked(lambda _, each: each.tests)
+        return self._stacked(lambda _, each: getattr(each, "tests", pd.DataFrame()))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each response and sample."""

@@ -108,6 +108,13 @@ def test_reference_values_are_paired_by_id():
         found.validate(SCANS, LAB[["sample", "a"]])
 
 
+def test_classes_beside_a_number():
+    found = fr.fregre_auto("cbind(kind, a) ~ x", TABLE.assign(kind=np.where(DATA.y > 1, "u", "v")))
+    assert set(found.predict(TABLE, back_transform=True)["kind"]) == {"u", "v"}
+    validation = found.validate(TABLE.assign(kind="u"))
+    assert_frame_equal(validation.tests.loc["a"], validation["a"].tests, check_index_type=False)
+
+
 def test_update(fits):
     assert fr.update(fits, method="huber").glance()["method"].tolist() == ["huber"] * 2
     assert list(fr.update(fits, "I(2 * .) ~ .")) == ["I(2 * a)", "I(2 * log(b))"]
