@@ -52,8 +52,9 @@ def fregre_lm(
     weights : array_like of shape (n,) or str, optional
         Prior weights, as in R's ``lm``: inversely proportional to each error's variance.
     vcov : {"classical", "HC3", "cluster"}, optional
-        The covariance of the coefficients. By default "cluster" with groups; else "HC3" for
-        `fregre_robust`; else what R gives for the loss.
+        The covariance of the coefficients. By default "cluster" with groups; else "HC3", which
+        allows for unequal variances. With a fixed number of principal components, `fregre_lm`,
+        `fregre_l1`, `fregre_huber` and `fregre_quantile` keep R's, which is "classical".
     progress : bool
         Whether a cross-validation that lasts over a second shows a progress bar.
 

@@ -11,7 +11,7 @@ from itertools import accumulate, combinations_with_replacement, product
 import numpy as np
 
 from fregre.design.layout import FunctionalInput, Layout
-from fregre.numerics.arrays import Array, Rows
+from fregre.numerics.arrays import Array, Mask, Rows
 
 INTERCEPT = "(Intercept)"
 
@@ -56,6 +56,10 @@ class Columns:
     def scores_of(self, position: int) -> slice:
         """Where one functional input's scores lie among the features."""
         return slice(self.offsets[position], self.offsets[position + 1])
+
+    def of_terms(self, terms: Sequence[int]) -> Mask:
+        """Which columns belong to the terms at some positions."""
+        return np.isin(np.arange(len(self)), [column for j in terms for column in self.spans[j]])
 
     def _powers(self, position: int) -> list[Monomial]:
         """The components multiplied in each column of one functional input, counted from 0."""

@@ -9,9 +9,8 @@ import pandas as pd
 from fregre.core.training import same_values
 from fregre.design.layout import Layout
 from fregre.methods.linear.analysis import LinearAnalysis
-from fregre.methods.linear.covariance import FTest
 from fregre.methods.linear.fit import linear_analysis_of
-from fregre.methods.linear.hypotheses import term_test
+from fregre.numerics.smoothing.term_test import FTest
 
 # A column lies in the span of others if less than this share of it is left over.
 _NESTED = 1e-6
@@ -26,14 +25,15 @@ def anova(fit: Any, *larger: Any) -> pd.DataFrame:
     With groups it is Hotelling's test, as clubSandwich's "HTZ". A term that is also part of an
     interaction is tested where the other variable is zero, or at its reference level.
 
-    If y was used to choose the `ncomp` or the directions of a term, that term would look
-    significant too often. It is tested on principal components instead, with one component for
-    each ten samples and at most ten.
+    If y was used to choose the `ncomp`, the directions or the penalty of a term, that term would
+    look significant too often. It gets a score test along its 1, 2, 4, 8 or 16 leading principal
+    components instead, and up to 64 in a large sample. ``df`` and ``statistic`` belong to the
+    number with the strongest evidence, and ``p_value`` allows for that choice.
 
-    A `smooth` term gets a score test along its 1, 2, 4, 8 or 16 leading directions. ``df`` and
-    ``statistic`` belong to the number of directions with the strongest evidence, and ``p_value``
-    allows for that choice. The table of such a fit also has ``edf``, the effective degrees of
-    freedom of each term.
+    Such a fit also leaves out part of a curve's effect, which a correlated term would take over.
+    Each test therefore allows for all directions of the other curves that help to predict either
+    y or the tested term (double selection). The table of a fit with a `smooth` term also has
+    ``edf``, the effective degrees of freedom of each term.
 
     Parameters
     ----------
@@ -63,7 +63,8 @@ def anova(fit: Any, *larger: Any) -> pd.DataFrame:
     """
     fits = [linear_analysis_of(each, "fit", any_link=True) for each in (fit, *larger)]
     tests = [_compare(*pair) for pair in pairwise(fits)] or [
-        (term.name, term_test(fits[0], [j])) for j, term in enumerate(fits[0].training.layout.terms)
+        (term.name, fits[0].hypotheses.term_test([j]))
+        for j, term in enumerate(fits[0].training.layout.terms)
     ]
     rows = [(name, test.df, test.df_residual, test.statistic, test.p_value) for name, test in tests]
     columns = ["term", "df", "df_residual", "statistic", "p_value"]
@@ -101,10 +102,10 @@ def _compare(small: LinearAnalysis, large: LinearAnalysis) -> tuple[str, FTest]:
     ):
         # Their components differ, so only whole terms can be compared.
         if added and set(old) <= set(new):
-            return name, term_test(large, added)
+            return name, large.hypotheses.term_test(added)
         raise ValueError(
             "Fits that chose their ncomp, directions or rows from y are nested only if "
-            "one has the very terms of the other, and more. To compare sizes, use fregre_cv."
+            "one has exactly the terms of the other, and more. To compare sizes, use fregre_cv."
         )
     problem = large.estimate.problem
     inner = problem.scaled(

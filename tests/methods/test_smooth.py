@@ -89,7 +89,7 @@ def test_robust_fits_solve_their_equations_and_resist_gross_responses(norm):
     assert_allclose([psi.sum(), psi @ z], 0, atol=1e-4)
     clean = fit_smooth(fregre_lm, curves[8:], y[8:], scalar_covariates=z[8:])
     assert np.std(fit.fitted_values[8:] - clean.fitted_values) < 0.08
-    assert anova(fit)["p_value"].min() < 1e-10
+    assert anova(fit)["p_value"].min() < 1e-4
     assert fit.weights[:8].max() <= (0.1 if isinstance(norm, HuberT) else 0)
 
 

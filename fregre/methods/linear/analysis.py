@@ -20,6 +20,7 @@ from fregre.design.states import State
 from fregre.errors import ConvergenceWarning, FregreWarning, RareLevelWarning, warn
 from fregre.methods.linear.covariance import Covariance, with_scores_fixed
 from fregre.methods.linear.estimate import Estimate
+from fregre.methods.linear.hypotheses import Hypotheses
 from fregre.methods.linear.jackknife import JackknifeCovariance, JackknifeUncertainty
 from fregre.methods.linear.learner import LearnedLinear
 from fregre.methods.linear.model import LinearModel, Problem
@@ -59,6 +60,10 @@ class LinearAnalysis(Analysis):
     @cached_property
     def covariance(self) -> Covariance:
         return with_scores_fixed(self.estimate)
+
+    @cached_property
+    def hypotheses(self) -> Hypotheses:
+        return Hypotheses(self)
 
     @cached_property
     def beta_posteriors(self) -> dict[str, BetaPosterior]:
@@ -159,10 +164,6 @@ class PlsAnalysis(LinearAnalysis):
             return np.nan
         weights = training.call.data.weights_or_ones[known]
         return r_squared(training.y[known], training.held_out_errors, weights)
-
-    @property
-    def criteria(self) -> dict[str, float]:
-        return {} if self.training.learner.is_robust else {"gcv": self.training.rmsecv**2}
 
     def estimate_uncertainty(self) -> Uncertainty:
         training, jackknife = self.training, self.covariance.jackknife

@@ -1,7 +1,6 @@
 """The covariance of a linear fit's coefficients with its scores held fixed, and Wald's test."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,24 +15,7 @@ from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import Solution
 from fregre.numerics.sandwich import Equations, Sandwich
 from fregre.numerics.scales import median
-
-
-@dataclass(frozen=True)
-class FTest:
-    """An F statistic with its degrees of freedom and its p-value."""
-
-    df: float
-    df_residual: float
-    statistic: float
-    p_value: float
-
-    @classmethod
-    def of(cls, df: float, df_residual: float, statistic: float) -> "FTest":
-        from scipy.special import chdtrc, fdtrc
-
-        if np.isinf(df_residual):
-            return cls(df, df_residual, statistic, float(chdtrc(df, df * statistic)))
-        return cls(df, df_residual, statistic, float(fdtrc(df, df_residual, statistic)))
+from fregre.numerics.smoothing.term_test import FTest, hotelling_degrees
 
 
 class Covariance:
@@ -42,6 +24,9 @@ class Covariance:
     def __init__(self, estimate: Estimate) -> None:
         self.estimate, self.training = estimate, estimate.training
         self.factored = estimate.problem.factored
+        # Takes the problem's coordinates to the coefficients. An aliased one has no variance.
+        self.inverse = np.zeros((len(estimate.model.columns), self.factored.q.shape[1]))
+        self.inverse[self.factored.columns] = self.factored.inverse
 
     @property
     def name(self) -> str:
@@ -63,23 +48,23 @@ class Covariance:
 
     @cached_property
     def orthonormal(self) -> Array:
-        """That of the coefficients of the problem's orthonormal columns."""
+        """The covariance of the coefficients of the problem's orthonormal columns."""
         if self._sandwich:
             return self._sandwich.covariance
         return self._of_solution(self.estimate.loss.covariance)
 
     @cached_property
     def matrix(self) -> Array:
-        """(p, p): that of the model's coefficients."""
-        return self.factored.inverse @ self.orthonormal @ self.factored.inverse.T
+        """(p, p): the covariance of the model's coefficients."""
+        return self.inverse @ self.orthonormal @ self.inverse.T
 
     @property
     def for_joint_tests(self) -> Array:
-        """The same, or a steadier one where the loss has one."""
+        """`matrix`, or a less variable estimate of it where the loss has one."""
         if self._sandwich:
             return self.matrix
-        inverse = self.factored.inverse
-        return inverse @ self._of_solution(self.estimate.loss.joint_covariance) @ inverse.T
+        joint = self._of_solution(self.estimate.loss.joint_covariance)
+        return self.inverse @ joint @ self.inverse.T
 
     @cached_property
     def for_leverage(self) -> Array:
@@ -104,18 +89,17 @@ class Covariance:
     # Degrees of freedom.
 
     def degrees(self, contrasts: Array) -> float | None:
-        """Hotelling's η for (r, p) combinations of the coefficients, where the plain F is off."""
+        """Hotelling's η for (r, p) contrasts, or None where the plain F test is accurate."""
         if self._sandwich is None:
             return None
-        rotated, r = contrasts @ self.factored.inverse, len(contrasts)
+        rotated, r = contrasts @ self.inverse, len(contrasts)
         if self.name == "cluster":
             with one_thread:
                 return self._sandwich.degrees(rotated)
-        if not self.training.learner.is_screened or r == 1:
+        if r == 1:
             return None
-        # HC3 is itself noisy, the more so the more the leverages of the rows differ.
         tested = self.factored.q @ np.linalg.qr(rotated.T).Q
-        return max(r * (r + 1) / 2 / float((np.vecdot(tested, tested) ** 2).sum()), r)
+        return hotelling_degrees(np.vecdot(tested, tested), r)
 
     @property
     def most_df(self) -> float:
@@ -129,7 +113,7 @@ class Covariance:
 
     @property
     def df(self) -> float:
-        """Those of a combination of the coefficients, such as a point of β(t)."""
+        """The degrees of freedom of a typical contrast, such as a point of β(t)."""
         return self.most_df if self.estimate.smoothing else float(median(self.coefficient_df))
 
     def wald(self, contrasts: Array) -> FTest:
@@ -150,7 +134,7 @@ class Covariance:
 
 
 class PosteriorCovariance(Covariance):
-    """That of a fit with a smooth term. It also holds the bias of the penalty (Wahba, 1983)."""
+    """For a fit with a smooth term. It includes the bias of the penalty (Wahba, 1983)."""
 
     @cached_property
     def orthonormal(self) -> Array:
@@ -163,7 +147,7 @@ class PosteriorCovariance(Covariance):
 
     @cached_property
     def _sandwich(self) -> Sandwich | None:
-        """Of the unpenalised columns alone, for the degrees of freedom that groups leave them."""
+        """The sandwich of the unpenalised columns, used only for their degrees of freedom."""
         if self.name != "cluster":
             return None
         q = self.factored.q[:, : self.estimate.model.is_unpenalised.sum()]

@@ -62,7 +62,8 @@ class Estimate:
     def vcov(self) -> str:
         """The kind of covariance, as `vcov=` names it, when the scores are held fixed."""
         training = self.training
-        of_rows = "HC3" if training.learner.is_screened or self.chosen_from_y else "classical"
+        is_fixed = not (training.procedure.is_screened or self.chosen_from_y)
+        of_rows = self.loss.default_vcov if is_fixed else "HC3"
         return training.settings.get("vcov") or (of_rows if training.groups is None else "cluster")
 
     @cached_property
@@ -106,9 +107,16 @@ class Estimate:
             return self.training.r_squared
         return 1 - (float(tau_scale(residuals)) / spread) ** 2
 
+    @property
+    def needs_refits(self) -> bool:
+        """Whether groups or PLS scores invalidate AIC, BIC and the leave-one-out formula."""
+        return self.training.groups is not None or bool(self.layout.supervised_positions)
+
     @cached_property
     def criteria(self) -> dict[str, float]:
-        """AIC, BIC and GCV, which only least squares has."""
+        """AIC, BIC and GCV of least squares, as far as they are valid for this fit."""
         if self.training.learner.is_robust:
             return {}
+        if self.needs_refits:
+            return {"gcv": self.training.rmsecv**2}
         return criteria(self.problem.factored.q, self.solution.residuals, self.problem.floor)

@@ -52,10 +52,14 @@ class CoefficientFit(Fit):
     fpca_mean = Attribute(lambda fit: fit._model.projection(0).mean)
     fpca_rotation = Attribute(lambda fit: fit._model.projection(0).rotation)
 
-    std_errors = Figure(lambda fit: fit._analysis.covariance.std_errors)
-    covariance = Figure(lambda fit: fit._analysis.covariance.matrix)
+    std_errors = Figure(lambda fit: fit._analysis.hypotheses.std_errors)
+    covariance = Figure(lambda fit: fit._analysis.hypotheses.covariance)
     vcov = Figure(lambda fit: fit._analysis.covariance.name)
-    _coefficient_df = Figure(lambda fit: fit._analysis.covariance.coefficient_df)
+    _coefficient_df = Figure(lambda fit: fit._analysis.hypotheses.df)
+    # A file without data that has no such figure reports its coefficients.
+    _estimates = Figure(
+        lambda fit: fit.coefficients if fit._stored else fit._analysis.hypotheses.estimates
+    )
     beta_se = Attribute(lambda fit: _beta_se(fit._analysis))
 
     aic = Figure(lambda fit: fit._analysis.criteria.get("aic"))
@@ -193,13 +197,18 @@ class CoefficientFit(Fit):
         PC1           0.16   0.18
         """
         margin = np.array([t_critical(level, df) for df in self._coefficient_df]) * self.std_errors
-        limits = {"lower": self.coefficients - margin, "upper": self.coefficients + margin}
+        limits = {"lower": self._estimates - margin, "upper": self._estimates + margin}
         return pd.DataFrame(limits, self._model.columns.names)
 
     def tidy(self, conf_int: bool = False, conf_level: float = 0.95) -> pd.DataFrame:
         """The coefficient table, a row for each coefficient, as broom's ``tidy``.
 
         With `conf_int`, the columns ``conf_low`` and ``conf_high`` hold intervals at `conf_level`.
+
+        A fit whose size, directions or penalty were chosen from y leaves out part of a curve's
+        effect, which biases the coefficient of any term that is correlated with the curve. In that
+        case this table, `summary` and `conf_int` report a larger refit that is free of the bias,
+        and their estimates differ from the `coefficients` that make the predictions.
 
         Examples
         --------
@@ -208,7 +217,13 @@ class CoefficientFit(Fit):
         >>> list(fregre_l1(nir, nir.metadata["y_contam"]).tidy())
         ['term', 'estimate', 'std_error', 'statistic', 'p_value']
         """
-        table = coefficient_table(self._model, self.std_errors, self._coefficient_df, self.is_exact)
+        table = coefficient_table(
+            self._model.columns.names,
+            self._estimates,
+            self.std_errors,
+            self._coefficient_df,
+            self.is_exact,
+        )
         if conf_int:
             table[["conf_low", "conf_high"]] = self.conf_int(conf_level).to_numpy()
         return table
@@ -265,7 +280,8 @@ class FregreRobust(CoefficientFit):
     intercept : float
         a, which belongs to centred curves and uncentred covariates.
     coefficients, std_errors : ndarray, shape (p,)
-        Intercept first, then each term's columns. `tidy` gives their names.
+        Intercept first, then each term's columns. `tidy` gives their names. The standard errors
+        belong to the estimates in `tidy`, which allow for terms that are correlated with a curve.
     covariance : ndarray, shape (p, p)
         Of the coefficients, of the kind that `vcov` names, with the components held fixed.
     vcov : {"classical", "HC3", "cluster"}
@@ -290,7 +306,8 @@ class FregreRobust(CoefficientFit):
         The same with τ-scales, which cap each deviation at three MADs. If most responses tie
         there is no such scale, and it is `r_squared`.
     aic, bic, gcv : float or None
-        As fdars defines them, for least squares alone.
+        As fdars defines them, for least squares alone. With groups or PLS those formulas do not
+        hold, so `aic` and `bic` are None and `gcv` is the squared RMSECV.
     ncomp : int, None or dict
         The components used; with several functional terms, by name. None for a `smooth` term,
         whose coefficients and scores belong to its knots.

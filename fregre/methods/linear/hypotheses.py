@@ -1,104 +1,135 @@
 """Tests that single coefficients, or whole terms, of a linear fit are zero."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.core.identifiability import most_components
-from fregre.design.columns import Columns
-from fregre.design.learned import learn_design
-from fregre.methods.linear.analysis import LinearAnalysis
-from fregre.methods.linear.covariance import FTest
-from fregre.methods.linear.model import LinearModel
-from fregre.methods.linear.posterior import smoothing_of
-from fregre.methods.linear.smooth import SmoothCurves
-from fregre.numerics.arrays import Array
-from fregre.numerics.bases.fpca import Fpc
+from fregre.methods.linear.covariance import Covariance
+from fregre.methods.linear.double_selection import WideModel
+from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.linalg.threads import one_thread
-from fregre.numerics.smoothing.responses import Response
-from fregre.numerics.smoothing.solver import Penalised
-from fregre.numerics.smoothing.term_test import nested_test
-
-# Curves whose components were chosen from y are tested on this many principal components.
-_SAMPLES_PER_TESTED, _MOST_TESTED = 10, 10
-# Principal components need about this many times the number to do the work of PLS components.
-_COMPONENTS_FOR_ONE = 2
+from fregre.numerics.smoothing.term_test import USUAL_DIRECTIONS, FTest, nested_test
 
 
-def coefficient_table(model: LinearModel, errors: Array, df: Array, is_exact: bool) -> pd.DataFrame:
+def coefficient_table(
+    names: list[str], estimates: Array, errors: Array, df: Array, is_exact: bool
+) -> pd.DataFrame:
     """Estimates with their t tests. An exact fit has no error to test against, so it gets NaN."""
     from scipy.special import stdtr
 
     statistic = np.full(len(errors), np.nan)
-    np.divide(model.coefficients, errors, out=statistic, where=(errors > 0) & (not is_exact))
+    np.divide(estimates, errors, out=statistic, where=(errors > 0) & (not is_exact))
     table = {
-        "term": model.columns.names,
-        "estimate": model.coefficients,
+        "term": names,
+        "estimate": estimates,
         "std_error": errors,
         "statistic": statistic,
         "p_value": 2 * stdtr(df, -np.abs(statistic)),
     }
-    return pd.DataFrame(table, index=model.columns.names)
+    return pd.DataFrame(table, index=names)
 
 
-def term_test(fit: LinearAnalysis, terms: list[int]) -> FTest:
-    """The test that some terms are zero.
+class Hypotheses:
+    """The estimates that tables report, their covariance, and the tests of whole terms.
 
-    Curves whose components were chosen from y would look significant too often, so the model is
-    fitted again with a fixed number of principal components in their place.
+    They are the fit's own, unless double selection finds that those are biased.
     """
-    training, layout = fit.training, fit.training.layout
-    tested = {j for term in terms for j in layout.terms[term].functionals}
-    chosen = [j for j in fit.estimate.chosen_from_y if j in tested]
-    if not tested.isdisjoint(layout.penalised_positions):
-        if not set(chosen) <= set(layout.penalised_positions):
-            raise ValueError(
-                "A smooth() term cannot be tested together with curves whose ncomp or directions "
-                "were chosen from y. Add them one at a time, or give fpc() its ncomp."
-            )
-        if not (supervised := layout.supervised_positions):
-            return _smooth_test(fit, terms)
-        most = max(training.n_groups // (4 * len(supervised)), 1)
-        sizes = {j: min(_COMPONENTS_FOR_ONE * layout.ncomps[j], most) for j in supervised}
-        return term_test(_on_principal_components(fit, sizes), terms)
-    if not chosen:
-        columns = [column for term in terms for column in fit.model.columns.spans[term]]
-        return fit.covariance.wald(np.eye(len(fit.model.columns))[columns])
-    size = min(max(training.n_groups // _SAMPLES_PER_TESTED, 1), _MOST_TESTED)
-    size = max(most_components(layout, chosen, training.has_weight.sum() // 2, size), 1)
-    return term_test(_on_principal_components(fit, dict.fromkeys(chosen, size)), terms)
 
+    def __init__(self, analysis: Any) -> None:
+        self._analysis, self._estimate = analysis, analysis.estimate
+        self._own: Covariance = analysis.covariance
+        self._names = analysis.model.columns.names
 
-def _on_principal_components(fit: LinearAnalysis, sizes: dict[int, int]) -> LinearAnalysis:
-    """The fit again, on directions that y did not choose, with `sizes` as the rank allows."""
-    training = fit.training
-    principal = Fpc(training.settings["fpca"])
-    layout = training.layout.with_bases(lambda basis: principal if basis.uses_y else basis)
-    layout = learn_design(Columns(layout.with_ncomp(sizes)), training.samples.data).layout
-    return fit.of(training.relearned(replace(training.call, layout=layout), fit.procedure(layout)))
+    @cached_property
+    def _wide(self) -> WideModel:
+        return WideModel(self._analysis)
 
+    @cached_property
+    def selected(self) -> Mask | None:
+        """The columns of the wide model in the refit by double selection, if the fit needs one."""
+        estimate = self._estimate
+        if estimate.is_exact or not estimate.chosen_from_y or len(estimate.layout.terms) < 2:
+            return None
+        with one_thread:
+            return self._wide.double_selection()
 
-def _smooth_test(fit: LinearAnalysis, terms: list[int]) -> FTest:
-    """A score test on the pseudo-response, with the penalties of the other terms held fixed."""
-    training, model, problem = fit.training, fit.model, fit.estimate.problem
-    features, groups = training.features[~training.set_aside], training.kept_groups
-    matrix = problem.scaled(model.design.expand(features))
-    is_tested = np.zeros(len(model.columns), dtype=bool)
-    is_tested[[column for term in terms for column in model.columns.spans[term]]] = True
-    smooth = SmoothCurves(model.columns, features, problem.row_scale)
-    rest = [j for j, place in enumerate(smooth.places) if place.term not in terms]
-    curves = [curve for j, curve in enumerate(smooth.curves) if j not in rest]
-    smoothing = smoothing_of(fit.estimate.learned)
-    units = {"HC3": np.arange(len(matrix)), "cluster": groups}.get(fit.covariance.name)
-    with one_thread:
-        free = orthonormalise(matrix[:, model.is_unpenalised & ~is_tested]).q
-        without = Penalised(free, [smooth.curves[j] for j in rest], groups).fit_with(
-            [smoothing.penalties[j] for j in rest],
-            Response(smoothing.pseudo_response, problem.floor, groups),
-            [None],
+    @cached_property
+    def _reported(self) -> Covariance:
+        return self._own if self.selected is None else self._wide.fit(self.selected)
+
+    def _of_each(self, figure: Callable[[Covariance], Array]) -> Array:
+        """A figure for each coefficient. Knots and PLS scores are not in the refit."""
+        if self.selected is None:
+            return figure(self._own)
+        names = compress(self._wide.columns.names, self.selected)
+        found = dict(zip(names, figure(self._reported), strict=True))
+        return np.array(list(map(found.get, self._names, figure(self._own))))
+
+    @property
+    def estimates(self) -> Array:
+        return self._of_each(lambda covariance: covariance.estimate.model.coefficients)
+
+    @property
+    def std_errors(self) -> Array:
+        return self._of_each(lambda covariance: covariance.std_errors)
+
+    @property
+    def df(self) -> Array:
+        return self._of_each(lambda covariance: covariance.coefficient_df)
+
+    @property
+    def covariance(self) -> Array:
+        """The fit's own correlations, with the reported standard errors."""
+        own = self._own.std_errors
+        ratios = np.divide(self.std_errors, own, out=np.ones(len(own)), where=own > 0)
+        return self._own.matrix * np.outer(ratios, ratios)
+
+    def table(self) -> pd.DataFrame:
+        return coefficient_table(
+            self._names, self.estimates, self.std_errors, self.df, self._estimate.is_exact
         )
-        columns = matrix[:, model.is_unpenalised & is_tested]
-        test = nested_test(without, curves, columns, units, smoothing.slopes, smoothing.variance)
-    return FTest(test.df, test.df_residual, test.statistic, test.p_value)
+
+    def term_test(self, terms: list[int]) -> FTest:
+        """The test that some terms are zero, given all the others."""
+        estimate = self._estimate
+        tested = {j for term in terms for j in estimate.layout.terms[term].functionals}
+        if not tested.isdisjoint(estimate.chosen_from_y):
+            with one_thread:
+                return self._score_test(terms)
+        if self.selected is None:
+            members = estimate.model.columns.of_terms(terms)
+        else:
+            members = self._wide.columns.of_terms(terms)[self.selected]
+        return self._reported.wald(np.eye(len(members))[members])
+
+    def _score_test(self, terms: list[int]) -> FTest:
+        """Curves whose fit was chosen from y would look significant too often in a Wald test.
+
+        So the model is fitted without them, and its ψ(residuals) are regressed on their directions.
+        """
+        estimate, wide, layout = self._estimate, self._wide, self._estimate.layout
+        if estimate.is_exact or len(wide.needed) >= len(wide.matrix):
+            return FTest.of(0, 0, np.nan)
+        # A smooth main effect is the average curve, so it is not adjusted for its interactions.
+        mains = {layout.terms[j].functionals for j in terms if layout.terms[j].products == ((),)}
+        mains &= {(j,) for j in layout.penalised_positions}
+        interactions = [j for j, term in enumerate(layout.terms) if term.functionals in mains]
+        tested, others = wide.columns.of_terms(terms), ~wide.columns.of_terms(terms + interactions)
+        leading = tested & (wide.needed <= USUAL_DIRECTIONS)
+        others &= wide.needed <= max(wide.useful(others), wide.useful(others, leading))
+        problem, psi = estimate.problem, estimate.learned.robust_weights * estimate.problem.y
+        if others.any() and (without := wide.fit(others).estimate).scale:
+            problem, psi = without.problem, without.solution.weights * without.solution.residuals
+            # The check loss has a ψ without units, which could not be compared with the floor.
+            psi *= without.scale / np.abs(psi).max()
+        order = np.flatnonzero(tested)[np.argsort(wide.needed[tested], kind="stable")]
+        order = np.append(np.flatnonzero(others), order)
+        factored = orthonormalise(problem.scaled(wide.matrix[:, order]))
+        needed = wide.needed[order][factored.columns][tested[order][factored.columns]]
+        units = {"HC3": np.arange(len(psi)), "cluster": estimate.training.kept_groups}
+        return nested_test(psi, factored.q, needed, units.get(estimate.vcov), problem.floor)

@@ -10,7 +10,6 @@ import pandas as pd
 from fregre.design.layout import Layout
 from fregre.display.report import Facts, Note, Printable, Report, Section, Table, format_value
 from fregre.methods.linear.analysis import LinearAnalysis
-from fregre.methods.linear.hypotheses import coefficient_table, term_test
 from fregre.methods.linear.smooth import curve_columns
 from fregre.methods.method import SHARED_OPTIONS
 from fregre.numerics.scales import EXACT_FLOORS
@@ -23,6 +22,10 @@ COVARIANCES = {
     "HC3": "HC3, for errors of unequal variance",
     "cluster": "cluster (CR2), with degrees of freedom from the groups",
 }
+_REFITTED = (
+    "Some terms are correlated with curves, so this table comes from a larger refit (double "
+    "selection). Its estimates differ from the coefficients that make the predictions."
+)
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 
 
@@ -109,7 +112,10 @@ class LinearPrinter(Printer):
         facts["R-squared"] = f"{training.r_squared:.4f}"
         if not self.is_robust:
             adjusted = f"{self.analysis.r_squared_adj:.4f}"
-            return facts | {"Adjusted R-squared": adjusted, "GCV": self.analysis.criteria["gcv"]}
+            facts["Adjusted R-squared"] = adjusted
+            if estimate.needs_refits:
+                return facts | held_out_facts(training)
+            return facts | {"GCV": self.analysis.criteria["gcv"]}
         return facts | {
             "Robust R-squared": f"{estimate.r_squared_robust:.4f}",
             "IRLS iterations": estimate.solution.iterations,
@@ -146,21 +152,16 @@ class LinearPrinter(Printer):
         return int(np.sum(self.training.robust_weights[self.training.has_weight] < weight))
 
     def summary(self) -> FitSummary:
-        training, covariance, statistics = (
-            self.training,
-            self.analysis.covariance,
-            self.statistics(),
-        )
+        training, statistics = self.training, self.statistics()
         quartiles = np.quantile(training.residuals, [0, 0.25, 0.5, 0.75, 1])
         quartiles[np.abs(quartiles) <= training.floor] = 0
         residuals = pd.Series(quartiles, ["Min", "1Q", "Median", "3Q", "Max"])
-        coefficients = coefficient_table(
-            self.model, covariance.std_errors, covariance.coefficient_df, self.estimate.is_exact
-        )
+        coefficients = self.analysis.hypotheses.table()
         sections: list[Section] = [
             Facts({"Call": self.call(), **data_facts(training), **self.facts()}),
             Table(residuals.to_frame().T, "Residuals:", show_index=False),
             Table(self._printed(coefficients), "Coefficients:", most_rows=None),
+            *[Note(_REFITTED)] * (self.analysis.hypotheses.selected is not None),
             *self._smooth_terms(),
             Facts(self._quality(statistics)),
             *self.notes(),
@@ -193,7 +194,7 @@ class LinearPrinter(Printer):
 
     def _smooth_terms(self) -> list[Table]:
         terms = sorted({place.term for place in curve_columns(self.model.columns)})
-        tests = [term_test(self.analysis, [term]) for term in terms]
+        tests = [self.analysis.hypotheses.term_test([term]) for term in terms]
         table = {
             "edf": self.estimate.term_edfs[terms],
             "Directions": [test.df for test in tests],

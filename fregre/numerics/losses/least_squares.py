@@ -15,6 +15,7 @@ class LeastSquares(Loss):
 
     method: str = "lm"
     resists_outliers = False
+    default_vcov = "classical"  # as in fdars
 
     def penalised_norms(self) -> list[None]:
         return [None]

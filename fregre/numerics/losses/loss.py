@@ -40,6 +40,7 @@ class Loss(ABC):
     method: str  # as `FregreRobust.method` reports it
     resists_outliers: bool = True
     rejects_outliers: bool = False  # whether a row's weight can fall to zero
+    default_vcov: str = "HC3"  # for independent rows, if y was not used to select the model
     weight_power: float = 0.5  # a prior weight w multiplies its row by w to this power
 
     @property
@@ -75,7 +76,9 @@ class Loss(ABC):
     def equations(self, q: Array, solution: Solution, floor: float) -> Equations:
         """The estimating equations at a solution that is not an exact fit."""
         norm, weights = getattr(self, "norm", None), solution.weights
-        slopes = weights if norm is None else norm.psi_deriv(solution.residuals / solution.scale)
+        # A norm's powers of a wild residual could overflow.
+        standardised = np.clip(solution.residuals / solution.scale, -1e17, 1e17)
+        slopes = weights if norm is None else norm.psi_deriv(standardised)
         return Equations(weights * solution.residuals, np.asarray(slopes, np.float64), weights)
 
     def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:

@@ -126,6 +126,7 @@ class Huber(MEstimator):
     """The M-estimator of a `HuberNorm`."""
 
     method: str = "huber"
+    default_vcov = "classical"  # as in fdars
 
     @property
     def settings(self) -> dict[str, float | str]:

@@ -31,6 +31,7 @@ class Quantile(Loss):
     tau: float = 0.5
     method: str = "quantile"
     weight_power = 1.0
+    default_vcov = "classical"  # quantreg's sandwich already allows for unequal variances
 
     @property
     def settings(self) -> dict[str, float | str]:

@@ -1,95 +1,84 @@
-"""A test that some curves have no effect, which does not depend on the penalty chosen for them.
+"""A test that some curves have no effect, which does not depend on how they were fitted.
 
-It is an F test along the smooth directions in which the curves vary most, with no penalty on those.
-Several numbers of directions are tried, and the p-value allows for that.
+It is an F test along the directions in which the curves vary most. Several numbers of directions
+are tried, and the p-value allows for that.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.sandwich import Equations, Sandwich
-from fregre.numerics.smoothing.solver import Curve, Ridge
 
-_SIZES = (1, 2, 4, 8, 16)
-_UNITS_PER_DIRECTION = 3
-# With at least this many independent units, the sandwich's own sampling error is ignored.
-_AMPLE_UNITS = 5000
+# Each test has twice the directions of the one before. Only large samples go beyond the usual.
+_DIRECTIONS, USUAL_DIRECTIONS = 2 ** np.arange(7), 16
+_UNITS_PER_USUAL_COLUMN, _UNITS_PER_FURTHER_COLUMN = 3, 6
 # The simulation uses this many values of the test statistic, and this many draws for each.
 _LEVELS, _DRAWS = 50, 80
-# A direction this much weaker than the columns that it comes from is rounding error.
-_NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)
-class TermTest:
-    """The F test at the size with the strongest evidence, and the p-value over all sizes."""
+class FTest:
+    """An F statistic with its degrees of freedom and its p-value."""
 
-    df: int
+    df: float
     df_residual: float
     statistic: float
     p_value: float
 
+    @classmethod
+    def of(cls, df: float, df_residual: float, statistic: float) -> "FTest":
+        from scipy.special import chdtrc, fdtrc
 
-def nested_test(
-    without: Ridge,
-    curves: Sequence[Curve],
-    columns: Array,
-    units: Rows | None,
-    slopes: Array,
-    variance: float,
-) -> TermTest:
-    """Test `curves` together with other (n, c) `columns`, which count in every size.
+        if np.isinf(df_residual):
+            return cls(df, df_residual, statistic, float(chdtrc(df, df * statistic)))
+        return cls(df, df_residual, statistic, float(fdtrc(df, df_residual, statistic)))
 
-    `without` is the least-squares fit of the rest, whose priors are in units of `variance`.
-    `units` label the independent sets of rows, or are None if the errors are independent and have
-    one variance. `slopes` are the derivatives of each row's pseudo-residual.
+
+def hotelling_degrees(leverages: Array, size: int) -> float:
+    """η for which a Wald statistic with a sandwich covariance follows Hotelling's T².
+
+    A sandwich is itself noisy, the more so the more the `leverages` of the independent units differ
+    in the `size` tested directions.
     """
-    from scipy.special import fdtrc
+    return max(size * (size + 1) / 2 / float(leverages @ leverages), size)
 
-    n, response = len(without.q), without.response
-    # Rows for the other curves' penalties turn their ridge fit into a projection.
-    others = np.vstack([without.q, without.penalty_root])
-    errors = np.append(response.y, np.zeros(len(others) - n)) - others @ without.solved
-    fixed = _directions([column[:, None] for column in columns.T], others)
-    parts = [curve.columns @ curve.knots.reference for curve in curves]
-    directions = np.hstack([fixed, _directions(parts, np.hstack([others, fixed]))[:, : _SIZES[-1]]])
 
-    count: float = n - without.problem.free.shape[1]
+def nested_test(y: Array, columns: Array, needed: Rows, units: Rows | None, floor: float) -> FTest:
+    """The F test of the last of some orthonormal `columns`, at the size with the most evidence.
+
+    `needed` ascends, and gives for each tested column the number of directions from which it
+    exists. `units` label the independent sets of rows, or are None if the errors are independent
+    and have one variance. The p-value allows for all the sizes that were tried.
+    """
+    others, tested = np.split(columns, [columns.shape[1] - len(needed)], axis=1)
+    errors, count = y - others @ (y @ others), float(len(y) - others.shape[1])
     if units is not None:
-        count = min(count, len(np.unique(units)) * response.share_left)
-        units = np.append(units, units.max() + 1 + np.arange(len(others) - n))
-    most = min(directions.shape[1], max(int(count // _UNITS_PER_DIRECTION), fixed.shape[1] + 1))
-    sizes = np.unique(np.minimum(fixed.shape[1] + np.array(_SIZES), most))
-    if not 0 < most < count or np.abs(errors).max() <= response.floor:
-        return TermTest(most, max(count - most, 0), np.nan, np.nan)
+        count *= len(np.unique(units)) / len(y)
+    sizes = np.searchsorted(needed, _DIRECTIONS, "right")
+    sizes = sizes[(_DIRECTIONS <= USUAL_DIRECTIONS) | (sizes * _UNITS_PER_FURTHER_COLUMN <= count)]
+    sizes = np.unique(np.minimum(sizes, max(int(count / _UNITS_PER_USUAL_COLUMN), sizes[0], 1)))
+    sizes = sizes[sizes > 0]
+    if not len(sizes) or sizes[0] >= count or np.abs(errors).max() <= floor:
+        return FTest.of(int(sizes.min(initial=len(needed))), 0, np.nan)
 
-    statistics, freedoms = np.zeros((2, len(sizes)))
-    ones = np.ones(len(errors))
-    for j, size in enumerate(sizes):
-        q = directions[:, :size]
+    tests, ones = [], np.ones(len(y))
+    for size in sizes.tolist():
+        q = tested[:, :size]
         estimates = errors @ q
         left = errors - q @ estimates
         if units is None:
-            freedoms[j] = count - size
-            spread = max(left @ left / freedoms[j], response.floor**2)
-            statistics[j] = estimates @ estimates / (size * spread)
+            spread = max(left @ left / (count - size), floor**2)
+            tests.append(FTest.of(size, count - size, estimates @ estimates / (size * spread)))
             continue
-        left[:n] /= np.sqrt(response.share_left)
-        left[n:] = np.sqrt(variance)
-        sandwich = Sandwich(q, Equations(left, np.append(slopes, ones[n:]), ones), units)
-        covariance = sandwich.covariance + response.floor**2 * np.eye(size)
-        # Hotelling's T², as for the other terms of a fit with groups.
-        eta = min(sandwich.degrees(np.eye(size)), count - 1) if count < _AMPLE_UNITS else count
-        freedoms[j] = max(eta - size + 1, 1e-3)
-        wald = estimates @ np.linalg.lstsq(covariance, estimates)[0]
-        statistics[j] = wald / size * freedoms[j] / eta
-    p_values = fdtrc(sizes, freedoms, statistics)
-    best = int(p_values.argmin())
-    combined = _chance_of_any(float(p_values[best]), sizes, count)
-    return TermTest(int(sizes[best]), float(freedoms[best]), float(statistics[best]), combined)
+        sandwich = Sandwich(np.hstack([q, others]), Equations(left, ones, ones), units)
+        covariance = sandwich.covariance[:size, :size] + floor**2 * np.eye(size)
+        eta = min(hotelling_degrees(np.bincount(units, np.vecdot(q, q)), size), count)
+        df, wald = eta - size + 1, estimates @ np.linalg.lstsq(covariance, estimates)[0]
+        tests.append(FTest.of(size, df, wald / size * df / eta))
+    best = min(tests, key=lambda test: test.p_value)
+    return replace(best, p_value=_chance_of_any(best.p_value, sizes, count))
 
 
 def _chance_of_any(least: float, sizes: Rows, count: float) -> float:
@@ -111,14 +100,3 @@ def _chance_of_any(least: float, sizes: Rows, count: float) -> float:
         for k in range(len(sizes))
     ]
     return min(least * float(np.sum(firsts)), 1.0)
-
-
-def _directions(parts: list[Array], others: Array) -> Array:
-    """Orthonormal columns, strongest first, of what `others` leave of equally weighted parts."""
-    if not parts:
-        return others[:, :0]
-    columns = np.hstack([part / (np.linalg.norm(part) or 1) for part in parts])
-    left = -others @ (others[: len(columns)].T @ columns)
-    left[: len(columns)] += columns
-    directions, strengths, _ = np.linalg.svd(left, full_matrices=False)
-    return directions[:, strengths > _NEGLIGIBLE]
