@@ -89,7 +89,8 @@ class Validations(_ByResponse[Validation]):
 
     @property
     def tests(self) -> pd.DataFrame:
-        return self._stacked(lambda _, each: getattr(each, "tests", pd.DataFrame()))
+        tables = {name: each.tests for name, each in self.items() if hasattr(each, "tests")}
+        return pd.concat(tables, names=["response"]) if tables else pd.DataFrame()
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each response and sample."""
