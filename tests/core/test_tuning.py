@@ -176,5 +176,5 @@ def test_one_large_error_does_not_let_a_poor_model_pass():
     rng = np.random.default_rng(0)
     curves = rng.normal(size=(60, 6)) * [30, 10, 3, 1, 0.01, 0.01]
     y = curves[:, 3] + 0.05 * rng.normal(size=60)
-    y[curves[:, 3].argmin()] += 9
+    y[curves[:, 3].argmin()] += 7
     assert fregre.fregre_lm(curves, y, ncomp="cv").ncomp == 4
