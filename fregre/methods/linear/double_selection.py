@@ -30,6 +30,8 @@ from fregre.numerics.smoothing.priors import place_knots
 _MOST_DIRECTIONS = 64
 # A direction this much weaker than the strongest is rounding error.
 _NEGLIGIBLE = 1e-7
+# Columns of length 1 are dependent if a combination is this short; those of this weight take part.
+_ALIASED, _INVOLVED = 1e-9, 1e-4
 
 
 class WideModel:
@@ -116,6 +118,12 @@ class WideModel:
             return None
         sizes = np.maximum(self._own, max(size, self.useful(self.needed >= 0)))
         return (self.columns.components_needed <= sizes).all(axis=1)
+
+    def are_identified(self, columns: Mask) -> Mask:
+        """Which of some columns are not linear combinations of the others."""
+        chosen = self._triangle[:, :-1][:, columns]
+        _, strengths, axes = np.linalg.svd(chosen / np.linalg.norm(chosen, axis=0).clip(1e-300))
+        return np.linalg.norm(axes[np.sum(strengths > _ALIASED) :], axis=0) < _INVOLVED
 
     def fit(self, columns: Mask) -> Covariance:
         """The same method on the same rows, with some of the columns as its covariates."""

@@ -62,13 +62,23 @@ class Hypotheses:
     def _reported(self) -> Covariance:
         return self._own if self.selected is None else self._wide.fit(self.selected)
 
-    def _of_each(self, figure: Callable[[Covariance], Array]) -> Array:
-        """A figure for each coefficient. Knots and PLS scores are not in the refit."""
+    def _of_each(
+        self, figure: Callable[[Covariance], Array], unknown: float | None = None
+    ) -> Array:
+        """A figure for each coefficient. Knots and PLS scores are not in the refit.
+
+        A covariate that is a linear function of the curves has no effect that can be told from
+        theirs. It gets the value `unknown`, or else keeps the fit's own figure.
+        """
+        own = figure(self._own)
         if self.selected is None:
-            return figure(self._own)
+            return own
+        found = dict(zip(self._names, own, strict=True))
         names = compress(self._wide.columns.names, self.selected)
-        found = dict(zip(names, figure(self._reported), strict=True))
-        return np.array(list(map(found.get, self._names, figure(self._own))))
+        known = self._wide.are_identified(self.selected)
+        for name, value, is_known in zip(names, figure(self._reported), known, strict=True):
+            found[name] = value if is_known else unknown or found.get(name)
+        return np.array([found[name] for name in self._names])
 
     @property
     def estimates(self) -> Array:
@@ -76,7 +86,7 @@ class Hypotheses:
 
     @property
     def std_errors(self) -> Array:
-        return self._of_each(lambda covariance: covariance.std_errors)
+        return self._of_each(lambda covariance: covariance.std_errors, np.nan)
 
     @property
     def df(self) -> Array:
@@ -105,6 +115,8 @@ class Hypotheses:
             members = estimate.model.columns.of_terms(terms)
         else:
             members = self._wide.columns.of_terms(terms)[self.selected]
+            if not self._wide.are_identified(self.selected)[members].all():
+                return FTest.of(members.sum(), 0, np.nan)
         return self._reported.wald(np.eye(len(members))[members])
 
     def _score_test(self, terms: list[int]) -> FTest:
