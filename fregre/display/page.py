@@ -33,7 +33,7 @@ img.wide { display: block; width: 70%; }
 }
 @media print {
   body { max-width: none; margin: 0; padding: 0; font-size: 9.5pt; }
-  h2 ~ h2, table ~ h2 { break-before: page; }
+  h2 ~ h2 { break-before: page; }
 }
 """
 _FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

@@ -130,6 +130,7 @@ class FregreLogistic(FregreGLM, ClassFit):
     """
 
     _analysis_type = LogisticAnalysis
+    _reported_panels = ("beta", "cv", "scores", "distances")
 
     fitted_values = probabilities = per_sample("fit", lambda fit: fit._training.fitted_values)
     residuals = per_sample("residual", lambda fit: fit._training.residuals)

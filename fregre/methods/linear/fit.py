@@ -235,6 +235,8 @@ class CoefficientFit(Fit):
         term: str | None = None,
         level: float = 0.95,
         conditional: bool = False,
+        components: Any = None,
+        color: Any = None,
         ax: Any = None,
     ) -> Any:
         """Draw the fit. Needs the ``plot`` extra.
@@ -251,6 +253,10 @@ class CoefficientFit(Fit):
             The coverage of the band around β(t).
         conditional : bool
             Draw only the inner band, which holds the components fixed; see `beta_table`.
+        components : sequence of int, optional
+            Those of "scores" or "loadings", counted from 1, as in ``components=(1, 3)``.
+        color : str or array_like of shape (n,), optional
+            A column, or a number or a label for each sample, to colour "scores" by.
         ax : matplotlib Axes, optional
             Where to draw; an array of them for several panels.
 
@@ -266,7 +272,7 @@ class CoefficientFit(Fit):
         >>> len(fregre_huber(nir, nir.metadata["y_contam"]).plot().axes)
         4
         """
-        return plot_fit(self._analysis, which, term, level, ax, conditional=conditional)
+        return plot_fit(self._analysis, which, term, level, ax, components, color, conditional=conditional)
 
 
 class FregreRobust(CoefficientFit):
