@@ -187,7 +187,7 @@ class Fits(_ByResponse[Fit]):
             name: chapter_of(fit, newdata, _column_of(y, name), scalar_covariates)
             for name, fit in self.items()
         }
-        write_report(path, chapters, self._report().sections)
+        write_report(path, chapters, self.glance)
 
     def save(self, path: str | os.PathLike[str], data: bool = True) -> None:
         """Write all fits to one file, as `Fit.save` does. `load` gives a `Fits` back."""

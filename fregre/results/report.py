@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import date
@@ -27,6 +27,8 @@ from fregre.writing import replacing
 
 PANELS = ("beta", "cv", "scores", "held_out", "range", "members", "fitted", "residuals", "outliers")
 _MOST_ROWS, _MOST_CURVES = 1000, 100
+_OVERVIEW = {"nobs": "Observations", "ncomp": "Components", "n_set_aside": "Set aside"}
+_OVERVIEW |= {"rmsecv": "RMSECV", "rmsecv_without_gross": "RMSECV without outliers"}
 _SHORT_HEADINGS = {"std_residual": "std. residual", "set_aside": "set aside"}
 _SHORT_HEADINGS |= {"score_distance": "score dist.", "orthogonal_distance": "orth. dist."}
 _TESTS = (
@@ -38,9 +40,9 @@ _TESTS = (
 def write_report(
     path: str | os.PathLike[str],
     chapters: Mapping[str, Iterator[Any]],
-    overview: Sequence[Any] = (),
+    glance: Callable[[], pd.DataFrame] | None = None,
 ) -> None:
-    """Write a chapter for each response, after the `overview` if there are several.
+    """Write a chapter for each response, after their `glance` if there are several.
 
     The chapters are computed only once the path has proved writable.
     """
@@ -52,10 +54,13 @@ def write_report(
         except ImportError as error:
             parts.append(Note(message := f"The report has no figures. {error}"))
             warn(message, FregreWarning)
-        parts += overview
+        if glance:
+            parts.append(
+                Table(glance().filter(list(_OVERVIEW)).rename(columns=_OVERVIEW), most_rows=None)
+            )
         for response, chapter in chapters.items():
-            with about_response(response) if overview else nullcontext():
-                parts += [Heading(response, 2)] * bool(overview) + list(chapter)
+            with about_response(response) if glance else nullcontext():
+                parts += [Heading(response, 2)] * bool(glance) + list(chapter)
         page = page_html(f"Calibration report: {', '.join(chapters)}", parts)
         file.write(page.encode(errors="backslashreplace"))
 

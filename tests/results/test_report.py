@@ -93,14 +93,13 @@ def test_scores_take_components_and_colours():
     fit = fregre.fregre_lm("y ~ fpc(x, 3)", table)
     ax = fit.plot("scores", components=(3, 1), color="weight")
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("PC3", "PC1")
-    scores = fregre.fdata2pc(fregre.fdata(table["x"]), 3).x
-    assert_allclose(abs(ax.collections[0].get_offsets()), abs(np.asarray(scores)[:, [2, 0]]))
+    scores = np.asarray(fit.fpca.scores)
+    assert_allclose(ax.collections[0].get_offsets(), scores[:, [2, 0]])
     assert ax.figure.axes[1].get_ylabel() == "weight"
     assert_allclose(ax.figure.axes[1].get_ylim(), table["weight"].agg(["min", "max"]))
     by_batch = fit.plot("scores", color=table["batch"][::-1])
     assert by_batch.get_legend().get_title().get_text() == "batch"
-    first = np.asarray(scores)[table["batch"] == "a", :2]
-    assert_allclose(abs(by_batch.collections[0].get_offsets()), abs(first))
+    assert_allclose(by_batch.collections[0].get_offsets(), scores[table["batch"] == "a", :2])
     for options in {"components": (0, 1)}, {"components": (1, 2, 3)}, {"color": "absent"}:
         with pytest.raises(ValueError, match=next(iter(options))):
             fit.plot("scores", **options)

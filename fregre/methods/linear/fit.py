@@ -272,7 +272,9 @@ class CoefficientFit(Fit):
         >>> len(fregre_huber(nir, nir.metadata["y_contam"]).plot().axes)
         4
         """
-        return plot_fit(self._analysis, which, term, level, ax, components, color, conditional=conditional)
+        return plot_fit(
+            self._analysis, which, term, level, ax, components, color, conditional=conditional
+        )
 
 
 class FregreRobust(CoefficientFit):
