@@ -43,7 +43,7 @@ POWER_CELL = ("DTI", "sine", 100, 0.7)
 class Sample:
     curves: Any
     y: np.ndarray
-    gross: np.ndarray  # y with a tenth raised by 2 to 5 of its standard deviations
+    contaminated: np.ndarray  # y with a tenth raised by 2 to 5 of its standard deviations
     beta: np.ndarray
 
 
@@ -51,16 +51,18 @@ FITS: dict[str, Callable[[Sample], Any]] = {
     "smooth": lambda s: fregre.fregre_lm(s.curves, s.y, basis="smooth"),
     "fpc": lambda s: fregre.fregre_lm(s.curves, s.y, ncomp="cv"),
     "pls": lambda s: fregre.fregre_lm(s.curves, s.y, basis="pls"),
-    "robust smooth, gross": lambda s: fregre.fregre_robust(s.curves, s.gross, basis="smooth"),
+    "robust smooth, contaminated": lambda s: fregre.fregre_robust(
+        s.curves, s.contaminated, basis="smooth"
+    ),
 }
 FURTHER_FITS: dict[str, Callable[[Sample], Any]] = {
     "robust smooth": lambda s: fregre.fregre_robust(s.curves, s.y, basis="smooth"),
     "huber smooth": lambda s: fregre.fregre_huber(s.curves, s.y, basis="smooth"),
     "huber fpc 3": lambda s: fregre.fregre_huber(s.curves, s.y),
-    "l1 fpc 3, gross": lambda s: fregre.fregre_l1(s.curves, s.gross),
+    "l1 fpc 3, contaminated": lambda s: fregre.fregre_l1(s.curves, s.contaminated),
     "quantile 0.8 fpc 5": lambda s: fregre.fregre_quantile(s.curves, s.y, ncomp=5, tau=0.8),
-    "mm fpc 5, gross": lambda s: fregre.fregre_mm(s.curves, s.gross, ncomp=5),
-    "robust fpc, gross": lambda s: fregre.fregre_robust(s.curves, s.gross),
+    "mm fpc 5, contaminated": lambda s: fregre.fregre_mm(s.curves, s.contaminated, ncomp=5),
+    "robust fpc, contaminated": lambda s: fregre.fregre_robust(s.curves, s.contaminated),
 }
 
 
@@ -79,11 +81,11 @@ def draw(folder: Path, cell: tuple[str, str, int, float], seed: list[int]) -> Sa
     curves, beta = rng.standard_normal((n, len(root))) @ root, SHAPES[shape](grid)
     noise = step * np.linalg.norm(root @ beta) * np.sqrt(1 / r_squared - 1)
     y = step * curves @ beta + noise * rng.standard_normal(n)
-    gross = y + (np.arange(n) < n // 10) * rng.uniform(2, 5, n) * y.std()
-    return Sample(fregre.fdata(curves, grid), y, gross, beta)
+    contaminated = y + (np.arange(n) < n // 10) * rng.uniform(2, 5, n) * y.std()
+    return Sample(fregre.fdata(curves, grid), y, contaminated, beta)
 
 
-def judge(fit: Any, beta: np.ndarray) -> dict[str, float]:
+def measure(fit: Any, beta: np.ndarray) -> dict[str, float]:
     band, held = fit.beta_table(), fit.beta_table(conditional=True)
     found, zero = (band.lower > 0) | (band.upper < 0), np.abs(beta) < ZERO
     return {
@@ -106,7 +108,7 @@ def simulate(
             continue
         samples = [draw(folder, cell, [14, number, k]) for k in range(sets)]
         for name, sample in product(names, samples):
-            figures = judge((FITS | FURTHER_FITS)[name](sample), sample.beta)
+            figures = measure((FITS | FURTHER_FITS)[name](sample), sample.beta)
             records.append({"fit": name, "cell": cell, **figures})
         if with_mgcv:
             estimates = run_mgcv("estimate", [(s.curves.data, s.y) for s in samples])

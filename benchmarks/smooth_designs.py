@@ -1,6 +1,6 @@
 """Bands and the test of a smooth term beyond one curve on independent rows.
 
-    python benchmarks/smooth_designs.py DATA_FOLDER [--sets 200] [--tables bands tests bootstrap]
+    python benchmarks/smooth_designs.py DATA_FOLDER [--sets 200] [--tables bands tests ...]
 
 Curves are normal with the covariance of dti_cca.csv. There are 120 rows; β(t) is two bumps.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from bands import SHAPES, covariance_root
+from bands import SHAPES, bump, covariance_root
 
 import fregre
 
@@ -25,7 +25,7 @@ DESIGNS: dict[str, tuple[str, dict[str, Any]]] = {
     "second curves": ("+ {basis}(w)", {}),
     "interaction": ("* side", {}),
     "prior weights": ("", {"weights": "precision"}),
-    "unequal errors, HC3": ("", {"vcov": "HC3"}),
+    "unequal errors": ("", {}),
     "30 subjects × 4 visits": ("", {"groups": "subject"}),
     "40 samples × 3 scans": ("", {}),
 }
@@ -54,7 +54,7 @@ def draw(root: np.ndarray, design: str, r_squared: float, seed: int) -> tuple[di
     elif design == "prior weights":
         precision = rng.lognormal(0.5, 1, N)
         noise /= np.sqrt(precision)
-    elif design == "unequal errors, HC3":
+    elif design == "unequal errors":
         noise *= np.sqrt(0.2 + 0.8 * level**2)
     elif design == "30 subjects × 4 visits":
         x = 0.9 * shared[subjects] + np.sqrt(1 - 0.9**2) * x
@@ -103,8 +103,29 @@ def bootstrap(root: np.ndarray, sets: int) -> Iterator[tuple[str, str, float]]:
         yield basis, "whole curves", np.all((band.sim_lower <= beta) & (beta <= band.sim_upper))
 
 
+def peaks(root: np.ndarray, sets: int) -> Iterator[tuple[str, str, float]]:
+    """% of whole curves in the simultaneous band, and of integrals in their 95% intervals."""
+    grid = np.linspace(0, 1, 50)
+    root = np.linalg.cholesky(np.exp(-np.abs(grid - grid[:, None]) / 0.3)).T
+    shapes = {
+        "peak on a constant": 1 + 3 * bump(grid, 0.5, 0.03),
+        "lone peak": bump(grid, 0.5, 0.022),
+    }
+    for (shape, beta), basis, seed in product(shapes.items(), ("fpc", "smooth"), range(sets)):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((150, 50)) @ root
+        y = x @ beta / 49 + np.linalg.norm(root @ beta) / 49 * rng.standard_normal(150)
+        fitted = fregre.fregre_lm(f"y ~ {basis}(x)", {"x": fregre.fdata(x, grid), "y": y})
+        # The simultaneous band does not come from the replicates, so a few are enough.
+        band, row = fregre.fregre_bootstrap_ci(fitted, 10, progress=False), f"{shape}, {basis}"
+        yield row, "whole curves", np.all((band.sim_lower <= beta) & (beta <= band.sim_upper))
+        for name, points in {"peak": slice(22, 28), "beside it": slice(28, 40)}.items():
+            found = fitted.beta_integral(*grid[points][[0, -1]]).iloc[0]
+            yield row, name, found.lower <= np.trapezoid(beta[points], grid[points]) <= found.upper
+
+
 def main() -> None:
-    tables = {table.__name__: table for table in (bands, tests, bootstrap)}
+    tables = {table.__name__: table for table in (bands, tests, bootstrap, peaks)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument(

@@ -81,7 +81,7 @@ def test_units_row_order_and_the_direction_of_the_grid_do_not_matter(function, m
 
 
 @pytest.mark.parametrize("norm", [HuberT(), TukeyBiweight()])
-def test_robust_fits_solve_their_equations_and_resist_gross_responses(norm):
+def test_robust_fits_solve_their_equations_and_resist_outlying_responses(norm):
     curves, y = walks()
     z, bad = np.resize([0.0, 1.0, 3.0], 80), y + np.r_[1e100, [8] * 7, [0] * 72]
     fit = fit_smooth(fregre_m, curves, bad, scalar_covariates=z, norm=norm)
@@ -93,7 +93,7 @@ def test_robust_fits_solve_their_equations_and_resist_gross_responses(norm):
     assert fit.weights[:8].max() <= (0.1 if isinstance(norm, HuberT) else 0)
 
 
-def test_fregre_robust_sets_gross_responses_aside():
+def test_fregre_robust_sets_outlying_responses_aside():
     curves, y = walks()
     fit = fit_smooth(fregre_robust, curves, y + 6 * (np.arange(80) < 8))
     assert np.flatnonzero(fit.set_aside).tolist() == list(range(8))

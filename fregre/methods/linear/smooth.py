@@ -30,7 +30,7 @@ from fregre.numerics.smoothing.priors import place_knots
 from fregre.numerics.smoothing.responses import Response, standardised
 from fregre.numerics.smoothing.solver import Curve, Penalised, Ridge
 
-# Each curve gets the most knots, until many curves have to share those of a whole model.
+# Each curve gets the most knots, unless there are so many curves that they must share the total.
 _MOST_KNOTS, _FEWEST_KNOTS, _KNOTS_IN_ALL = 150, 12, 600
 MOST_CURVES = 100
 # Scores that vary by less than this share of their size differ by rounding alone.
@@ -39,7 +39,7 @@ _TOO_FAR = 1e5
 
 
 def without_components(layout: Layout) -> Layout:
-    """The layout as `SmoothLinear` takes it: its columns are those that pay no penalty."""
+    """The layout as `SmoothLinear` takes it, with only the unpenalised columns."""
     if not (positions := layout.penalised_positions):
         return layout
     for term in layout.terms:
@@ -84,7 +84,7 @@ def curve_columns(columns: Columns) -> list[CurveColumns]:
 
 
 def free_columns(columns: Columns) -> Rows:
-    """The columns that pay no penalty."""
+    """The unpenalised columns."""
     is_free = np.ones(len(columns), dtype=bool)
     for place in curve_columns(columns):
         is_free[place.span] = False
@@ -120,7 +120,7 @@ class SmoothCurves:
 
 
 def unpenalised_learner(layout: Layout, loss: Loss) -> Linear:
-    """The learner for the terms of a layout that pay no penalty."""
+    """The learner for the unpenalised terms of a layout."""
     return (PlsLinear if layout.supervised_positions else Linear)(layout, loss)
 
 
@@ -268,7 +268,7 @@ class SmoothLinear(Learner):
 
 
 def _require_usable(design: Design, features: Array, rows: Rows) -> None:
-    """Refuse rows from which no β(t) can be had."""
+    """Raise an error if β(t) cannot be estimated from these rows."""
     if len(rows) < (needed := len(free_columns(design.columns)) + 2):
         raise RankError(
             f"{len(rows)} rows are too few: this model needs at least {needed}. Add samples or "
@@ -297,7 +297,7 @@ def dwarfs_the_rest(scores: Array, ratio: float) -> Mask:
 
 
 def _whole_problem(free: Problem, design: Design, smooth: SmoothCurves, ridge: Ridge) -> Problem:
-    """The problem of the free columns, widened by the smooth ones."""
+    """The problem of the unpenalised columns, with the smooth ones added."""
     unpenalised, count = free_columns(design.columns), len(free.factored.columns)
     inverse = np.zeros((len(design.columns), len(ridge.solved)))
     inverse[unpenalised[free.factored.columns]] = free.factored.inverse @ ridge.inverse[:count]

@@ -1,8 +1,8 @@
-"""The response as a least-squares smoother must see it, under a robust loss and with groups.
+"""The working response of a least-squares smoother, under a robust loss and with groups.
 
 A robust loss replaces y by the pseudo-response f + sψ(r / s) / mean ψ′ about the fit f. Least
 squares on that has the robust fit as its fixed point, and the errors that a penalty is weighed
-against are then those of the robust estimate. Groups lower the number of rows that count.
+against are then those of the robust estimate. Groups lower the effective sample size.
 """
 
 from collections.abc import Callable
@@ -15,18 +15,18 @@ from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.scales import mad_about_zero, untied
 
 _MAX_PASSES = 2000
-# The penalty can chase the scale and the design effect, so late passes move those less and less.
-_FREE_PASSES, _COOLING = 100, 0.95
-# Of the root mean square change of the fitted values, over the scale.
+# The penalty, the scale and the design effect can oscillate together, so late passes are damped.
+_UNDAMPED_PASSES, _DAMPING = 100, 0.95
+# The passes end when the root mean square change of the fitted values is this share of the scale.
 _TOLERANCE = 1e-8
-# ψ′ is taken over this many scales to either side. Huber's own jumps, and the passes would circle.
-_SLOPE_REACH = 0.25
-# In floors, a million spreads of y. From a wilder start the scale would take too long to fall.
-_WILDEST = 1e17
+# ψ′ is a difference over this many scales to either side, because a jump in it makes passes cycle.
+_SLOPE_STEP = 0.25
+# The start is clipped at this many floors, a million spreads of y, or the scale would fall slowly.
+_LARGEST = 1e17
 _LEAST_SLOPE = 0.05
 _LEAST_SHARE_LEFT = 0.02
 
-# From a response to its fitted values, and the two `Response.squares` of a root of the hat matrix.
+# Takes a response to its fitted values, and the two `Response.squares` of a root of the hat matrix.
 Smoother = Callable[[Array], tuple[Array, Array]]
 
 
@@ -49,7 +49,7 @@ class Response:
         self.scale, self.passes, self.converged = 0.0, 0, True
         # The share of the errors' sum of squares that the residuals keep.
         self.share_left = 1.0
-        # How many rows are worth one independent row. The first fit assumes the worst.
+        # The number of rows that equal one independent row. It starts from a correlation of 1.
         self.design_effect = self._group_size = 1.0
         if self.groups is not None:
             self._sizes = np.bincount(self.groups)
@@ -57,7 +57,7 @@ class Response:
 
     @property
     def mix(self) -> Array:
-        """Times the `squares` of a unit vector: the variance along it of errors of variance 1."""
+        """Weights that turn a unit vector's `squares` into the variance of errors along it."""
         correlation = (self.design_effect - 1) / max(self._group_size - 1, 1e-300)
         return np.array([1 - correlation, correlation])
 
@@ -75,13 +75,13 @@ class Response:
             squares[1] = np.vecdot(sums.T, sums.T)
         return squares
 
-    def settle(self, smoother: Smoother, norm: Any) -> None:
-        """Pass until the fit stands still. `norm` is a statsmodels norm; None is least squares."""
+    def iterate(self, smoother: Smoother, norm: Any) -> None:
+        """Iterate until the fit converges. `norm` is a statsmodels norm; None is least squares."""
         step, n = 1.0, len(self.y)
-        # A majority of blanks would draw the scale to zero, and the fit to a flat line.
-        judges = rest if (rest := untied(self.y)).mean() < 0.5 else slice(None)
+        # If most responses are tied, they would draw the scale to zero and the fit to a constant.
+        for_scale = rest if (rest := untied(self.y)).mean() < 0.5 else slice(None)
         if norm is not None and self.fitted is None:
-            self.pseudo = np.clip(self.y, -_WILDEST * self.floor, _WILDEST * self.floor)
+            self.pseudo = np.clip(self.y, -_LARGEST * self.floor, _LARGEST * self.floor)
         for done in range(_MAX_PASSES):
             self.passes += 1
             target, traces = smoother(self.pseudo)
@@ -98,12 +98,14 @@ class Response:
                     self.fitted = target
                     return
                 self.fitted = self.fitted + step * change
-            residuals, gain = self.y - self.fitted, _COOLING ** max(done - _FREE_PASSES, 0)
+            residuals, gain = self.y - self.fitted, _DAMPING ** max(done - _UNDAMPED_PASSES, 0)
             if norm is None:
                 self.scale = float(np.sqrt(residuals @ residuals / (n * left)))
             else:
                 # A flexible fit shrinks its residuals. A scale that followed would end at zero.
-                scale = self.fixed_scale or float(mad_about_zero(residuals[judges]) / np.sqrt(left))
+                scale = self.fixed_scale or float(
+                    mad_about_zero(residuals[for_scale]) / np.sqrt(left)
+                )
                 self.scale = gain * scale + (1 - gain) * self.scale
                 residuals, step = self._pseudo_residuals(residuals, norm)
                 self.pseudo = self.fitted + residuals
@@ -113,12 +115,12 @@ class Response:
         self.converged = False
 
     def _pseudo_residuals(self, residuals: Array, norm: Any) -> tuple[Array, float]:
-        """Also the share of a least-squares step on them that is sure not to overshoot."""
+        """The pseudo-residuals, and the length of a step on them that cannot overshoot."""
         scale = max(self.scale, self.floor)
-        points = standardised(residuals, scale) + np.array([[0], [_SLOPE_REACH], [-_SLOPE_REACH]])
+        points = standardised(residuals, scale) + np.array([[0], [_SLOPE_STEP], [-_SLOPE_STEP]])
         weights = np.asarray(norm.weights(points.ravel()), dtype=np.float64).reshape(points.shape)
         psi, steepest = weights * points, max(float(weights.max()), 1e-300)
-        slopes = (psi[1] - psi[2]) / (2 * _SLOPE_REACH)
+        slopes = (psi[1] - psi[2]) / (2 * _SLOPE_STEP)
         slope = max(float(slopes.mean()), _LEAST_SLOPE * steepest)
         self.slopes = slopes / slope
         return psi[0] * (scale / slope), slope / steepest
@@ -142,4 +144,4 @@ def group_sums(rows: Array, groups: Rows) -> Array:
 
 def standardised(residuals: Array, scale: float) -> Array:
     """Residuals in scales, cut off where a norm's powers of them could overflow."""
-    return np.clip(residuals / scale, -_WILDEST, _WILDEST)
+    return np.clip(residuals / scale, -_LARGEST, _LARGEST)

@@ -152,16 +152,16 @@ class Penalised:
                 before = parts.copy()
                 for j in order:
                     others = [kernel for k, kernel in kernels.items() if k != j]
-                    turn = _BackfitStep(self, response, j, others)
-                    response.settle(turn.smooth, norm)
-                    penalties[j], parts[j] = turn.averager.penalty(turn.last), turn.own_part
+                    step = _BackfitStep(self, response, j, others)
+                    response.iterate(step.smooth, norm)
+                    penalties[j], parts[j] = step.averager.penalty(step.last), step.own_part
                     if count > 1:
                         seen = self.roots[j] @ penalties[j].prior_factor
                         kernels[j] = seen @ seen.T
                 moved = np.linalg.norm(parts - before, axis=1).max()
-                if moved <= _SWEEP_TOLERANCE * np.sqrt(turn.last.variance):
+                if moved <= _SWEEP_TOLERANCE * np.sqrt(step.last.variance):
                     break
-        return Ridge(self, response, tuple(penalties[j] for j in range(count)), turn.last.variance)
+        return Ridge(self, response, tuple(penalties[j] for j in range(count)), step.last.variance)
 
     def _backfitting_order(self, y: Array) -> list[int]:
         """The curves that covary most with y come first, whatever the order of terms or levels."""
@@ -177,7 +177,7 @@ class Penalised:
         q = ridge.q
         traces = response.squares(q).sum(axis=1)
         for norm in norms:
-            response.settle(lambda y: (q @ (y @ q), traces), norm)
+            response.iterate(lambda y: (q @ (y @ q), traces), norm)
         return ridge
 
 
