@@ -24,14 +24,14 @@ from fregre.numerics.bases.fpca import Fpc
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.screening.screened import Screen
 
-# The pilot has one principal component for this many rows, within these limits.
-_ROWS_PER_COMPONENT, _FEWEST, _MOST = 20, 3, 15
-# It leaves out this share of the rows, in this many concentration steps.
+# The pilots have these numbers of principal components, but at most one for this many rows.
+_SIZES, _ROWS_PER_COMPONENT = (2, 3, 5, 8, 15), 15
+# Each leaves out this share of the rows, in this many concentration steps.
 _TRIMMED_SHARE, _STEPS = 0.1, 3
 # The clearest cases are at most this share of the rows.
 _CLEAREST_SHARE = 0.3
 # The log likelihood ratio that sets rows aside, and the fewest rows; Huber's ψ handles fewer.
-_EVIDENCE, _FEWEST_WRONG = 7.0, 3
+_EVIDENCE, _FEWEST_WRONG = 9.0, 3
 # The multiples of the pilot's η, in its standard deviations, among which the likeliest is found.
 _SLOPES = np.geomspace(0.25, 32, 43)[:, None]
 
@@ -41,47 +41,62 @@ class LabelScreen(Screen):
     """It has its own components, so its verdict does not depend on the size of the model."""
 
     def __call__(self, layout: Layout, data: Data) -> Mask:
-        x, y, weights = _pilot_columns(layout, data), data.y, data.weights_or_ones
-
-        def margins(rows: Mask) -> Array:
-            """The η of each row's own class, by a fit to some rows."""
-            equations = Equations(Binomial(), y, weights * rows, False)
-            return (2 * y - 1) * equations.solve(x, None, *ROUGH).eta
-
-        passed = everyone = np.ones(len(y), bool)
-        found = margins(everyone)
-        for _ in range(_STEPS):
-            found = margins((found > np.quantile(found, _TRIMMED_SHARE)) | (found > 0))
-        for _ in range(2 * _STEPS):
-            before, (passed, evidence) = passed, _scan(found)
-            if (passed == before).all():
-                break
-            found = margins(passed)
+        """Of pilots of several sizes, the one with the least AIC decides."""
+        y, weights = data.y, data.weights_or_ones
+        found = (_pilot(x, y, weights / weights.mean()) for x in _pilot_columns(layout, data))
+        _, evidence, passed = min(found, key=lambda each: each[0])
         # A class whose rows are mostly wrong is rare or unpredictable, not mislabelled.
         keeps_classes = all(passed[y == code].mean() > 0.5 for code in np.unique(y))
         is_clear = evidence > _EVIDENCE and (~passed).sum() >= _FEWEST_WRONG
-        return passed if is_clear and keeps_classes else everyone
+        return passed if is_clear and keeps_classes else np.ones(len(y), bool)
 
     def path(
         self, candidates: Candidates, layout: Layout, data: Data, trains: Iterable[Rows]
     ) -> Iterator[Array]:
-        for train in trains:
-            yield np.tile(self(layout, data.take(train)), (len(candidates.values), 1))
+        """A search compares sizes on the rows that the final fit will keep."""
+        passed = self(layout, data)
+        return (np.tile(passed[train], (len(candidates.values), 1)) for train in trains)
 
 
-def _pilot_columns(layout: Layout, data: Data) -> Array:
+def _pilot_columns(layout: Layout, data: Data) -> list[Array]:
+    """The orthonormal columns of each pilot, which are leading columns of the largest."""
     positions = list(range(len(layout.functionals)))
     layout = layout.with_bases(lambda _: Fpc()).with_ncomp(dict.fromkeys(positions, 1))
-    size = min(max(len(data) // _ROWS_PER_COMPONENT, _FEWEST), _MOST)
-    size = max(most_components(layout, positions, len(data) // 4, size), 1)
-    design = learn_design(Columns(layout.with_ncomp(dict.fromkeys(positions, size))), data)
-    return orthonormalise(design.expand(design.features(data))).q
+    most = min(max(len(data) // _ROWS_PER_COMPONENT, _SIZES[0]), _SIZES[-1])
+    most = max(most_components(layout, positions, len(data) // 4, most), 1)
+    design = learn_design(Columns(layout.with_ncomp(dict.fromkeys(positions, most))), data)
+    needed = design.columns.components_needed.max(axis=1, initial=0)
+    order = np.argsort(needed, kind="stable")
+    factored = orthonormalise(design.expand(design.features(data))[:, order])
+    widths = np.searchsorted(needed[order][factored.columns], _SIZES, side="right")
+    return [factored.q[:, :width] for width in np.unique(widths)]
 
 
-def _scan(margins: Array) -> tuple[Mask, float]:
+def _pilot(x: Array, y: Array, weights: Array) -> tuple[float, float, Mask]:
+    """Its AIC, the log likelihood ratio for wrong labels, and the rows that pass."""
+
+    def margins(rows: Mask) -> Array:
+        """The η of each row's own class, by a fit to some rows."""
+        equations = Equations(Binomial(), y, weights * rows, False)
+        return (2 * y - 1) * equations.solve(x, None, *ROUGH).eta
+
+    found = margins(passed := np.ones(len(y), bool))
+    plain = _scan(found)[2]
+    for _ in range(_STEPS):
+        found = margins((found > np.quantile(found, _TRIMMED_SHARE)) | (found > 0))
+    for _ in range(2 * _STEPS):
+        before, (passed, best, _) = passed, _scan(found)
+        if (passed == before).all():
+            break
+        found = margins(passed)
+    return 2 * (x.shape[1] - max(best, plain)), best - plain, passed
+
+
+def _scan(margins: Array) -> tuple[Mask, float, float]:
     """Give the k clearest cases an error rate of their own, for the k that is likeliest.
 
-    Returns the rows other than the misclassified ones among those, and the log likelihood ratio.
+    Returns the rows other than the misclassified ones among those, the log likelihood, and that
+    of the logistic curve alone.
     """
     from scipy.special import log_expit, xlogy
 
@@ -90,7 +105,7 @@ def _scan(margins: Array) -> tuple[Mask, float]:
     of_rest = log_expit(_SLOPES * ordered)[:, ::-1].cumsum(axis=1)[:, ::-1].max(axis=0)[counts]
     wrong = np.append(0, np.cumsum(ordered < 0))[counts]
     rate = wrong / counts.clip(1)
-    ratios = xlogy(wrong, rate) + xlogy(counts - wrong, 1 - rate) + of_rest - of_rest[0]
+    likelihoods = xlogy(wrong, rate) + xlogy(counts - wrong, 1 - rate) + of_rest
     passed = np.ones(len(margins), bool)
-    passed[order[: ratios.argmax()]] = ordered[: ratios.argmax()] >= 0
-    return passed, float(ratios.max())
+    passed[order[: likelihoods.argmax()]] = ordered[: likelihoods.argmax()] >= 0
+    return passed, float(likelihoods.max()), float(of_rest[0])
