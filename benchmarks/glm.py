@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 import fregre
 
 GRID = np.linspace(0, 1, 50)
-SHAPES = np.sqrt(2) * np.cos(np.pi * np.outer(np.arange(1, 21), GRID))
+SHAPES = np.sqrt(2) * np.cos(np.pi * np.outer(np.arange(20), GRID))
 SIZES = 1 / np.arange(1, 21)
 BETAS = {
     "wave": np.sin(2 * np.pi * GRID),
@@ -89,7 +89,7 @@ def bands(sets):
 
 def flipped(sets):
     """The error of β(t) with a tenth of the labels flipped, over that with clean labels."""
-    for n, spread, pool in [(200, 2, 0.1), (200, 4, 0.1), (500, 3, 0.1), (300, 3, 0.25)]:
+    for n, spread, pool in [(100, 3, 0.1), (200, 2, 0.1), (200, 4, 0.1), (500, 3, 0.1), (300, 3, 0.25)]:
         for options in ({"ncomp": 3}, {}, {"basis": "smooth"}):
             rng, errors = np.random.default_rng(2), []
             for _ in range(sets // (10 if options else 25)):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.core.classes import likeliest, own_probabilities
-from fregre.design.classes import OTHER, OTHER_NAME, Classes
+from fregre.design.classes import OTHER, OTHER_NAME
 from fregre.display import style
 from fregre.display.report import Facts, Printable, Report, Table
 from fregre.numerics.arrays import Array, Mask
@@ -68,7 +68,7 @@ class ClassValidation(Printable):
     @classmethod
     def score(
         cls,
-        classes: Classes,
+        classes: Any,
         codes: Array,
         probabilities: Array,
         flagged: Mask,
@@ -77,7 +77,7 @@ class ClassValidation(Printable):
         source: str,
         by: Any = None,
     ) -> "ClassValidation":
-        """From the true codes and the (n, classes) probabilities, both NaN where there are none."""
+        """From the `Classes`, the true codes and the (n, classes) probabilities, NaN where missing."""
         scored = ~np.isnan(codes + probabilities[:, 0])
         if not scored.any():
             raise ValueError(f"None of the {len(codes)} samples has both a label and a prediction.")

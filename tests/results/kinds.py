@@ -51,6 +51,23 @@ def _formula(function, formula, **options):
     return function(formula, labelled_table(), **options), (new_table(),)
 
 
+def _glm(formula, **options):
+    def with_responses(frame):
+        return frame.assign(
+            grade=np.where(frame["y"] > 1.6, "high", "low"), n=frame["y"].abs() // 0.3
+        )
+
+    fit = fregre.fregre_glm(formula, with_responses(labelled_table()), **options)
+    return fit, (with_responses(new_table()),)
+
+
+def interval_kinds(fit):
+    """The intervals that a fit gives."""
+    if fit._calibration.classes:
+        return ["confidence"] * (fit.method == "glm")
+    return ["prediction"] + ["confidence"] * (fit.method not in ("basis", "np"))
+
+
 def _transferred(source, method, has_old=True):
     fit, standards = fitted(source)[0], bands(2, 10)
     new = on_other_instrument((1, 8), 1)
@@ -105,6 +122,8 @@ _MAKERS = {
     "robust_smooth": partial(_matrix, fregre.fregre_robust, False, basis="smooth"),
     "auto": partial(_matrix, fregre.fregre_auto, False),
     "auto_formula": partial(_formula, fregre.fregre_auto, "y ~ msc(x + 1) + batch + weight"),
+    "logistic": partial(_glm, "grade ~ fpc(x, 2) + batch", robust=True),
+    "poisson": partial(_glm, "n ~ smooth(x) + weight", family="poisson", groups="subject"),
     "ridge": partial(_matrix, partial(fregre.fregre_basis, lambda_=0.1), False),
     "neighbours": partial(_matrix, fregre.fregre_np, False, type_s="kNN.lCV"),
     "bandwidth": partial(_matrix, fregre.fregre_np, False, h=3.0),

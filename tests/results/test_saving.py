@@ -16,7 +16,14 @@ from statsmodels.robust.norms import HuberT
 
 import fregre
 from fregre.methods.linear.learner import Linear
-from tests.results.kinds import KINDS, fitted, labelled_table, new_table, on_other_instrument
+from tests.results.kinds import (
+    KINDS,
+    fitted,
+    interval_kinds,
+    labelled_table,
+    new_table,
+    on_other_instrument,
+)
 from tests.samples import bands
 
 
@@ -32,9 +39,11 @@ def reloaded(fit, path, data=True):
 
 def served(fit, new):
     """All that a fit without data can give."""
-    limits = [fit.predict(*new, interval="prediction", level=level) for level in (0.5, 0.99)]
-    if fit.method not in ("basis", "np"):
-        limits.append(fit.predict(*new, interval="confidence"))
+    limits = [
+        fit.predict(*new, interval=kind, level=level)
+        for kind in interval_kinds(fit)
+        for level in (0.5, 0.99)
+    ]
     tables = [pd.DataFrame(fit.predict(*new)), *limits, fit.outliers(*new), fit.glance()]
     return tables, [str(fit), repr(fit), fit._repr_html_(), str(fit.summary())]
 

@@ -77,7 +77,7 @@ def read_formula(
     left, cells = syntax.response.text, rows.scalars[-1]
     if cells.ndim != 1:
         raise ValueError(f"The response {left} must be one number for each row.")
-    levels = factor and learn_covariate(left, response, cells, factor, 0)[0].levels
+    levels = learn_covariate(left, response, cells, factor, 0)[0].levels if factor else None
     classes = find_classes(left, cells, takes_classes, levels, lookup.variables.get(response.text))
     y = classes.encode(cells) if classes else read_numbers(left, cells)
     layout, covariates, steps = model.lay_out(rows, [steps for _, steps in splits], learned)

@@ -16,6 +16,7 @@ from fregre.methods.glm.model import MODELS
 from fregre.methods.glm.solver import Equations, Root, Scores
 from fregre.methods.linear.learner import LearnedLinear, Linear, component_candidates
 from fregre.methods.linear.model import Problem
+from fregre.methods.linear.posterior import smoothing_of
 from fregre.methods.linear.smooth import SmoothLinear
 from fregre.numerics.arrays import Array, Rows
 from fregre.numerics.bases.fpca import Fpc
@@ -125,13 +126,13 @@ class Glm(Learner):
         smooth = SmoothLinear(self.layout, self.loss, self.penalties, design, least_variance=1.0)
         for _ in range(_MOST_PASSES):
             linear, before = smooth.fit(_working(data, root, equations.at(root.eta))), root.eta
-            assert linear.smoothing is not None
-            x, roots = linear.problem.coordinates(linear.features), linear.smoothing.penalty_root
+            smoothing = smoothing_of(linear)
+            x, roots = linear.problem.coordinates(linear.features), smoothing.penalty_root
             root = equations.solve(x, roots.T @ roots, self.max_iter, self.tol, root)
             if np.abs(root.eta - before).max() <= ROUGH[1] * max(root.eta.std(), 1):
                 break
         if self.penalties is not None:
-            linear = replace(linear, smoothing=replace(linear.smoothing, variance=1.0))
+            linear = replace(linear, smoothing=replace(smoothing, variance=1.0))
         return root, linear
 
     def _curve_weights(self, design: Design, features: Array, data: Data) -> Array:

@@ -31,7 +31,7 @@ class DevianceSearch(ComponentSearch):
     def prepare(self) -> Mask:
         regular, y = super().prepare(), self.data.y
         if not self.tuned.k_range:
-            events = np.count_nonzero(y)
+            events = int(np.count_nonzero(y))
             events = min(events, len(y) - events) if self.data.nclasses else events
             self.most = min(self.most, max(events // _EVENTS_PER_COMPONENT, _ALWAYS_TRIED))
         return regular

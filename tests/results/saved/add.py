@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import fregre
-from tests.results.kinds import fitted
+from tests.results.kinds import fitted, interval_kinds
 
 
 def spelled(value):
@@ -33,7 +33,7 @@ def add(kind, data):
     if path.exists():
         sys.exit(f"{path.name} exists, and must stay as it is.")
     fit, new = fitted(kind)
-    intervals = ["prediction"] + ["confidence"] * (fit.method not in ("basis", "np"))
+    intervals = interval_kinds(fit)
     table = fit.outliers(*new)
     expected = {
         "new": list(map(spelled, new)),
