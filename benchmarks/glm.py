@@ -45,8 +45,11 @@ def levels(sets):
     """How often the curves x, and a covariate z beside curves that matter, are falsely rejected."""
     kinds = ("binomial", "poisson", "overdispersed", "grouped")
     for kind, term in ((k, t) for k in kinds for t in ("fpc(x, 4)", "fpc(x)", "smooth(x)")):
-        count, rng = sets // (1 if term == "fpc(x, 4)" else 2), np.random.default_rng(0)
-        rejected = np.zeros((count, 2, 2))
+        count, rng = (
+            sets // {"fpc(x, 4)": 1, "fpc(x)": 4, "smooth(x)": 3}[term],
+            np.random.default_rng(0),
+        )
+        rejected = np.full((count, 2, 2), np.nan)
         for j in range(count):
             x, _, eta = simulate(rng, 150)
             z, groups, shared = rng.normal(size=150), None, 0
@@ -57,16 +60,14 @@ def levels(sets):
             for tested, signal in enumerate((z, eta)):
                 y, family = draw(rng, signal + shared, kind.replace("grouped", "binomial"))
                 data, options = {"x": x, "z": z, "y": y}, {"family": family, "groups": groups}
-                # The covariate's test hardly depends on the search, which is the slow part.
-                for robust in (False, True) if not tested or term != "fpc(x)" else ():
-                    size = {"ncomp": 10} if term == "fpc(x)" else {}
-                    fit = glm(f"y ~ {term} + z", data, robust=robust, **options, **size)
+                for robust in (False, True)[: 1 if term == "fpc(x)" else 2]:
+                    fit = glm(f"y ~ {term} + z", data, robust=robust, **options)
                     rejected[j, tested, int(robust)] = (
                         fregre.anova(fit)["p_value"].iloc[tested] < 0.05
                     )
-        names = ["x", "x robust", "z", "z robust"][: 2 if term == "fpc(x)" else 4]
-        shares = dict(zip(names, rejected.mean(axis=0).ravel(), strict=False))
-        yield {"response": kind, "term": term.replace("(x)", "(x, 10)" * (term[0] == "f"))} | shares
+        names = ["x", "x robust", "z", "z robust"]
+        shares = dict(zip(names, rejected.mean(axis=0).ravel(), strict=True))
+        yield {"response": kind, "term": term, "sets": count} | shares
 
 
 def bands(sets):
@@ -89,7 +90,13 @@ def bands(sets):
 
 def flipped(sets):
     """The error of β(t) with a tenth of the labels flipped, over that with clean labels."""
-    for n, spread, pool in [(100, 3, 0.1), (200, 2, 0.1), (200, 4, 0.1), (500, 3, 0.1), (300, 3, 0.25)]:
+    for n, spread, pool in [
+        (100, 3, 0.1),
+        (200, 2, 0.1),
+        (200, 4, 0.1),
+        (500, 3, 0.1),
+        (300, 3, 0.25),
+    ]:
         for options in ({"ncomp": 3}, {}, {"basis": "smooth"}):
             rng, errors = np.random.default_rng(2), []
             for _ in range(sets // (10 if options else 25)):

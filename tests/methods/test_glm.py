@@ -45,6 +45,7 @@ def test_agrees_with_glm(family, kind):
     assert_agrees(fit, expected, 1e-8)
     for name in ("deviance", "null_deviance", "aic", "bic"):
         assert_allclose(getattr(fit, name), expected[name], 1e-8)
+    assert_allclose(fr.anova(fit)["p_value"], expected["p_terms"], 1e-6)
     limits = fit.predict(NIR[:5], Z[:5], "link", interval="confidence")
     assert_allclose((limits["upr"] - limits["fit"]) / 1.959963984540054, expected["link_errors"])
     assert_allclose(fr.update(fit, vcov="HC3").std_errors, expected["hc3"], 1e-8)
@@ -115,6 +116,22 @@ def test_overdispersed_counts_get_wider_errors_and_intervals():
     fit = fr.fregre_glm(x[:300], counts[:300], ncomp=3, family="poisson")
     assert fit.vcov == "HC3" and "overdispersed" in str(fit)
     assert 0.92 < fit.validate(x[300:], counts[300:]).coverage < 0.99
+
+
+@pytest.mark.parametrize("options", [{}, {"robust": True}, {"groups": np.arange(120) // 2}])
+def test_curves_that_separate_the_classes_are_significant(options):
+    x, eta, _ = simulate(0, 120)
+    assert fr.anova(fr.fregre_glm(x, eta > 0, ncomp=8, **options))["p_value"].iloc[0] < 1e-4
+
+
+def test_robust_errors_of_overdispersed_counts_are_not_too_small():
+    x, eta, _ = simulate(3)
+    counts = np.random.default_rng(0).poisson(
+        np.exp(8 + eta / 30) * np.random.default_rng(1).gamma(20, 0.05, 300)
+    )
+    plain = fr.fregre_glm(x, counts, ncomp=3, family="poisson")
+    ratios = fr.update(plain, robust=True).std_errors / plain.std_errors
+    assert ((ratios > 1) & (ratios < 1.5)).all()  # a median's is 1.25 times that of a mean
 
 
 @cache

@@ -30,6 +30,7 @@ plain <- function(y, family, weights) {
   fit <- glm(y ~ s + z, family, weights = weights, start = coef(fit))
   c(described(fit), list(
     deviance = deviance(fit), null_deviance = fit$null.deviance, aic = AIC(fit), bic = BIC(fit),
+    p_terms = drop1(fit, test = "Chisq")[-1, "Pr(>Chi)"],
     link_errors = unname(predict(fit, se.fit = TRUE)$se.fit[1:5]),
     hc3 = unname(sqrt(diag(sandwich::vcovHC(fit, "HC3"))))
   ))

@@ -15,7 +15,7 @@ from fregre.core.uncertainty import ErrorDistribution, Forecast
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.design.states import State
-from fregre.methods.glm.learner import LearnedGlm
+from fregre.methods.glm.learner import MOST_ITERATIONS, TOLERANCE, LearnedGlm
 from fregre.methods.glm.model import LinkUncertainty
 from fregre.methods.glm.solver import HUBER
 from fregre.methods.linear.analysis import LinearAnalysis
@@ -23,10 +23,9 @@ from fregre.methods.linear.covariance import Covariance, PosteriorCovariance
 from fregre.methods.linear.estimate import Estimate
 from fregre.methods.linear.uncertainty import LinearUncertainty
 from fregre.numerics.arrays import Array
-from fregre.numerics.scales import clean_spread
-
-# Counts are overdispersed if chance would make them vary as much less often than this.
-_OVERDISPERSION_LEVEL = 0.01
+from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.smoothing.responses import group_sums
+from fregre.numerics.smoothing.term_test import FTest
 
 
 class GlmEstimate(Estimate):
@@ -44,17 +43,7 @@ class GlmEstimate(Estimate):
 
     @cached_property
     def dispersion(self) -> float:
-        """1, unless Pearson's test shows that counts vary more than Poisson's distribution."""
-        from scipy.special import chdtri
-
-        if self.training.call.classes:
-            return 1.0
-        residuals, variance = self.family.moments(self.y, self.learned.root.eta)
-        pearson, df = residuals / np.sqrt(variance), self.df_residual
-        found = np.average(pearson**2, weights=self.weights) * len(pearson) / df
-        if self.is_robust:
-            found = min(found, clean_spread(pearson, round(self.edf), 1e-9)[1] ** 2)
-        return float(found) if found * df > chdtri(df, _OVERDISPERSION_LEVEL) else 1.0
+        return self.learned.equations.dispersion(self.learned.root.eta, self.edf)
 
     @property
     def vcov(self) -> str:
@@ -96,9 +85,34 @@ class GlmCovariance(Covariance):
         mean = (bias * np.sqrt(weights * relative)) @ q
         return (q.T * (square * relative)) @ q - np.outer(mean, mean) / weights.sum()
 
-    @property
-    def for_joint_tests(self) -> Array:
-        return self.matrix
+    def wald(self, contrasts: Array) -> FTest:
+        """Wald's own test loses its power as the classes separate, so the null model is fitted.
+
+        The test is that of the likelihood ratio where the likelihood holds. Otherwise it is the
+        score test, with the variance of the scores estimated from the rows or groups (Boos, 1992).
+        """
+        estimate, training, r = self.estimate, self.training, len(contrasts)
+        equations, eta = estimate.learned.equations, np.zeros(len(estimate.y))
+        x = estimate.problem.coordinates(training.features[~training.set_aside])
+        x = x @ np.linalg.qr((contrasts @ self.factored.inverse).T, mode="complete").Q
+        tested, rest = x[:, :r], np.linalg.qr(x[:, r:]).Q
+        with one_thread:
+            if rest.size:
+                eta = equations.solve(rest, None, MOST_ITERATIONS, TOLERANCE).eta
+        if self.name == "classical" and not estimate.is_robust:
+            gain = estimate.deviance(estimate.family.mean(eta)) - estimate.criteria["deviance"]
+            return FTest.of(r, np.inf, max(gain, 0) / r)
+        scores = equations.at(eta)
+        weighted = rest.T * scores.information
+        rows = (
+            tested - rest @ np.linalg.solve(weighted @ rest, weighted @ tested)
+        ) * scores.values[:, None]
+        if self.name == "cluster":
+            rows = group_sums(rows, training.kept_groups)
+        # Under the classical covariance, a row of weight w stands for w independent cases.
+        cases = np.sqrt(estimate.weights) if self.name == "classical" else np.ones(len(rows))
+        explained = cases @ np.linalg.qr(rows / cases[:, None]).Q
+        return FTest.of(r, np.inf, explained @ explained / r if len(rows) > r else np.nan)
 
     @property
     def most_df(self) -> float:

@@ -17,6 +17,7 @@ class Family(ABC):
 
     name: str
     title: str
+    can_be_overdispersed: bool
 
     @abstractmethod
     def mean(self, eta: Array) -> Array:
@@ -58,7 +59,7 @@ class Family(ABC):
 class Binomial(Family):
     """Every formula treats the two classes alike, so swapping them only changes signs."""
 
-    name, title = "binomial", "Logistic"
+    name, title, can_be_overdispersed = "binomial", "Logistic", False
 
     def mean(self, eta: Array) -> Array:
         return 1 / (1 + np.exp(-eta.clip(-_LARGEST_LOG, _LARGEST_LOG)))
@@ -93,7 +94,7 @@ class Binomial(Family):
 
 @dataclass(frozen=True)
 class Poisson(Family):
-    name, title = "poisson", "Poisson"
+    name, title, can_be_overdispersed = "poisson", "Poisson", True
 
     def mean(self, eta: Array) -> Array:
         return np.exp(eta.clip(max=_LARGEST_LOG))

@@ -41,6 +41,7 @@ _SMOOTH_COMPONENTS = 5
 class LearnedGlm(LearnedLinear):
     """Its problem is the weighted least squares of the last step of IRLS."""
 
+    equations: Equations
     root: Root
     scores: Scores
     curve_weights: Array  # of the kept rows
@@ -88,7 +89,7 @@ class Glm(Learner):
                 root, linear = self._with_smooth_terms(design, some, equations, root)
                 problem = final = linear.problem
                 features, smoothing = linear.model.features_of(data), linear.smoothing
-            scores = equations.at(root.eta)
+            scores = equations.working(root.eta, x.shape[1])
             if smoothing is None:
                 final = Problem.build(design, features[rows], _working(some, root, scores))
         errors = scores.values / np.sqrt(scores.information)
@@ -107,6 +108,7 @@ class Glm(Learner):
             problem=final,
             solution=Solution(solved, errors, ones, 1.0, root.iterations, root.converged),
             smoothing=smoothing,
+            equations=equations,
             root=root,
             scores=scores,
             curve_weights=curve_weights,
@@ -125,7 +127,8 @@ class Glm(Learner):
         """
         smooth = SmoothLinear(self.layout, self.loss, self.penalties, design, least_variance=1.0)
         for _ in range(_MOST_PASSES):
-            linear, before = smooth.fit(_working(data, root, equations.at(root.eta))), root.eta
+            scores, before = equations.working(root.eta, len(design.columns)), root.eta
+            linear = smooth.fit(_working(data, root, scores))
             smoothing = smoothing_of(linear)
             x, roots = linear.problem.coordinates(linear.features), smoothing.penalty_root
             root = equations.solve(x, roots.T @ roots, self.max_iter, self.tol, root)

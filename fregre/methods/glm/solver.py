@@ -1,11 +1,13 @@
 """Iteratively reweighted least squares (IRLS) for the likelihood or the Huber quasi-likelihood."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fregre.methods.glm.family import Family
 from fregre.numerics.arrays import Array
+from fregre.numerics.scales import clean_spread
 
 # Huber's constant for the Pearson residuals, as in robustbase::glmrob.
 HUBER = 1.345
@@ -14,6 +16,8 @@ _SEPARATED = 1e9
 # The robust equations can give up a few rows and then all but separate the rest. So they count as
 # separated already when the information has fallen to that of this many rows for each coefficient.
 _FEWEST_ROWS = 0.25
+# Counts are overdispersed if chance would make them vary as much less often than this.
+_OVERDISPERSION_LEVEL = 0.01
 # A step changes no η by more than this, or than the largest η, so that it cannot overshoot far.
 _LONGEST_STEP = 4.0
 
@@ -55,6 +59,29 @@ class Equations:
         huber_weights = HUBER / np.maximum(np.abs(residuals) / spread, HUBER)
         values = self.weights * (huber_weights * residuals - bias * spread)
         return Scores(values, self.weights * slope * variance, huber_weights)
+
+    def dispersion(self, eta: Array, edf: float) -> float:
+        """1, unless Pearson's test shows that counts vary more than their family allows."""
+        if not self.family.can_be_overdispersed or (df := len(eta) - edf) < 1:
+            return 1.0
+        from scipy.special import chdtri
+
+        residuals, variance = self.family.moments(self.y, eta)
+        pearson = residuals / np.sqrt(variance)
+        found = np.average(pearson**2, weights=self.weights) * len(eta) / df
+        if self.is_robust:
+            found = min(found, clean_spread(pearson, round(edf), 1e-9)[1] ** 2)
+        return float(found) if found * df > chdtri(df, _OVERDISPERSION_LEVEL) else 1.0
+
+    def working(self, eta: Array, edf: float) -> Scores:
+        """`at`, for inference. Overdispersion clips more residuals, which lowers the slope."""
+        scores = self.at(eta)
+        if not self.is_robust:
+            return scores
+        unclipped = [
+            math.erf(HUBER / math.sqrt(2 * each)) for each in (self.dispersion(eta, edf), 1)
+        ]
+        return replace(scores, information=scores.information * (unclipped[0] / unclipped[1]))
 
     def solve(
         self, x: Array, penalty: Array | None, most: int, tol: float, near: Root | None = None

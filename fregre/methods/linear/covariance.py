@@ -127,8 +127,7 @@ class Covariance:
         correlation = covariance / errors / errors[:, None]
         statistic = float(standardised @ np.linalg.lstsq(correlation, standardised)[0]) / r
         if not (eta := self.degrees(contrasts)):
-            is_known = np.isinf(self.most_df)  # as is the variance of a class or a count
-            return FTest.of(r, np.inf if is_known else estimate.df_residual, statistic)
+            return FTest.of(r, estimate.df_residual, statistic)
         df = max(eta - r + 1, 0.0)
         return FTest.of(r, df, statistic * df / eta if df else np.nan)
 
