@@ -77,7 +77,7 @@ class ClassValidation(Printable):
         source: str,
         by: Any = None,
     ) -> "ClassValidation":
-        """From the `Classes`, the true codes and the (n, classes) probabilities, NaN where missing."""
+        """From the `Classes`, the true codes and (n, classes) probabilities; NaN is missing."""
         scored = ~np.isnan(codes + probabilities[:, 0])
         if not scored.any():
             raise ValueError(f"None of the {len(codes)} samples has both a label and a prediction.")
