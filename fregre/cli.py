@@ -19,6 +19,7 @@ import pandas as pd
 from fregre import api
 from fregre.arguments import fraction
 from fregre.curves import FData
+from fregre.curves.printouts import listed
 from fregre.curves.reading.files import Batch, read_batch
 from fregre.curves.reading.formats import sample_id
 from fregre.curves.reading.references import with_references
@@ -51,7 +52,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings(), redirect_stderr(stderr if stderr.isatty() else io.StringIO()):
         warnings.showwarning = lambda message, *_, **__: say("warning", message)
         try:
-            options = _parser().parse_args(arguments)
+            # argparse leaves over the scans that follow an option.
+            options, rest = (parser := _parser()).parse_known_args(arguments)
+            if unknown := [each for each in rest if each.startswith("-")]:
+                parser.error(f"There is no option {unknown[0]}")
+            options.scans += rest
             options.run(options)
         except KeyboardInterrupt:
             return _INTERRUPTED
@@ -146,6 +151,9 @@ def _read(options: argparse.Namespace, outputs: list[str | None], **how: Any) ->
     sources = [path for path in options.scans if Path(path) != table] or options.scans
     batch = read_batch(sources, id=options.id, **how)
     _check_outputs(outputs, [options.references, *batch.files])
+    known = {Path(path).resolve() for path in (options.references, *outputs) if path}
+    if skipped := [str(path) for path in batch.skipped if path.resolve() not in known]:
+        warn(f"These files hold no curves, and were skipped: {listed(skipped)}.", FregreWarning)
     return batch
 
 

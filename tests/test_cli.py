@@ -106,6 +106,16 @@ def test_an_unreadable_scan_has_its_own_row_and_the_others_are_predicted(run):
     assert_allclose(table["prediction"], np.where(failed, np.nan, expected))
 
 
+@pytest.mark.filterwarnings("default")
+def test_a_skipped_file_is_named_and_earlier_results_are_no_input(run):
+    write_scans(3)
+    for _ in range(2):
+        assert run("predict", "fat.fregre", "scans", "-o", "scans/results.csv") == (0, "", "")
+    Path("scans/001.csv").write_text("Instrument,error\nlamp,failure\n")
+    message = run("predict", "fat.fregre", "scans", "-o", "scans/results.csv")[2]
+    assert message.startswith("fregre: warning: ") and "001.csv" in message
+
+
 def test_a_bad_row_of_a_table_does_not_stop_the_others(run):
     fit = fregre.fregre_pls("fat ~ spectra + batch", TABLE, ncomp=4)
     fit.save("m")
@@ -123,7 +133,7 @@ def test_a_fit_without_a_formula_finds_its_covariates(run):
     fit = fregre.fregre_lm(curves, LAB["fat"], LAB[["protein"]], ncomp=3)
     fit.save("m", data=False)
     assert_allclose(read(run("predict", "m", "meat.csv")[1])["prediction"], fit.predict())
-    assert run("report", "m", "meat.csv", "-o", "r.html") == (0, "", "")
+    assert run("report", "m", "-o", "r.html", "meat.csv") == (0, "", "")
     assert "Validation of fat" in Path("r.html").read_text(encoding="utf-8")
 
 
@@ -167,6 +177,7 @@ def test_text_that_a_spreadsheet_would_run_stays_text(run):
         (["predict", "meat.csv", "fat.fregre"], "not an intact file"),
         (["report", "fat.fregre", "-o", "fat.fregre"], "also an input"),
         (["report", "fat.fregre"], "--output"),
+        (["report", "fat.fregre", "-o", "r.html", "--scans"], "no option --scans"),
         ([], "--help"),
     ],
 )

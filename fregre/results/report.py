@@ -55,9 +55,8 @@ def write_report(
             parts.append(Note(message := f"The report has no figures. {error}"))
             warn(message, FregreWarning)
         if glance:
-            parts.append(
-                Table(glance().filter(list(_OVERVIEW)).rename(columns=_OVERVIEW), most_rows=None)
-            )
+            overview = glance().filter(list(_OVERVIEW)).rename(columns=_OVERVIEW)
+            parts.append(Table(overview, most_rows=None))
         for response, chapter in chapters.items():
             with about_response(response) if glance else nullcontext():
                 parts += [Heading(response, 2)] * bool(glance) + list(chapter)
@@ -121,9 +120,8 @@ def _data(fit: Any) -> Iterator[Any]:
         names = {**each.axis_names, "main": f"{each.name}: {len(rows)} of {training.nobs} curves"}
         colour = {"color": np.asarray(fit.y)[rows], "color_label": training.response}
         look = {"segments": grid_segments(each.grid), "rasterized": True}
-        yield from _pictures(
-            partial(draw_curves, each.grid, curves, **names, **colour, **look), True
-        )
+        draw = partial(draw_curves, each.grid, curves, **names, **colour, **look)
+        yield from _pictures(draw, is_wide=True)
     yield Heading("Samples set aside or flagged")
     table = fit.outliers().assign(set_aside=np.where(fit.set_aside, "yes", "no"))
     table.insert(0, "observed", np.asarray(fit.y))
@@ -147,7 +145,7 @@ def _validation(fit: Any, newdata: Any, y: Any, covariates: Any) -> Iterator[Any
     if hasattr(validation, "tests"):
         verdicts = validation.tests["passed"].map({True: "yes", False: "NO"})
         yield Table(validation.tests.assign(passed=verdicts), _TESTS)
-    yield from _pictures(validation.plot, True)
+    yield from _pictures(validation.plot, is_wide=True)
     samples = validation.to_frame()
     if newdata is not None and len(flagged := samples[samples.pop("flagged").to_numpy()]):
         yield Table(flagged, "Flagged samples of the validation:", most_rows=_MOST_ROWS)

@@ -93,7 +93,7 @@ def test_scores_take_components_and_colours():
     fit = fregre.fregre_lm("y ~ fpc(x, 3)", table)
     ax = fit.plot("scores", components=(3, 1), color="weight")
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("PC3", "PC1")
-    scores = np.asarray(fit.fpca.scores)
+    scores = np.asarray(fit.scores)
     assert_allclose(ax.collections[0].get_offsets(), scores[:, [2, 0]])
     assert ax.figure.axes[1].get_ylabel() == "weight"
     assert_allclose(ax.figure.axes[1].get_ylim(), table["weight"].agg(["min", "max"]))

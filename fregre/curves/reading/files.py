@@ -38,6 +38,7 @@ class Batch:
     paths: list[Path]  # the file of each curve
     failures: dict[Path, str]  # each reason is one line that names its file
     files: list[Path]  # those with curves and those that failed, in order
+    skipped: list[Path]  # the tables and logs of a folder or a pattern that hold no curves
 
     def all_curves(self) -> FData:
         """The curves, or an error about the first file that failed."""
@@ -130,7 +131,8 @@ def read_batch(
         del sets[path]
     paths = [path for path, curves in sets.items() for _ in range(len(curves))]
     in_order = [path for path in files if path in sets or path in failures]
-    return Batch(_joined(list(sets.values())) if sets else None, paths, failures, in_order)
+    skipped = [path for path in files if path not in sets and path not in failures]
+    return Batch(_joined(list(sets.values())) if sets else None, paths, failures, in_order, skipped)
 
 
 def _find_files(source: Source) -> dict[Path, bool]:
