@@ -123,6 +123,8 @@ def _fit(options: argparse.Namespace) -> None:
 
     batch = _read(options, [options.output, options.report])
     scans = with_references(batch.all_curves(), options.references, options.id)
+    if scans.metadata is None:
+        raise ValueError("The files hold no reference values. Name their table with --references.")
     with only_variables({"scans": scans}):
         fit = getattr(api, f"fregre_{options.method}")(options.formula, scans, **dict(options.set))
     if options.output:
@@ -168,17 +170,18 @@ def _predict(options: argparse.Namespace) -> None:
     scans = batch.curves or batch.all_curves()
     table = _each_prediction(fits, with_references(scans, options.references, options.id), level)
     table = _with_files(table, batch, scans, options.id)
-    errors = table["error"].dropna()
+    failed = table[table["error"].notna()]
+    first = "" if failed.empty else "Scan {id}: {error}".format(**failed.iloc[0])
     if table.filter(regex="prediction$").isna().to_numpy().all():
-        raise ValueError(f"No scan could be predicted. {errors.iloc[0]}")
+        raise ValueError(f"No scan could be predicted. {first}")
     text = table.map(_as_text).rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
     if options.output:
         with replacing(options.output) as file:
             file.write(text.encode(errors="backslashreplace"))
     else:
         print(text, end="")
-    if len(errors):
-        raise _SomeScansError(f"{len(errors)} of {len(table)} scans failed. {errors.iloc[0]}")
+    if first:
+        raise _SomeScansError(f"{len(failed)} of {len(table)} scans failed. {first}")
 
 
 def _each_prediction(fits: dict[str, Any], scans: FData, level: float) -> pd.DataFrame:
@@ -244,7 +247,7 @@ def _with_files(table: pd.DataFrame, batch: Batch, scans: FData, id: str | None)
 
 
 def _id_of(path: Path, pattern: str | None) -> str:
-    with suppress(ValueError, re.error):
+    with suppress(ValueError):
         return sample_id(path, pattern)
     return sample_id(path, None)
 

@@ -79,6 +79,8 @@ def test_references_are_joined_by_id_and_never_by_position(run):
     write_scans(40, "_a")
     arguments = ["fit", "fat ~ scans + batch", "scans", "--references", "lab.csv", *QUICK]
     status, _, message = run(*arguments)
+    assert "--references" in run(*arguments[:3])[2]
+    assert "regular expression" in run(*arguments, "--id", "(")[2]
     assert status == 2 and "holds the ids of the scans" in message
     assert run(*arguments, "--id", "(.+)_", "-o", "m")[::2] == (0, "")
     expected = fregre.fregre_pls("fat ~ spectra + batch", TABLE, ncomp=4).predict()

@@ -65,7 +65,10 @@ def sample_id(path: Path, pattern: str | None) -> str:
     """The file's name without its extension, or what the first group of a pattern takes from it."""
     if pattern is None:
         return normalize("NFC", path.stem.strip())
-    match = re.search(pattern, normalize("NFC", path.name))
+    try:
+        match = re.search(pattern, normalize("NFC", path.name))
+    except re.error:
+        match = None
     if match is None or not match.groups() or not match[1]:
         raise ValueError(
             f"id={pattern!r} is neither a column of the file nor a regular expression whose first "
