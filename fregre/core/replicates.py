@@ -101,7 +101,7 @@ def _steps(curves: Array, order: Rows) -> Array:
     """The distance from each curve to the next, in this order."""
     first, second = order[:-1], order[1:]
     blocks = row_blocks(len(first), curves.shape[1])
-    gaps = (np.subtract(curves[first[b]], curves[second[b]], dtype=np.float64) for b in blocks)
+    gaps = (np.asarray(curves[first[b]], float) - np.asarray(curves[second[b]]) for b in blocks)
     return np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
 
 

@@ -69,6 +69,14 @@ def test_the_search_gives_what_it_gives_in_memory(function, on_disk):
         assert_allclose(fit.glance()["rmsecv"], expected.glance()["rmsecv"])
 
 
+def test_replicates_are_found_in_a_dask_array():
+    rows = np.repeat(np.arange(60), 2)
+    curves, y = DATA.curves[rows], DATA.y[rows]
+    fit = fregre_lm(da.from_array(curves, (50, 200)), y, ncomp="cv")
+    assert len(set(fit.groups)) == 60
+    assert_allclose(fit.fitted_values, fregre_lm(curves, y, ncomp="cv").fitted_values, atol=1e-8)
+
+
 def test_the_search_holds_coordinates_and_not_curves(tmp_path):
     data = bands(n=20_000, grid=np.linspace(900, 1700, 600))
     np.save(tmp_path / "curves.npy", data.curves)
