@@ -1,4 +1,4 @@
-"""Test error under bad responses and bad curves, beside an oracle that knows the bad rows.
+"""Test error with outliers in the responses and curves, beside a fit to the clean rows alone.
 
     python benchmarks/accuracy.py DATA_FOLDER [--seeds 25] [--ncomp-factor 1]
 
@@ -28,7 +28,7 @@ FITS = {
 }
 ALL_CONTAMINATIONS = CONTAMINATIONS | FURTHER_CONTAMINATIONS
 # The constants of fregre_robust were chosen on the other data, with lower seeds. Its rules on
-# masking and on crowds of unusual curves saw all the data.
+# masking and on many unusual curves were chosen with all the data in view.
 NOT_TUNED_ON = ("Tecator moisture", "cookie water", "glass K2O", "glass MgO", "DTI rcst")
 FIRST_SEED = 1000
 

@@ -43,7 +43,7 @@ def bands(n: int, generator: Generator, noise: float = 0.3) -> tuple[np.ndarray,
 
 
 def brownian(n: int, generator: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Rough curves, whose variance no few components exhaust."""
+    """Rough curves, whose variance is spread over many components."""
     curves = generator.normal(size=(n, 100)).cumsum(axis=1) / 10
     slope = np.sin(np.linspace(0, 3 * np.pi, 100)) / 10
     return curves, curves @ slope + 0.25 * generator.normal(size=n)

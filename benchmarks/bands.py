@@ -1,4 +1,4 @@
-"""Whether the bands for β(t) hold the true curve, and how near `smooth` comes to it.
+"""Whether the bands for β(t) hold the true curve, and how close `smooth` comes to it.
 
     python benchmarks/bands.py DATA_FOLDER [--sets 50] [--fits smooth ...] [--hardest] [--no-mgcv]
 

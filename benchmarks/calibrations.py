@@ -1,8 +1,10 @@
-"""Real calibration tasks, the tuned PLS that is their yardstick, and ways to contaminate them.
+"""Real calibration tasks, the tuned PLS that is their baseline, and ways to contaminate them.
 
     python benchmarks/calibrations.py DATA_FOLDER [--tasks main more small] [--cache FILE]
 
-prints the yardstick. DATA_FOLDER holds calibrations/tasks.json (the 28 main tasks) and
+prints the errors of tuned PLS.
+
+DATA_FOLDER holds calibrations/tasks.json (the 28 main tasks) and
 more_tasks.json (nine more), which name each task's file, response, column of groups and splits.
 The small tasks are precise calibrations of 21 rows.
 """
@@ -202,7 +204,7 @@ def tuned_pls(split: Split) -> np.ndarray:
     pls = PLS(scale_X=False, scale_Y=False)
     least, best = np.inf, None
     for view in preprocessings(np.vstack([split.curves, split.test_curves])):
-        # PLS is blind to a rotation, and this one leaves no more columns than rows.
+        # A rotation does not change PLS, and this one leaves no more columns than rows.
         view = np.linalg.qr(view.T / view.std(), mode="r").T
         errors = np.zeros(most)
         for fold in np.unique(folds):
@@ -237,7 +239,9 @@ def arguments(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tasks", nargs="+", choices=["main", "more", "small"], default=["main"])
-    parser.add_argument("--cache", type=Path, default=CACHE_FILE, help="keeps the yardstick")
+    parser.add_argument(
+        "--cache", type=Path, default=CACHE_FILE, help="keeps the errors of tuned PLS"
+    )
     return parser
 
 

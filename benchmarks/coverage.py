@@ -33,7 +33,7 @@ NCOMP = 3
 N_NEW = 200
 
 SIZES = (100, 400)
-ERRORS = ("normal", "t(3)", "gross")
+ERRORS = ("normal", "t(3)", "contaminated")
 # A label for each fit, with its method and options.
 LOSSES: dict[str, tuple[str, dict[str, Any]]] = {
     "lm": ("lm", {}),
@@ -66,7 +66,7 @@ def draw(rng: np.random.Generator, n: int, errors: str) -> Sample:
         noise = rng.lognormal(0, 1, n)
     else:
         noise = rng.standard_normal(n)
-    clean = np.arange(n) >= (n // 10 if errors == "gross" else 0)
+    clean = np.arange(n) >= (n // 10 if errors == "contaminated" else 0)
     noise[~clean] += rng.uniform(8, 15, n)[~clean]
     y = INTERCEPT + values @ (WEIGHTS * BETA) + GAMMA * covariate + noise
     return Sample(fregre.fdata(values, GRID), covariate, y, clean)
@@ -84,7 +84,10 @@ def share_within(lower: Any, truth: Any, upper: Any) -> float:
 
 def intervals(loss: str, n: int, errors: str, rng: np.random.Generator) -> dict[str, float]:
     """Slopes, and new clean responses. A slope's truth is ∫βφ for the fit's own component φ."""
-    sample, new = draw(rng, n, errors), draw(rng, N_NEW, "normal" if errors == "gross" else errors)
+    sample, new = (
+        draw(rng, n, errors),
+        draw(rng, N_NEW, "normal" if errors == "contaminated" else errors),
+    )
     model = fit(loss, sample)
     slopes = np.append((WEIGHTS * BETA) @ model.fpca_rotation, GAMMA)
     limits = model.conf_int().to_numpy()[1:]

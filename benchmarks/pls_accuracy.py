@@ -1,9 +1,9 @@
-"""Robust PLS under faults, and the intervals and tests of PLS on pure noise.
+"""Robust PLS under contamination, and the intervals and tests of PLS on pure noise.
 
     python benchmarks/pls_accuracy.py DATA_FOLDER [--seeds 25] [--runs 200] [--only faults]
 
-The folder, the splits and the faults are those of accuracy.py. A cell is the median of the test
-RMSE of fregre_robust(basis="pls") over that of PLS on the unspoilt rows with the same ncomp.
+The folder, splits and contaminations are those of accuracy.py. A cell is the median of the test
+RMSE of fregre_robust(basis="pls") over that of PLS on the clean rows with the same ncomp.
 """
 
 import argparse

@@ -96,7 +96,7 @@ def rejects(design: Design, name: str, data: dict) -> bool:
     terms = [term.format("x")] * (design.tested != "alone")
     terms.append("t" if design.tested in ("covariate", "factor") else term.format("t"))
     options = {"groups": "subject"} if design.visits > 1 else {}
-    # The fixed model needs a sandwich to keep its level, without which power means nothing.
+    # The fixed model needs a sandwich to keep its level, or its power would not be comparable.
     options |= {"vcov": "HC3"} if basis == "fixed" and design.unequal else {}
     fit = getattr(fregre, f"fregre_{loss}")(
         f"y ~ {' + '.join(terms)}", data, progress=False, **options

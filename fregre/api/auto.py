@@ -19,19 +19,23 @@ def fregre_auto(
     weights: Any = None,
     progress: bool = True,
 ) -> FregreAuto:
-    """Calibrate for the best prediction, with nothing to tune, and set bad samples aside.
+    """Calibrate or classify for the best prediction, with nothing to tune.
 
-    About a hundred linear and kernel models are fitted to derivatives, SNV, parts and
-    patterns of the curves, and averaged by their errors on held-out samples. Before that, a screen
-    sets aside the samples whose response or curve is more likely wrong than right.
+    The fit first sets aside the samples whose response or curve is probably wrong. It then fits
+    about a hundred linear and kernel models to the curves, to their derivatives, to their SNV and
+    to parts of them. It averages these models, with weights that depend on their errors on
+    held-out samples.
 
     Parameters
     ----------
     fdataobj : FData, array_like of shape (n, m), or str
         The curves, or a formula such as ``"protein ~ spectra + C(batch)"``. Preprocessing in a
-        formula comes before the fit's own. A basis such as ``fpc(spectra, 5)`` stands for its
-        curves. There may be 50,000 curves, counting each functional term's.
-    y, scalar_covariates, data, groups, weights
+        formula comes before the fit's own. A term such as ``fpc(spectra, 5)`` is read as just
+        ``spectra``. All functional terms together may have up to 50,000 curves.
+    y : array_like of shape (n,)
+        The response. It is read as classes if it is text, boolean or categorical, or if it has
+        only two values. After a formula, this argument is the formula's data.
+    scalar_covariates, data, groups, weights
         As for `fregre_lm`.
     linear : bool
         Average only models that are linear in the curves as given. The fit is then one
@@ -42,6 +46,7 @@ def fregre_auto(
     Returns
     -------
     FregreAuto
+        For classes it is a `FregreAutoClasses`, and for several responses a `Fits`.
 
     Examples
     --------

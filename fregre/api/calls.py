@@ -1,4 +1,4 @@
-"""From a user's call to a result: the steps that every fit function shares."""
+"""From the arguments to the result: the steps that every fit function shares."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -132,7 +132,7 @@ def read_call(
         raise ValueError(
             f"{factor} is a term and also tells the groups apart, so a group that is held out has "
             "no coefficient and cannot be predicted. To predict new groups, drop the term. To "
-            "predict within these, drop groups=."
+            "predict new samples of these same groups, drop groups=."
         )
     return with_found_groups(call) if groups is None else call
 

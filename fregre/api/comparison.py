@@ -32,8 +32,9 @@ def fregre_compare(
 ) -> Comparison:
     """Compare methods or formulas by their out-of-fold errors.
 
-    All methods are scored on the same folds. With ``ncomp="cv"`` each first chooses its own
-    number from all rows, on other folds, which makes every error slightly optimistic.
+    All methods are scored on the same folds. With ``ncomp="cv"``, each method first chooses its
+    number of components in a separate cross-validation of all rows. That choice has seen the
+    held-out rows, so every error is slightly optimistic.
 
     Parameters
     ----------
@@ -43,10 +44,11 @@ def fregre_compare(
     y, scalar_covariates, ncomp, data, basis, fpca, groups, weights, progress
         As for `fregre_lm`.
     methods : sequence of str, or dict, optional
-        Names as for `fregre_cv`, and "auto", or labelled settings such as
+        The names that `fregre_cv` takes, or "auto". A dict gives each method a label and options:
         ``{"tight": {"method": "huber", "k": 0.5}, "mm": {"fpca": "spherical"}}``. By default
-        "lm", "l1", "huber", "mm" and "robust", less "l1" and "mm" with a smooth term.
+        "lm", "l1", "huber", "mm" and "robust", without "l1" and "mm" if a term is smooth.
     nfold : int
+        The number of folds.
 
     Returns
     -------

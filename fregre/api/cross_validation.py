@@ -52,17 +52,17 @@ def cv_fdata(
     kfold, nrep : int
         The number of folds, and of repetitions with other folds.
     type : {"regression", "classification"}, optional
-        By default a text or categorical response is classified, and any other is a number. For
-        classes, `predict_fn` returns labels, or for two of them the probability of the second.
+        By default a text or categorical response is read as classes, and any other as numbers.
+        For classes, `predict_fn` returns labels or, with two classes, the second one's probability.
     stratified : bool
         Whether every fold spans the range of y, or keeps the shares of the classes.
     seed : int, optional
-        Without one, every run gives the same answer.
+        Another seed gives other folds. Without a seed, every run gives the same answer.
     scalar_covariates : array_like of shape (n, q), optional
         Split with the curves, and passed to both functions under this name.
     groups, weights, progress
-        As for `fregre_lm`. A fold's share of the groups goes to `fit_fn` if it takes that
-        argument, so that its own search keeps them together. Its share of the weights always does.
+        As for `fregre_lm`. `fit_fn` receives the weights of its training rows. If it has an
+        argument `groups`, it receives their groups too, so that its own search keeps them together.
 
     Returns
     -------

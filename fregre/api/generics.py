@@ -75,7 +75,7 @@ def coef(fit: Any, /) -> pd.Series:
 
 
 def vcov(fit: Any, /) -> pd.DataFrame:
-    """The covariance of those coefficients, as R's ``vcov``. ``fit.vcov`` names its kind.
+    """The covariance of the coefficients, as R's ``vcov``. ``fit.vcov`` names its kind.
 
     Examples
     --------
@@ -86,7 +86,8 @@ def vcov(fit: Any, /) -> pd.DataFrame:
     names = coef(fit).index
     if not hasattr(type(fit), "covariance"):
         raise TypeError(
-            f"fregre_{fit.method} has no covariance of coefficients. Use fregre_robust."
+            f"fregre_{fit.method} has no covariance of coefficients. For standard errors, fit with "
+            "fregre_robust or fregre_lm."
         )
     return pd.DataFrame(fit.covariance, names, names, copy=True)
 
@@ -116,7 +117,7 @@ def augment(
         lies wholly outside, and otherwise "retest". A flagged sample is always "retest". For
         `Fits`, pass a dict from response to limits.
     back_transform : bool
-        For ``log(y) ~`` or ``sqrt(y) ~``, give the first five columns in the units of y.
+        For ``log(y) ~`` or ``sqrt(y) ~``, give the predictions, limits and residuals in units of y.
 
     Returns
     -------

@@ -88,7 +88,7 @@ def functional_logistic(
     Parameters
     ----------
     max_iter : int
-        The most steps of iteratively reweighted least squares.
+        The largest number of steps of iteratively reweighted least squares.
     tol : float
         The steps end when no logit changes by more than this.
     fdataobj, y, scalar_covariates, ncomp, data, groups, weights

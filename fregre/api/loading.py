@@ -1,4 +1,4 @@
-"""A file back to a fit."""
+"""Opening a saved fit."""
 
 import os
 from pathlib import Path
@@ -26,12 +26,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     Fit or Fits
-        Of the kind that was saved. It predicts, bounds, screens and prints as the original did.
+        The kind that was saved, with the same predictions, intervals, flags and printouts.
 
     Raises
     ------
     ValueError
-        If the file is no saved fit, is damaged or too large, or needs a later release.
+        If the file is not a saved fit, is damaged or too large, or needs a later release.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Errors of prediction, as R's ``pred.MAE`` and its kin."""
+"""Errors of prediction, as R's ``pred.MAE`` and the related functions."""
 
 from typing import Any
 

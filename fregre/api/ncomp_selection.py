@@ -38,12 +38,13 @@ def fregre_cv(
     progress: bool = True,
     **options: Any,
 ) -> FregreCV:
-    """Cross-validate the number of components: the curve behind ``ncomp="cv"``.
+    """Cross-validate the number of components: the errors from which ``ncomp="cv"`` chooses.
 
     Preprocessing and components are learned again in each fold. Least squares is scored by its
-    mean squared error. A robust fit is meant to miss the bad samples, so it is scored without
-    those that its screen sets aside, or that every good model misses by over four robust standard
-    deviations. A smooth term has no components, and gets a single plain error at k = 0.
+    mean squared error. A robust fit should not follow the outliers, so it is scored without them.
+    They are the samples that its screen sets aside, or that every good model misses by more than
+    four robust standard deviations. A smooth term has no components, so it gets one error, listed
+    under k = 0.
 
     Parameters
     ----------
@@ -54,12 +55,14 @@ def fregre_cv(
         default 1 to 20, and further, up to 200, as long as a later component can help.
     nfold : int
         The number of folds; fewer if there are fewer rows or groups.
-    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust"}
+    method : {"lm", "l1", "huber", "quantile", "m", "mm", "robust", "pls", "glm"}
+        The fit, named without ``fregre_``.
     seed : int, optional
         Another seed gives other folds. Without one, every run gives the same answer.
     standard_errors : float
-        The fewest components win whose error is within this many paired standard errors of the
-        least. 0 takes the least error itself.
+        The search takes the fewest components whose error is within this many paired standard
+        errors of the least error. A standard error counts for at most a tenth of the least error.
+        0 takes the number with the least error.
     **options
         For the fit, such as `k`, `tau`, `norm` or `fpca`.
 
@@ -152,7 +155,7 @@ def model_selection_ncomp(
     fdataobj, y, scalar_covariates, data, fpca
         As for `fregre_lm`.
     max_ncomp : int
-        The most components to try, as far as the data allow.
+        The largest number of components to try, as far as the data allow.
     criterion : {"aic", "bic", "gcv"}
 
     Returns

@@ -1,4 +1,4 @@
-"""The twins of fdars that take curves alone: principal components, ridge and kernel regression."""
+"""The fits of fdars that take no covariates: principal component, ridge and kernel regression."""
 
 from dataclasses import replace
 from typing import Any
@@ -81,7 +81,7 @@ def fregre_pc_cv(
     ncomp_range : sequence of int, optional
         The numbers of components to try, as far as the data allow. By default 1 to 15.
     seed : int, optional
-        Without one, every run gives the same answer.
+        Another seed gives other folds. Without a seed, every run gives the same answer.
 
     Returns
     -------
@@ -181,9 +181,9 @@ def fregre_basis_cv(
         As for `fregre_basis`.
     kfold : int
     lambda_range : sequence of float, optional
-        By default R's 20 values from 1e-4 to 1e4, continued if a better lies beyond them.
+        By default R's 20 values from 1e-4 to 1e4, and more if a better value lies beyond them.
     seed : int, optional
-        Without one, every run gives the same answer.
+        Another seed gives other folds. Without a seed, every run gives the same answer.
 
     Returns
     -------
@@ -218,8 +218,8 @@ def fregre_np(
 ) -> FregreNP:
     """A kernel-weighted mean of the responses of nearby curves, as R's ``fregre.np``.
 
-    A curve that the kernel does not reach from any other gets the response of the nearest. For
-    the best prediction, use `fregre_auto`.
+    If the kernel gives no weight to any training curve, the prediction is the response of the
+    nearest one. For the best prediction, use `fregre_auto`.
 
     Parameters
     ----------
@@ -228,10 +228,11 @@ def fregre_np(
     h : float, optional
         The bandwidth of ``"S.NW"``. By default the median distance between different curves.
     knn : int, optional
-        The most neighbours that the other types try. By default 20.
+        The largest number of neighbours that the two kNN types try. By default 20.
     type_s : {"S.NW", "kNN.gCV", "kNN.lCV"}
-        One bandwidth; or the number of neighbours with the least leave-one-out error, for all
-        curves or for each. A new curve then takes the number of its nearest.
+        "S.NW" uses one bandwidth. The kNN types use the number of neighbours with the least
+        leave-one-out error: "kNN.gCV" one number for all curves, and "kNN.lCV" one for each
+        training curve, in which case a new curve takes the number of the nearest one.
     ker : {"norm", "epa", "tri", "quar", "cos", "unif"}, optional
         By default what R uses: Gaussian for one bandwidth, Epanechnikov for neighbours.
     metric : callable, optional
@@ -275,7 +276,7 @@ def fregre_np_cv(
     h_range : sequence of float, optional
         By default 20 quantiles of the distances, from 5% to 95%.
     seed : int, optional
-        Without one, every run gives the same answer.
+        Another seed gives other folds. Without a seed, every run gives the same answer.
 
     Returns
     -------

@@ -30,18 +30,19 @@ def fregre_lm(
     fdataobj : FData, array_like of shape (n, m), or str
         The curves, or a formula such as ``"fat ~ fpc(snv(spectra)) + C(batch)"``.
     y : array_like of shape (n,)
-        The response. After a formula, its data.
+        The response, or a DataFrame of several. After a formula, this is the formula's data.
     scalar_covariates : array_like of shape (n, q), optional
         Numeric predictors besides the curves.
     ncomp : int or "cv", optional
-        The number of components. By default 15, cut to what the data allow; "cv" in a formula.
+        The number of components. By default 15, or as many as the data allow if that is fewer. In
+        a formula and for PLS the default is "cv", which chooses the number by cross-validation.
     data : DataFrame, dict or FData, optional
-        The variables of a formula. What it lacks is taken from the caller's scope.
+        The variables of a formula. A name that it lacks is looked up among your own variables.
     basis : {"fpc", "pls", "smooth"}
-        That of a matrix call, and of a formula's bare curves: principal components, partial least
-        squares, or a penalised smooth β(t).
+        Principal components, partial least squares, or a penalised smooth β(t). In a formula, it
+        applies to the curves that do not stand inside ``fpc``, ``pls`` or ``smooth``.
     fpca : {"classical", "spherical"}
-        Spherical components resist bad curves.
+        How principal components are found. Spherical ones are robust to outlying curves.
     groups : array_like of shape (n,), str or False, optional
         Which rows are one sample or subject, as labels or the name of their column. Folds,
         standard errors, intervals and resampling keep them together. By default, rows with one id
@@ -90,7 +91,7 @@ def fregre_l1(
 ) -> FregreRobust:
     """Least absolute deviations, as R's ``fregre.l1``, solved to the exact optimum.
 
-    It minimises Σ|rᵢ|, and resists bad responses but not bad curves.
+    It minimises Σ|rᵢ|, and is robust to outliers in the response but not to outlying curves.
 
     Parameters
     ----------
@@ -134,7 +135,8 @@ def fregre_huber(
 ) -> FregreRobust:
     """Huber's M-estimator, as R's ``fregre.huber`` but with a scale.
 
-    A residual r has the weight min(1, k·s / |r|). The fit resists bad responses but not bad curves.
+    A residual r has the weight min(1, k·s / |r|). The fit is robust to outliers in the
+    response, but not to outlying curves.
 
     Parameters
     ----------
@@ -143,8 +145,8 @@ def fregre_huber(
     ncomp : int or "cv", optional
         The number of components. By default 3, as in R; "cv" in a formula.
     k : float
-        Where the loss turns from quadratic to linear, in scales. 1.345 keeps 95% efficiency under
-        normal errors, and ``inf`` is least squares.
+        The residual, in multiples of the scale, at which the loss turns from quadratic to linear.
+        1.345 keeps 95% efficiency under normal errors, and ``inf`` gives least squares.
     scale : "mad" or float
         The scale s: the median absolute residual over 0.6745, updated each pass as in
         ``MASS::rlm``, or a number in the units of y. ``scale=1`` gives the numbers of fdars.
@@ -272,10 +274,10 @@ def fregre_mm(
     vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
-    """The MM-estimator, as ``robustbase::lmrob``: an S start, then a bisquare step.
+    """The MM-estimator, as ``robustbase::lmrob``: an S-estimate, refined with the bisquare loss.
 
     It has 95% efficiency under normal errors, and is robust to outliers in up to half of the scores
-    and responses. Add ``fpca="spherical"`` to keep bad curves from bending the components.
+    and responses. Add ``fpca="spherical"`` so that outlying curves cannot distort the components.
 
     Parameters
     ----------
@@ -315,9 +317,9 @@ def fregre_robust(
     vcov: str | None = None,
     progress: bool = True,
 ) -> FregreRobust:
-    """The fit to use when you do not know what is wrong with the data.
+    """A linear fit that is robust to outliers in both the response and the curves.
 
-    It finds bad responses and bad curves, then learns components and coefficients from the rest.
+    It finds the outliers first, and learns the components and coefficients from the other samples.
     The samples that it sets aside have weight 0, and `FregreRobust.outliers` says why.
 
     Parameters
@@ -358,9 +360,9 @@ def fregre_pls(
     """Partial least squares: `fregre_lm` with ``basis="pls"``.
 
     On an even grid the predictions are those of R's ``pls::plsr`` and of scikit-learn's
-    ``PLSRegression(scale=False)``. With covariates, the directions are those of the curves and y
-    net of them. Standard errors and intervals come from refits. For a fit that resists bad
-    samples, pass ``basis="pls"`` to `fregre_robust`.
+    ``PLSRegression(scale=False)``. The effects of any covariates are removed from the curves and y
+    before the directions are found. Standard errors and intervals come from refits. For a fit that
+    is robust to outliers, pass ``basis="pls"`` to `fregre_robust`.
 
     Parameters
     ----------

@@ -203,7 +203,7 @@ class Reader(Protocol):
 
 @dataclass(frozen=True)
 class Call:
-    """A user's call, as arrays: the model's layout, its training rows and how to read new ones."""
+    """One call, as arrays: the model's layout, its training rows and how to read new ones."""
 
     layout: Layout
     samples: Samples

@@ -15,7 +15,7 @@ State = dict[str, Any]
 
 
 class NewerFileError(ValueError):
-    """A file is sound, but holds what only a later release knows."""
+    """A file is intact, but holds what only a later release knows."""
 
 
 def shaped(array: Any, *shape: int | None, kinds: str = "f") -> Array:

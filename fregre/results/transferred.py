@@ -114,7 +114,7 @@ class TransferPrinter(Printer):
     analysis: TransferAnalysis
 
     def title(self) -> str:
-        return f"Transferred Calibration ({self.training.method})"
+        return "Transferred Calibration"
 
     def headline(self, name: str) -> str:
         fit = self.training

@@ -121,7 +121,7 @@ def test_values_that_are_not_finite_are_located(fit_function, ncomp, value, show
         fit_function(DATA.fd, y, ncomp=ncomp)
 
 
-def test_a_new_curve_that_is_not_finite_spoils_only_its_own_row():
+def test_a_new_curve_that_is_not_finite_affects_only_its_own_row():
     curves, fit = DATA.curves.copy(), fregre_huber(DATA.fd, DATA.y)
     curves[7, 5], curves[9, 3] = np.nan, np.inf
     for options in ({}, {"interval": "prediction"}):

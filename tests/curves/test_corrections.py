@@ -97,7 +97,7 @@ def test_units_and_column_order_do_not_matter(step):
         ("msc(baseline(x, 'arpls', lam=1e4))", 3.0),
     ],
 )
-def test_in_a_formula_one_bad_scan_spoils_only_its_row(term, bad):
+def test_in_a_formula_one_bad_scan_affects_only_its_row(term, bad):
     fit = fregre.fregre_lm(f"y ~ fpc({term}, 3)", {"y": AMOUNTS[:, 0], "x": FD})
     new = fdata(np.vstack([X[:2], np.full(60, bad), X[3]]), GRID)
     expected = np.where(np.arange(4) == 2, np.nan, np.asarray(fit.fitted_values)[:4])

@@ -73,7 +73,7 @@ def test_a_variable_of_another_shape_is_no_stand_in_either():
             fit_with("y ~ x", wide(), **variables)
 
 
-def test_variables_beside_a_table_that_leave_no_doubt():
+def test_variables_beside_a_table_that_are_unambiguous():
     raman = bands(1, grid=np.linspace(900, 1700, 20)).fd
     assert fit_with("y ~ spectra + raman", wide(), raman=raman).ncomp == {"spectra": 3, "raman": 3}
     assert len(fit_with("y ~ spectra + x", wide(), x=DATA.z[:, 0]).coefficients) == 5

@@ -17,7 +17,7 @@ from fregre.design.restoring import restore_reader, restore_steps
 from tests.samples import bands, table
 
 
-def spoilt():
+def with_gaps():
     curves = bands().curves + 1
     curves[2], curves[5, 7], curves[6, 3] = 3.0, np.inf, np.nan
     return curves
@@ -28,7 +28,7 @@ def spoilt():
 def test_a_bad_scan_costs_only_its_own_prediction(term, interval):
     good = table().assign(x=(bands().fd + 1).to_series())
     fit = fregre_huber(f"y ~ fpc({term}, 2) + batch + log(weight)", good)
-    bad = good.assign(x=fdata(spoilt(), bands().grid).to_series())
+    bad = good.assign(x=fdata(with_gaps(), bands().grid).to_series())
     bad.loc[9, "weight"] = 0.0
     expected = fit.predict(good, interval=interval)
     expected.iloc[[2, 5, 6, 9]] = np.nan
@@ -41,10 +41,12 @@ def test_a_bad_row_of_a_matrix_call_costs_only_its_own_prediction(interval):
     data, covariates = bands(), bands().z
     fit = fregre_huber(data.curves, data.y, data.z, 3)
     covariates[9, 1] = np.nan
-    expected = np.array(fit.predict(np.nan_to_num(spoilt(), posinf=0), data.z, interval=interval))
+    expected = np.array(
+        fit.predict(np.nan_to_num(with_gaps(), posinf=0), data.z, interval=interval)
+    )
     expected[[5, 6, 9]] = np.nan
-    assert_allclose(fit.predict(spoilt(), covariates, interval=interval), expected)
-    assert np.isnan(np.asarray(fit.predict(spoilt()[5], data.z[5], interval=interval))).all()
+    assert_allclose(fit.predict(with_gaps(), covariates, interval=interval), expected)
+    assert np.isnan(np.asarray(fit.predict(with_gaps()[5], data.z[5], interval=interval))).all()
 
 
 def test_formulas_without_curves():

@@ -115,7 +115,7 @@ def test_copies_within_larger_groups_are_not_fitted_through():
     assert abs(nested.edf - once.edf) < 2
 
 
-def test_a_robust_sandwich_sees_the_flatter_loss_of_noisy_rows():
+def test_a_robust_sandwich_allows_for_the_lower_curvature_of_noisy_rows():
     curves, y = walks(n=400)
     noisy = 1.0 * (np.arange(400) < 80)
     y += noisy * np.random.default_rng(1).normal(0, 0.8, 400)

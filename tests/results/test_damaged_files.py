@@ -1,4 +1,4 @@
-"""`load` answers a file that is not a sound saved fit with a ValueError, in little memory."""
+"""`load` answers a file that is not an intact saved fit with a ValueError, in little memory."""
 
 import copy
 import hashlib

@@ -118,8 +118,8 @@ def test_prediction_intervals_hold_as_the_fit_nears_interpolation(ncomp):
 def test_rows_of_no_weight_leave_the_adjusted_r_squared_alone():
     weights = np.resize([0.0, 1.0, 2.0], 30)
     fits = [
-        fregre.fregre_pls(DATA.fd, DATA.y + spoilt * (weights == 0), weights=weights)
-        for spoilt in (0, 1e3)
+        fregre.fregre_pls(DATA.fd, DATA.y + shift * (weights == 0), weights=weights)
+        for shift in (0, 1e3)
     ]
     assert fits[0].r_squared_adj == pytest.approx(fits[1].r_squared_adj)
     assert fits[0].r_squared_adj < fits[0].r_squared

@@ -139,12 +139,12 @@ def test_rows_of_weight_zero_have_no_part_in_error_figures(basis):
     data, weights = bands(n=40), np.arange(40) % 5
     has_weight, options = weights > 0, {"ncomp": 3, "basis": basis}
     options = {"basis": basis} if basis == "smooth" else options
-    spoilt = fregre.fregre_lm(data.fd, data.y + 99 * ~has_weight, weights=weights, **options)
+    shifted = fregre.fregre_lm(data.fd, data.y + 99 * ~has_weight, weights=weights, **options)
     alone = fregre.fregre_lm(
         data.fd[has_weight], data.y[has_weight], weights=weights[has_weight], **options
     )
-    assert_allclose(spoilt.glance()["rmsecv"], alone.glance()["rmsecv"])
-    found = spoilt.validate()
+    assert_allclose(shifted.glance()["rmsecv"], alone.glance()["rmsecv"])
+    found = shifted.validate()
     assert found.n_dropped == 8
     assert_allclose(found.figures.loc["all"], alone.validate().figures.loc["all"])
 

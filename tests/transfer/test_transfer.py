@@ -158,15 +158,15 @@ def test_replicate_scans_count_as_one_standard():
     assert_allclose(*(m.predict(standards.fd, interval="prediction") for m in (once, thrice)))
 
 
-def test_the_first_fit_is_unchanged_and_a_bad_scan_spoils_its_own_row():
+def test_the_first_fit_is_unchanged_and_a_bad_scan_affects_only_its_row():
     fit, curves = plain_fit(), bands(2, 10).curves
     before, new = fit.predict(curves), on_other_instrument((2, 10))
     moved = fit.transfer(new, curves, method="pds")
     assert_allclose(fit.predict(curves), before, rtol=0)
-    spoilt = new.data.copy()
-    spoilt[2, 7] = np.nan
-    assert np.isnan(moved.predict(spoilt)).nonzero()[0].tolist() == [2]
-    assert moved.outliers(spoilt)["kind"].iloc[2] == "incomplete"
+    damaged = new.data.copy()
+    damaged[2, 7] = np.nan
+    assert np.isnan(moved.predict(damaged)).nonzero()[0].tolist() == [2]
+    assert moved.outliers(damaged)["kind"].iloc[2] == "incomplete"
 
 
 def test_a_transferred_fit_speaks_of_its_standards():
@@ -181,7 +181,7 @@ def test_a_transferred_fit_speaks_of_its_standards():
         moved.transfer(on_other_instrument((2, 10)), y=standards.y, method="refit")
 
 
-def test_standards_from_the_training_set_are_said_to_flatter():
+def test_standards_from_the_training_set_are_called_optimistic():
     data = bands(0)
     fit = fregre.fregre_lm(data.fd[:40], data.y[:40], ncomp=3)
     for old in (data.fd[36:46], None):

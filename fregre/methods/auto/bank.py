@@ -63,7 +63,7 @@ def prior(learner: KernelLearner) -> float:
 
 
 def screening_bank(table: Table, linear: bool = False) -> list[KernelLearner]:
-    """The few learners by which the screen judges rows.
+    """The few learners from which the screen gets its held-out errors.
 
     For a `linear` fit they are linear too, since rows that do a kernel no harm may ruin that.
     """

@@ -1,4 +1,4 @@
-"""The models by which the kernel screen judges rows."""
+"""The screening models, whose held-out errors show the kernel screen which rows are outliers."""
 
 from functools import partial
 

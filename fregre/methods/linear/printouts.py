@@ -216,7 +216,7 @@ class LinearPrinter(Printer):
         }
         if self.is_robust:
             count, halved = figures["n_downweighted"], self._count_below(0.5)
-            facts["Down-weighted"] = f"{count} of {n} samples ({halved} to less than half)"
+            facts["Down-weighted"] = f"{count} of {n} samples ({halved} have a weight below 0.5)"
             if training.learner.is_screened:
                 facts["Set aside"] = f"{training.set_aside.sum()} of {n} samples"
             facts["Converged"] = f"{figures['converged']}, after {figures['iterations']} iterations"
@@ -232,11 +232,9 @@ class LinearPrinter(Printer):
         source = "out-of-fold errors" if error.out_of_sample else "residuals"
         source += " without outliers" * self.is_robust
         name = "Residual scale" if self.is_robust else "Residual standard error"
-        use = "the loss weighs residuals by it" if self.is_robust else "in sample"
-        return {
-            name: f"{own} ({use})",
-            "Error of a new sample": f"{format_value(error.sd)} (from {source}; intervals use it)",
-        }
+        use = "used for the robustness weights" if self.is_robust else "of the training samples"
+        predictive = f"{format_value(error.sd)} (estimated from {source})"
+        return {name: f"{own} ({use})", "Error SD in prediction intervals": predictive}
 
     def _remarks(self) -> list[str]:
         training = self.training
@@ -249,7 +247,7 @@ class LinearPrinter(Printer):
         if not self.is_robust or (end := bunched_end(self.analysis)) is None:
             return []
         return [
-            f"The rejected samples bunch at the {end} end of {training.response}. They may be "
+            f"The outliers are concentrated at the {end} end of {training.response}. They may be "
             "regular, and the model may lack curvature: try fpc(..., degree=2) in a formula."
         ]
 

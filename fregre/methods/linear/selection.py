@@ -67,7 +67,7 @@ class FregreCV(Printable):
             "Folds": f"{self.folds.max()} ({self.n_failed} failed)",
             "Error": error_name(self.model._analysis),
             "Optimal number of components": self.optimal_k,
-            "Its error": self.cv_errors[self.k_values == self.optimal_k][0],
+            "Error at that number": self.cv_errors[self.k_values == self.optimal_k][0],
             **held_out_facts(self.model._training),
         }
         title = f"Cross-validation of ncomp ({self.model.method})"

@@ -72,28 +72,28 @@ def test_scale_is_the_standard_deviation_despite_the_zero_residuals(tau):
 @pytest.mark.parametrize("tau", [0.5, 0.3])
 def test_weights_reproduce_the_fit_and_single_out_gross_errors(tau):
     rng, estimator = np.random.default_rng(2), Quantile(tau)
-    basis, gross = random_basis(rng, 200, 4), np.arange(200) < 10
-    y = rng.normal(size=200) + 100 * gross
+    basis, outlying = random_basis(rng, 200, 4), np.arange(200) < 10
+    y = rng.normal(size=200) + 100 * outlying
     solution = estimator.solve(basis, y, FLOOR)
     weighted = basis.T * solution.weights
     refitted = np.linalg.solve(weighted @ basis, weighted @ y)
     np.testing.assert_allclose(refitted, solution.coefficients, atol=1e-3)
-    np.testing.assert_allclose(solution.weights[gross], 2 * tau / solution.residuals[gross])
+    np.testing.assert_allclose(solution.weights[outlying], 2 * tau / solution.residuals[outlying])
     trust = estimator.unit_weights(solution)
-    assert trust[gross].max() < 0.05
-    assert np.mean(trust[~gross] == 1) > 0.95
+    assert trust[outlying].max() < 0.05
+    assert np.mean(trust[~outlying] == 1) > 0.95
 
 
 @pytest.mark.parametrize("bad", [0, 9])
 def test_an_exact_fit_has_no_scale_and_no_covariance(bad):
     basis, estimator = random_basis(np.random.default_rng(3), 60, 4), L1()
-    gross = np.arange(60) < bad
-    solution = estimator.solve(basis, basis @ [1, 2, 3, 4] + 5 * gross, FLOOR)
+    outlying = np.arange(60) < bad
+    solution = estimator.solve(basis, basis @ [1, 2, 3, 4] + 5 * outlying, FLOOR)
     np.testing.assert_allclose(solution.coefficients, [1, 2, 3, 4], rtol=1e-12)
     assert solution.scale == 0
     assert np.isfinite(solution.weights).all()
     assert not estimator.covariance(basis, solution, FLOOR).any()
-    np.testing.assert_array_equal(estimator.unit_weights(solution), ~gross)
+    np.testing.assert_array_equal(estimator.unit_weights(solution), ~outlying)
 
 
 def test_nested_and_stacked_fits_equal_single_ones(monkeypatch):
