@@ -82,6 +82,11 @@ def _shape(errors: Array) -> tuple[float, float]:
     return skewness, float(np.mean(scores**4) - skewness**2 or 3)
 
 
+def _is_split(errors: Array) -> bool:
+    """Whether they are flatter than uniform errors by about two standard errors."""
+    return bool(_shape(errors)[1] < 1.8 - 2.5 / np.sqrt(len(errors)))
+
+
 @dataclass(frozen=True)
 class _Outcome:
     kept: Mask
@@ -110,9 +115,8 @@ class _Screening:
             # Tied responses fit a constant model exactly, so they must not make the other rows
             # look like outliers.
             return kept | varied & (np.abs(self.y) < self.settings.wild_number), False
-        flatness = _shape(self._evidence(best.kept).errors[best.kept])[1]
-        is_split = flatness < 1.8 - 2.5 / np.sqrt(best.kept.sum())
-        return kept, bool(is_split or best.mixture.is_near_even)
+        errors = self._evidence(best.kept).errors[best.kept]
+        return kept, _is_split(errors) or best.mixture.is_near_even
 
     @cached_property
     def _tame(self) -> Mask:
@@ -138,7 +142,7 @@ class _Screening:
         """The `wanted` rows, if they are enough to fit the models to."""
         sampling = self.models.sampling
         count = count_samples(sampling.groups, np.flatnonzero(wanted))
-        return wanted if count >= max(5, 0.45 * sampling.count) else otherwise
+        return wanted if count >= max(5, self.settings.least_kept * sampling.count) else otherwise
 
     def _settled(self, kept: Mask, rival: _Outcome | None = None) -> _Outcome:
         """Refit the models to the rows that are more likely regular than not, until those recur.
@@ -148,8 +152,7 @@ class _Screening:
         settings, outcomes = self.settings, []
         for _ in range(settings.rounds):
             mixture = fit_mixture(self._evidence(kept), self.y, kept, settings)
-            limit = min(0.5, np.quantile(mixture.regular, settings.most_set_aside))
-            regular = mixture.regular >= limit
+            regular = mixture.regular >= 0.5
             regular |= ~mixture.far & (mixture.misfits < settings.least_misfit)
             score = mixture.log_likelihood - settings.row_cost * np.sum(~kept)
             outcomes.append(_Outcome(kept, mixture, score))
@@ -179,11 +182,15 @@ class _Screening:
         """
         settings, errors = self.settings, self._evidence(start).errors
         skewness, flatness = _shape(errors[start])
-        unexplained = errors[start].var() / (self.y[start].var() or 1)
+        unexplained = min(errors[start].var() / (self.y[start].var() or 1), 1)
         if flatness > settings.two_sets and unexplained < settings.unexplained:
             return best
-        fewer = start & lowest(np.sign(round(skewness, 6)) * errors, settings.one_sided_share)
-        other = self._settled(self._either(fewer, start), best)
+        # The less the models explain, the more the responses themselves tell of the long side.
+        side = np.sign(round(skewness + unexplained * _shape(self.y[start])[0], 6))
+        kept, first = start, settings.one_sided_share
+        for share in (first, 0.5 if len(errors) >= settings.halved_rows else first):
+            kept = self._either(start & lowest(side * self._evidence(kept).errors, share), kept)
+        other = self._settled(kept, best)
         # Cutting off the long tail of a clean, skewed response gains likelihood as well.
         is_cluster = flatness < 3 and np.mean(best.kept & ~other.kept) >= settings.large_share
         needed = 0 if is_cluster else settings.tail_gain * len(errors)
@@ -196,21 +203,19 @@ class _Screening:
         stay that are not alone and whose responses agree, if they do no harm.
         """
         kept, settings, units = outcome.kept, self.settings, self.models.sampling.units
-        if kept.all():
+        sizes = np.bincount(units)
+        unusual = ~kept & (outcome.mixture.far | self._bad_leverage)
+        if not unusual.any():
             return kept
-        before, sizes = self._evidence(kept), np.bincount(units)
-        is_far = outcome.mixture.far | (before.spreads > settings.extrapolated)
-        unusual = ~kept & (is_far | self._bad_leverage)
         rare = max(settings.rare_count, settings.rare_share * len(sizes))
         if count_samples(units, np.flatnonzero(unusual)) <= rare:
-            misfits = np.maximum(np.exp(before.log_distances), outcome.mixture.misfits)
-            unusual &= misfits < settings.absurd
+            distances = np.exp(self._evidence(kept).log_distances)
+            unusual &= np.maximum(distances, outcome.mixture.misfits) < settings.absurd
             confirmed = ((np.bincount(units, unusual) == sizes) & (sizes > 1))[units]
             return kept | (unusual if self._harm(kept, unusual) < settings.rare_harm else confirmed)
         after = self._evidence(kept | unusual)
-        limit = settings.least_misfit * mad_about_zero((after.errors / after.spreads)[kept])
-        spreads = np.minimum(after.spreads, settings.extrapolated)
-        agree = unusual & (np.abs(after.errors) < limit * spreads)
+        misfits = np.abs(after.errors) / after.spreads
+        agree = unusual & (misfits < settings.least_misfit * mad_about_zero(misfits[kept]))
         agree &= after.log_distances < np.log(settings.alone)
         recurs = 2 * agree.sum() >= unusual.sum() and self._harm(kept, agree) < settings.harm
         return kept | agree & recurs

@@ -77,8 +77,8 @@ def fit_mixture(
         chosen = gains.argmax(axis=0)[is_high.astype(np.intp)], np.arange(len(y))
         chances = np.exp(np.vstack([regular[chosen], bad]) - totals[chosen])
 
-        before, shares = shares, np.clip(chances.mean(axis=1), settings.rarest, settings.commonest)
-        shares[1:] /= max(1, shares[1:].sum() / settings.most_set_aside)
+        before, shares = shares, np.maximum(chances.mean(axis=1), settings.rarest)
+        shares[1:] /= max(1, shares[1:].sum() / (1 - settings.least_kept))
         shares[0] = 1 - shares[1:].sum()
         squares, weights = (errors / widths[chosen]) ** 2, chances[0] + 1e-300
         factor = float(np.sqrt(weights @ (squares * (df + 1) / (df + squares)) / weights.sum()))

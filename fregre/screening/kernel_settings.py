@@ -20,9 +20,12 @@ class KernelScreenSettings:
 
     # The shares of the worst rows that the trimmed start leaves out, in turn.
     trims: tuple[float, ...] = (0.1, 0.2)
-    # The one-sided start keeps this share of the errors. It is tried if their kurtosis less their
-    # squared skewness is below `two_sets`, or if they hold `unexplained` of the variance of y.
+    # The one-sided start keeps this share of the rows, on the short side of the errors.
     one_sided_share: float = 0.6
+    # It then chooses them again after a refit, and from this many rows on it keeps only half.
+    halved_rows: int = 40
+    # It is tried if the errors' kurtosis less their squared skewness is below `two_sets`, or if
+    # they hold `unexplained` of the variance of y.
     two_sets: float = 2.3
     unexplained: float = 0.25
     # Unless it finds a cluster with a `large_share` of the rows, it must gain `tail_gain` in log
@@ -34,7 +37,8 @@ class KernelScreenSettings:
     # The most refits from one start. They end once no more than a share `settled` of rows change.
     rounds: int = 5
     settled: float = 0.005
-    most_set_aside: float = 0.4
+    # The models always learn from at least this share of the samples.
+    least_kept: float = 0.45
     # A response within this many standard deviations of its prediction is never an outlier.
     least_misfit: float = 3.0
 
@@ -43,8 +47,6 @@ class KernelScreenSettings:
     leverage_share: float = 0.25
     leverage_limit: float = 3.0
 
-    # A prediction with this many times the median standard error is an extrapolation.
-    extrapolated: float = 2.0
     # No row returns whose distance, or whose error, is this many times the usual one.
     absurd: float = 20.0
     # Unusual curves are rare if they are at most this many samples, or this share of them.
@@ -66,9 +68,8 @@ class KernelScreenSettings:
     far: float = 2.0
     # The least spread of log distances.
     least_scatter: float = 0.05
-    # Bounds on the share of each kind of outlier.
+    # The least share of each kind of fault.
     rarest: float = 0.002
-    commonest: float = 0.3
     # In the long tail of a skewed response, models fall short by a share of the way out. These are
     # the shares to try, and the log likelihood that one of them must gain.
     shortfalls: tuple[float, ...] = (0, 0.1, 0.2, 0.4, 0.8)

@@ -48,11 +48,12 @@ class Extrapolation:
 
     def adjust(self, table: Array, values: Array, weights: Array, variances: Array) -> Array:
         """The average of the members' `values`, given their `weights` and their disagreement."""
-        wild = (_WILD * (self.high - self.low)) ** 2 + 1e-300
-        beyond = values - values.clip(self.low, self.high)
-        average = weights @ values - weights @ beyond * variances**2 / (
-            variances**2 + wild**2 + 1e-300
-        )
+        average, wild = weights @ values, (_WILD * (self.high - self.low)) ** 2
+        is_inside = self.low <= values.min() and values.max() <= self.high
+        if is_inside and self.error + variances.max() <= _CLEARLY_BETTER * self.linear_error:
+            return average
+        beyond = weights @ (values - values.clip(self.low, self.high))
+        average -= beyond * variances**2 / (variances**2 + wild**2 + 1e-300)
         linear = self.slopes @ table[:, : self.slopes.shape[1]].T + self.intercepts[:, None]
         ratios = self.linear_error + disagreement(linear, self.weights)
         ratios *= _CLEARLY_BETTER / (self.error + np.minimum(variances, wild))
@@ -91,8 +92,10 @@ class AverageModel(Model):
         for j, member in enumerate(self.members):
             if member.root is not None:
                 values[j] = member.root.back(values[j])
-        average, variances = (values.T @ self.weights).T, disagreement(values, self.weights)
-        if self.extrapolation is not None:
+        variances = disagreement(values, self.weights)
+        if self.extrapolation is None:
+            average = (values.T @ self.weights).T
+        else:
             average = self.extrapolation.adjust(table, values, self.weights, variances)
         return self.centre + self.scale * average, variances
 
