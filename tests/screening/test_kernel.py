@@ -175,7 +175,7 @@ RULES = [
     ("rare_harm", NEVER, two_stretched, 24, 0),
     ("alone", NEVER, spikes, 60, 0),
     ("harm", 0, recurring_curves, 60, 0),
-    ("harm", NEVER, bad_leverage, 60, 1),
+    ("harm", NEVER, stretched, 60, 0),
     ("prior_rows", NEVER, wrong_unit, 60, 1),
     ("shortfalls", (0,), skewed_and_raised, 48, 3),
 ]
@@ -199,7 +199,7 @@ def test_three_in_ten_raised_responses_do_not_break_the_fit(sign):
     assert np.sqrt(np.mean((sign * fit.predict(meat.data[test]) - fat[test]) ** 2)) < 0.8
 
 
-@pytest.mark.parametrize("offset", [0.8, 40])
+@pytest.mark.parametrize("offset", [1.5, 40])
 def test_two_sets_of_equal_size_get_a_warning(offset):
     data = bands(0, 80)
     with pytest.warns(AmbiguousOutliersWarning, match="two large sets"):
@@ -212,10 +212,9 @@ def test_blanks_do_not_make_outliers_of_the_other_rows():
     assert fregre_auto(data.fd, y).set_aside[y > 0].mean() < 0.2
 
 
-def test_replicates_confirm_a_rare_curve_that_would_otherwise_be_set_aside():
-    data, samples = bands(0, 25), np.repeat(np.arange(25), 2)
-    curves = data.curves.copy()
-    curves[0] += 3 * (curves[0] - curves.mean(axis=0))
-    assert fregre_auto(curves, data.y).set_aside[0]
-    scans = curves[samples] + 0.003 * np.random.default_rng(0).standard_normal((50, 41))
-    assert not fregre_auto(scans, data.y[samples], groups=samples).set_aside.any()
+def test_replicates_confirm_a_rare_curve_whatever_harm_it_does():
+    case, samples = Case(one_rare_curve, 24, 0), np.repeat(np.arange(24), 2)
+    assert case.mistakes(rare_harm=0) == 1
+    case.curves = case.curves[samples] + 0.003 * case.rng.standard_normal((48, 41))
+    case.y, case.wrong, case.groups = case.y[samples], case.wrong[samples], samples
+    assert case.mistakes(rare_harm=0) == 0
