@@ -24,8 +24,8 @@ def test_tutorial_runs(path, capsys):
 
 def test_main_tutorial(tmp_path):
     names = runpy.run_path(str(MAIN), run_name="__main__")
-    spoilt = [errors["RMSE spoilt"] for errors in names["errors"].values()]
-    assert_allclose(spoilt, [1.6714, 0.2739, 0.4005, 0.2985], atol=5e-5)
+    contaminated = [errors["RMSE contaminated"] for errors in names["errors"].values()]
+    assert_allclose(contaminated, [1.6714, 0.2739, 0.4005, 0.2985], atol=5e-5)
     assert_allclose(names["efficiency"][2], 0.95, atol=1e-4)
     tecator = list(names["rmse"]["as measured"].values())
     assert_allclose(tecator[:3], [2.5291, 3.0596, 2.4482], atol=5e-5)

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # A calibration in service
 #
-# From a laboratory's table to a calibration that is validated, saved, opened again and moved to a
-# second instrument. It needs the `plot` extra, and writes its files to the folder `service`.
+# We fit a calibration to a laboratory's table, validate it, save it, open it again and move it to a
+# second instrument. This needs the `plot` extra, and writes its files to the folder `service`.
 
 # %%
 from pathlib import Path
@@ -20,9 +20,9 @@ fregre.datasets.load_tecator().to_frame().to_csv(folder / "meat.csv", index=Fals
 # %% [markdown]
 # ## The table
 #
-# A row for each sample: its number, the reference values, and a column for each wavelength. The
-# data come from Tecator AB's Infratec Food and Feed Analyzer. The usual 43 samples are kept
-# for the test.
+# The table has a row for each sample, with its number, its reference values and a column for each
+# wavelength. The data come from Tecator AB's Infratec Food and Feed Analyzer. As is customary,
+# samples 173 to 215 are kept for the test.
 
 # %%
 table = pd.read_csv(folder / "meat.csv")
@@ -34,8 +34,8 @@ print(fit)
 # ## Validate
 #
 # The first row of figures counts every sample, and is the one to report. The second leaves out the
-# flagged ones. Some of Tecator's test samples repeat a training sample, and the report counts them.
-# Without a test set, `fit.validate()` repeats the whole fit in ten outer folds.
+# flagged ones. Some of Tecator's test samples repeat a training sample, and the printout says so.
+# Without a test set, `fit.validate()` repeats the whole fit in ten folds.
 
 # %%
 validation = fit.validate(testing)
@@ -43,10 +43,11 @@ print(validation)
 validation.plot().figure.savefig(folder / "validation.png", dpi=150)
 
 # %% [markdown]
-# ## Save, and open at the line
+# ## Save it, and open it again
 #
-# The file holds numbers and no code. Keep one with its data, for audits and refits. A loaded fit
-# gives the same predictions, intervals and flags; `augment` puts them in one table.
+# The file holds numbers and no code. By default it includes the training data, which audits and
+# refits need. A loaded fit gives the same predictions, intervals and flags as the original, and
+# `augment` puts them in one table.
 
 # %%
 fit.save(folder / "fat.fregre")
@@ -57,7 +58,7 @@ print(fregre.augment(loaded, testing[:5])[["fit", "lwr", "upr", "kind"]].round(1
 # ## A second instrument
 #
 # We simulate one. It has 81 points, reads 0.4 nm off and 3% high, and has a rippled baseline.
-# Merely resampled to the first grid, its spectra are predicted badly, and the screen says so.
+# If we merely resample its spectra to the first grid, they are predicted badly and are flagged.
 
 # %%
 first, grid = fregre.fdata(table), np.linspace(850, 1050, 81)
@@ -89,7 +90,7 @@ print(best.summary())
 # ## Release it
 #
 # The transferred fit reads the second instrument's own grid, and has intervals and outlier limits
-# for it. That instrument needs no training data.
+# for it. The file for that instrument can leave out the standards, so we pass `data=False`.
 
 # %%
 best.save(folder / "fat-second.fregre", data=False)

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Explaining a model
 #
-# What does a fat calibration look at, and why did it give one sample its value? We take a curved
-# model of second-derivative spectra and question it. It needs the `plot` extra.
+# What does a fat calibration look at, and why did it give one sample its value? We fit a
+# quadratic model to second-derivative spectra, and then explain it. It needs the `plot` extra.
 
 # %%
 import fregre
@@ -25,7 +25,7 @@ importance.plot()
 # %% [markdown]
 # ## How they act
 #
-# Partial dependence shows the bend that `degree=2` allows, with a grey line for each sample.
+# Partial dependence shows the curvature that `degree=2` allows, with a grey line for each sample.
 # Friedman's H² is the share of two inputs' joint effect that is due to their interaction.
 
 # %%
@@ -35,8 +35,8 @@ print(fregre.fregre_friedman(fit, component_j=1, component_k=2))
 # %% [markdown]
 # ## Which wavelengths
 #
-# Saliency spreads each score's contribution over its component. Fat absorbs near 930 nm, so a
-# sound model should look there.
+# Saliency shows how much each wavelength contributes to the predictions. Fat absorbs near 930 nm,
+# so a good model should rely on that region.
 
 # %%
 saliency = fregre.fregre_saliency(fit)
@@ -46,8 +46,9 @@ saliency.plot()
 # %% [markdown]
 # ## One prediction
 #
-# SHAP values lead from the mean prediction of the training samples to that of a new one. The
-# counterfactual is the least change of its preprocessed spectrum that would make it 20% fat.
+# SHAP values divide the difference between a sample's prediction and the mean prediction among the
+# inputs. The counterfactual is the smallest change to the sample's preprocessed spectrum that would
+# make the model predict 20% fat.
 
 # %%
 shap = fregre.fregre_shap(fit, testing, background="training")
@@ -57,9 +58,9 @@ shap.plot()
 fregre.fregre_counterfactual(fit, testing, observation=0, target_value=20).plot()
 
 # %% [markdown]
-# ## Would other samples tell the same story?
+# ## Would other samples give the same explanation?
 #
-# The bootstrap learns the model again and again. A rank correlation near 1 means that the order of
+# The bootstrap refits the model to resampled rows. A rank correlation near 1 means that the order of
 # the coefficients by size hardly changes.
 
 # %%

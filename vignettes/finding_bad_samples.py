@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Finding bad samples
 #
-# We spoil some Tecator samples in three ways that happen in a laboratory, see what that does to
-# each fit, and then ask `fregre_robust` which samples they were. It needs the `plot` extra.
+# We contaminate some Tecator samples in three ways that happen in a laboratory, see what that does
+# to each fit, and then ask `fregre_robust` which samples they were. It needs the `plot` extra.
 
 # %%
 import numpy as np
@@ -15,10 +15,10 @@ meat = fregre.datasets.load_tecator()
 learning, testing = meat[:172], meat[172:215]
 
 # %% [markdown]
-# ## The damage
+# ## The contamination
 #
-# Eight reference values are too high, eight spectra have a narrow false peak, and four were
-# recorded with their departure from the mean spectrum four times too large.
+# Eight reference values are too high, eight spectra have a narrow false peak, and four spectra
+# are stretched, so that they lie four times as far from the mean spectrum as they should.
 
 # %%
 rng = np.random.default_rng(1)
@@ -31,23 +31,24 @@ places = rng.uniform(860, 1040, (8, 1))
 curves[fault == "false peak"] += np.exp(-0.5 * ((meat.argvals - places) / 2) ** 2)
 curves[fault == "stretched"] += 3 * (curves[fault == "stretched"] - learning.data.mean(axis=0))
 
-spoilt = fdata(curves, meat.argvals, names=meat.names)
-spoilt.plot(color=fault)
+contaminated = fdata(curves, meat.argvals, names=meat.names)
+contaminated.plot(color=fault)
 
 # %% [markdown]
 # ## What it costs
 #
-# Huber bounds the pull of a wrong response. But each false peak captures a component, which is then
-# missing for the fat. The oracle is least squares on the unspoilt samples.
+# Huber's loss limits the influence of a wrong response. But each false peak takes up a principal
+# component, which leaves fewer components to describe the fat. For comparison, the first fit is
+# least squares on the clean samples alone, which in practice nobody would know.
 
 # %%
-sound = fault == "none"
+clean = fault == "none"
 fits = {
-    "oracle": fregre_lm(spoilt[sound], fat[sound], ncomp=10),
-    "lm": fregre_lm(spoilt, fat, ncomp=10),
-    "huber": fregre_huber(spoilt, fat, ncomp=10),
-    "mm, spherical": fregre_mm(spoilt, fat, ncomp=10, fpca="spherical"),
-    "robust": fregre_robust(spoilt, fat, ncomp=10),
+    "clean samples": fregre_lm(contaminated[clean], fat[clean], ncomp=10),
+    "lm": fregre_lm(contaminated, fat, ncomp=10),
+    "huber": fregre_huber(contaminated, fat, ncomp=10),
+    "mm, spherical": fregre_mm(contaminated, fat, ncomp=10, fpca="spherical"),
+    "robust": fregre_robust(contaminated, fat, ncomp=10),
 }
 for name, fit in fits.items():
     print(f"{name:>14}: test RMSE {pred_rmse(testing.metadata['fat'], fit.predict(testing)):.2f}")
@@ -55,9 +56,9 @@ for name, fit in fits.items():
 # %% [markdown]
 # ## Which samples were they?
 #
-# `outliers` names a kind for each sample. Some unspoilt ones are flagged too: the fattest meats
-# have unusual spectra, and a straight line does not fit them. A flag is a reason to look, and only
-# the gross cases are set aside.
+# `outliers` says for each sample whether it is an outlier, and of what kind. Some clean samples are
+# flagged too, because the fattest meats have unusual spectra and a linear model does not fit them.
+# A flag is a reason to look at a sample. The fit sets only the extreme cases aside.
 
 # %%
 fit = fits["robust"]
@@ -69,7 +70,7 @@ fit.plot("outliers")
 # %% [markdown]
 # ## New spectra
 #
-# A glitch in a new spectrum spoils its prediction, and no reference value is there to show it.
+# A glitch in a new spectrum ruins its prediction, and there is no reference value to show that.
 # `outliers` compares new curves with the calibration.
 
 # %%

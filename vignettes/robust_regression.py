@@ -39,13 +39,13 @@ def save(figure, name):
 # ## The data
 #
 # Each of 200 spectra is the sum of three absorption bands and a little noise. The response
-# depends on the heights of the first two, with an error of standard deviation 0.3. In a second
-# copy of it, 30 values are too high by 5 to 15.
+# depends on the heights of the first two, with an error of standard deviation 0.3. In a
+# contaminated copy of it, 30 values are too high by 5 to 15.
 
 # %%
 spectra = fregre.datasets.load_nir()
 clean = spectra.metadata["y_clean"].to_numpy()
-spoilt = spectra.metadata["y_contam"].to_numpy()
+contaminated = spectra.metadata["y_contam"].to_numpy()
 is_bad = spectra.metadata["outlier"].to_numpy() == 1
 print(spectra)
 
@@ -55,8 +55,8 @@ if DRAW:
 
     figure, ax = plt.subplots(layout="constrained")
     ax.axline((0, 0), slope=1, color="0.6", linestyle="--", linewidth=1)
-    ax.scatter(clean[~is_bad], spoilt[~is_bad], s=16, color="#0072B2", label="left alone")
-    ax.scatter(clean[is_bad], spoilt[is_bad], s=16, color="#D55E00", label="raised")
+    ax.scatter(clean[~is_bad], contaminated[~is_bad], s=16, color="#0072B2", label="correct")
+    ax.scatter(clean[is_bad], contaminated[is_bad], s=16, color="#D55E00", label="raised")
     ax.set(xlabel="True response", ylabel="Recorded response", title="15% of responses are wrong")
     ax.legend(loc="upper left")
     save(figure, "responses")
@@ -64,12 +64,13 @@ if DRAW:
 # %% [markdown]
 # ## Three losses
 #
-# Every fit reduces the curves to five component scores and regresses on those. Only the loss
-# differs. R² counts the bad responses like any others, so a fit that rightly ignores them can
-# score below zero. The robust R² is the one to read then.
+# Every fit reduces each curve to five principal component scores, and regresses the response on
+# those. Only the loss differs: least squares (lm), absolute deviations (l1) or Huber's. R² counts
+# the wrong responses like any others, so a fit that rightly ignores them can score below zero.
+# With contaminated data, read the robust R² instead.
 #
-# `scale=1` measures Huber's constant in the units of y, as fdars does. By default it is measured
-# in a robust scale of the residuals, so that the fit does not depend on those units.
+# `scale=1` measures Huber's constant in the units of y, as fdars does. By default it is a
+# multiple of a robust scale of the residuals, so that the fit does not depend on those units.
 
 # %%
 METHODS = {
@@ -78,13 +79,13 @@ METHODS = {
     "huber, scale=1": lambda curves, y: fregre_huber(curves, y, ncomp=5, scale=1),
     "huber": lambda curves, y: fregre_huber(curves, y, ncomp=5),
 }
-fits = {name: method(spectra, spoilt) for name, method in METHODS.items()}
+fits = {name: method(spectra, contaminated) for name, method in METHODS.items()}
 figures = {
     name: {
         "R2 clean": METHODS[name](spectra, clean).r_squared,
-        "R2 spoilt": fit.r_squared,
-        "robust R2 spoilt": fit.r_squared_robust,
-        "mean weight of bad rows": fit.weights[is_bad].mean(),
+        "R2 contaminated": fit.r_squared,
+        "robust R2 contaminated": fit.r_squared_robust,
+        "mean weight of outliers": fit.weights[is_bad].mean(),
     }
     for name, fit in fits.items()
 }
@@ -97,19 +98,19 @@ print(fits["huber"].summary())
 # %% [markdown]
 # ## Huber's constant
 #
-# Residuals within `k` scales count as in least squares, and larger ones count less. A small `k`
-# resists more and wastes more of clean data. Under normal errors the efficiency is
+# A residual of up to `k` times the scale counts as in least squares, and a larger one counts less.
+# A small `k` is more robust, but less precise on clean data. Under normal errors the efficiency is
 # (E ψ′)² / E ψ², where ψ clips its argument at ±k.
 
 # %%
 k = np.array([0.5, 1.0, 1.345, 2.0])
 inside = 2 * norm.cdf(k) - 1
 efficiency = inside**2 / (inside - 2 * k * norm.pdf(k) + k**2 * (1 - inside))
-weights = [fregre_huber(spectra, spoilt, ncomp=5, k=value).weights for value in k]
+weights = [fregre_huber(spectra, contaminated, ncomp=5, k=value).weights for value in k]
 tradeoff = {
     "efficiency": efficiency,
-    "mean weight of good rows": [w[~is_bad].mean() for w in weights],
-    "mean weight of bad rows": [w[is_bad].mean() for w in weights],
+    "mean weight of regular rows": [w[~is_bad].mean() for w in weights],
+    "mean weight of outliers": [w[is_bad].mean() for w in weights],
 }
 show("Huber's constant", pd.DataFrame(tradeoff, pd.Index(k, name="k")))
 
@@ -117,8 +118,8 @@ show("Huber's constant", pd.DataFrame(tradeoff, pd.Index(k, name="k")))
 # ## Prediction
 #
 # Now learn from 160 spectra and predict the true response of the other 40. No fit can expect an
-# RMSE much below the error's 0.3. Bad training responses make that of least squares six times as
-# large, and hardly move those of L1 and Huber.
+# RMSE much below 0.3, the standard deviation of the noise. Wrong training responses make the RMSE
+# of least squares six times as large, and hardly change that of L1 or Huber.
 
 # %%
 train = spectra.metadata["train"].to_numpy() == 1
@@ -126,11 +127,11 @@ truth = clean[~train]
 predictions, errors = {}, {}
 for name, method in METHODS.items():
     errors[name] = {}
-    for label, y in {"clean": clean, "spoilt": spoilt}.items():
+    for label, y in {"clean": clean, "contaminated": contaminated}.items():
         predictions[name] = method(spectra[train], y[train]).predict(spectra[~train])
         errors[name][f"RMSE {label}"] = pred_rmse(truth, predictions[name])
         errors[name][f"R2 {label}"] = pred_r2(truth, predictions[name])
-show("Test error after learning from clean or spoilt responses", pd.DataFrame(errors).T)
+show("Test error after learning from clean or contaminated responses", pd.DataFrame(errors).T)
 
 if DRAW:
     figure, axes = plt.subplots(1, 3, figsize=(9, 3.4), sharey=True, layout="constrained")
@@ -139,14 +140,14 @@ if DRAW:
         ax.scatter(truth, predictions[name], s=16, color="#0072B2")
         ax.set(xlabel="True response", title=name)
     axes[0].set_ylabel("Prediction")
-    figure.suptitle("Test samples, after learning from spoilt responses")
+    figure.suptitle("Test samples, after learning from contaminated responses")
     save(figure, "predictions")
 
 # %% [markdown]
 # ## What drives a robust fit
 #
-# The explainers take any fit. All of them point to the first two components, which carry the two
-# bands that the response was made from.
+# The explainers take a fit with any loss. All of them point to the first two components, which
+# describe the two bands that the response was made from.
 
 # %%
 fit = fits["l1"]
@@ -156,8 +157,8 @@ ale = fregre.fregre_ale(fit, spectra, component=1)
 saliency = fregre.fregre_saliency(fit, spectra).mean_absolute_saliency
 drivers = {
     "mean abs SHAP": np.abs(shap.values).mean(axis=0),
-    "importance": fregre.fregre_importance(fit, spectra, spoilt).importance,
-    "Sobol index": fregre.fregre_sobol(fit, spectra, spoilt).first_order,
+    "importance": fregre.fregre_importance(fit, spectra, contaminated).importance,
+    "Sobol index": fregre.fregre_sobol(fit, spectra, contaminated).first_order,
     "LIME slope, sample 0": fregre.fregre_lime(fit, spectra, observation=0).attributions,
 }
 show("The L1 fit, by component", pd.DataFrame(drivers, [f"PC{j}" for j in range(1, 6)]))
@@ -173,8 +174,8 @@ print(f"Saliency peaks at {spectra.argvals[saliency.argmax()]:.0f} nm.")
 # 172 are for learning and 173 to 215 for testing. We fit them as they are, and again after adding
 # 30 percentage points to every seventh fat value.
 #
-# The last model is a formula. It removes scatter, takes second derivatives and lets the fit bend,
-# which on these data gains far more than any choice of loss.
+# The last model is a formula. It removes scatter, takes second derivatives and adds quadratic
+# terms. On these data, that gains far more than any choice of loss.
 
 # %%
 meat = fregre.datasets.load_tecator()

@@ -43,37 +43,38 @@ fregre.savgol(fregre.snv(spectra), deriv=2).plot(color="fat", ylab="Second deriv
 #
 # Preprocessing belongs in the formula, so that cross-validation and `predict` repeat it.
 # `degree=2` adds squares and products of the leading scores. For a robust fit, the error leaves
-# out the samples that are missed grossly, so that bad ones cannot steer the choice.
+# out the outliers, so that they cannot influence the choice.
 
 # %%
 formulas = {
     "raw": "fat ~ spectra",
     "derivative": "fat ~ fpc(savgol(snv(spectra), deriv=2))",
-    "curved": "fat ~ fpc(savgol(snv(spectra), deriv=2), degree=2)",
+    "quadratic": "fat ~ fpc(savgol(snv(spectra), deriv=2), degree=2)",
 }
 searches = {name: fregre_cv(formula, learning) for name, formula in formulas.items()}
 for name, search in searches.items():
     print(f"{name:>10}: {search.optimal_k} components, MSE {search.min_cv_error:.3f}")
-searches["curved"].plot()
+searches["quadratic"].plot()
 
 # %% [markdown]
-# The curved model wins by far. Does the loss matter too? On data as clean as these, little.
+# The quadratic model is by far the best. On data as clean as these, the loss matters little.
 
 # %%
-ncomp = searches["curved"].optimal_k
-print(fregre_compare(formulas["curved"], learning, ncomp=ncomp, methods=["lm", "l1", "huber"]))
+ncomp = searches["quadratic"].optimal_k
+print(fregre_compare(formulas["quadratic"], learning, ncomp=ncomp, methods=["lm", "l1", "huber"]))
 
 # %% [markdown]
 # ## The fit
 
 # %%
-fit = fregre_huber(formulas["curved"], learning, ncomp=ncomp)
+fit = fregre_huber(formulas["quadratic"], learning, ncomp=ncomp)
 print(fit.summary())
 fit.plot()
 
 # %% [markdown]
-# The inner band in that figure holds the components fixed; the outer one is for the true β(t). The
-# bootstrap learns the components again each time, and has a band for the whole curve at once.
+# That figure shows β(t) with two bands. The inner one treats the components as fixed, and the outer
+# one also allows for what they leave out. The bootstrap learns the components again in each refit,
+# and gives a simultaneous band, which covers the whole curve at once.
 
 # %%
 fregre.fregre_bootstrap_ci(fit).plot(simultaneous=True)
@@ -94,12 +95,12 @@ covered = testing["fat"].between(limits["lwr"], limits["upr"])
 print(f"Test RMSE {pred_rmse(testing['fat'], limits['fit']):.2f}; {covered.mean():.0%} covered.")
 
 # %% [markdown]
-# Those intervals assume normal errors of one size. Conformal intervals assume only that new
-# samples are drawn like the old ones.
+# Those intervals rest on a model of the errors. Conformal intervals assume only that the new
+# samples come from the same population as the training samples.
 
 # %%
 conformal = fregre.cv_conformal_regression(
-    formulas["curved"], learning, testing, method="huber", ncomp=ncomp, alpha=0.05
+    formulas["quadratic"], learning, testing, method="huber", ncomp=ncomp, alpha=0.05
 )
 covered = testing["fat"].between(conformal.lower, conformal.upper)
 width = np.mean(conformal.upper - conformal.lower)
