@@ -60,8 +60,8 @@ fregre.fregre_counterfactual(fit, testing, observation=0, target_value=20).plot(
 # %% [markdown]
 # ## Would other samples give the same explanation?
 #
-# The bootstrap refits the model to resampled rows. A rank correlation near 1 means that the order of
-# the coefficients by size hardly changes.
+# The bootstrap refits the model to resampled rows. A rank correlation near 1 means that the order
+# of the coefficients by size hardly changes.
 
 # %%
 print(fregre.fregre_stability(fit, n_boot=50))
