@@ -1,6 +1,6 @@
 """Levels, coverage, robustness and speed of fregre_glm, functional_logistic and flm_test.
 
-python benchmarks/glm.py [levels] [bands] [flipped] [linearity] [speed] [--sets 300]
+python benchmarks/glm.py [levels] [covariate] [bands] [flipped] [linearity] [speed] [--sets 300]
 """
 
 import argparse
@@ -68,6 +68,19 @@ def levels(sets):
         names = ["x", "x robust", "z", "z robust"]
         shares = dict(zip(names, rejected.mean(axis=0).ravel(), strict=True))
         yield {"response": kind, "term": term, "sets": count} | shares
+
+
+def covariate(sets):
+    """The same for z alone in logistic fits whose curves are tuned, with all of the data sets."""
+    for term in ("fpc(x)", "smooth(x)"):
+        rng, rejected = np.random.default_rng(5), []
+        for _ in range(sets):
+            x, _, eta = simulate(rng, 150)
+            data = {"x": x, "z": rng.normal(size=150), "y": draw(rng, eta, "binomial")[0]}
+            fit = glm(f"y ~ {term} + z", data)
+            p_values = fregre.anova(fit)["p_value"]["z"], fit.tidy()["p_value"]["z"]
+            rejected.append(np.less(p_values, 0.05))
+        yield {"term": term} | dict(zip(("anova", "tidy"), np.mean(rejected, axis=0), strict=True))
 
 
 def bands(sets):
@@ -154,7 +167,9 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (levels, bands, flipped, linearity, speed)}
+    studies = {
+        study.__name__: study for study in (levels, covariate, bands, flipped, linearity, speed)
+    }
     parser = argparse.ArgumentParser()
     parser.add_argument("studies", nargs="*", default=list(studies))
     parser.add_argument("--sets", type=int, default=300)
