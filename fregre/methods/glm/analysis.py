@@ -107,8 +107,8 @@ class GlmCovariance(Covariance):
         rows = (
             tested - rest @ np.linalg.solve(weighted @ rest, weighted @ tested)
         ) * scores.values[:, None]
-        if self.name == "cluster":
-            rows = group_sums(rows, training.kept_groups)
+        if self.name == "cluster" and (groups := training.kept_groups) is not None:
+            rows = group_sums(rows, groups)
         # Under the classical covariance, a row of weight w stands for w independent cases.
         cases = np.sqrt(estimate.weights) if self.name == "classical" else np.ones(len(rows))
         explained = cases @ np.linalg.qr(rows / cases[:, None]).Q

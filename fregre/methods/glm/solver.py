@@ -68,10 +68,10 @@ class Equations:
 
         residuals, variance = self.family.moments(self.y, eta)
         pearson = residuals / np.sqrt(variance)
-        found = np.average(pearson**2, weights=self.weights) * len(eta) / df
+        found = float(np.average(pearson**2, weights=self.weights)) * len(eta) / df
         if self.is_robust:
             found = min(found, clean_spread(pearson, round(edf), 1e-9)[1] ** 2)
-        return float(found) if found * df > chdtri(df, _OVERDISPERSION_LEVEL) else 1.0
+        return found if found * df > chdtri(df, _OVERDISPERSION_LEVEL) else 1.0
 
     def working(self, eta: Array, edf: float) -> Scores:
         """`at`, for inference. Overdispersion clips more residuals, which lowers the slope."""
