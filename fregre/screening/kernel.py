@@ -82,16 +82,12 @@ def _shape(errors: Array) -> tuple[float, float]:
     return skewness, float(np.mean(scores**4) - skewness**2 or 3)
 
 
-def _is_split(errors: Array) -> bool:
-    """Whether they are flatter than uniform errors by about two standard errors."""
-    return bool(_shape(errors)[1] < 1.8 - 2.5 / np.sqrt(len(errors)))
-
-
 @dataclass(frozen=True)
 class _Outcome:
     kept: Mask
     mixture: Mixture
     score: float  # its log likelihood, less a cost for each row that is set aside
+    is_disputed: bool = False  # whether its rows seem to hold two large sets
 
 
 @dataclass(frozen=True)
@@ -115,8 +111,7 @@ class _Screening:
             # Tied responses fit a constant model exactly, so they must not make the other rows
             # look like outliers.
             return kept | varied & (np.abs(self.y) < self.settings.wild_number), False
-        errors = self._evidence(best.kept).errors[best.kept]
-        return kept, _is_split(errors) or best.mixture.is_near_even
+        return kept, best.is_disputed or best.mixture.is_near_even
 
     @cached_property
     def _tame(self) -> Mask:
@@ -194,7 +189,11 @@ class _Screening:
         # Cutting off the long tail of a clean, skewed response gains likelihood as well.
         is_cluster = flatness < 3 and np.mean(best.kept & ~other.kept) >= settings.large_share
         needed = 0 if is_cluster else settings.tail_gain * len(errors)
-        return other if other.score > best.score + needed else best
+        if other.score > best.score + needed:
+            return other
+        of_side, of_best = (mad_about_zero(self._evidence(r).errors[r]) for r in (kept, best.kept))
+        is_split = flatness < settings.two_sets and of_side < settings.disputed * of_best
+        return replace(best, is_disputed=bool(is_split))
 
     def _with_unusual_curves(self, outcome: _Outcome) -> Mask:
         """Unusual curves may be of a kind that will come again, and that nothing else teaches.

@@ -32,6 +32,8 @@ class KernelScreenSettings:
     # likelihood for each row of the data.
     large_share: float = 0.15
     tail_gain: float = 0.25
+    # If it loses with errors under this share of the winner's, the result is ambiguous.
+    disputed: float = 0.3
     # Models fit any rows better once the worst are gone, so each row set aside costs this much.
     row_cost: float = 0.6
     # The most refits from one start. They end once no more than a share `settled` of rows change.

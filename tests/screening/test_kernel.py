@@ -199,7 +199,7 @@ def test_three_in_ten_raised_responses_do_not_break_the_fit(sign):
     assert np.sqrt(np.mean((sign * fit.predict(meat.data[test]) - fat[test]) ** 2)) < 0.8
 
 
-@pytest.mark.parametrize("offset", [1.5, 40])
+@pytest.mark.parametrize("offset", [1.2, 40])
 def test_two_sets_of_equal_size_get_a_warning(offset):
     data = bands(0, 80)
     with pytest.warns(AmbiguousOutliersWarning, match="two large sets"):
