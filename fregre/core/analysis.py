@@ -13,7 +13,7 @@ from fregre.core.learner import Learned, Learner
 from fregre.core.replicates import find_replicates
 from fregre.core.training import Training
 from fregre.core.uncertainty import (
-    ErrorDistribution,
+    Errors,
     Forecast,
     HeldOutUncertainty,
     Uncertainty,
@@ -22,7 +22,6 @@ from fregre.core.uncertainty import (
 from fregre.design.data import Data, Samples
 from fregre.design.learned import Design
 from fregre.design.states import State
-from fregre.errors import RankError
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.scales import (
@@ -96,13 +95,9 @@ class Analysis:
         return self._stored.uncertainty if self._stored else self.estimate_uncertainty()
 
     def estimate_uncertainty(self) -> Uncertainty:
-        training, errors = self.training, self._scaled_errors[~np.isnan(self.training.held_out)]
-        if not len(errors):
-            raise RankError("No fold could be fitted, so the error of a new sample is unknown.")
-        samples, trims = training.n_groups, training.learner.is_robust
-        return HeldOutUncertainty(
-            ErrorDistribution.of_held_out(errors, samples, training.floor, trims)
-        )
+        training = self.training
+        errors = (training.y - training.held_out) / training.error_scales
+        return HeldOutUncertainty(Errors.of(training, errors).distribution())
 
     @property
     def residual_se(self) -> float:
@@ -159,7 +154,8 @@ class Analysis:
         training, (limits, distances, cutoffs) = self.training, self.own_distances
         used, errors = ~training.set_aside, self.quick_errors()
         errors = np.where(np.isfinite(errors), errors, training.residuals)
-        spread = max(float(tau_scale(errors[used])), EXACT_FLOORS * training.floor)
+        margin = EXACT_FLOORS * training.floor
+        spread = max(float(tau_scale(errors[used])), margin)
         regular = used & (distances <= cutoffs).all(axis=1)
         with one_thread:
             bands = learn_bands(

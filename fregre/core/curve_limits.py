@@ -36,9 +36,11 @@ _ROWS_PER_SCORE = 6
 # Where the model has no principal components of its own, distances use at most this many.
 _MOST_COMPONENTS = 15
 # Of each width, this many bands are watched: those that move a prediction most.
-_BANDS_OF_A_WIDTH = 16
+_BANDS_OF_A_WIDTH = 12
 # The height of a band in a regular curve lies within its limit with this probability.
 _BAND_LEVEL = 1 - 1e-4
+# A band below this share of its limit is rounding error.
+_NEGLIGIBLE = 1e-4
 # The filters for bands are learned from at most this many rows.
 _MOST_ROWS = 1000
 # Up to this many groups are batches and not replicates, so their rows count one by one.
@@ -119,7 +121,8 @@ class BandLimits:
             heights = (averages(block, len(self.mean)) - self.mean) @ self.filters
             return np.abs(heights).max(axis=1, keepdims=True, initial=0)
 
-        return map_rows(largest, curves, 1)[:, 0]
+        found = map_rows(largest, curves, 1)[:, 0]
+        return np.where(found < _NEGLIGIBLE, 0.0, found)
 
 
 @saved("components")

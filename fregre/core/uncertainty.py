@@ -6,15 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from fregre.core.learner import Model
+from fregre.core.learner import Learner, Model
 from fregre.core.saved import INLINE, saved
 from fregre.design.data import Data
-from fregre.numerics.arrays import Array
-from fregre.numerics.scales import EXACT_FLOORS, clean_spread
+from fregre.errors import RankError
+from fregre.numerics.arrays import Array, Mask, Rows
+from fregre.numerics.scales import (
+    EXACT_FLOORS,
+    OUTLIER_MADS,
+    clean_spread,
+    untied,
+    without_outliers,
+)
+from fregre.numerics.skew import Skew
 from fregre.numerics.tails import Tails, t_critical
 
 # The coverage of the prediction intervals by which samples are validated and flagged.
 LEVEL = 0.95
+_SIDES = np.array([-1.0, 1.0])
 
 saved(df="tail_df", scale="tail_scale")(Tails)
 
@@ -29,29 +38,87 @@ class ErrorDistribution:
     offset: float = 0.0  # of its centre from the prediction; zero unless that is of a quantile
     tails: Tails = Tails()  # noqa: RUF009  (it is immutable)
     out_of_sample: bool = False  # whether it was estimated from held-out errors, not residuals
-
-    @classmethod
-    def without_outliers(
-        cls, errors: Array, ncoefficients: int, floor: float, is_central: bool
-    ) -> "ErrorDistribution":
-        """From the errors of a fit with `ncoefficients`, leaving out the outliers among them."""
-        centre, sd, df = clean_spread(errors, ncoefficients, floor)
-        tails = Tails.learn(errors, ncoefficients, floor)
-        return cls(sd, df, 0.0 if is_central else centre, tails)
-
-    @classmethod
-    def of_held_out(
-        cls, errors: Array, samples: int, floor: float, trims: bool, is_central: bool = True
-    ) -> "ErrorDistribution":
-        """From the out-of-fold errors of a number of independent `samples`."""
-        if not trims:
-            return cls(float(np.sqrt(np.mean(errors**2))), samples, out_of_sample=True)
-        found = cls.without_outliers(errors, 0, floor, is_central)
-        return replace(found, df=found.df * samples / len(errors), out_of_sample=True)
+    skew: Skew | None = None
 
     def critical(self, level: float) -> float:
         """The multiple of a standard error that a central interval spans."""
         return t_critical(level, self.df) * self.tails.widening(level)
+
+    def bounds(self, critical: float) -> Array:
+        """The lower and upper limit in standard errors, which are ±`critical` without a skew."""
+        symmetric = critical * _SIDES
+        return symmetric if self.skew is None else self.skew.errors_at(symmetric) / self.sd
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The errors of the training rows, as they would be at prior weight 1 and no leverage.
+
+    Every method that has such errors estimates its `ErrorDistribution` here.
+    """
+
+    values: Array
+    kept: Mask  # the rows that were learned from
+    typical: Mask  # those of them outside a large tie in y, which give the scale of outliers
+    groups: Rows | None
+    learner: Learner
+    floor: float
+    ncoefficients: int = 0  # that were fitted to these rows; 0 if the errors are held out
+
+    @classmethod
+    def of(cls, training: Any, values: Array, ncoefficients: int = 0) -> "Errors":
+        """From a value for each row of a `Training`, or NaN where there is none."""
+        rows = np.isfinite(values) & training.has_weight
+        if not (kept := ~training.set_aside[rows]).any():
+            raise RankError("No fold could be fitted, so the error of a new sample is unknown.")
+        typical, groups = kept.copy(), training.groups
+        typical[kept] = untied(training.y[rows][kept])
+        groups = None if groups is None else groups[rows]
+        learner, floor = training.learner, training.floor
+        return cls(values[rows], kept, typical, groups, learner, floor, ncoefficients)
+
+    def distribution(self) -> ErrorDistribution:
+        """Skewed errors are made symmetric first, so that a long tail is not taken for outliers."""
+        plain = self._symmetric(self.values, self.learner.loss.is_central)
+        share = 1.0
+        if self.groups is not None and plain.out_of_sample:
+            bounded = (self.values - plain.offset).clip(*OUTLIER_MADS * plain.sd * _SIDES)
+            share = independent_share(bounded[self.kept], self.groups[self.kept])
+        plain, samples = replace(plain, df=plain.df * share), len(self.values) * share
+        skew = Skew.learn(self.values, self.values[self.typical], samples, self.floor)
+        if skew is None:
+            return plain
+        found = replace(self, floor=0.0)._symmetric(skew.symmetric(self.values), False)
+        skew = replace(skew, centre=skew.centre - plain.offset, mean=found.offset, sd=found.sd)
+        return replace(plain, tails=found.tails, skew=skew)
+
+    def _symmetric(self, values: Array, is_central: bool) -> ErrorDistribution:
+        counted, tails, spent = self.kept, Tails(), self.ncoefficients
+        if self.learner.is_screened and not spent:
+            # The screen has removed the outliers, and with them some errors that new samples make.
+            regular, limit, _ = without_outliers(values[self.typical], 0, self.floor)
+            counted = counted | (np.abs(values - regular.mean()) <= limit)
+        if self.learner.is_robust:
+            centre, sd, df = clean_spread(values[counted], spent, self.floor)
+            tails = Tails.learn(values[counted], spent, self.floor)
+        else:
+            centre, df = 0.0 if is_central else float(values[counted].mean()), int(counted.sum())
+            sd = float(np.sqrt(np.mean((values[counted] - centre) ** 2)))
+        return ErrorDistribution(sd, df, 0.0 if is_central else centre, tails, not spent)
+
+
+def independent_share(errors: Array, groups: Rows) -> float:
+    """The degrees of freedom of a mean squared error, as a share of the number of errors.
+
+    Errors with the intraclass correlation ρ have squares with the correlation ρ², which gives
+    Satterthwaite's degrees of freedom. They are never fewer than the groups.
+    """
+    sizes, squares, n = np.bincount(groups), float(errors @ errors), len(errors)
+    others = sizes @ (sizes - 1) / n
+    if not (others and squares):
+        return 1.0
+    correlation = (np.sum(np.bincount(groups, errors) ** 2) / squares - 1) / others
+    return float(max(1 / (1 + others * max(correlation, 0) ** 2), np.count_nonzero(sizes) / n))
 
 
 @dataclass(frozen=True)
@@ -75,13 +142,18 @@ class Uncertainty(ABC):
     def critical(self, interval: str, level: float) -> float:
         """The multiple of its standard error that a "confidence" or "prediction" interval spans."""
 
+    def bounds(self, critical: float) -> Array:
+        """A new response's limits in standard errors: ±`critical`, unless errors are skewed."""
+        return critical * _SIDES
+
     def limits(self, forecast: Forecast, interval: str, level: float) -> Array:
         """(n, 3): the prediction, and the lower and upper limit of its interval."""
-        centre, errors = forecast.fit, forecast.fit_se
+        critical = self.critical(interval, level)
+        centre, errors, (low, high) = forecast.fit, forecast.fit_se, (-critical, critical)
         if interval == "prediction":
             centre, errors = centre + forecast.offset, forecast.prediction_se
-        margin = self.critical(interval, level) * errors
-        return np.column_stack([forecast.fit, centre - margin, centre + margin])
+            low, high = self.bounds(critical)
+        return np.column_stack([forecast.fit, centre + low * errors, centre + high * errors])
 
 
 @saved("constant")
@@ -102,6 +174,9 @@ class HeldOutUncertainty(Uncertainty):
                 'interval. Use interval="prediction", or fit with basis="smooth".'
             )
         return self.error.critical(level)
+
+    def bounds(self, critical: float) -> Array:
+        return self.error.bounds(critical)
 
 
 def error_scales(weights: Array | None, typical_variance: float) -> Array | float:

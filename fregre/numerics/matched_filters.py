@@ -12,7 +12,7 @@ from fregre.numerics.arrays import Array, Rows
 # Longer curves are averaged down to this many values.
 MOST_VALUES = 512
 # The standard deviations of the bands, as shares of the grid.
-_WIDTHS = 2.0 ** np.arange(6) / 400
+_WIDTHS = 1.5 ** np.arange(9) / 400
 # For each size of window: how many fit into the grid, and the most values it is averaged down to.
 _WINDOWS = ((1, 256), (2, 128), (4, 64), (8, 32), (16, 24), (32, 16))
 # The ridge on a window's covariance is its eigenvalue at this share of the number of curves.
@@ -34,9 +34,7 @@ def gaussian_bands(points: int) -> list[Array]:
     bands = []
     for width in np.unique(np.maximum(_WIDTHS * points, 0.5)):
         places = np.linspace(0, points - 1, min(points, int(points / width) + 1))
-        bands.append(
-            np.exp(-0.5 * np.minimum((np.arange(points) - places[:, None]) / width, 9) ** 2)
-        )
+        bands.append(np.exp(-0.5 * ((np.arange(points) - places[:, None]) / width) ** 2))
     return bands
 
 
@@ -61,15 +59,17 @@ def matched_filters(centred: Array, bands: Array, groups: Rows | None) -> tuple[
 
 def _in_window(curves: Array, bands: Array, groups: Rows | None) -> tuple[Array, Array]:
     """Filters (bands, values), and the root mean square of their leave-one-out heights."""
-    n, (values, axes) = len(curves), np.linalg.eigh(curves.T @ curves)
+    n, m = curves.shape
+    _, singular, axes = np.linalg.svd(curves, full_matrices=n < m)
+    values = np.pad(singular**2, (0, m - len(singular)))
     rank = int(_RIDGE_RANK * (n if groups is None else groups.max() + 1))
-    ridge = max(values[-rank] if rank < len(values) else 0, 1e-12 * values[-1], 1e-100)
-    whitening = axes / np.sqrt(np.maximum(values, 0) + ridge)
+    ridge = max(values[rank] if rank < m else 0, 1e-12 * values[0], 1e-100)
+    whitening = axes.T / np.sqrt(values + ridge)
     curves, bands = curves @ whitening, bands @ whitening
     leverage = np.vecdot(curves, curves) + 1 / n
     if groups is not None:
         # Replicates are left out together, so they have the leverage of their whole group.
-        totals, sizes = np.zeros((groups.max() + 1, len(values))), np.bincount(groups)
+        totals, sizes = np.zeros((groups.max() + 1, m)), np.bincount(groups)
         np.add.at(totals, groups, curves)
         leverage = np.maximum(leverage, (np.vecdot(totals, totals) / sizes + sizes / n)[groups])
     products, squares = bands @ curves.T, np.vecdot(bands, bands)[:, None]

@@ -8,7 +8,7 @@ from fregre.core.calibration import Calibration
 from fregre.core.curve_limits import NEW_DISTANCES
 from fregre.core.uncertainty import LEVEL, standardise
 from fregre.design.data import Samples
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 
 RESIDUAL_CUTOFF = 3.0
 KINDS = (
@@ -50,21 +50,28 @@ def new_outliers(fit: Calibration, new: Samples) -> pd.DataFrame:
     data, limits = new.data, fit.curve_limits
     distances, cutoffs = limits.distances(data)
     unusual, residuals = (distances > cutoffs).any(axis=1), np.full(len(data), np.nan)
+    misfit = np.zeros(len(data), bool)
     if data.y is not None:
         forecast = fit.forecast(data)
         errors = data.y - forecast.fit - forecast.offset
         residuals = standardise(errors, forecast.prediction_se, fit.floor)
-    # The standard error of a remote curve is large already, so it must stay within its interval.
-    highest = RESIDUAL_CUTOFF
-    if data.y is not None and unusual.any():
-        within = min(fit.uncertainty.critical("prediction", LEVEL), highest)
-        highest = np.where(unusual, within, highest)  # type: ignore[assignment]
-    kinds = 2 * unusual + (np.abs(residuals) > highest)
+        # A remote curve has a large standard error already, so it must stay within its interval.
+        within = min(fit.uncertainty.critical("prediction", LEVEL), RESIDUAL_CUTOFF)
+        misfit = np.where(
+            unusual, _beyond(fit, residuals, within), _beyond(fit, residuals, RESIDUAL_CUTOFF)
+        )
+    kinds = 2 * unusual + misfit
     kinds[unusual & np.isnan(residuals)] = _WITHOUT_RESPONSE
     kinds[~unusual & limits.outside_range(fit.model.predict(data))] = _OUTSIDE_RANGE
     kinds[limits.unusual_covariates(data)] = _COVARIATE
     values = np.column_stack([residuals, np.full(len(data), np.nan), distances, kinds])
     return _table(new.restore(values), cutoffs, new.ids)
+
+
+def _beyond(fit: Calibration, residuals: Array, cutoff: float) -> Mask:
+    """The residuals beyond ±`cutoff`, but for those that a long tail of the errors explains."""
+    low, high = fit.uncertainty.bounds(cutoff)
+    return (np.abs(residuals) > cutoff) & ((residuals < low) | (residuals > high))
 
 
 def _table(values: Array, cutoffs: Array, ids: pd.Index) -> pd.DataFrame:

@@ -101,6 +101,11 @@ class TransferredUncertainty(Uncertainty):
         first, added = self.inner.critical(interval, level), t_critical(level, self.df)
         return float(np.sqrt((1 - share) * first**2 + share * added**2))
 
+    def bounds(self, critical: float) -> Array:
+        """Only the first instrument's part of the error can be skewed."""
+        share = self.prediction.share
+        return (1 - share) * self.inner.bounds(critical) + share * super().bounds(critical)
+
 
 @saved("transferred", inner="limits")
 @dataclass(frozen=True)

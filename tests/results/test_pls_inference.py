@@ -27,7 +27,10 @@ def test_standard_errors_are_tukeys_jackknife(refits):
     assert_allclose(FIT.beta_se, tukey([refit.beta_t.data[0] for refit in refits]))
     limits = FIT.predict(NEW.fd, NEW.z, interval="confidence")
     errors = tukey([refit.predict(NEW.fd, NEW.z) for refit in refits])
-    assert_allclose(limits["upr"] - limits["fit"], t.ppf(0.975, 24) * errors)
+    bias = (
+        fregre.fregre_pls(DATA.fd, DATA.y, DATA.z, ncomp=4).predict(NEW.fd, NEW.z) - limits["fit"]
+    )
+    assert_allclose(limits["upr"] - limits["fit"], t.ppf(0.975, 24) * np.hypot(errors, bias))
     ratios = FIT.std_errors[-2:] / tukey([refit.gamma for refit in refits])
     assert ((ratios > 0.99) & (ratios < 1.5)).all()
 

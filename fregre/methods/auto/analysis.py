@@ -9,7 +9,7 @@ import pandas as pd
 from fregre.core.analysis import Analysis
 from fregre.core.learner import Learned
 from fregre.core.saved import INLINE, saved
-from fregre.core.uncertainty import Forecast, Uncertainty, standardise
+from fregre.core.uncertainty import ErrorDistribution, Errors, Forecast, Uncertainty, standardise
 from fregre.design.data import Data
 from fregre.design.states import State, shaped
 from fregre.methods.auto.average import LearnedAverage
@@ -29,6 +29,7 @@ class AutoUncertainty(Uncertainty):
 
     error_model: ErrorModel
     average: AverageModel | None = None  # that a linear model was made from
+    skewed: ErrorDistribution | None = None  # in standard errors; None for symmetric errors
 
     def forecast(self, model: Any, data: Data, error_scales: Array | float) -> Forecast:
         of_fit, of_response = self.error_model.variances(self.average or model, data)
@@ -36,7 +37,12 @@ class AutoUncertainty(Uncertainty):
         return Forecast(model.predict(data), np.sqrt(of_fit), np.sqrt(of_fit + of_response))
 
     def critical(self, interval: str, level: float) -> float:
+        if self.skewed and interval == "prediction":
+            return self.skewed.critical(level)
         return self.error_model.critical(interval, level)
+
+    def bounds(self, critical: float) -> Array:
+        return (self.skewed or super()).bounds(critical)
 
 
 class AutoAnalysis(Analysis):
@@ -65,7 +71,13 @@ class AutoAnalysis(Analysis):
             refitted, own = tau_scale(both / learned.spreads[rows]) if rows.any() else (1, 1)
             widening = float(refitted / own) if refitted > own > 0 else 1.0
             errors = replace(errors, factor=errors.factor * widening**2)
-        return AutoUncertainty(errors, None if learned.average is fit.model else learned.average)
+        typical = self.residual_se
+        found = Errors.of(fit, self.standardised_residuals * typical).distribution()
+        return AutoUncertainty(
+            errors,
+            None if learned.average is fit.model else learned.average,
+            found.skew and replace(found, sd=typical),
+        )
 
     @property
     def standardised_residuals(self) -> Array:

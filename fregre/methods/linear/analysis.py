@@ -1,6 +1,8 @@
 """What follows from a linear fit: its covariance, its intervals and its unusual samples."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -10,9 +12,8 @@ from fregre.core.curve_limits import principal_design
 from fregre.core.identifiability import aliased_error
 from fregre.core.learner import Learned, Learner
 from fregre.core.saved import from_state, to_state
-from fregre.core.splits import count_samples
 from fregre.core.training import Training, same_values
-from fregre.core.uncertainty import ErrorDistribution, Forecast, Uncertainty, standardise
+from fregre.core.uncertainty import ErrorDistribution, Errors, Uncertainty, standardise
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.design.learned import Design
@@ -26,7 +27,7 @@ from fregre.methods.linear.learner import LearnedLinear
 from fregre.methods.linear.model import LinearModel, Problem
 from fregre.methods.linear.posterior import BetaPosterior, beta_posteriors
 from fregre.methods.linear.procedure import linear_procedure
-from fregre.methods.linear.uncertainty import LinearUncertainty, error_distribution
+from fregre.methods.linear.uncertainty import LinearUncertainty, error_distribution, larger_model
 from fregre.numerics.arrays import Array
 from fregre.numerics.linalg.threads import one_thread
 from fregre.numerics.losses.loss import Solution
@@ -79,11 +80,11 @@ class LinearAnalysis(Analysis):
         return self.estimate.criteria
 
     def estimate_uncertainty(self) -> Uncertainty:
-        return LinearUncertainty.of(self.covariance, error_distribution(self.covariance))
+        found = LinearUncertainty.of(self.covariance, self.error_distribution())
+        return replace(found, larger=larger_model(self.training))
 
-    def forecast(self) -> Forecast:
-        training = self.training
-        return self.uncertainty.of_features(self.model, training.features, training.error_scales)
+    def error_distribution(self) -> ErrorDistribution:
+        return error_distribution(self.covariance)
 
     @property
     def standardised_residuals(self) -> Array:
@@ -165,17 +166,16 @@ class PlsAnalysis(LinearAnalysis):
         weights = training.call.data.weights_or_ones[known]
         return r_squared(training.y[known], training.held_out_errors, weights)
 
-    def estimate_uncertainty(self) -> Uncertainty:
+    def error_distribution(self) -> ErrorDistribution:
+        """The rows set aside were in no refit, so their residuals are held-out errors already."""
         training, jackknife = self.training, self.covariance.jackknife
-        samples, learner = count_samples(training.groups, jackknife.rows), training.learner
-        error = ErrorDistribution.of_held_out(
-            jackknife.errors, samples, training.floor, learner.is_robust, learner.loss.is_central
-        )
-        linear = LinearUncertainty.of(self.covariance, error)
-        return JackknifeUncertainty.of(linear, jackknife.models, self.model)
+        errors = np.where(training.set_aside, training.pearson_residuals, np.nan)
+        errors[jackknife.rows] = jackknife.errors
+        return Errors.of(training, errors).distribution()
 
-    def forecast(self) -> Forecast:
-        return Analysis.forecast(self)
+    def estimate_uncertainty(self) -> Uncertainty:
+        linear = cast(LinearUncertainty, super().estimate_uncertainty())
+        return JackknifeUncertainty.of(linear, self.covariance.jackknife.models, self.model)
 
     @property
     def standardised_residuals(self) -> Array:

@@ -88,10 +88,14 @@ class JackknifeUncertainty(Uncertainty):
         with one_thread:
             predictions = np.array([refit.predict(data) for refit in self.refits])
         errors = np.linalg.norm(jackknife_deviations(predictions), axis=0)
-        return replace(self.linear.forecast(model, data, error_scales), fit_se=errors)
+        found = self.linear.of_features(model, model.features_of(data), error_scales)
+        return replace(found, fit_se=self.linear.with_bias(errors, found.fit, data))
 
     def critical(self, interval: str, level: float) -> float:
         return self.linear.critical(interval, level)
+
+    def bounds(self, critical: float) -> Array:
+        return self.error.bounds(critical)
 
 
 class JackknifeCovariance(Covariance):

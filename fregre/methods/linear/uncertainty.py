@@ -1,21 +1,21 @@
 """The error of a linear fit's prediction for a new sample."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 
-from fregre.core.learner import ErrorCurve
+from fregre.core.learner import FOLDS
 from fregre.core.replicates import factor_of_groups
 from fregre.core.saved import saved
-from fregre.core.splits import count_samples
-from fregre.core.tuning import LARGEST_SQUARED_MADS
-from fregre.core.uncertainty import ErrorDistribution, Forecast, Uncertainty
+from fregre.core.splits import balanced_folds, splits
+from fregre.core.training import Training
+from fregre.core.uncertainty import ErrorDistribution, Errors, Forecast, Uncertainty
 from fregre.design.data import Data
+from fregre.errors import RankError
 from fregre.methods.linear.covariance import Covariance
 from fregre.methods.linear.model import LinearModel
-from fregre.numerics.arrays import Array, Mask
-from fregre.numerics.scales import mad_about_zero, untied, without_outliers
+from fregre.numerics.arrays import Array
 from fregre.numerics.tails import t_critical
 
 
@@ -29,6 +29,7 @@ class LinearUncertainty(Uncertainty):
     prediction_covariance: Annotated[Array, "r r"]  # the same for its part in a new sample's error
     df: float  # of the variance of the fitted value
     error: ErrorDistribution
+    larger: LinearModel | None = None  # with more components, to show the bias of too few
 
     @classmethod
     def of(cls, covariance: Covariance, error: ErrorDistribution) -> "LinearUncertainty":
@@ -39,7 +40,14 @@ class LinearUncertainty(Uncertainty):
         return cls(coordinates, of_fit, of_new, covariance.df, error)
 
     def forecast(self, model: LinearModel, data: Data, error_scales: Array | float) -> Forecast:
-        return self.of_features(model, model.features_of(data), error_scales)
+        found = self.of_features(model, model.features_of(data), error_scales)
+        return replace(found, fit_se=self.with_bias(found.fit_se, found.fit, data))
+
+    def with_bias(self, errors: Array, predictions: Array, data: Data) -> Array:
+        """Standard errors of `predictions`, with what more components would change in them."""
+        if self.larger is None:
+            return errors
+        return np.hypot(errors, self.larger.predict(data) - predictions)
 
     def of_features(
         self, model: LinearModel, features: Array, error_scales: Array | float
@@ -60,6 +68,30 @@ class LinearUncertainty(Uncertainty):
             return t_critical(level, self.df)
         return self.error.critical(level)
 
+    def bounds(self, critical: float) -> Array:
+        return self.error.bounds(critical)
+
+
+def larger_model(training: Training[LinearModel]) -> LinearModel | None:
+    """The fit with one more PLS component, or twice as many principal components as were chosen.
+
+    Cross-validation takes the fewest components that predict well, which leaves a bias as large
+    as the standard error. None if all sizes are as in R, or if the data allow no more.
+    """
+    layout, model = training.layout, training.model
+    spare, sizes = (int(np.sum(~training.set_aside)) - len(model.columns)) // 3, {}
+    for position in {*training.procedure.layout.open_positions, *layout.supervised_positions}:
+        ncomp = model.projection(position).ncomp
+        added = 1 if position in layout.supervised_positions else ncomp + 1
+        sizes[position] = min(ncomp + min(added, spare), len(layout.functionals[position].grid))
+    if not sizes:
+        return None
+    learner = training.learner.layers[-1].with_layout(layout.with_ncomp(sizes))
+    try:
+        return cast(LinearModel, learner.fit(training.samples.data, training.learned.kept).model)
+    except RankError:
+        return None
+
 
 def error_distribution(covariance: Covariance) -> ErrorDistribution:
     """From the residuals, unless they are optimistic because y chose the model or rows repeat."""
@@ -67,48 +99,33 @@ def error_distribution(covariance: Covariance) -> ErrorDistribution:
     is_optimistic = (
         estimate.chosen_from_y or training.learner.is_screened or training.groups is not None
     )
-    if is_optimistic and not estimate.is_exact and (found := _from_held_out(covariance)):
-        return found
+    can_hold_out = not (estimate.is_exact or factor_of_groups(training.layout, training.call.data))
+    if is_optimistic and can_hold_out:
+        q = estimate.problem.coordinates(training.features)
+        errors = training.y - training.held_out
+        if np.isnan(errors).all():
+            errors = _without_refits(training, q)
+        spreads = np.sqrt(training.error_scales**2 + np.vecdot(q @ covariance.for_leverage, q))
+        return Errors.of(training, errors / spreads).distribution()
     if not training.learner.is_robust:
         return ErrorDistribution(estimate.sigma, estimate.df_residual)
-    residuals, edf = training.pearson_residuals[~training.set_aside], round(estimate.edf)
-    is_central = estimate.loss.is_central
-    found = ErrorDistribution.without_outliers(residuals, edf, training.floor, is_central)
-    return replace(found, sd=estimate.sigma)
+    errors = Errors.of(training, training.pearson_residuals, max(round(estimate.edf), 1))
+    found = errors.distribution()
+    return replace(found, sd=0.0, skew=None) if estimate.is_exact else found
 
 
-def _from_held_out(covariance: Covariance) -> ErrorDistribution | None:
-    """None if no row can be held out."""
-    fit, learner = covariance.training, covariance.training.learner
-    if factor_of_groups(fit.layout, fit.call.data):
-        return None
-    q = covariance.estimate.problem.coordinates(fit.features)
-    spreads = np.sqrt(fit.error_scales**2 + np.vecdot(q @ covariance.for_leverage, q))
-    errors = (fit.y - fit.held_out) / spreads
-    known = ~np.isnan(errors) & fit.has_weight
-    rows = known & ~fit.set_aside
-    if not rows.any():
-        return None
-    for_scale = rows.copy()
-    for_scale[rows] = untied(fit.y[rows])
-    if learner.is_screened:
-        # The screen has removed the outliers, and with them some errors that new samples make.
-        rows |= known & (np.abs(errors) <= without_outliers(errors[for_scale], 0, fit.floor)[1])
-    samples = count_samples(fit.groups, np.flatnonzero(rows))
-    trims = learner.is_robust and not learner.is_screened
-    found = ErrorDistribution.of_held_out(
-        errors[rows], samples, fit.floor, trims, learner.loss.is_central
-    )
-    if (curve := fit.learned.cv) is None:
-        return found
-    largest = LARGEST_SQUARED_MADS * mad_about_zero(errors[for_scale]) + fit.floor
-    return replace(found, sd=found.sd * _selection_optimism(curve, fit.y, spreads * largest, rows))
+def _without_refits(training: Training[LinearModel], q: Array) -> Array:
+    """Out-of-fold errors in closed form, for curves that are too large to be fitted ten times.
 
-
-def _selection_optimism(curve: ErrorCurve, y: Array, largest: Array, rows: Mask) -> float:
-    """The factor by which the error grows when the other folds choose each fold's size."""
-    losses = np.minimum(((y - curve.predictions) / largest)[:, rows] ** 2, 1)
-    by_fold = np.array([np.bincount(curve.folds[rows], each) for each in losses]).T
-    total = by_fold.sum(axis=0)
-    crossed = by_fold[np.arange(len(by_fold)), (total - by_fold).argmin(axis=1)].sum()
-    return float(np.sqrt(crossed / total.min())) if total.min() > 0 else 1.0
+    The scores, the penalty and the robust weights stay as they are. `q` holds the orthonormal
+    coordinates of every row.
+    """
+    data, errors = training.call.data, training.residuals.copy()
+    prior = data.weights_or_ones ** (2 * training.learner.loss.weight_power) * ~training.set_aside
+    weighted = q.T * prior * training.robust_weights
+    # The identity is the sum of the penalty and of every row at full weight.
+    whole = np.eye(q.shape[1]) - (q.T * prior - weighted) @ q
+    for _, test in splits(balanced_folds(data, FOLDS)):
+        others, pull = whole - weighted[:, test] @ q[test], weighted[:, test] @ errors[test]
+        errors[test] += q[test] @ np.linalg.lstsq(others, pull, rcond=1e-8)[0]
+    return errors
