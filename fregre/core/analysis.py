@@ -157,20 +157,13 @@ class Analysis:
         margin = EXACT_FLOORS * training.floor
         spread = max(float(tau_scale(errors[used])), margin)
         regular = used & (distances <= cutoffs).all(axis=1)
+        data, rows = training.samples.data, regular if regular.any() else used
         with one_thread:
-            bands = learn_bands(
-                training.model,
-                training.samples.data,
-                regular if regular.any() else used,
-                _HARMLESS * spread,
-            )
+            bands = learn_bands(training.model, data, rows, _HARMLESS * spread)
         # A response that a robust fit has rejected does not extend the range.
         rejected = training.learner.is_robust & (np.abs(errors) > OUTLIER_MADS * spread)
         values = np.append(training.fitted_values[used], training.y[used & ~rejected])
-        ends = (
-            np.array([values.min(), values.max()])
-            + np.array([-1, 1]) * EXACT_FLOORS * training.floor
-        )
+        ends = np.array([values.min() - margin, values.max() + margin])
         return replace(limits, bands=bands, calibrated_range=ends)
 
     # Whether the model is of any use.

@@ -82,7 +82,7 @@ class Errors:
         plain = self._symmetric(self.values, self.learner.loss.is_central)
         share = 1.0
         if self.groups is not None and plain.out_of_sample:
-            bounded = (self.values - plain.offset).clip(*OUTLIER_MADS * plain.sd * _SIDES)
+            bounded = (self.values - plain.offset).clip(*(OUTLIER_MADS * plain.sd * _SIDES))
             share = independent_share(bounded[self.kept], self.groups[self.kept])
         plain, samples = replace(plain, df=plain.df * share), len(self.values) * share
         skew = Skew.learn(self.values, self.values[self.typical], samples, self.floor)

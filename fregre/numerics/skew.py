@@ -10,11 +10,15 @@ from fregre.numerics.scales import EXACT_FLOORS, mad_about_zero, median, without
 # The candidate powers. The one in the middle is 1, which changes nothing.
 _POWERS = np.linspace(0, 2, 21)
 # No error is less likely than this, per MAD. An outlier then favours no power over another.
-_OUTLIER_DENSITY = 0.003
+_OUTLIER_DENSITY = 0.001
 # Errors count as skewed if that raises their log-likelihood by this much.
 _EVIDENCE = 2.0
-# If more than this share of the errors are far out, they are contamination and not a tail.
-_LARGEST_TAIL = 0.17
+# Errors beyond this many MADs are either a long tail or contamination.
+_CENTRAL_MADS = 3.0
+# If more than this share lie there, they are contamination. A lognormal has about an eighth.
+_LARGEST_TAIL = 0.23
+# Contamination is taken to spread evenly over this multiple of its median size.
+_CONTAMINATION_SPAN = 4.0
 _MOST_POINTS = 2000
 
 
@@ -36,26 +40,21 @@ class Skew:
         independent errors. Like Raymaekers and Rousseeuw (2021), it makes only the central errors
         normal.
         """
-        regular, limit, _ = without_outliers(regular, 0, floor)
+        regular = without_outliers(regular, 0, floor)[0]
         centre = float(median(regular))
         if (unit := float(mad_about_zero(regular - centre))) <= EXACT_FLOORS * floor:
             return None
-        if np.mean(np.abs(errors - centre) > limit) > _LARGEST_TAIL:
-            return None
         x = (np.sort(errors)[spread_positions(len(errors), _MOST_POINTS)] - centre) / unit
-        transformed = _yeo_johnson(x, _POWERS[:, None])
-        log_slopes = (_POWERS[:, None] - 1) * np.sign(x) * np.log1p(np.abs(x))
-        least = np.log(_OUTLIER_DENSITY * np.sqrt(2 * np.pi))
-        inside = np.broadcast_to(np.abs(x) < 3, transformed.shape)
-        for _ in range(4):
-            mean = transformed.mean(axis=1, where=inside, keepdims=True)
-            sd = transformed.std(axis=1, where=inside, keepdims=True) + 1e-12
-            logs = log_slopes - np.log(sd) - ((transformed - mean) / sd) ** 2 / 2
-            inside = (logs > least) | (np.abs(x) < 1)
-        fits = np.maximum(logs, least).mean(axis=1) * samples
-        if fits.max() - fits[len(_POWERS) // 2] < _EVIDENCE:
+        logs, far = _log_densities(x), np.abs(x) > _CENTRAL_MADS
+        fits, normal = logs.mean(axis=1), logs[len(_POWERS) // 2]
+        rival = normal.mean() + _EVIDENCE / samples
+        if far.mean() > _LARGEST_TAIL:
             return None
-        return cls(float(_POWERS[fits.argmax()]), centre, unit)
+        if far.any():
+            # A skew must also explain the far errors better than contamination of their size.
+            density = far.mean() / (_CONTAMINATION_SPAN * median(np.abs(x[far])))
+            rival = max(rival, np.where(far, np.log(density), normal).mean())
+        return cls(float(_POWERS[fits.argmax()]), centre, unit) if fits.max() > rival else None
 
     def symmetric(self, errors: Array) -> Array:
         """The errors on the scale on which they are symmetric."""
@@ -68,6 +67,19 @@ class Skew:
         values = self.mean + self.sd * scores
         sizes = inv_boxcox1p(np.abs(values), np.where(values > 0, self.power, 2 - self.power))
         return self.centre + self.unit * np.sign(values) * sizes
+
+
+def _log_densities(x: Array) -> Array:
+    """(powers, n), if each transformation made the errors normal, apart from outliers."""
+    transformed, least = _yeo_johnson(x, _POWERS[:, None]), np.log(_OUTLIER_DENSITY)
+    log_slopes = (_POWERS[:, None] - 1) * np.sign(x) * np.log1p(np.abs(x))
+    inside = np.broadcast_to(np.abs(x) <= _CENTRAL_MADS, transformed.shape)
+    for _ in range(4):
+        mean = transformed.mean(axis=1, where=inside, keepdims=True)
+        sd = transformed.std(axis=1, where=inside, keepdims=True) + 1e-12
+        logs = log_slopes - np.log(sd * np.sqrt(2 * np.pi)) - ((transformed - mean) / sd) ** 2 / 2
+        inside = (logs > least) | (np.abs(x) < 1)
+    return np.maximum(logs, least)
 
 
 def _yeo_johnson(x: Array, power: Array | float) -> Array:
