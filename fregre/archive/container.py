@@ -83,9 +83,9 @@ def read(file: IO[bytes]) -> State:
     """The content of an open file. Every size is checked before anything is unpacked."""
     size = file.seek(0, os.SEEK_END)
     if size > 2 * MOST_BYTES:
-        raise ValueError(f"its {format_bytes(size)} are too large for one")
+        raise ValueError(f"it is too large, at {format_bytes(size)}")
     if not zipfile.is_zipfile(file):
-        raise ValueError("it is no zip archive, or has been cut short")
+        raise ValueError("it is not a zip archive, or has been cut short")
     with zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
         limit = min(_ALWAYS_ALLOWED + _MOST_EXPANSION * size, MOST_BYTES)

@@ -66,9 +66,9 @@ def successes(
         return
     count = f"{len(failures)} of {total} {what} could not be fitted"
     if total - len(failures) >= fewest:
-        warn(f"{count} and were left out. The first: {failures[0]}", RefitWarning)
+        warn(f"{count} and were left out. The first error: {failures[0]}", RefitWarning)
     elif isinstance(failures[0], RankError):
-        raise RankError(f"{count}, each having only some of the rows. The first: {failures[0]}")
+        raise RankError(f"{count} from only a part of the rows. The first error: {failures[0]}")
     else:
         raise failures[0]
 

@@ -140,7 +140,10 @@ def fregre_stability(
     if not isinstance(data, Fit):
         data = fregre_lm(data, y, scalar_covariates, ncomp)
     elif not (y is None and ncomp is None and scalar_covariates is None):
-        raise TypeError("A fit brings its own y, ncomp and covariates: pass the rest by keyword.")
+        raise TypeError(
+            "A fit has its own y, ncomp and covariates, so leave those out. Pass any other "
+            "argument by keyword."
+        )
     view = view_of(data)
     fit, effect, scored = view.fit, view.model.effect(term), view.scored_rows(None)[1]
     curves, metrics = [], []

@@ -58,7 +58,10 @@ class ShapValues(Result):
     def _report(self) -> Report:
         facts = Facts({"Samples": len(self.values), "Base value": self.base_value})
         sizes = by_input(self.names, mean_absolute_value=np.nanmean(np.abs(self.values), axis=0))
-        advice = Note("One sample does not differ from itself: pass background='training'.")
+        advice = Note(
+            "The values are 0 because the only sample is compared with itself. Pass "
+            "background='training' to compare it with the training samples."
+        )
         notes = [advice] if len(self.values) == 1 and not self.values.any() else []
         return Report("SHAP values", [facts, Table(sizes), *notes])
 

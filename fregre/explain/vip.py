@@ -63,7 +63,7 @@ def fregre_vip(model: Any, *, term: str | None = None) -> Vip:
     position = pls_terms[0] if pls_terms and term is None else term_position(fit, term)
     if position not in pls_terms:
         raise ValueError(
-            'VIP is of PLS components, and this term has none. Fit with fregre_pls or basis="pls", '
+            'VIP needs PLS components, and this term has none. Fit with fregre_pls or basis="pls", '
             "or use fregre_pointwise, which takes any basis."
         )
     projection = cast(PlsProjection, fit.model.projection(position))

@@ -186,7 +186,7 @@ def fregre_bootstrap_ci(
         sim_lower, sim_upper = simultaneous_limits(fit, effect, 1 - alpha)
         note += (
             f" The simultaneous band has a resolution of {PEAK_WIDTH * np.ptp(axis.grid):.3g}: it "
-            "allows for peaks that are at least so wide at half their height."
+            "allows for peaks that are at least that wide at half their height."
         )
     # The simultaneous band must contain the pointwise one, which may be skewed to one side.
     sim_lower, sim_upper = np.minimum(sim_lower, lower), np.maximum(sim_upper, upper)

@@ -75,8 +75,8 @@ def fregre_vif(model: Any, data: Any = None, *, scalar_covariates: Any = None) -
     if not (linear.is_unpenalised.all() or (is_training and len(columns))):
         raise ValueError(
             "The knots of a smooth term are collinear by design, and its penalty allows for that. "
-            "Such a fit has factors only for its other terms, on its training data. For those of "
-            "component scores, fit with fpc() or pls()."
+            "Such a fit has variance inflation factors only for its other terms, and only on its "
+            "training data. To get them for component scores, fit with fpc() or pls()."
         )
     features, weights = fit.features, fit.robust_weights / fit.error_scales**2
     if not is_training:

@@ -28,7 +28,7 @@ class _RowDiagnostics(Result):
 
     def _largest(self, table: pd.DataFrame, by: str) -> list[Section]:
         rows = np.argsort(-np.abs(table[by].to_numpy()), kind="stable")[:_ROWS_SHOWN]
-        alone = f"{self._n_alone} row(s) have leverage 1. No other row can check them"
+        alone = f"{self._n_alone} row(s) have leverage 1. They cannot be predicted from other rows"
         notes = [Note(f"{alone}, so their other values are 0.")] if self._n_alone else []
         return [Table(table.iloc[rows], f"The largest {by}:"), *notes]
 

@@ -104,8 +104,9 @@ def _compare(small: LinearAnalysis, large: LinearAnalysis) -> tuple[str, FTest]:
         if added and set(old) <= set(new):
             return name, large.hypotheses.term_test(added)
         raise ValueError(
-            "Fits that chose their ncomp, directions or rows from y are nested only if "
-            "one has exactly the terms of the other, and more. To compare sizes, use fregre_cv."
+            "These fits used y to choose their ncomp, directions or rows, so they are nested only "
+            "if the larger one has every term of the smaller one, unchanged. To compare numbers of "
+            "components, use fregre_cv."
         )
     problem = large.estimate.problem
     inner = problem.scaled(

@@ -63,9 +63,9 @@ class Method:
         if not call.classes and procedure.rejects_outliers and has_two_values(y):
             raise ValueError(
                 f"{call.response} takes only the values {y.min():g} and {y.max():g}. "
-                f"fregre_{self.name} rejects responses that lie far from the rest, and would call "
-                f"one class bad. {CLASS_FITS} fregre_lm and fregre_pls fit a linear probability "
-                "model."
+                f"fregre_{self.name} rejects responses that lie far from the rest, and would take "
+                f"one class for outliers. {CLASS_FITS} fregre_lm and fregre_pls fit a linear "
+                "probability model."
             )
         return procedure
 

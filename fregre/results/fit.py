@@ -375,7 +375,9 @@ class Fit(Printable):
             training, new = self._live and self._training, (newdata, y, scalar_covariates)
             return validate_on(self._calibration, training, *new, by, transform, self._n_samples)
         if y is not None or scalar_covariates is not None:
-            raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
+            raise ValueError(
+                "y or scalar_covariates was given without newdata. Pass the curves too."
+            )
         call, groups = self._training.call, self._training.data_for_folds.groups
         levels = read_levels(call.samples, by, call.columns)
         return self._cross_validation(groups=groups, levels=levels, transform=transform)

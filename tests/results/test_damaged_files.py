@@ -74,7 +74,7 @@ def test_foreign_and_truncated_files(path):
     whole = path.read_bytes()
     for content in (b"", b"y,900\n1,2\n", pickle.dumps([1]), *(whole[:n] for n in (10, 9000, -1))):
         path.write_bytes(content)
-        refused(path, "no zip archive, or has been cut short")
+        refused(path, "not a zip archive, or has been cut short")
     with path.open("wb") as file:
         np.savez(file, x=[1])
     refused(path, "lacks fit.json")

@@ -138,7 +138,7 @@ def _as_spectra(
     try:
         grid, *curves = (np.array(column, dtype=np.float64) for column in values.values())
     except ValueError as error:
-        raise ValueError(f"A cell of its spectrum is no number ({error}).") from error
+        raise ValueError(f"A cell of its spectrum is not a number ({error}).") from error
     # A grid turns back only where detectors overlap.
     if not abs(np.sign(np.diff(grid)).mean()) >= 0.8:
         return []

@@ -62,7 +62,9 @@ class FregreAuto(Fit):
     @property
     def beta_t(self) -> FData:
         if self._calibration.layout.functionals[0].basis != BetaBasis():
-            raise AttributeError("Only a fit with linear=True has a beta_t. Fit again with that.")
+            raise AttributeError(
+                "Only a fit with linear=True has a beta_t. Refit with that option."
+            )
         return self.beta()
 
     def beta(self, term: str | None = None) -> FData:

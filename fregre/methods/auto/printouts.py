@@ -74,7 +74,7 @@ class AutoPrinter(Printer):
 
     def error_facts(self) -> dict[str, str]:
         fit = self.training
-        how = f"the members, each {'row' if fit.groups is None else 'group'} left out in turn"
+        how = f"the members, with each {'row' if fit.groups is None else 'group'} left out in turn"
         if is_refitted(fit.call.data):
             how = f"{FOLDS}-fold refits of the whole procedure"
         return held_out_facts(fit) | {"RMSECV is from": how}

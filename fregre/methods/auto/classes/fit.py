@@ -75,7 +75,7 @@ class ClassAveragePrinter(AutoPrinter):
         return {
             "Held-out accuracy": f"{found.accuracy:.3f} ({found.balanced_accuracy:.3f} balanced)",
             "Held-out Brier score": f"{found.brier:.3f}",
-            "These are from": "the members; validate() repeats the whole procedure",
+            "Source": "held-out predictions of the members; validate() refits the whole procedure",
         }
 
     def notes(self) -> list[Note]:
@@ -121,7 +121,9 @@ class FregreAutoClasses(ClassFit, FregreAuto):
 
     def _logits(self) -> dict[Any, LinearModel]:
         if not (logits := self._calibration.model.logits):  # type: ignore[attr-defined]
-            raise ValueError("Only a fit with linear=True has coefficients. Fit again with that.")
+            raise ValueError(
+                "Only a fit with linear=True has coefficients. Refit with that option."
+            )
         return dict(zip(self.classes[-len(logits) :], logits, strict=True))
 
     def beta(self, term: str | None = None) -> FData:
