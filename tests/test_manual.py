@@ -36,3 +36,9 @@ def test_links_lead_to_files(page):
 def test_the_reference_matches_the_docstrings():
     builder = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
     assert builder["page"]() == builder["PAGE"].read_text(encoding="utf-8"), "Run docs/build_api.py"
+
+
+def test_the_contents_list_every_page():
+    contents = ROOT / "docs" / "README.md"
+    listed = {contents.parent / link for link in LINK.findall(contents.read_text(encoding="utf-8"))}
+    assert set(PAGES) - listed == {ROOT / "README.md", contents}
