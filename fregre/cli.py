@@ -13,7 +13,6 @@ from copy import copy
 from pathlib import Path
 from typing import Any, NoReturn
 
-import numpy as np
 import pandas as pd
 
 from fregre import api
@@ -212,7 +211,7 @@ def _predictions(fits: dict[str, Any], scans: FData, level: float) -> pd.DataFra
     table = pd.concat(parts, axis=1)
     is_missing = table.filter(regex="prediction$").isna().any(axis=1)
     reason = "Its curve or a covariate has a missing or unusable value."
-    return table.assign(error=np.where(is_missing, reason, None))
+    return table.assign(error=[reason if each else None for each in is_missing])
 
 
 def _fits_by_prefix(model: Any) -> dict[str, Any]:

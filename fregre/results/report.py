@@ -117,10 +117,10 @@ def _data(fit: Any) -> Iterator[Any]:
         yield Table(pd.DataFrame({training.response: training.y}).describe()[1:].T)
     rows = spread_positions(training.nobs, _MOST_CURVES)
     for each, curves in zip(inputs, training.samples.data.take(rows).curves, strict=True):
-        names = {**each.axis_names, "main": f"{each.name}: {len(rows)} of {training.nobs} curves"}
-        colour = {"color": np.asarray(fit.y)[rows], "color_label": training.response}
-        look = {"segments": grid_segments(each.grid), "rasterized": True}
-        draw = partial(draw_curves, each.grid, curves, **names, **colour, **look)
+        look: dict[str, Any] = {"color": np.asarray(fit.y)[rows], "color_label": training.response}
+        look |= {**each.axis_names, "main": f"{each.name}: {len(rows)} of {training.nobs} curves"}
+        look |= {"segments": grid_segments(each.grid), "rasterized": True}
+        draw = partial(draw_curves, each.grid, curves, **look)
         yield from _pictures(draw, is_wide=True)
     yield Heading("Samples set aside or flagged")
     table = fit.outliers().assign(set_aside=np.where(fit.set_aside, "yes", "no"))
