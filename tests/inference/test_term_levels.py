@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fregre
-from fregre import anova, fdata, fregre_huber, fregre_lm
+from fregre import anova, fdata, fregre_huber, fregre_l1, fregre_lm
 
 GRID = np.linspace(0, 1, 20)
 ROOT = np.linalg.cholesky(np.exp(-np.abs(GRID - GRID[:, None]) / 0.3))
@@ -47,12 +47,13 @@ def test_a_correlated_curve_keeps_the_level_however_small_the_fit(term):
     assert np.median([p_value(seed, 2) for seed in range(7)]) < 0.01
 
 
-def test_unequal_variances_keep_the_level():
+@pytest.mark.parametrize(("function", "term"), [(fregre_lm, "smooth(x)"), (fregre_l1, "pls(x, 1)")])
+def test_unequal_variances_keep_the_level(function, term):
     rejected = []
-    for seed in range(80):
+    for seed in range(60):
         data = draw(seed)
         data["y"] = data["noise"] * np.exp(1.2 * data["x"].data.mean(axis=1))
-        rejected.append(anova(fregre_lm("y ~ smooth(x)", data)).p_value.item() < 0.05)
+        rejected.append(anova(function(f"y ~ {term}", data)).p_value.item() < 0.05)
     assert np.mean(rejected) <= 0.08
 
 

@@ -48,7 +48,9 @@ class WideModel:
             distinct = len(np.unique(groups + 1j * training.y[self.kept]))
             # The effective sample size lies between the number of groups and that of distinct rows.
             self._samples = np.sqrt(len(np.unique(groups)) * distinct)
-        most = max(most_components(own.layout, chosen, distinct // 2, _MOST_DIRECTIONS), 1)
+        # The directions may use half of the degrees of freedom that the other columns leave.
+        room = (distinct + np.sum(~own.columns.components_needed[:, chosen].any(axis=1))) // 2
+        most = max(most_components(own.layout, chosen, room, _MOST_DIRECTIONS), 1)
         # The principal components that the fit itself has. PLS scores and knots are none.
         self._own = [each.ncomp * each.basis.is_principal for each in own.layout.functionals]
         projections = list(own.projections)

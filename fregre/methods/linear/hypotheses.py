@@ -13,6 +13,7 @@ from fregre.methods.linear.double_selection import WideModel
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.linalg.orthonormal import orthonormalise
 from fregre.numerics.linalg.threads import one_thread
+from fregre.numerics.sandwich import Equations
 from fregre.numerics.smoothing.term_test import USUAL_DIRECTIONS, FTest, nested_test
 
 
@@ -134,14 +135,14 @@ class Hypotheses:
         tested, others = wide.columns.of_terms(terms), ~wide.columns.of_terms(terms + interactions)
         leading = tested & (wide.needed <= USUAL_DIRECTIONS)
         others &= wide.needed <= max(wide.useful(others), wide.useful(others, leading))
-        problem, psi = estimate.problem, estimate.learned.robust_weights * estimate.problem.y
+        problem, weights = estimate.problem, estimate.learned.robust_weights
+        equations = Equations(weights * problem.y, weights, weights)
         if others.any() and (without := wide.fit(others).estimate).scale:
-            problem, psi = without.problem, without.solution.weights * without.solution.residuals
-            # The check loss has a ψ without units, which could not be compared with the floor.
-            psi *= without.scale / np.abs(psi).max()
+            problem = without.problem
+            equations = without.loss.equations(problem.factored.q, without.solution, problem.floor)
         order = np.flatnonzero(tested)[np.argsort(wide.needed[tested], kind="stable")]
         order = np.append(np.flatnonzero(others), order)
         factored = orthonormalise(problem.scaled(wide.matrix[:, order]))
         needed = wide.needed[order][factored.columns][tested[order][factored.columns]]
-        units = {"HC3": np.arange(len(psi)), "cluster": estimate.training.kept_groups}
-        return nested_test(psi, factored.q, needed, units.get(estimate.vcov), problem.floor)
+        units = {"HC3": np.arange(len(weights)), "cluster": estimate.training.kept_groups}
+        return nested_test(equations, factored.q, needed, units.get(estimate.vcov), problem.floor)

@@ -47,8 +47,8 @@ class Ridge:
     def _factors(self) -> tuple[Array, Array]:
         """The curves' rows in these coordinates, and the matrix that takes these to each u."""
         roots = zip(self.problem.roots, self.penalties, strict=True)
-        rows = _side_by_side([root @ each.factor for root, each in roots], len(self.problem.axes.T))
-        if not self.penalties or (len(self.penalties) == 1 and np.isfinite(self.variance)):
+        rows = np.hstack([root @ each.factor for root, each in roots])
+        if len(self.penalties) == 1 and np.isfinite(self.variance):
             # A single curve that estimated its own penalty is in these coordinates already.
             return rows, np.eye(rows.shape[1])
         upper = np.linalg.qr(np.vstack([rows, np.diag(self._root_penalty)]), mode="r")
@@ -57,7 +57,7 @@ class Ridge:
 
     @property
     def _root_penalty(self) -> Array:
-        return np.sqrt(np.concatenate([np.empty(0), *(each.penalty for each in self.penalties)]))
+        return np.sqrt(np.concatenate([each.penalty for each in self.penalties]))
 
     @cached_property
     def _of_each_curve(self) -> list[Array]:
@@ -70,8 +70,7 @@ class Ridge:
 
     def _stacked(self, matrices: Iterable[Array]) -> Array:
         """Apply each curve's matrix to its u, and stack the results in these coordinates."""
-        parts = map(np.matmul, matrices, self._of_each_curve)
-        return self._with_free(np.vstack([np.empty((0, len(self._factors[1]))), *parts]))
+        return self._with_free(np.vstack(list(map(np.matmul, matrices, self._of_each_curve))))
 
     @cached_property
     def q(self) -> Array:
@@ -112,16 +111,15 @@ class Penalised:
     def __init__(self, free: Array, curves: Sequence[Curve], groups: Rows | None) -> None:
         """`free` (n, p) has orthonormal columns."""
         self.free, self.curves, self._groups = free, curves, groups
-        columns = _side_by_side([curve.columns for curve in curves], len(free))
+        columns = np.vstack([curve.columns.T for curve in curves]).T  # in Fortran order, for LAPACK
         self.overlap = free.T @ columns
         columns -= free @ self.overlap
-        if columns.shape[0] > columns.shape[1] > 0:
+        if columns.shape[0] > columns.shape[1]:
             self.axes, root = scipy.linalg.qr(
                 columns, mode="economic", overwrite_a=True, check_finite=False
             )
         else:
-            rank = min(columns.shape)
-            self.axes, root = np.eye(len(free), rank), columns[:rank]
+            self.axes, root = np.eye(len(free)), columns
         ends = np.cumsum([0, *(curve.columns.shape[1] for curve in curves)])
         self.roots = [
             root[:, start:end]
@@ -240,8 +238,3 @@ def _whitener(signal: Array) -> Array:
     diagonal = 1 + 10 * EPSILON * signal.trace()
     lower = np.linalg.cholesky(signal + diagonal * np.eye(len(signal)))
     return scipy.linalg.lapack.dtrtri(lower, lower=1)[0]
-
-
-def _side_by_side(blocks: list[Array], rows: int) -> Array:
-    """The blocks side by side, as a new matrix in Fortran order. There may be no blocks."""
-    return np.vstack([np.empty((0, rows)), *(block.T for block in blocks)]).T

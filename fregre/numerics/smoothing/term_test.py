@@ -9,11 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fregre.numerics.arrays import Array, Rows
-from fregre.numerics.sandwich import Equations, Sandwich
+from fregre.numerics.sandwich import Equations
+from fregre.numerics.smoothing.responses import group_sums
 
 # Each test has twice the directions of the one before. Only large samples go beyond the usual.
 _DIRECTIONS, USUAL_DIRECTIONS = 2 ** np.arange(7), 16
 _UNITS_PER_USUAL_COLUMN, _UNITS_PER_FURTHER_COLUMN = 3, 6
+# Wald's test is anti-conservative when ψ is bounded, so it gets only this share of the level.
+_WALD_SHARE = 0.05
+_LEAST_SHARE = 1e-6
 # The simulation uses this many values of the test statistic, and this many draws for each.
 _LEVELS, _DRAWS = 50, 80
 
@@ -45,38 +49,52 @@ def hotelling_degrees(leverages: Array, size: int) -> float:
     return max(size * (size + 1) / 2 / float(leverages @ leverages), size)
 
 
-def nested_test(y: Array, columns: Array, needed: Rows, units: Rows | None, floor: float) -> FTest:
-    """The F test of the last of some orthonormal `columns`, at the size with the most evidence.
+def nested_test(
+    equations: Equations, columns: Array, needed: Rows, units: Rows | None, floor: float
+) -> FTest:
+    """The score test of the last of some orthonormal `columns`, at the size with most evidence.
 
-    `needed` ascends, and gives for each tested column the number of directions from which it
-    exists. `units` label the independent sets of rows, or are None if the errors are independent
-    and have one variance. The p-value allows for all the sizes that were tried.
+    The `equations` are those of the fit to the other columns. `needed` ascends, and gives for each
+    tested column the number of directions from which it exists. `units` label the independent sets
+    of rows, or are None if the errors are independent and have one variance. The p-value allows
+    for all the sizes that were tried.
     """
     others, tested = np.split(columns, [columns.shape[1] - len(needed)], axis=1)
-    errors, count = y - others @ (y @ others), float(len(y) - others.shape[1])
-    if units is not None:
-        count *= len(np.unique(units)) / len(y)
+    errors, ones = equations.psi - others @ (equations.psi @ others), np.ones((len(columns), 1))
+    labels = np.arange(len(columns)) if units is None else units
+    # The share of the variance of each unit's mean error that the residuals keep.
+    shares = 1 - (group_sums(others, labels) ** 2 / group_sums(ones, labels)).sum(axis=1)
+    count, roots = float(shares.sum()), np.sqrt(np.maximum(shares, _LEAST_SHARE))[:, None]
     sizes = np.searchsorted(needed, _DIRECTIONS, "right")
     sizes = sizes[(_DIRECTIONS <= USUAL_DIRECTIONS) | (sizes * _UNITS_PER_FURTHER_COLUMN <= count)]
     sizes = np.unique(np.minimum(sizes, max(int(count / _UNITS_PER_USUAL_COLUMN), sizes[0], 1)))
     sizes = sizes[sizes > 0]
-    if not len(sizes) or sizes[0] >= count or np.abs(errors).max() <= floor:
+    if not len(sizes) or sizes[0] + 0.5 > count or np.abs(errors).max() <= floor:
         return FTest.of(int(sizes.min(initial=len(needed))), 0, np.nan)
+    # Under a robust loss, the error of the other coefficients passes into the scores through ψ′.
+    sloped, tested = others.T * equations.slopes, tested[:, : sizes[-1]]
+    adjusted = tested - others @ np.linalg.lstsq(sloped @ others, sloped @ tested)[0]
 
-    tests, ones = [], np.ones(len(y))
+    def wald(residuals: Array, size: int) -> float:
+        """The squared length of the estimates, under the sandwich covariance of some residuals."""
+        scores = group_sums(adjusted[:, :size] * residuals[:, None], labels) / roots
+        covariance = scores.T @ scores + floor**2 * np.eye(size)
+        return float(estimates[:size] @ np.linalg.lstsq(covariance, estimates[:size])[0])
+
+    tests, estimates = [], errors @ tested
     for size in sizes.tolist():
-        q = tested[:, :size]
-        estimates = errors @ q
-        left = errors - q @ estimates
+        q, df = tested[:, :size], count - size
+        left, explained = errors - q @ estimates[:size], float(np.sum(estimates[:size] ** 2))
         if units is None:
-            spread = max(left @ left / (count - size), floor**2)
-            tests.append(FTest.of(size, count - size, estimates @ estimates / (size * spread)))
+            tests.append(FTest.of(size, df, explained / size / max(left @ left / df, floor**2)))
             continue
-        sandwich = Sandwich(np.hstack([q, others]), Equations(left, ones, ones), units)
-        covariance = sandwich.covariance[:size, :size] + floor**2 * np.eye(size)
+        score = wald(errors, size)
+        tests.append(FTest.of(size, df, score / size * df / max(count - score, _LEAST_SHARE)))
+        # A strong effect inflates that sandwich, so in a small sample Wald's test has more power.
         eta = min(hotelling_degrees(np.bincount(units, np.vecdot(q, q)), size), count)
-        df, wald = eta - size + 1, estimates @ np.linalg.lstsq(covariance, estimates)[0]
-        tests.append(FTest.of(size, df, wald / size * df / eta))
+        statistic = wald(left, size) * df / count * (eta - size + 1) / eta / size
+        test = FTest.of(size, eta - size + 1, statistic)
+        tests.append(replace(test, p_value=test.p_value / _WALD_SHARE))
     best = min(tests, key=lambda test: test.p_value)
     return replace(best, p_value=_chance_of_any(best.p_value, sizes, count))
 
