@@ -1,6 +1,7 @@
 """Tests that single coefficients, or whole terms, of a linear fit are zero."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -138,8 +139,11 @@ class Hypotheses:
         problem, weights = estimate.problem, estimate.learned.robust_weights
         equations = Equations(weights * problem.y, weights, weights)
         if others.any() and (without := wide.fit(others).estimate).scale:
-            problem = without.problem
-            equations = without.loss.equations(problem.factored.q, without.solution, problem.floor)
+            problem, loss = without.problem, without.loss
+            solved = problem.factored.q, without.solution, problem.floor
+            # The check loss's own densities could not vary along the curves that were left out.
+            slopes = loss.nearest_penalised().equations(*solved).slopes
+            equations = replace(loss.equations(*solved), slopes=slopes)
         order = np.flatnonzero(tested)[np.argsort(wide.needed[tested], kind="stable")]
         order = np.append(np.flatnonzero(others), order)
         factored = orthonormalise(problem.scaled(wide.matrix[:, order]))
