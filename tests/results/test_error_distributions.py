@@ -55,7 +55,9 @@ def test_a_skew_follows_the_sign_and_unit_of_y_and_survives_saving_and_transfer(
     assert_allclose(flipped["lwr"], -1e-6 * upper, rtol=1e-5)
 
 
-@pytest.mark.parametrize(("raised", "least", "most"), [(0, 0, 0), (10, 8, 15), (15, 4, 10), (30, 4, 9)])
+@pytest.mark.parametrize(
+    ("raised", "least", "most"), [(0, 0, 0), (10, 8, 15), (15, 4, 10), (30, 4, 9)]
+)
 def test_normal_errors_and_their_outliers_seldom_count_as_skewed(raised, least, most):
     rng, found = np.random.default_rng(0), []
     for _ in range(40):

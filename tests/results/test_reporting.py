@@ -62,7 +62,7 @@ def test_new_curves_are_flagged_only_outside_the_calibration(n, points, ncomp):
         new.curves[1] *= 10
         table = fregre_huber(train.fd, train.y, ncomp=ncomp).outliers(new.curves)
         assert list(table["kind"][:2]) == ["unusual curve"] * 2
-        rates.append(table["flagged"][2:].mean())
+        rates.append(table["kind"][2:].eq("unusual curve").mean())
     assert np.mean(rates) < 0.02
 
 
