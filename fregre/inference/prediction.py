@@ -87,6 +87,7 @@ def fregre_prediction_interval(
 
     They are ŷ ± t·√(s² + var(ŷ)), the same as ``model.predict(interval="prediction")``. For a
     robust fit, s leaves out the outliers, and t grows if the other residuals have heavy tails.
+    Unless the fit is R's least squares, skewed errors move both limits towards their long tail.
 
     Parameters
     ----------
