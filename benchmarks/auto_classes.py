@@ -27,7 +27,7 @@ def tasks(folder):
         table = pd.read_csv(folder / "classes" / task["file"])
         points = [name for name in table if name[0].isdigit()]
         curves = fregre.fdata(table[points].to_numpy(float), np.array(points, dtype=float))
-        labels = table[task["response"]].astype(str).to_numpy(object)
+        labels = table[task["response"]].to_numpy()
         groups = table[task["group"]].to_numpy() if task["group"] else None
         splits = [(np.array(each["train"]), np.array(each["test"])) for each in task["splits"]]
         yield task["name"], curves, labels, groups, splits
@@ -48,7 +48,8 @@ def scores(name, curves, labels, groups, splits, seed=None, linear=False):
             generator = np.random.default_rng([zlib.crc32(name.encode()), number, seed])
             given = with_changed_labels(given, generator)
         own = None if groups is None else groups[train]
-        fit = fregre.fregre_auto(curves[train], given, groups=own, linear=linear, progress=False)
+        y = pd.Categorical(given)
+        fit = fregre.fregre_auto(curves[train], y, groups=own, linear=linear, progress=False)
         found, changed = fit.predict(curves[test], type="prob"), given != labels[train]
         right, sure = found.idxmax(axis=1) == labels[test], found.max(axis=1) >= 0.9
         truth = labels[test, None] == found.columns.to_numpy()
