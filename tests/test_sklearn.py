@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fregre import fregre_huber
-from fregre.sklearn import FregreRegressor
+from fregre import fregre_auto, fregre_huber
+from fregre.sklearn import FregreClassifier, FregreRegressor
 from tests.samples import bands
 
 DATA = bands()
@@ -22,13 +22,17 @@ def expected_failures(estimator):
     )
     return (
         {}
-        if estimator.method == "lm"
+        if getattr(estimator, "method", None) == "lm"
         else {"check_sample_weight_equivalence_on_dense_data": reason}
     )
 
 
 @parametrize_with_checks(
-    [FregreRegressor(), *(FregreRegressor(m, ncomp=3) for m in METHODS)],
+    [
+        FregreClassifier(linear=True),
+        FregreRegressor(),
+        *(FregreRegressor(m, ncomp=3) for m in METHODS),
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
@@ -104,3 +108,18 @@ def test_rows_pair_by_position_and_the_third_argument_is_the_weights():
     model = FregreRegressor("lm", 3).fit(X, y, w, groups=groups)
     assert_allclose(model.predict(X), expected)
     assert list(model.fit_.groups) == list(groups)
+
+
+def test_the_classifier_gives_the_plain_fit():
+    labels = np.array([30, 10, 20])[np.digitize(DATA.y, np.quantile(DATA.y, [0.3, 0.7]))]
+    model = FregreClassifier().fit(DATA.fd, labels)
+    plain = fregre_auto(DATA.fd, pd.Categorical(labels))
+    assert model.classes_.tolist() == [10, 20, 30]
+    assert_allclose(model.predict_proba(DATA.fd[:, ::-1]), plain.predict(DATA.fd, type="prob"))
+    assert (model.predict(DATA.fd) == plain.predict(DATA.fd)).all()
+
+
+def test_the_automatic_regressor_takes_two_values_for_a_number():
+    y = 1.0 * (DATA.y > np.median(DATA.y))
+    found = FregreRegressor("auto").fit(DATA.curves, y).predict(DATA.curves)
+    assert_allclose(found, FregreRegressor("lm").fit(DATA.curves, y).predict(DATA.curves))

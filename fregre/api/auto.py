@@ -26,6 +26,9 @@ def fregre_auto(
     to parts of them. It averages these models, with weights that depend on their errors on
     held-out samples.
 
+    A response that is text, boolean, categorical or ``factor(...)``, or that has two values, is
+    taken for classes. The fit then predicts labels and probabilities, and names suspect labels.
+
     Parameters
     ----------
     fdataobj : FData, array_like of shape (n, m), or str
@@ -45,7 +48,7 @@ def fregre_auto(
 
     Returns
     -------
-    FregreAuto
+    FregreAuto or FregreAutoClasses
         For classes it is a `FregreAutoClasses`, and for several responses a `Fits`.
 
     Examples

@@ -7,8 +7,8 @@ from typing import Any
 
 from fregre.arguments import one_of
 from fregre.methods.auto.classes.fit import FregreAutoClasses
-from fregre.methods.auto.classes.procedure import numbers_or_classes
 from fregre.methods.auto.fit import FregreAuto
+from fregre.methods.auto.procedure import auto_learner
 from fregre.methods.glm import procedure as glm
 from fregre.methods.glm.fit import FregreGLM, FregreLogistic
 from fregre.methods.linear.fit import FregreRobust
@@ -56,7 +56,7 @@ register(_linear("quantile", quantile_loss, {"tau": 0.5}))
 register(_linear("m", norm_estimator, {"norm": None}))
 register(_linear("mm", MM))
 register(_linear("robust", final_loss, is_screened=True))
-_AUTO = Method("auto", numbers_or_classes, FregreAuto, {"linear": False})
+_AUTO = Method("auto", auto_learner, FregreAuto, {"linear": False})
 register(replace(_AUTO, takes_classes=lambda settings: True, class_result=FregreAutoClasses))
 register(
     Method(

@@ -53,7 +53,12 @@ class ClassFit(Fit):
     _analysis_type = ClassAnalysis
 
     def predict(  # type: ignore[override]
-        self, newdata: Any = None, scalar_covariates: Any = None, *, type: str = "class"
+        self,
+        newdata: Any = None,
+        scalar_covariates: Any = None,
+        *,
+        type: str = "class",
+        **more: Any,
     ) -> Any:
         """Classify new samples.
 
@@ -65,6 +70,8 @@ class ClassFit(Fit):
             The most probable label, or a DataFrame with the probability of each class. A row
             with a missing value or an unusable curve gets None or NaN.
         """
+        if more:
+            raise TypeError(f'A class has no {min(more)}=. Use type="prob" for its probability.')
         one_of("type", type, ["class", "prob"])
         new = read_rows(self._calibration.reader, newdata, scalar_covariates, keep_gaps=True)
         probabilities = self._probabilities(new)
@@ -88,7 +95,8 @@ class ClassFit(Fit):
 
         The columns are those of `Fit.outliers`. ``std_residual`` is the deviance residual, which
         exceeds 3 if the sample's label has a probability below about 1%. ``kind`` is "regular",
-        "suspect label", "unusual curve", "unusual covariate" or "incomplete".
+        "suspect label", "unusual curve", "unusual covariate" or "incomplete". `fregre_auto` adds
+        ``looks_like``, the class that is likeliest for models that did not see the sample.
         """
         return self._outliers(self._read(newdata, scalar_covariates, response=True))
 
@@ -187,8 +195,8 @@ class ClassFit(Fit):
     def transfer(self, *arguments: Any, **keywords: Any) -> Any:
         """A fit of classes cannot be transferred."""
         raise TypeError(
-            "transfer() corrects predicted numbers, and this fit predicts classes. Fit again with "
-            "samples from both instruments."
+            f"transfer() corrects predicted numbers, and this fregre_{self.method} fit predicts "
+            "classes. Fit again with samples from both instruments."
         )
 
 

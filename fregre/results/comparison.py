@@ -28,6 +28,7 @@ class Comparison(Printable):
     ----------
     table : DataFrame
         A row for each method: ``ncomp``, ``rmse``, ``trimmed_rmse``, ``mae`` and ``n_failed``.
+        For classes, ``error_rate`` takes the place of the three errors.
     predictions : DataFrame
         The out-of-fold predictions, a column for each method.
     fits : dict of Fit
@@ -44,17 +45,17 @@ class Comparison(Printable):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw plain and trimmed error as bars, and return the axes."""
-        errors = {"All samples": self.table["rmse"], "Trimmed": self.table["trimmed_rmse"]}
-        values = {name: column.to_numpy() for name, column in errors.items()}
+        names = {"rmse": "RMSE", "trimmed_rmse": "Trimmed RMSE", "error_rate": "Error rate"}
+        values = {names[key]: each.to_numpy() for key, each in self.table.filter(names).items()}
         labels = list(self.table.index)
-        return draw_bars(labels, values, main="Methods", xlab="Out-of-fold RMSE", ax=ax)
+        return draw_bars(labels, values, main="Methods", xlab="Out-of-fold error", ax=ax)
 
     def _report(self) -> Report:
         note = Note(
             f"trimmed_rmse leaves out each method's largest {TRIMMED_SHARE:.0%} of errors. If "
             "some samples are outliers, it is the column to go by."
         )
-        return Report("Out-of-fold errors", [Table(self.table), note])
+        return Report("Out-of-fold errors", [Table(self.table), *[note] * ("rmse" in self.table)])
 
 
 def on_common_rows(call: Call, calls: Sequence[Call]) -> Call:
@@ -83,9 +84,15 @@ def compare(named_fits: Iterable[tuple[str, Fit]], nfold: int) -> Comparison:
         found = predictions[name] = out_of_fold(
             training.learner, data, folds, what=f"folds of {name!r}"
         )
+        scored = ~np.isnan(found) & training.has_weight
+        scores = _scores((data.y - found)[scored])
+        if classes := training.call.classes:
+            # A logistic model predicts the probability of code 1, so rounding gives its class.
+            predictions[name] = classes.decode(found.round())
+            scores = {"error_rate": pd.Series(found.round() != data.y)[scored].mean()}
         rows[name] = {
             "ncomp": sum(training.layout.ncomps) if hasattr(fit, "ncomp") else np.nan,
-            **_scores((data.y - found)[~np.isnan(found) & training.has_weight]),
+            **scores,
             "n_failed": count_failed(found, folds),
         }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")

@@ -27,6 +27,10 @@ COUNT = Response(
 YES_OR_NO = Response(
     lambda y: np.where(y + 0.5 * np.sin(99 * y) > 6.6, "yes", "no").astype(object), COUNT.results
 )
+CLASSES = Response(
+    lambda y: np.array(["low", "middle", "high"], object)[np.digitize(y, [6.3, 6.9])],
+    ("predictions", "probabilities", *FLAGS),
+)
 
 OPTIONAL_ARGUMENTS = {"scalar_covariates", "ncomp", "basis", "fpca", "groups", "weights", "vcov"}
 

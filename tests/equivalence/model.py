@@ -131,6 +131,7 @@ def _prediction_interval(model, fit, variables):
 
 RESULTS = {
     "predictions": lambda model, fit, new: fit.predict(**model.arguments(new)),
+    "probabilities": lambda model, fit, new: fit.predict(**model.arguments(new), type="prob"),
     "prediction interval": _prediction_interval,
     "confidence interval": lambda model, fit, new: fit.predict(
         **model.arguments(new), interval="confidence"

@@ -20,7 +20,7 @@ from scipy.interpolate import make_interp_spline
 
 import fregre
 from fregre.sklearn import FregreRegressor
-from tests.equivalence.features import NUMBER, YES_OR_NO, Feature
+from tests.equivalence.features import CLASSES, NUMBER, YES_OR_NO, Feature
 from tests.equivalence.model import OF_TRAINING_ROWS, assert_same
 from tests.equivalence.samples import CURVES, VARIABLES, wide_table
 
@@ -115,6 +115,19 @@ def swapped_classes(model):
     results = results_after(model, lambda each: replace(each, y=10**17 + (each.y == "no")))
     results["predictions"] = 1 - results["predictions"]
     results["confidence interval"] = 1 - results["confidence interval"][["fit", "upr", "lwr"]]
+    assert_same(results, model.expected)
+
+
+@rule(responses={CLASSES}, excludes={"ncomp", "basis", "formula", "vcov", "tied_responses"})
+def renamed_classes(model):
+    """The new names have another order."""
+    names = {"low": "a", "high": "b", "middle": "A rare name"}
+    results = results_after(
+        model, lambda each: replace(each, y=np.array([names[y] for y in each.y], object))
+    )
+    back = {new: old for old, new in names.items()}
+    results = {name: table.replace(back) for name, table in results.items()}
+    results["probabilities"] = results["probabilities"].rename(columns=back).sort_index(axis=1)
     assert_same(results, model.expected)
 
 

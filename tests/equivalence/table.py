@@ -9,7 +9,7 @@ import numpy as np
 from statsmodels.robust.norms import Hampel
 
 import fregre
-from tests.equivalence.features import COUNT, NUMBER, YES_OR_NO, Feature, method
+from tests.equivalence.features import CLASSES, COUNT, NUMBER, YES_OR_NO, Feature, method
 from tests.equivalence.samples import UNEVEN_GRID
 from tests.local_pls import fregre_local_pls
 
@@ -51,6 +51,13 @@ METHODS = [
     ),
     method(
         fregre.fregre_glm, {"ncomp": 3, "family": "poisson"}, name="poisson", response=COUNT, **GLM
+    ),
+    method(
+        fregre.fregre_auto,
+        name="auto_classes",
+        response=CLASSES,
+        refuses={"transfer"},
+        excludes={"as_adapter"},
     ),
     method(fregre.fregre_pc, **CURVES_ONLY),
     method(fregre.fregre_basis, {"nbasis": 7}, **CURVES_ONLY),

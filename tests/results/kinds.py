@@ -51,13 +51,13 @@ def _formula(function, formula, **options):
     return function(formula, labelled_table(), **options), (new_table(),)
 
 
-def _glm(formula, **options):
+def _glm(formula, function=fregre.fregre_glm, **options):
     def with_responses(frame):
         return frame.assign(
             grade=np.where(frame["y"] > 1.6, "high", "low"), n=frame["y"].abs() // 0.3
         )
 
-    fit = fregre.fregre_glm(formula, with_responses(labelled_table()), **options)
+    fit = function(formula, with_responses(labelled_table()), **options)
     return fit, (with_responses(new_table()),)
 
 
@@ -123,6 +123,7 @@ _MAKERS = {
     "auto": partial(_matrix, fregre.fregre_auto, False),
     "auto_formula": partial(_formula, fregre.fregre_auto, "y ~ msc(x + 1) + batch + weight"),
     "logistic": partial(_glm, "grade ~ fpc(x, 2) + batch", robust=True),
+    "auto_classes": partial(_glm, "grade ~ x + batch", fregre.fregre_auto, linear=True),
     "poisson": partial(_glm, "n ~ smooth(x) + weight", family="poisson", groups="subject"),
     "ridge": partial(_matrix, partial(fregre.fregre_basis, lambda_=0.1), False),
     "neighbours": partial(_matrix, fregre.fregre_np, False, type_s="kNN.lCV"),

@@ -36,6 +36,8 @@ def test_a_saved_fit_predicts_bounds_and_screens_as_it_did(path):
     for interval, limits in expected["intervals"].items():
         assert_allclose(fit.predict(*new, interval=interval, level=0.9), limits, **close)
         assert_allclose(fit.predict(*new), np.array(limits)[:, 0], **close)
+    if "probabilities" in expected:
+        assert_allclose(fit.predict(*new, type="prob"), expected["probabilities"], **close)
     table = fit.outliers(*new)
     assert_allclose(
         table[["score_distance", "orthogonal_distance"]], expected["distances"], **close

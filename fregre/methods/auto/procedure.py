@@ -9,6 +9,8 @@ import numpy as np
 
 from fregre.design.data import Call
 from fregre.methods.auto.average import Average, require_rows
+from fregre.methods.auto.classes.learner import ClassAverage, can_be_held_out
+from fregre.methods.auto.classes.screen import LabelScreen
 from fregre.methods.auto.linear import BetaBasis
 from fregre.methods.auto.screening import screening_models
 from fregre.numerics.bases import BASES
@@ -29,6 +31,8 @@ def auto_learner(
     basis = BetaBasis() if linear else BASES["fpc"]
     inputs = (replace(f, ncomp=1, degree=1, basis=basis) for f in call.layout.functionals)
     layout = replace(call.layout, functionals=tuple(inputs))
+    if call.classes:
+        return Screened(ClassAverage(layout, progress, linear), LabelScreen())
     screen = KernelScreen(partial(screening_models, linear=linear), progress)
     return Screened(Average(layout, progress, linear), screen)
 
@@ -53,5 +57,10 @@ def _check(call: Call, linear: bool) -> None:
             'sample of the rows, or use fregre_robust(basis="pls"). predict has no such limit.'
         )
     require_rows(data, np.arange(len(data)))
+    if call.classes and len(set(data.y[can_be_held_out(data)])) < 2:
+        raise ValueError(
+            f"fregre_auto needs two classes of {call.response} with at least two samples each. A "
+            "group counts as one sample, and a row of weight 0 as none. Add samples."
+        )
     for curves in data.curves:
         require_in_memory(curves, "fregre_auto")

@@ -381,6 +381,8 @@ def linear_fit(model: Any, name: str = "model", any_link: bool = False) -> Any:
                 "has a link function. Use fregre_pdp, fregre_ale or the fit's own methods."
             )
         return fit
+    if fit._calibration.classes:
+        raise TypeError("This needs one linear model, not an average for classes. Use fregre_glm.")
     if hasattr(type(fit), "transfer_method"):
         raise TypeError("This needs a linear model. Use the fit that the transfer was made from.")
     raise TypeError(

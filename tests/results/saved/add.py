@@ -45,6 +45,8 @@ def add(kind, data):
         "cutoffs": table.attrs["cutoffs"],
         "flagged": table["flagged"].tolist(),
     }
+    if fit._calibration.classes:
+        expected["probabilities"] = fit.predict(*new, type="prob").to_numpy().tolist()
     if data:
         expected["residuals"] = np.asarray(fit.residuals).tolist()
         expected["set_aside"] = fit.set_aside.tolist()

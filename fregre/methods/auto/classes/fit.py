@@ -10,7 +10,7 @@ import pandas as pd
 
 from fregre.core.classes import ClassAnalysis, label_residuals, likeliest, own_probabilities
 from fregre.core.learner import Learned
-from fregre.curves.container import FData
+from fregre.curves import FData, fdata
 from fregre.curves.labels import name_rows
 from fregre.design.data import Data, Samples
 from fregre.design.states import State, shaped
@@ -79,13 +79,9 @@ class ClassAveragePrinter(AutoPrinter):
         }
 
     def notes(self) -> list[Note]:
-        fit, notes = self.training, []
-        if len(alone := fit.ids[np.isnan(fit.held_out)]):
-            notes.append(
-                f"The class of {name_rows(alone)} has no other sample, so the fit cannot test how "
-                "well it recognises that class, and may never predict it."
-            )
-        return list(map(Note, notes))
+        alone = self.training.ids[np.isnan(self.training.held_out) & self.training.has_weight]
+        text = "A class with only one sample or group may never be predicted. That applies to"
+        return [Note(f"{text} {name_rows(alone)}.")] if len(alone) else []
 
 
 class FregreAutoClasses(ClassFit, FregreAuto):
@@ -133,7 +129,7 @@ class FregreAutoClasses(ClassFit, FregreAuto):
         """
         curves = [beta_curve(model, term) for model in self._logits().values()]
         values, first = np.vstack([each.data for each in curves]), curves[0]
-        beta = FData(values, first.argvals, names=first.names, id=list(self._logits()))
+        beta = fdata(values, first.argvals, names=first.names, id=list(self._logits()))
         return beta.with_quadrature(first.quadrature)
 
     def equation(self, preprocessed: bool = False) -> pd.DataFrame:

@@ -16,8 +16,9 @@ _SLOPE, _LOG_MULTIPLE, _INTERCEPT = 20.0, 0.3, 2.0
 # Without any signal, held-out scores are slightly lower for a row's own class, because that class
 # lost a row. The common slope must not turn negative and learn from that.
 _LEAST_SLOPE = 1.0
-# The share of random labels has a beta prior, as if this many more labels were known to be right.
-_RIGHT_LABELS = 5.0
+# The share of random labels has a beta prior, as if so many wrong and right ones had been seen.
+# Few rows cannot tell wrong labels from overlapping classes, and would put that share at zero.
+_WRONG_LABELS, _RIGHT_LABELS = 1.0, 9.0
 
 
 def softmax(logits: Array) -> Array:
@@ -38,7 +39,9 @@ def fit_scaling(scores: Array, indicators: Mask, weights: Array) -> Scaling:
     """The posterior mode, from held-out `scores` and the `indicators`, both (classes, n)."""
     from scipy.optimize import minimize
 
-    count, frequencies = len(scores), indicators.mean(axis=1) @ indicators
+    count = len(scores)
+    frequencies = (indicators @ weights / (weights.sum() or 1)) @ indicators
+    # The parameters are the share of random labels, and then the others over their prior spreads.
     spreads = np.repeat([1, _SLOPE, _LOG_MULTIPLE, _INTERCEPT], [1, 1, count, count])
 
     def unpack(standardised: Array) -> tuple[Array, Array, Array, Array, Array]:
@@ -53,9 +56,12 @@ def fit_scaling(scores: Array, indicators: Mask, weights: Array) -> Scaling:
         share, rest = standardised[0], standardised[1:]
         residuals = (indicators - probabilities) * weights * (1 - share) * own / likelihoods
         by_slope = slopes * np.vecdot(residuals, scores)
-        by_share = weights @ ((frequencies - own) / likelihoods) - _RIGHT_LABELS / (1 - share)
+        by_share = weights @ ((frequencies - own) / likelihoods)
+        by_share += _WRONG_LABELS / share - _RIGHT_LABELS / (1 - share)
         by_rest = np.r_[by_slope.sum() / (_SLOPE * rest[0]), by_slope, residuals.sum(axis=1)]
-        log_prior = _RIGHT_LABELS * np.log1p(-share) - rest @ rest / 2
+        log_prior = (
+            _WRONG_LABELS * np.log(share) + _RIGHT_LABELS * np.log1p(-share) - rest @ rest / 2
+        )
         gradient = np.append(-by_share, rest - by_rest * spreads[1:])
         return -float(weights @ np.log(likelihoods) + log_prior), gradient
 

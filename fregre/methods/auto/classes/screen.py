@@ -13,6 +13,10 @@ from fregre.screening.kernel import _outlyingness
 from fregre.screening.kernel_settings import KernelScreenSettings
 from fregre.screening.screened import Screen
 
+# A label is suspect from this probability of being wrong. It is below a half, because a wrong label
+# that stays harms the fit more than a right one that goes.
+_SUSPECT = 1 / 3
+
 
 @dataclass(frozen=True)
 class LabelScreen(Screen):
@@ -24,19 +28,21 @@ class LabelScreen(Screen):
             return np.ones(len(data), dtype=bool)
         for curves in data.curves:
             is_wild = _outlyingness(np.asarray(curves[rows], float)) > self.settings.wild_curve
-            rows = rows[~is_wild]
+            rows = rows[~_unless_most_of_a_class(is_wild, indicators(data)[:, rows])]
         rows, table = class_table(layout, data, rows, pooled=False)
         data, kept = data.take(rows), np.ones(len(rows), dtype=bool)
         for _ in range(self.settings.rounds):
-            wrong = calibrate(table.y - held_out(table, kept)[0], data).wrong > 0.5
-            before, kept = kept, ~_unless_most_of_a_class(wrong & can_be_held_out(data), data)
+            wrong = calibrate(table.y - held_out(table, kept)[0], data).wrong > _SUSPECT
+            before, kept = (
+                kept,
+                ~_unless_most_of_a_class(wrong & can_be_held_out(data), indicators(data)),
+            )
             if (kept == before).all():
                 break
         passed[rows[kept]] = True
         return passed
 
 
-def _unless_most_of_a_class(suspect: Mask, data: Data) -> Mask:
+def _unless_most_of_a_class(suspect: Mask, members: Mask) -> Mask:
     """If half of a class looks wrong, the models have not learned it, and it keeps all its rows."""
-    members = indicators(data)
     return suspect & ((2 * members[:, suspect].sum(axis=1) < members.sum(axis=1)) @ members)
