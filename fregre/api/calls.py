@@ -1,6 +1,6 @@
 """From the arguments to the result: the steps that every fit function shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import wraps
 from inspect import signature
@@ -63,11 +63,12 @@ def fit_call(
     groups: Any = None,
     weights: Any = None,
     progress: bool = True,
+    may_ignore_ncomp: bool = False,
 ) -> Any:
     """Fit a matrix call or a formula."""
     inputs = {"fdataobj": fdataobj, "y": y, "scalar_covariates": scalar_covariates, "ncomp": ncomp}
     inputs |= {"data": data, "groups": groups, "weights": weights}
-    call = read_call(method, **inputs)
+    call = read_call(method, **inputs, may_ignore_ncomp=may_ignore_ncomp)
     return fit_read_call(method, call, inputs, cut_to_fit=ncomp is None, progress=progress)
 
 
@@ -81,8 +82,12 @@ def read_call(
     groups: Any = None,
     weights: Any = None,
     covariates_name: str = "scalar_covariates",
+    may_ignore_ncomp: bool = False,
 ) -> Call:
-    """The arrays of a call. `ncomp=None` stands for the default of the method and interface."""
+    """The arrays of a call. `ncomp=None` stands for the default of the method and interface.
+
+    A number that no term takes is an error, unless the caller says that it `may_ignore_ncomp`.
+    """
     if responses := _each_response(fdataobj, y):
         raise ValueError(
             f"This function takes one response; got {list(responses)}. Call it for each of them."
@@ -115,14 +120,10 @@ def read_call(
         )
 
     check_size(call)
-    sized = [each.basis.has_components for each in call.layout.functionals]
-    if count != "cv" and sized and not any(sized):
-        raise ValueError(
-            f"ncomp={ncomp!r} has no meaning for a smooth term, which has no components and "
-            "chooses its own smoothness. Leave ncomp out."
-        )
     if count is None:
         raise _unusable_ncomp(ncomp, call, 0)
+    if count != "cv" and not may_ignore_ncomp:
+        require_ncomp_taken(count, [call] * method.has_components)
     for position, functional in enumerate(call.layout.functionals):
         if functional.ncomp != "cv" and functional.ncomp > MAX_GRAM_ORDER:
             raise _unusable_ncomp(functional.ncomp, call, position)
@@ -135,6 +136,23 @@ def read_call(
             "predict new samples of these same groups, drop groups=."
         )
     return with_found_groups(call) if groups is None else call
+
+
+def require_ncomp_taken(ncomp: Any, calls: Iterable[Call]) -> None:
+    """Refuse an `ncomp` that would be ignored, because no term of these calls has that size."""
+    terms = [each for call in calls for each in call.layout.functionals]
+    sized = [each for each in terms if each.basis.has_components]
+    if terms and not sized:
+        raise ValueError(
+            f"ncomp={ncomp!r} has no meaning for a smooth term, which has no components and "
+            "chooses its own smoothness. Leave ncomp out."
+        )
+    if sized and all(each.ncomp != ncomp for each in sized):
+        raise ValueError(
+            f"ncomp={ncomp!r} would be ignored, because the formula sets its own size in "
+            f"{' and '.join(dict.fromkeys(each.label for each in sized))}. Change the size in the "
+            "formula, or leave ncomp out."
+        )
 
 
 def _unusable_ncomp(ncomp: Any, call: Call, position: int) -> ValueError:

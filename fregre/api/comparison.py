@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from fregre.api.calls import fit_read_call, read_call
+from fregre.api.calls import fit_read_call, read_call, require_ncomp_taken
 from fregre.arguments import whole_number
 from fregre.core.replicates import with_found_groups
 from fregre.design.data import Call
@@ -75,8 +75,10 @@ def fregre_compare(
     calls = {}
     for model, (name, method) in product(models, chosen.items()):
         label = name if not is_list else model if len(chosen) == 1 else f"{model} ({name})"
-        call = read_call(method, model, y, scalar_covariates, ncomp, data, groups, weights)
-        calls[label] = method, call
+        inputs = model, y, scalar_covariates, ncomp, data, groups, weights
+        calls[label] = method, read_call(method, *inputs, may_ignore_ncomp=True)
+    if ncomp not in (None, "cv"):
+        require_ncomp_taken(ncomp, (call for each, call in calls.values() if each.has_components))
 
     def fit_of(method: Method, call: Call) -> Fit:
         call = on_common_rows(call, [each for _, each in calls.values()])

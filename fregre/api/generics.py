@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fregre.api.calls import fit_call, fit_function
+from fregre.api.calls import fit_call, fit_function, require_ncomp_taken
 from fregre.core.training import Training
 from fregre.methods.linear.fit import linear_fit
 from fregre.methods.method import SHARED_OPTIONS
@@ -210,11 +210,18 @@ def update(fit: Any, /, formula: str | None = None, **changes: Any) -> Any:
         if training.formula is None:
             raise TypeError("A formula can only update a fit that was made with one.")
         inputs["fdataobj"] = update_formula(training.formula, formula)
+    asked = changes.get("ncomp")
     inputs |= {name: changes.pop(name) for name in [*inputs, "progress"] if name in changes}
     settings = {key: value for key, value in training.settings.items() if key in method.settings}
     if method.settings["basis"] != SHARED_OPTIONS["basis"]:
         settings["basis"] = method.settings["basis"]  # as in method="pls"
-    return fit_function(fit_call)(make_method(method.name, **settings | changes), **inputs)
+    method = make_method(method.name, **settings | changes)
+    updated = fit_function(fit_call)(method, **inputs, may_ignore_ncomp=asked is None)
+    if asked == "cv" and not _is_several(updated):
+        # Elsewhere "cv" may be a default, but here the user has asked for a search.
+        searched = updated._training.call
+        require_ncomp_taken(asked, [] if searched.layout.penalised_positions else [searched])
+    return updated
 
 
 def _update_all(fits: Fits, formula: str | None, changes: dict[str, Any]) -> Any:

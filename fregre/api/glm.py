@@ -106,4 +106,5 @@ def functional_logistic(
     0.9
     """
     method = replace(make_method("glm", max_iter=max_iter, tol=tol), fdars_ncomp=3)
-    return fit_call(method, fdataobj, y, scalar_covariates, ncomp, data, groups, weights)
+    inputs = fdataobj, y, scalar_covariates, ncomp, data, groups, weights
+    return fit_call(method, *inputs, may_ignore_ncomp=ncomp == method.fdars_ncomp)

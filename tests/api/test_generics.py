@@ -75,3 +75,27 @@ def test_a_formula_without_curves_is_a_smaller_model(method):
     assert len(small.outliers()) == len(small.predict(data, interval="prediction")) == 60
     with pytest.raises(ValueError, match="no curves"):
         small.beta_table()
+
+
+def test_an_ncomp_that_no_term_takes_is_refused():
+    nir, formula = fregre.datasets.load_nir()[:60], "y_clean ~ fpc(spectra, 3)"
+    fit = fregre_lm(formula, nir, ncomp=3)
+    for call in (
+        lambda: fregre_lm(formula, nir, ncomp=5),
+        lambda: update(fit, ncomp=5),
+        lambda: update(fit, ncomp="cv"),
+        lambda: fregre.fregre_compare(formula, nir, ncomp=5),
+        lambda: fregre.cv_fdata(formula, nir, fregre_lm, ncomp=5),
+    ):
+        with pytest.raises(ValueError, match=r"ncomp=.* ignored.* fpc\(spectra, 3\)"):
+            call()
+
+
+def test_an_ncomp_that_was_not_asked_for_gives_way_to_the_formula():
+    nir, formula = fregre.datasets.load_nir()[:60], "y_clean ~ fpc(spectra, 2)"
+    fit = fregre_lm("y_clean ~ spectra", nir, ncomp=5)
+    assert update(update(fit, formula), method="huber").ncomp == 2
+    assert update(fit, ". ~ smooth(spectra)").ncomp is None
+    assert fregre.functional_logistic("I(y_clean > 1) ~ fpc(spectra, 2)", nir).ncomp == 2
+    both = fregre.fregre_compare([formula, "y_clean ~ spectra"], nir, ncomp=5, methods="lm")
+    assert both.to_frame()["ncomp"].tolist() == [2, 5]
