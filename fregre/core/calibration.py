@@ -48,8 +48,10 @@ class Calibration:
     def warn_if_extrapolated(self, predictions: Array) -> None:
         """Warn of predictions beyond the training responses by more than their whole range."""
         low, high = self.response_range or (0, 0)
-        count = np.count_nonzero(abs(predictions - (low + high) / 2) > 1.5 * (high - low))
-        if count and high > low:
+        # One row is compared as a float, because NumPy's overhead would show in its prediction.
+        if high == low or (len(predictions) == 1 and low <= predictions.item() <= high):
+            return
+        if count := np.count_nonzero(abs(predictions - (low + high) / 2) > 1.5 * (high - low)):
             warn(
                 f"{count} of {len(predictions)} predictions lie far outside the training "
                 f"responses, which run from {low:.4g} to {high:.4g}. Check that the new data have "
