@@ -86,7 +86,7 @@ def _shape(errors: Array) -> tuple[float, float]:
 class _Outcome:
     kept: Mask
     mixture: Mixture
-    score: float  # its log likelihood, less a cost for each row that is set aside
+    score: float  # its log likelihood, less the optimism of setting rows aside
     is_disputed: bool = False  # whether its rows seem to hold two large sets
 
 
@@ -149,7 +149,7 @@ class _Screening:
             mixture = fit_mixture(self._evidence(kept), self.y, kept, settings)
             regular = mixture.regular >= 0.5
             regular |= ~mixture.far & (mixture.misfits < settings.least_misfit)
-            score = mixture.log_likelihood - settings.row_cost * np.sum(~kept)
+            score = mixture.log_likelihood - settings.optimism * np.sqrt(np.sum(~kept))
             outcomes.append(_Outcome(kept, mixture, score))
             kept = self._either(regular & ~self._bad_leverage, kept)
             seen = [np.mean(kept != each.kept) <= settings.settled for each in outcomes]

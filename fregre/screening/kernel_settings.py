@@ -34,8 +34,8 @@ class KernelScreenSettings:
     tail_gain: float = 0.25
     # If it loses with errors under this share of the winner's, the result is ambiguous.
     disputed: float = 0.3
-    # Models fit any rows better once the worst are gone, so each row set aside costs this much.
-    row_cost: float = 0.6
+    # Models fit any rows better once the worst are gone, so k rows set aside cost this times √k.
+    optimism: float = 2.0
     # The most refits from one start. They end once no more than a share `settled` of rows change.
     rounds: int = 5
     settled: float = 0.005

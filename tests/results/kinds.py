@@ -51,6 +51,15 @@ def _formula(function, formula, **options):
     return function(formula, labelled_table(), **options), (new_table(),)
 
 
+def _traces():
+    """The response is the height of a peak that can be anywhere."""
+    rng = np.random.default_rng(0)
+    heights, places = rng.uniform(1, 3, 38), rng.uniform(5, 35, (38, 1))
+    curves = heights[:, None] * np.sinc((np.arange(41) - places) / 2)
+    curves += 0.02 * rng.standard_normal(curves.shape)
+    return fregre.fregre_auto(fregre.fdata(curves[8:], GRID), heights[8:]), (curves[:8],)
+
+
 def _glm(formula, function=fregre.fregre_glm, **options):
     def with_responses(frame):
         return frame.assign(
@@ -122,6 +131,8 @@ _MAKERS = {
     "robust_smooth": partial(_matrix, fregre.fregre_robust, False, basis="smooth"),
     "auto": partial(_matrix, fregre.fregre_auto, False),
     "auto_formula": partial(_formula, fregre.fregre_auto, "y ~ msc(x + 1) + batch + weight"),
+    "auto_linear": partial(_formula, fregre.fregre_auto, "y ~ x + batch + weight", linear=True),
+    "auto_traces": _traces,
     "logistic": partial(_glm, "grade ~ fpc(x, 2) + batch", robust=True),
     "auto_classes": partial(_glm, "grade ~ x + batch", fregre.fregre_auto, linear=True),
     "poisson": partial(_glm, "n ~ smooth(x) + weight", family="poisson", groups="subject"),

@@ -154,7 +154,7 @@ def few_groups(case):
 
 # The setting that switches a rule off, its value, and the case with its rows and seed.
 RULES = [
-    ("fewest_rows", 0, noisy, 10, 1),
+    ("fewest_rows", 0, noisy, 10, 3),
     ("fewest_groups", 0, few_groups, 60, 0),
     ("wild_curve", NEVER, wild_curves, 60, 0),
     ("wild_number", NEVER, wrong_unit_of_replicates, 60, 0),
@@ -165,9 +165,9 @@ RULES = [
     ("unexplained", NEVER, precise_and_raised, 24, 5),
     ("large_share", NEVER, noisy_and_raised, 24, 0),
     ("tail_gain", 0, skewed_noise, 24, 6),
-    ("row_cost", 0, noisy, 24, 1),
+    ("optimism", 0, noisy, 24, 1),
     ("rounds", 1, many_raised, 24, 0),
-    ("least_misfit", 0, noisy, 24, 1),
+    ("least_misfit", 0, recurring_curves, 60, 0),
     ("leverage_limit", NEVER, bad_leverage, 60, 1),
     ("absurd", NEVER, one_absurd_curve, 24, 1),
     ("rare_count", 0, one_rare_curve, 24, 0),

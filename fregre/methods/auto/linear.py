@@ -44,7 +44,7 @@ def as_linear_model(average: AverageModel, layout: Layout, data: Data, rows: Row
         first = features.columns(position, View())[0][0]
         vector = slopes[first : first + len(views.orders)] @ views.matrix
         parts = (rows[block] for block in blocks(len(rows)))
-        mean = sum(weights[some] @ features.prepared(data, some).curves[position] for some in parts)
+        mean = np.sum([weights[r] @ features.prepared(data, r).curves[position] for r in parts], 0)
         quadrature = BASES["pls"].quadrature(functional.grid)
         projections.append(Projection(mean, (vector / quadrature)[:, None], quadrature))
         constant += mean @ vector

@@ -138,5 +138,6 @@ def _extrapolation(trials: list[Trial], errors: Array, pilot: Table, y: Array) -
     linear, weights = [linear[j] for j in best], merits[best] / merits[best].sum()
     width = pilot.features.width - sum(len(each or ()) for each in pilot.features.pooled)
     functions = functions_of([trial.member for trial in linear], width)
-    losses = (_mean_square(e, pilot) for e in (weights @ [t.errors for t in linear], errors))
-    return Extrapolation(functions.slopes, functions.constants, weights, *losses, y.min(), y.max())
+    own, full = (_mean_square(e, pilot) for e in (weights @ [t.errors for t in linear], errors))
+    low, high = float(y.min()), float(y.max())
+    return Extrapolation(functions.slopes, functions.constants, weights, own, full, low, high)
