@@ -63,9 +63,13 @@ def balanced_folds(data: Data, nfold: int, seed: int | None = None) -> Rows:
     if data.groups is not None and (sizes := np.bincount(data.groups)).max() > _LARGEST * len(data):
         own = np.where(data.groups == sizes.argmax(), -1 - np.arange(len(data)), data.groups)
         data = replace(data, groups=np.unique(own, return_inverse=True)[1])
-    return assign_folds(
-        len(data), nfold, generator(seed), strata=response_strata(data), groups=data.groups
-    )
+    strata = response_strata(data)
+    if data.nclasses and data.curves and data.groups is None:
+        # Rows with equal predictors are copies, or the two outcomes of one proportion.
+        copies = np.unique(strata[:-1], axis=1, return_inverse=True)[1].ravel()
+        if nfold <= copies.max() + 1 < len(data):
+            return balanced_folds(replace(data, groups=copies), nfold, seed)
+    return assign_folds(len(data), nfold, generator(seed), strata=strata, groups=data.groups)
 
 
 def response_strata(data: Data) -> Array:

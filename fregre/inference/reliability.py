@@ -70,12 +70,12 @@ def fregre_calibration(model: Any, y: Any = None, n_groups: int = 10) -> Probabi
     >>> fregre_calibration(functional_logistic(meat, meat.metadata["fat"] > 20)).bin_counts[:3]
     array([24, 24, 24])
     """
-    fitted, codes, weights = _in_order(model, y)
+    fitted, codes, shares, weights = _in_order(model, y)
     count = whole_number("n_groups", n_groups, 2, len(codes))
     counts = np.array([len(each) for each in np.array_split(codes, count)])
     bins = np.repeat(np.arange(count), counts)
     sizes = np.bincount(bins, weights)
-    predicted, observed = (np.bincount(bins, weights * each) / sizes for each in (fitted, codes))
+    predicted, observed = (np.bincount(bins, weights * each) / sizes for each in (fitted, shares))
     variances = np.maximum(predicted * (1 - predicted), 1e-15)
     return ProbabilityCalibration(
         float(np.average((fitted - codes) ** 2, weights=weights)),
@@ -111,23 +111,23 @@ def fregre_ece(model: Any, y: Any = None, n_bins: int = 10) -> CalibrationError:
     >>> fregre_ece(functional_logistic(meat, meat.metadata["fat"] > 20)).ece < 0.1
     True
     """
-    fitted, codes, weights = _in_order(model, y)
-    n, count, shares = (
-        len(codes),
-        whole_number("n_bins", n_bins, 1, len(codes)),
-        weights / weights.sum(),
-    )
+    fitted, _, observed, weights = _in_order(model, y)
+    n, shares = len(fitted), weights / weights.sum()
+    count = whole_number("n_bins", n_bins, 1, n)
     by_width, by_size = np.minimum([fitted * count, np.arange(n) // (n // count)], count - 1)
     gaps, adaptive = (
-        np.abs(np.bincount(bins.astype(int), shares * (fitted - codes), count))
+        np.abs(np.bincount(bins.astype(int), shares * (fitted - observed), count))
         for bins in (by_width, by_size)
     )
     largest = np.max(gaps / np.bincount(by_width.astype(int), shares, count).clip(1e-300))
     return CalibrationError(float(gaps.sum()), float(largest), float(adaptive.sum()), count, gaps)
 
 
-def _in_order(model: Any, y: Any) -> tuple[Array, Array, Array]:
-    """The probabilities, codes and prior weights of the rows that count, by rising probability."""
+def _in_order(model: Any, y: Any) -> tuple[Array, Array, Array, Array]:
+    """Probability, code, observed share and weight of the rows that count, by rising probability.
+
+    Rows of one probability pool their share, because a bin may end between them.
+    """
     fit = training_of(model)
     if getattr(fit.model, "family", None) != Binomial():
         raise TypeError(
@@ -136,4 +136,8 @@ def _in_order(model: Any, y: Any) -> tuple[Array, Array, Array]:
     require_training_response(fit, y)
     order = np.argsort(fit.fitted_values, kind="stable")
     order = order[fit.has_weight[order]]
-    return fit.fitted_values[order], fit.y[order], fit.call.data.weights_or_ones[order]
+    fitted, codes = fit.fitted_values[order], fit.y[order]
+    weights = fit.call.data.weights_or_ones[order]
+    ties = np.cumsum(np.diff(fitted, prepend=0) > 1e-12)
+    shares = np.bincount(ties, weights * codes)[ties] / np.bincount(ties, weights)[ties]
+    return fitted, codes, shares, weights

@@ -15,16 +15,14 @@ from fregre.core.classes import (
     own_probabilities,
 )
 from fregre.core.curve_limits import DISTANCES
-from fregre.core.learner import FOLDS, with_weight
-from fregre.core.references import read_with_references, tables_in
-from fregre.core.refits import attempts, in_folds, require_refittable
-from fregre.core.splits import Split, balanced_folds, splits
+from fregre.core.references import read_with_references, tables_in, with_own_weights
+from fregre.core.training import Training
 from fregre.design.data import Samples
 from fregre.numerics.arrays import Array
 from fregre.results.class_validation import ClassValidation
 from fregre.results.fit import Attribute, Figure, Fit, per_sample
 from fregre.results.outliers import RESIDUAL_CUTOFF
-from fregre.results.validating import OUTER_SEED, read_levels
+from fregre.results.validating import in_outer_folds, read_levels
 
 
 class ClassFit(Fit):
@@ -48,9 +46,11 @@ class ClassFit(Fit):
     residuals = per_sample(
         "residual", lambda fit: 1 - own_probabilities(fit._analysis.probabilities, fit._training.y)
     )
-    r_squared = Figure(lambda fit: _brier_skill(fit._analysis.probabilities, fit._training.y))
+    r_squared = Figure(lambda fit: _brier_skill(fit._analysis.probabilities, fit._training))
 
     _analysis_type = ClassAnalysis
+    # Whether a validation counts a row as often as its prior weight says.
+    _weights_count_cases = False
 
     def predict(  # type: ignore[override]
         self,
@@ -143,7 +143,8 @@ class ClassFit(Fit):
             if new.data.y is None:
                 raise ValueError("A validation needs the labels of the new samples. Pass y=.")
             codes, probabilities = new.restore(new.data.y), self._probabilities(new)
-            source = self._source(new)
+            source, weights = self._source(new), with_own_weights(fit, new, newdata).data.weights
+            weights = None if weights is None else new.restore(weights)
             if (by := read_levels(new, by, tables_in(newdata), (y, scalar_covariates))) is not None:
                 by = pd.Series(by, new.of_complete(np.arange(len(new)))).reindex(range(len(new)))
         elif y is not None or scalar_covariates is not None:
@@ -151,12 +152,14 @@ class ClassFit(Fit):
         else:
             new, call = None, self._training.call
             codes, by = call.data.y, read_levels(call.samples, by, call.columns)
-            probabilities, source = self._in_outer_folds()
+            probabilities, source = in_outer_folds(
+                self._analysis, class_probabilities, len(self.classes)
+            )
+            weights = call.data.weights
         kinds = self._outliers(new)["kind"]
         flagged = kinds.str.startswith("unusual").to_numpy(bool)
-        return ClassValidation.score(
-            fit.classes, codes, probabilities, flagged, kinds.index, fit.response, source, by
-        )
+        scored = fit.classes, codes, probabilities, flagged, kinds.index, fit.response, source, by
+        return ClassValidation.score(*scored, weights if self._weights_count_cases else None)
 
     def _source(self, new: Samples) -> str:
         if self._live is None:
@@ -165,25 +168,6 @@ class ClassFit(Fit):
         known = {row.tobytes() for row in self._training.features.astype(np.float32)}
         seen = sum(row.tobytes() in known for row in model.features_of(new.data).astype(np.float32))
         return f"Test samples, of which {seen} were in the training set" if seen else "New samples"
-
-    def _in_outer_folds(self) -> tuple[Array, str]:
-        """The probabilities of the whole procedure, repeated in folds, and a name for those."""
-        training = self._training
-        require_refittable(training.layout, training.samples.data)
-        rows, data = with_weight(training.call.data)
-
-        def held_out(split: Split) -> Array:
-            refit = self._analysis.relearned(data.take(split[0]))
-            return refit.training.model.probabilities(data.take(split[1]))
-
-        folds = balanced_folds(with_weight(training.data_for_folds)[1], FOLDS, OUTER_SEED)
-        outcomes, found = (
-            attempts(held_out, splits(folds)),
-            np.full((training.nobs, data.nclasses), np.nan),
-        )
-        found[rows] = in_folds(outcomes, folds, data.nclasses, what="outer folds", progress=True)
-        whole = " of whole groups" * (data.groups is not None)
-        return found, f"Cross-validation in {folds.max() + 1} folds{whole}"
 
     def _augmented(
         self, newdata: Any, covariates: Any, level: float, limits: Any, back_transform: bool
@@ -200,9 +184,12 @@ class ClassFit(Fit):
         )
 
 
-def _brier_skill(probabilities: Array, codes: Array) -> float:
-    indicators = codes[:, None] == np.arange(probabilities.shape[1])
-    return float(1 - ((indicators - probabilities) ** 2).mean() / indicators.var(axis=0).mean())
+def _brier_skill(probabilities: Array, training: Training[Any]) -> float:
+    weights = training.call.data.weights_or_ones
+    indicators = training.y[:, None] == np.arange(probabilities.shape[1])
+    shares = np.average(indicators, axis=0, weights=weights)
+    of_model, of_shares = (weights @ (indicators - each) ** 2 for each in (probabilities, shares))
+    return float(1 - of_model.sum() / of_shares.sum())
 
 
 def augmented_classes(fit: ClassFit, newdata: Any, covariates: Any) -> pd.DataFrame:

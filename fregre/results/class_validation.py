@@ -24,6 +24,8 @@ _HEADINGS = {
 class ClassValidation(Printable):
     """Predicted classes against the true ones. The figures count every sample, flagged or not.
 
+    For `fregre_glm`, the shares and the confusion matrix count a row as often as its weight says.
+
     Attributes
     ----------
     n : int
@@ -76,9 +78,14 @@ class ClassValidation(Printable):
         response: str,
         source: str,
         by: Any = None,
+        cases: Array | None = None,
     ) -> "ClassValidation":
-        """From the `Classes`, the true codes and (n, classes) probabilities; NaN is missing."""
-        scored = ~np.isnan(codes + probabilities[:, 0])
+        """From the `Classes`, the true codes and (n, classes) probabilities; NaN is missing.
+
+        `cases` says how many samples each row stands for.
+        """
+        cases = np.ones(len(codes)) if cases is None else cases
+        scored = ~np.isnan(codes + probabilities[:, 0]) & (cases > 0)
         if not scored.any():
             raise ValueError(f"None of the {len(codes)} samples has both a label and a prediction.")
         codes, probabilities, flagged = codes[scored], probabilities[scored], flagged[scored]
@@ -94,13 +101,15 @@ class ClassValidation(Printable):
             "flagged": flagged,
         }
         samples = pd.DataFrame(columns, ids[scored])
-        parts = [("all", samples), ("unflagged", samples[~flagged])]
+        counted = samples.assign(cases=cases[scored])
+        parts = [("all", counted), ("unflagged", counted[~flagged])]
         if by is not None:
-            parts += list(samples.groupby(np.asarray(by)[scored], sort=False))
+            parts += list(counted.groupby(np.asarray(by)[scored], sort=False))
         rows = [_figures(part) for _, part in parts]
         figures = pd.DataFrame(rows, [name for name, _ in parts], list(_HEADINGS))
-        counts = np.zeros((len(classes) + 1, len(classes)), int)
-        np.add.at(counts, (codes.astype(int), predicted.astype(int)), 1)
+        counts = np.zeros((len(classes) + 1, len(classes)))
+        np.add.at(counts, (codes.astype(int), predicted.astype(int)), cases[scored])
+        counts = counts.round(2) if (counts % 1).any() else counts.astype(int)
         true = pd.Index([*classes.labels, *[OTHER_NAME] * bool(counts[OTHER].any())], name="true")
         confusion = pd.DataFrame(counts[: len(true)], true, classes.labels.rename("predicted"))
         left_out = int(flagged.sum()), int((~scored).sum())
@@ -138,11 +147,9 @@ def draw_confusion(confusion: pd.DataFrame, title: str, response: str, ax: Any) 
 
 
 def _figures(samples: pd.DataFrame) -> tuple[int, float, float, float]:
-    correct = samples["correct"]
-    recalls = correct.groupby(pd.factorize(samples["reference"])[0]).mean()
-    return (
-        len(samples),
-        float(correct.mean()),
-        float(recalls.mean()),
-        float(samples["brier"].mean()),
+    cases, classes = samples["cases"].to_numpy(), pd.factorize(samples["reference"])[0]
+    sums = (
+        samples[["correct", "brier"]].mul(cases, axis=0).assign(cases=cases).groupby(classes).sum()
     )
+    accuracy, brier = sums[["correct", "brier"]].sum() / (cases.sum() or np.nan)
+    return len(samples), accuracy, float((sums["correct"] / sums["cases"]).mean()), brier

@@ -1,7 +1,8 @@
 """The predictions that a validation scores: of new samples, or from outer folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from fregre.core.replicates import find_replicates
 from fregre.core.splits import Split, balanced_folds, splits
 from fregre.core.training import Training
 from fregre.core.uncertainty import LEVEL, Forecast
-from fregre.design.data import Samples, TableColumn
+from fregre.design.data import Data, Samples, TableColumn
 from fregre.design.tables import column_named
 from fregre.numerics.arrays import Array, Mask, Rows
 from fregre.results.outliers import new_outliers, training_outliers
@@ -132,20 +133,27 @@ def validate_on(
     )
 
 
-def validate_in_outer_folds(analysis: Analysis, **options: Any) -> Validation:
-    """Score the whole procedure, repeated in folds. `options` are for `Validation.score`."""
+def in_outer_folds(
+    analysis: Analysis, predict: Callable[[Calibration, Data], Array], width: int
+) -> tuple[Array, str]:
+    """The (n, width) predictions of the whole procedure, repeated in folds, and their source."""
     fit = analysis.training
     require_refittable(fit.layout, fit.samples.data)
     (rows, data), grouped = with_weight(fit.call.data), with_weight(fit.data_for_folds)[1]
 
     def held_out(split: Split) -> Array:
-        refit = analysis.relearned(data.take(split[0])).calibration()
-        return refit.intervals(data.take(split[1]), "prediction", LEVEL)
+        return predict(analysis.relearned(data.take(split[0])).calibration(), data.take(split[1]))
 
-    folds, limits = balanced_folds(grouped, FOLDS, OUTER_SEED), np.full((fit.nobs, 3), np.nan)
+    folds, found = balanced_folds(grouped, FOLDS, OUTER_SEED), np.full((fit.nobs, width), np.nan)
     outcomes = attempts(held_out, splits(folds))
-    limits[rows] = in_folds(outcomes, folds, 3, what="outer folds", progress=True)
-    source = f"Cross-validation in {folds.max() + 1} folds"
-    source += " of whole groups" * (grouped.groups is not None)
-    flagged = training_outliers(analysis)["flagged"].to_numpy()
+    found[rows] = in_folds(outcomes, folds, width, what="outer folds", progress=True)
+    whole = " of whole groups" * (grouped.groups is not None)
+    return found, f"Cross-validation in {folds.max() + 1} folds{whole}"
+
+
+def validate_in_outer_folds(analysis: Analysis, **options: Any) -> Validation:
+    """Score the whole procedure, repeated in folds. `options` are for `Validation.score`."""
+    intervals = partial(Calibration.intervals, interval="prediction", level=LEVEL)
+    limits, source = in_outer_folds(analysis, intervals, 3)
+    fit, flagged = analysis.training, training_outliers(analysis)["flagged"].to_numpy()
     return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source, **options)

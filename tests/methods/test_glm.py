@@ -216,3 +216,38 @@ def test_a_smooth_term_goes_with_a_search_for_another():
 def test_refusals_name_their_cause(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(labelled()[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"basis": "smooth"}])
+def test_proportions_as_weighted_rows_equal_their_cases(options):
+    curves, eta, _ = simulate(3, 40)
+    yes = np.random.default_rng(0).binomial(10, expit(eta / 4))
+    rows, y, counts = np.tile(np.arange(40), 2), np.repeat([1, 0], 40), np.append(yes, 10 - yes)
+    cases, x = np.repeat(np.arange(80), counts), curves.data[rows]
+    table = fr.fregre_glm(x, y, weights=counts, **options)
+    long = fr.fregre_glm(x[cases], y[cases], **options)
+    assert_allclose(table.predict(x), long.predict(x), atol=1e-3)
+    assert_allclose(np.log(fr.anova(table)["p_value"]), np.log(fr.anova(long)["p_value"]), 0.02)
+    assert_allclose([table.accuracy, table.r_squared], [long.accuracy, long.r_squared], 1e-3)
+    if not options:
+        # Groups of nine rows cut through the pairs, whose order must not matter.
+        swapped = fr.fregre_glm(x, 1 - y, None, table.ncomp, weights=np.roll(counts, 40))
+        found = (fr.fregre_calibration(each, n_groups=9) for each in (table, swapped))
+        assert_allclose(*(each.hosmer_lemeshow_chi2 for each in found))
+        assert fr.update(table, ncomp=3).validate().accuracy > table.accuracy - 0.05
+
+
+def test_a_rare_class_far_from_the_rest_keeps_its_weight():
+    curves, y = simulate(0, 200)[0].data.copy(), np.arange(200) % 14 == 0
+    curves[y] += 15 * SHAPES[1]
+    fit = fr.fregre_glm(curves, y, ncomp=3, robust=True)
+    assert np.median(fit.curve_weights[y]) == 1
+    assert fit.probabilities[y].mean() > 0.85
+
+
+def test_a_robust_fit_sees_the_overdispersion_of_small_counts():
+    for seed in range(8):
+        curves, eta, _ = simulate(seed, 200)
+        rng = np.random.default_rng(seed)
+        y = rng.poisson(1.5 * np.exp(eta / 4) * rng.gamma(0.7, 1 / 0.7, 200))
+        assert fr.fregre_glm(curves, y, ncomp=3, family="poisson", robust=True).vcov == "HC3"

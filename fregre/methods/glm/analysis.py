@@ -15,7 +15,7 @@ from fregre.core.uncertainty import ErrorDistribution, Forecast
 from fregre.design.data import Data
 from fregre.design.layout import Layout
 from fregre.design.states import State
-from fregre.methods.glm.learner import MOST_ITERATIONS, TOLERANCE, LearnedGlm
+from fregre.methods.glm.learner import MOST_ITERATIONS, TOLERANCE, LearnedGlm, further_cases
 from fregre.methods.glm.model import LinkUncertainty
 from fregre.methods.glm.solver import HUBER
 from fregre.methods.linear.analysis import LinearAnalysis
@@ -36,6 +36,7 @@ class GlmEstimate(Estimate):
         self.family, self.is_robust = training.model.family, training.learner.is_robust
         self.y = training.y[~training.set_aside]
         self.weights = training.call.data.weights_or_ones[~training.set_aside]
+        self.further_cases = further_cases(self.weights)
 
     def smoothed(self, layout: Layout, data: Data) -> LearnedGlm:
         learner: Any = self.training.learner.layers[-1]

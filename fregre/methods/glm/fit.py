@@ -8,6 +8,7 @@ import pandas as pd
 
 from fregre.arguments import one_of
 from fregre.core.calibration import read_rows
+from fregre.core.training import Training
 from fregre.methods.glm.analysis import GlmAnalysis, LogisticAnalysis
 from fregre.methods.glm.printouts import GlmPrinter
 from fregre.methods.linear.fit import CoefficientFit
@@ -120,7 +121,7 @@ class FregreLogistic(FregreGLM, ClassFit):
     probabilities, predicted_classes : shape (n,)
         That probability for each training sample, and its more probable label.
     accuracy : float
-        The share of the training samples that are classified correctly.
+        The share of the training samples that are classified correctly, weighted as in the fit.
 
     Examples
     --------
@@ -135,4 +136,9 @@ class FregreLogistic(FregreGLM, ClassFit):
     fitted_values = probabilities = per_sample("fit", lambda fit: fit._training.fitted_values)
     residuals = per_sample("residual", lambda fit: fit._training.residuals)
     predicted_classes = Attribute(lambda fit: fit.predict(type="class"))
-    accuracy = Figure(lambda fit: float(np.mean(np.abs(fit._training.residuals) < 0.5)))
+    accuracy = Figure(lambda fit: _accuracy(fit._training))
+    _weights_count_cases = True
+
+
+def _accuracy(training: Training[Any]) -> float:
+    return float(np.average(np.abs(training.residuals) < 0.5, weights=training.prior_weights))

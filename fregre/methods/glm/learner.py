@@ -126,6 +126,7 @@ class Glm(Learner):
         equations under those penalties.
         """
         smooth = SmoothLinear(self.layout, self.loss, self.penalties, design, least_variance=1.0)
+        smooth = replace(smooth, further_cases=further_cases(data.weights_or_ones))
         for _ in range(_MOST_PASSES):
             scores, before = equations.working(root.eta, len(design.columns)), root.eta
             linear = smooth.fit(_working(data, root, scores))
@@ -147,7 +148,12 @@ class Glm(Learner):
                 curves = design.curves(data, j)
                 leading = Fpc().learn(curves, functional.grid, _SMOOTH_COMPONENTS, data.y, None)
                 scores = leading.scores(curves)
-            weights = np.minimum(weights, _distance_weights(_standard_squares(scores).sum(axis=1)))
+            own = _distance_weights(scores)
+            if data.nclasses and own.min() < 1:
+                # A rare class may lie far from the rest, and its curves are usual for that class.
+                centres = {code: median(scores[data.y == code].T) for code in np.unique(data.y)}
+                own = np.maximum(own, _distance_weights(scores - [centres[y] for y in data.y]))
+            weights = np.minimum(weights, own)
         return weights
 
     def candidates(self, data: Data) -> list[Candidates]:
@@ -188,6 +194,11 @@ class Glm(Learner):
         return FoldPath(np.array(predictions), ranks)
 
 
+def further_cases(weights: Array) -> float:
+    """How many cases the rows stand for, beyond one each. Only whole weights can be counts."""
+    return 0.0 if (weights % 1).any() else float(np.sum(weights - 1))
+
+
 def _working(data: Data, root: Root, scores: Scores) -> Data:
     """The working response of IRLS, with its weights."""
     response = root.eta + scores.values / scores.information
@@ -201,6 +212,7 @@ def _standard_squares(scores: Array) -> Array:
     return (deviations / np.where(spreads > 0, spreads, np.inf)).T ** 2
 
 
-def _distance_weights(squares: Array) -> Array:
+def _distance_weights(scores: Array) -> Array:
+    squares = _standard_squares(scores).sum(axis=1)
     limit = (_FAR * distance_cutoff(np.sqrt(squares))) ** 2 or 1.0
     return (limit / np.maximum(squares, limit)) ** 2

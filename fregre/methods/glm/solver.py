@@ -1,13 +1,11 @@
 """Iteratively reweighted least squares (IRLS) for the likelihood or the Huber quasi-likelihood."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fregre.methods.glm.family import Family
 from fregre.numerics.arrays import Array
-from fregre.numerics.scales import clean_spread
 
 # Huber's constant for the Pearson residuals, as in robustbase::glmrob.
 HUBER = 1.345
@@ -18,6 +16,10 @@ _SEPARATED = 1e9
 _FEWEST_ROWS = 0.25
 # Counts are overdispersed if chance would make them vary as much less often than this.
 _OVERDISPERSION_LEVEL = 0.01
+# A robust dispersion takes this many steps, and leaves out counts this many deviations away.
+_DISPERSION_STEPS, _OUTLYING = 50, 6.0
+# The slope of its equations is then a difference over this much of η, and at least this share.
+_SLOPE_STEP, _LEAST_SLOPE = 0.1, 0.01
 # A step changes no η by more than this, or than the largest η, so that it cannot overshoot far.
 _LONGEST_STEP = 4.0
 
@@ -70,18 +72,31 @@ class Equations:
         pearson = residuals / np.sqrt(variance)
         found = float(np.average(pearson**2, weights=self.weights)) * len(eta) / df
         if self.is_robust:
-            found = min(found, clean_spread(pearson, round(edf), 1e-9)[1] ** 2)
+            found = self._huber_dispersion(pearson**2, eta, len(eta) / df)
         return found if found * df > chdtri(df, _OVERDISPERSION_LEVEL) else 1.0
+
+    def _huber_dispersion(self, squares: Array, eta: Array, inflation: float) -> float:
+        """Huber's proposal 2 without the outliers, scaled by what the family expects of ψ².
+
+        A MAD would not do: the residuals of small counts are skewed, and most of them are zeros.
+        """
+        expected, found = self.family.huber_moments(eta, HUBER)[2] / inflation, 1.0
+        for _ in range(_DISPERSION_STEPS):
+            weights = self.weights * (squares <= _OUTLYING**2 * found)
+            clipped = np.minimum(squares, HUBER**2 * found)
+            if not weights.any():
+                return float(np.median(squares))
+            found = max(float(weights @ clipped / (weights @ expected)), 1.0)
+        return found
 
     def working(self, eta: Array, edf: float) -> Scores:
         """`at`, for inference. Overdispersion clips more residuals, which lowers the slope."""
         scores = self.at(eta)
-        if not self.is_robust:
+        if not self.is_robust or self.dispersion(eta, edf) == 1:
             return scores
-        unclipped = [
-            math.erf(HUBER / math.sqrt(2 * each)) for each in (self.dispersion(eta, edf), 1)
-        ]
-        return replace(scores, information=scores.information * (unclipped[0] / unclipped[1]))
+        fall = self.at(eta - _SLOPE_STEP).values - self.at(eta + _SLOPE_STEP).values
+        share = fall.sum() / (2 * _SLOPE_STEP * scores.information.sum())
+        return replace(scores, information=scores.information * np.clip(share, _LEAST_SLOPE, 1))
 
     def solve(
         self, x: Array, penalty: Array | None, most: int, tol: float, near: Root | None = None

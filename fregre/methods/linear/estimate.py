@@ -19,6 +19,9 @@ from fregre.numerics.scales import EXACT_FLOORS, clean_spread, median, tau_scale
 class Estimate:
     """A linear training with its problem and solution. `FregreRobust` documents the figures."""
 
+    # The cases beyond one for each row, for a method whose prior weights count cases.
+    further_cases = 0.0
+
     def __init__(self, training: Training[LinearModel]) -> None:
         self.training, self.model, self.layout = training, training.model, training.layout
         self.learned = cast(LearnedLinear, training.learned)

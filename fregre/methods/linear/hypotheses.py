@@ -149,4 +149,5 @@ class Hypotheses:
         factored = orthonormalise(problem.scaled(wide.matrix[:, order]))
         needed = wide.needed[order][factored.columns][tested[order][factored.columns]]
         units = {"HC3": np.arange(len(weights)), "cluster": estimate.training.kept_groups}
-        return nested_test(equations, factored.q, needed, units.get(estimate.vcov), problem.floor)
+        sampling = units.get(estimate.vcov), problem.floor, estimate.further_cases
+        return nested_test(equations, factored.q, needed, *sampling)

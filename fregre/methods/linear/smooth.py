@@ -131,9 +131,10 @@ class SmoothLinear(Learner):
     layout: Layout
     loss: Loss = field()
     penalties: tuple[Penalty, ...] | None = None  # None estimates them from the rows
-    # For a working response of IRLS: the steps and bases to keep, and the least error variance.
+    # For a working response of IRLS: the steps and bases to keep, and two fields of `Response`.
     design: Design | None = None
     least_variance: float = 0.0
+    further_cases: float = 0.0
 
     def __post_init__(self) -> None:
         self.loss.penalised_norms()
@@ -185,7 +186,7 @@ class SmoothLinear(Learner):
         if estimates_groups and (samples := find_replicates(data)) is not None:
             copies = len(free.y) - len(np.unique(samples[rows]))
         response = Response(free.y, free.floor, groups, getattr(self.loss, "scale", None), copies)
-        response.least_variance = self.least_variance
+        response.least_variance, response.further_cases = self.least_variance, self.further_cases
         penalised, norms = Penalised(free.factored.q, curves, groups), self.loss.penalised_norms()
         if self.penalties is None:
             return penalised.fit(response, norms)

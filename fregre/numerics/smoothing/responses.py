@@ -40,6 +40,7 @@ class Response:
     fixed_scale: float | None = None
     copies: int = 0  # how many rows only repeat another of their group
     least_variance: float = 0.0  # of an error, where theory gives one
+    further_cases: float = 0.0  # beyond one for each row, where prior weights count cases
 
     def __post_init__(self) -> None:
         self.pseudo = self.y

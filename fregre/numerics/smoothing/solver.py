@@ -222,7 +222,8 @@ class _BackfitStep:
         t = along if whitener is None else whitener @ along
 
         # With groups, the model takes every error to be as large as those between groups.
-        rows, shares = len(y) / response.design_effect, response.mix / response.design_effect
+        rows = (len(y) + response.further_cases) / response.design_effect
+        shares = response.mix / response.design_effect
         # A copy of a row has no error of its own. Counting it would favour a fit through all rows.
         freedom = rows - float(shares @ self._free_traces + shares[0] * response.copies)
         least = response.least_variance * response.design_effect

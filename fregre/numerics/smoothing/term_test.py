@@ -50,14 +50,19 @@ def hotelling_degrees(leverages: Array, size: int) -> float:
 
 
 def nested_test(
-    equations: Equations, columns: Array, needed: Rows, units: Rows | None, floor: float
+    equations: Equations,
+    columns: Array,
+    needed: Rows,
+    units: Rows | None,
+    floor: float,
+    further_cases: float = 0,
 ) -> FTest:
     """The score test of the last of some orthonormal `columns`, at the size with most evidence.
 
     The `equations` are those of the fit to the other columns. `needed` ascends, and gives for each
     tested column the number of directions from which it exists. `units` label the independent sets
     of rows, or are None if the errors are independent and have one variance. The p-value allows
-    for all the sizes that were tried.
+    for all the sizes that were tried. Weights that count cases add `further_cases` to the rows.
     """
     others, tested = np.split(columns, [columns.shape[1] - len(needed)], axis=1)
     errors, ones = equations.psi - others @ (equations.psi @ others), np.ones((len(columns), 1))
@@ -65,6 +70,7 @@ def nested_test(
     # The share of the variance of each unit's mean error that the residuals keep.
     shares = 1 - (group_sums(others, labels) ** 2 / group_sums(ones, labels)).sum(axis=1)
     count, roots = float(shares.sum()), np.sqrt(np.maximum(shares, _LEAST_SHARE))[:, None]
+    count += further_cases * (units is None)
     sizes = np.searchsorted(needed, _DIRECTIONS, "right")
     sizes = sizes[(_DIRECTIONS <= USUAL_DIRECTIONS) | (sizes * _UNITS_PER_FURTHER_COLUMN <= count)]
     sizes = np.unique(np.minimum(sizes, max(int(count / _UNITS_PER_USUAL_COLUMN), sizes[0], 1)))
