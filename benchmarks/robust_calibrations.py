@@ -1,13 +1,14 @@
 """`fregre_robust` with default arguments on the real calibration tasks.
 
     python benchmarks/robust_calibrations.py DATA_FOLDER [--tasks main small] [--splits 1]
-        [--contamination clean] [--compare] [--basis fpc]
+        [--contamination clean] [--compare [CONTAMINATION ...]] [--fits fpc pls lm]
 
 Errors are test RMSE over that of tuned PLS on the clean training rows, and over that of
 `fregre_lm(ncomp="cv")` on the same rows as the robust fit. Coverage is that of 95% prediction
 intervals. No constant of the search or the screen was chosen on the tasks marked as held out,
 except for the screen's rules on masking, on many unusual curves and on shifted clusters.
-With --compare it prints the error of the robust fit on one basis under each contamination.
+With --compare it prints a table for each of the fits, with its error under each contamination
+(all of them if none is named) as a geometric mean over the tasks.
 """
 
 import numpy as np
@@ -26,6 +27,12 @@ import fregre
 HELD_OUT = ("cassava", "raman_porkfat", "soil_geeves", "tablets_nir", "wheat_kernels")
 # Their test rows were measured later, and have drifted.
 DRIFTED = ("cassava tbc", "wheat_kernels protein")
+FITS = {
+    "fpc": (fregre.fregre_robust, {}),
+    "pls": (fregre.fregre_robust, {"basis": "pls"}),
+    "smooth": (fregre.fregre_robust, {"basis": "smooth"}),
+    "lm": (fregre.fregre_lm, {"ncomp": "cv"}),
+}
 
 
 def figures(task, contamination, pls_error):
@@ -55,13 +62,33 @@ def figures(task, contamination, pls_error):
     }
 
 
-def contaminated_error(task, contamination, basis):
+def contaminated_error(task, contamination, name):
+    function, options = FITS[name]
     errors = []
     for split in task.splits(contamination):
         train, test = (fregre.fdata(x, task.grid) for x in (split.curves, split.test_curves))
-        fit = fregre.fregre_robust(train, split.y, groups=split.groups, basis=basis, progress=False)
+        fit = function(train, split.y, groups=split.groups, progress=False, **options)
         errors.append(fit.predict(test) - split.test_y)
     return rmse(errors)
+
+
+def comparison(all_tasks, contaminations, name, pls):
+    """For each contamination, one fit's error over tuned PLS and over its own clean error."""
+    errors = {
+        each: {task.name: contaminated_error(task, each, name) for task in all_tasks}
+        for each in dict.fromkeys(["clean", *contaminations])
+    }
+    ratios = pd.DataFrame(errors).div(pd.Series(pls), axis=0)
+    columns = {
+        "over tuned PLS": ratios.apply(geometric_mean),
+        "over its clean error": ratios.div(ratios["clean"], axis=0).apply(geometric_mean),
+        "worst tasks, over tuned PLS": ratios.apply(worst_tasks),
+    }
+    return pd.DataFrame(columns).rename_axis(name)
+
+
+def worst_tasks(ratios):
+    return "; ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.nlargest(2).items())
 
 
 def summary(table):
@@ -79,20 +106,16 @@ def summary(table):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--contamination", choices=list(CONTAMINATIONS), default="clean")
-    parser.add_argument("--compare", action="store_true")
-    parser.add_argument("--basis", choices=["fpc", "pls", "smooth"], default="fpc")
+    parser.add_argument("--compare", nargs="*", choices=list(CONTAMINATIONS))
+    parser.add_argument("--fits", nargs="+", choices=list(FITS), default=["fpc", "pls", "lm"])
     parser.add_argument("--splits", type=int, help="how many splits of each task to use")
     given = parser.parse_args()
     all_tasks = [task.first(given.splits) for task in tasks(given.folder, given.tasks)]
     pls = yardstick(all_tasks, given.cache)
-    if given.compare:
-        errors = {
-            name: {task.name: contaminated_error(task, name, given.basis) for task in all_tasks}
-            for name in CONTAMINATIONS
-        }
-        table = pd.DataFrame(errors).div(pd.Series(pls), axis=0)
-        table.loc["geometric mean"] = table.apply(geometric_mean)
-        print(table.to_markdown(floatfmt=".3f"))
+    if given.compare is not None:
+        for name in given.fits:
+            table = comparison(all_tasks, given.compare or CONTAMINATIONS, name, pls)
+            print(table.to_markdown(floatfmt=".2f"), end="\n\n", flush=True)
         return
     rows = {task.name: figures(task, given.contamination, pls[task.name]) for task in all_tasks}
     table = pd.DataFrame.from_dict(rows, orient="index")

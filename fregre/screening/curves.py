@@ -65,20 +65,13 @@ class RobustScores:
         squares = ridge_leverages(self.points, used, len(used) * self._ridges[-1], self.folds)
         return np.sqrt(squares / median(squares[self.scale_rows]))
 
-    def components(self, used: Mask, count: int) -> tuple[Array, Array]:
-        """Classical components of the `used` curves, with zeros past their rank.
-
-        Returns the standardised scores of all curves and their squared orthogonal distances,
-        both (count, n).
-        """
+    def components(self, used: Mask, count: int) -> Array:
+        """All scores (count, n) on the components of the `used` curves, zero past their rank."""
         centred = self.points - used @ self.points / used.sum()
         values, axes = principal_axes(centred[used], count)
         scores = np.zeros((count, len(used)))
-        scores[: len(values)] = axes.T @ centred.T
-        total = np.vecdot(centred, centred)
-        left = np.maximum(total - np.tri(count) @ scores**2, 100 * _RESOLVED * (1 + total))
-        scores[: len(values)] /= np.sqrt(values / used.sum())[:, None]
-        return scores, left
+        scores[: len(values)] = (axes / np.sqrt(values / used.sum())).T @ centred.T
+        return scores
 
 
 def principal_axes(rows: Array, count: int) -> tuple[Array, Array]:

@@ -125,23 +125,17 @@ class ScreeningModels:
         spread = float(median(np.abs(self.y[sample.scale_rows])))
         self.floor = _FLOOR * spread + 100 * rounding_floor(data.y)
 
-    def design(self, used: Mask) -> tuple[Array, Array]:
-        """The columns (p, n) on components of the `used` curves, those of small models first.
-
-        Also returns each curve's orthogonal distance at each size (K, n), over the median one.
-        """
-        sample, features, outside = self.sample, [], np.zeros((self.ncomp, len(used)))
-        for each in sample.inputs:
-            scores, squares = each.components(used, self.ncomp)
-            features.append(scores)
-            outside = np.maximum(outside, squares / median(squares[:, sample.scale_rows])[:, None])
+    def design(self, used: Mask) -> Array:
+        """The columns (p, n) on components of the `used` curves, those of small models first."""
+        sample = self.sample
+        features = [each.components(used, self.ncomp) for each in sample.inputs]
         columns = products(np.vstack([*features, sample.data.scalars.T]).T, self._monomials).T
         if sample.layout.intercept:
             columns[1:] -= (columns[1:] @ used / used.sum())[:, None]
         columns *= self.root_weights
         lengths = np.sqrt(np.vecdot(columns * used, columns))
         lengths = np.where(lengths > 0, lengths, np.abs(columns).max(axis=1))
-        return columns / np.maximum(lengths, 1e-300)[:, None], np.sqrt(outside)
+        return columns / np.maximum(lengths, 1e-300)[:, None]
 
     def fit(
         self, columns: Array, used: Mask, most: int | None = None, y: Array | None = None

@@ -39,7 +39,7 @@ class Selection:
 def select_rows(sample: Sample) -> Selection:
     """Find a strict set of regular rows and up to two wider ones, and choose among them."""
     models, usual = ScreeningModels(sample), sample.usual
-    strict, outside = _reweight(models, _start(models), usual, SETTINGS.leaves)
+    strict = strict_fit(models)
 
     # A large covariate value is no missing-value code if the response lies where it predicts.
     is_real = sample.coded & (np.abs(strict.errors[strict.best]) < np.abs(models.y) / 2)
@@ -52,24 +52,29 @@ def select_rows(sample: Sample) -> Selection:
         (remote, accompanied, np.where(strict.used, SETTINGS.leaves, SETTINGS.enters)),
         (widest, widest, SETTINGS.leaves_widest),
     ]
-    found = [(strict, outside)]
+    fits = [strict]
     ceiling = SETTINGS.masked * float(models.scale(strict.studentised, strict))
     for offered, allowed, leaves in wider_sets:
         start = strict.used | (offered & allowed & ~far)
-        if not any(np.array_equal(start, fit.used) for fit, _ in found):
+        if not any(np.array_equal(start, fit.used) for fit in fits):
             # Only new rows leave a masked set, or many outliers could push regular rows out.
-            if_masked = np.where(found[-1][0].used, np.inf, np.minimum(leaves, SETTINGS.leaves))
-            found.append(_reweight(models, start, allowed, leaves, ceiling, if_masked))
-    row_sets = np.array([fit.used for fit, _ in found])
-    choices = _choose(models, found) if len(found) > 1 else np.zeros(1, dtype=np.intp)
+            if_masked = np.where(fits[-1].used, np.inf, np.minimum(leaves, SETTINGS.leaves))
+            fits.append(_reweight(models, start, allowed, leaves, ceiling, if_masked))
+    row_sets = np.array([fit.used for fit in fits])
+    choices = _choose(models, fits) if len(fits) > 1 else np.zeros(1, dtype=np.intp)
     return Selection(row_sets, choices, strict.best + 2, ~accompanied)
+
+
+def strict_fit(models: ScreeningModels) -> HeldOut:
+    """The fit to those usual curves whose responses fit too."""
+    return _reweight(models, _start(models), models.sample.usual, SETTINGS.leaves)
 
 
 def _start(models: ScreeningModels) -> Mask:
     """The core, trimmed a little at a time, unless least trimmed squares fits far better."""
     sample, most = models.sample, (models.ncomp + 1) // 2
     used = core = sample.core
-    columns = models.design(core)[0]
+    columns = models.design(core)
     for share in SETTINGS.trims:
         fit = models.fit(columns, used, most)
         sizes = np.abs(fit.studentised - median(fit.studentised[fit.scale_rows]))
@@ -93,16 +98,15 @@ def _reweight(
     leaves: Array | float,
     ceiling: float = np.inf,
     leaves_if_masked: Array | float = np.inf,
-) -> tuple[HeldOut, Array]:
+) -> HeldOut:
     """Fit the rows `used`, let `allowed` rows enter and leave by their errors, and repeat.
 
     A scale above the `ceiling` means that outliers mask each other, so the ceiling replaces it.
-    Returns the last fit and the orthogonal distances of its design.
     """
     was_masked = False
     for round_ in range(SETTINGS.rounds):
         if round_ < 2:  # Later rounds move too few rows to change the components.
-            columns, outside = models.design(used)
+            columns = models.design(used)
         fit = models.fit(columns, used)
         scale = float(models.scale(fit.studentised, fit))
         if is_masked := scale > ceiling:
@@ -118,7 +122,7 @@ def _reweight(
         if np.array_equal(passed, used):
             break
         used = passed
-    return fit, outside
+    return fit
 
 
 def _widening(y: Array, fit: HeldOut, is_unbounded: bool) -> Array:
@@ -131,10 +135,9 @@ def _widening(y: Array, fit: HeldOut, is_unbounded: bool) -> Array:
     return np.maximum(np.clip(both, 1, SETTINGS.widening), is_unbounded * both / SETTINGS.widening)
 
 
-def _choose(models: ScreeningModels, found: list[tuple[HeldOut, Array]]) -> Rows:
-    """At each size, the widest set that has components for its curves and predicts as well."""
-    sample, fits = models.sample, [fit for fit, _ in found]
-    strict, row_sets = fits[0], np.array([fit.used for fit in fits])
+def _choose(models: ScreeningModels, fits: list[HeldOut]) -> Rows:
+    """At each number of components, the widest set that predicts about as well as the best."""
+    sample, strict, row_sets = models.sample, fits[0], np.array([fit.used for fit in fits])
     scales = np.minimum.accumulate(models.scale(strict.errors, strict))
     errors = np.array([fit.errors for fit in fits])
     squares = np.minimum(errors**2, (SETTINGS.leaves * scales[:, None]) ** 2)
@@ -146,16 +149,15 @@ def _choose(models: ScreeningModels, found: list[tuple[HeldOut, Array]]) -> Rows
     dropped = ((sample.usual | ~sample.scale_rows) & anywhere & ~strict.used).sum()
     dropped = min(dropped, SETTINGS.optimism_samples * models.replicates)
     optimism = SETTINGS.optimism * scales[-1] ** 2 * dropped / len(anywhere)
-    are_many = (row_sets & ~sample.usual & sample.scale_rows).mean(axis=1) > SETTINGS.many_unusual
+    unusual = row_sets & ~sample.usual
+    are_many = (unusual & sample.scale_rows).mean(axis=1) > SETTINGS.many_unusual
     tolerated = SETTINGS.harm * models.y[anywhere].var() / (1 + are_many) + optimism
-    eligible = np.tile((harms - harms[0] <= tolerated)[:, None], len(scales))
+    eligible = (harms - harms[0] <= tolerated)[:, None]
 
-    # Its unusual curves must lie near the space of the components.
+    # Unusual curves may use up a component, which a model with none to spare cannot afford.
     margins = np.full(losses.shape, SETTINGS.margin)
-    for row, margin, (fit, outside) in zip(eligible, margins, found, strict=True):
-        if (unusual := fit.used & ~sample.usual).any():
-            margin[: min(strict.best + 1, len(margin) - 1)] = SETTINGS.margin_few_components
-            row &= np.logical_or.accumulate(median(outside[:, unusual]) <= SETTINGS.unusual)
+    few = min(strict.best + 1, len(scales) - 1)
+    margins[unusual.any(axis=1), :few] = SETTINGS.margin_few_components
 
     # A batch that a wider fit can predict is never set aside for the sake of the other rows.
     holds = 2 * (row_sets @ sample.batches.T.astype(int)) > sample.batches.sum(axis=1)
@@ -166,7 +168,7 @@ def _choose(models: ScreeningModels, found: list[tuple[HeldOut, Array]]) -> Rows
     # A set also passes if it has a higher R², as it does when most responses are near zero.
     unexplained = np.array([_unexplained(models.y, fit) for fit in fits])
     passes |= eligible & (unexplained < unexplained[0].min())
-    return len(found) - 1 - passes[::-1].argmax(axis=0)
+    return len(fits) - 1 - passes[::-1].argmax(axis=0)
 
 
 def _unexplained(y: Array, fit: HeldOut) -> Array:

@@ -29,12 +29,13 @@ class LinearScreenSettings:
     rows_per_column: int = 3
     rounds: int = 12
 
-    # A cluster of shifted responses. Each start is this share of the rows, from one end.
-    cluster_starts: tuple[float, ...] = (0.5, 0.7, 0.85)
+    # A cluster of shifted responses. The starts leave these shares of the rows regular, in turn.
+    cluster_starts: tuple[float, ...] = (0.85, 0.7, 0.6, 0.5)
     least_cluster_share: float = 0.1
     least_shift_in_sd: float = 2.5  # of the regular responses
     least_shift_in_scales: float = 4.0
     clear_shift_in_scales: float = 15.0  # suffices, however small it is beside the sd of y
+    least_shift_if_unusual: float = 8.0  # in standard errors, for an unusual curve to join it
     # The gain in log-likelihood that a cluster needs: a constant, and so much for each sample,
     # which is about what a mixture gains on uniform or exponential errors without any cluster.
     least_gain: float = 3.0
