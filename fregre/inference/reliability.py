@@ -70,16 +70,17 @@ def fregre_calibration(model: Any, y: Any = None, n_groups: int = 10) -> Probabi
     >>> fregre_calibration(functional_logistic(meat, meat.metadata["fat"] > 20)).bin_counts[:3]
     array([24, 24, 24])
     """
-    fitted, codes, shares, weights = _in_order(model, y)
-    count = whole_number("n_groups", n_groups, 2, len(codes))
-    counts = np.array([len(each) for each in np.array_split(codes, count)])
+    fitted, shares, weights = _in_order(model, y)
+    count = whole_number("n_groups", n_groups, 2, len(fitted))
+    counts = np.array([len(each) for each in np.array_split(fitted, count)])
     bins = np.repeat(np.arange(count), counts)
     sizes = np.bincount(bins, weights)
     predicted, observed = (np.bincount(bins, weights * each) / sizes for each in (fitted, shares))
     variances = np.maximum(predicted * (1 - predicted), 1e-15)
+    codes, cases = np.array([[0], [1]]), weights * [1 - shares, shares]
     return ProbabilityCalibration(
-        float(np.average((fitted - codes) ** 2, weights=weights)),
-        float(np.average(Binomial().deviance(codes, fitted), weights=weights) / 2),
+        float(np.average((fitted - codes) ** 2, weights=cases)),
+        float(np.average(Binomial().deviance(codes, fitted), weights=cases) / 2),
         float(sizes @ ((observed - predicted) ** 2 / variances)),
         max(count - 2, 1),
         count,
@@ -111,7 +112,7 @@ def fregre_ece(model: Any, y: Any = None, n_bins: int = 10) -> CalibrationError:
     >>> fregre_ece(functional_logistic(meat, meat.metadata["fat"] > 20)).ece < 0.1
     True
     """
-    fitted, _, observed, weights = _in_order(model, y)
+    fitted, observed, weights = _in_order(model, y)
     n, shares = len(fitted), weights / weights.sum()
     count = whole_number("n_bins", n_bins, 1, n)
     by_width, by_size = np.minimum([fitted * count, np.arange(n) // (n // count)], count - 1)
@@ -123,10 +124,10 @@ def fregre_ece(model: Any, y: Any = None, n_bins: int = 10) -> CalibrationError:
     return CalibrationError(float(gaps.sum()), float(largest), float(adaptive.sum()), count, gaps)
 
 
-def _in_order(model: Any, y: Any) -> tuple[Array, Array, Array, Array]:
-    """Probability, code, observed share and weight of the rows that count, by rising probability.
+def _in_order(model: Any, y: Any) -> tuple[Array, Array, Array]:
+    """The probability, observed share and weight of the rows that count, by rising probability.
 
-    Rows of one probability pool their share, because a bin may end between them.
+    Rows of one probability pool their outcomes and weights, because a bin may end between them.
     """
     fit = training_of(model)
     if getattr(fit.model, "family", None) != Binomial():
@@ -139,5 +140,5 @@ def _in_order(model: Any, y: Any) -> tuple[Array, Array, Array, Array]:
     fitted, codes = fit.fitted_values[order], fit.y[order]
     weights = fit.call.data.weights_or_ones[order]
     ties = np.cumsum(np.diff(fitted, prepend=0) > 1e-12)
-    shares = np.bincount(ties, weights * codes)[ties] / np.bincount(ties, weights)[ties]
-    return fitted, codes, shares, weights
+    events, totals, sizes = (np.bincount(ties, w)[ties] for w in (weights * codes, weights, None))
+    return fitted, events / totals, totals / sizes
