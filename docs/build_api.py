@@ -6,7 +6,7 @@ from collections import ChainMap
 from pathlib import Path
 
 import fregre
-from fregre.sklearn import FregreRegressor
+from fregre.sklearn import FregreClassifier, FregreRegressor
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
@@ -23,6 +23,7 @@ SECTIONS = {
         fregre.datasets.load_nir,
         fregre.datasets.load_tecator,
         FregreRegressor,
+        FregreClassifier,
     ],
 }
 
@@ -55,7 +56,7 @@ def markdown(docstring):
 def entries(item):
     """The text of a function and of its result's class, or of a class and its methods."""
     yield f"### {item.__name__}"
-    if not (inspect.isclass(item) and issubclass(item, fregre.FData | fregre.Fit)):
+    if not (inspect.isclass(item) and issubclass(item, fregre.FData | fregre.Fit | fregre.Fits)):
         yield f"`{call(item)}`"
     yield markdown(item.__doc__)
     if inspect.isclass(item):

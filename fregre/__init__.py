@@ -8,7 +8,7 @@ from fregre.errors import *  # noqa: F403
 from fregre.explain import *  # noqa: F403
 from fregre.inference import *  # noqa: F403
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = ["datasets", "fpc", "pls", "smooth"]
 __all__ += errors.__all__
