@@ -191,9 +191,11 @@ class _Screening:
         needed = 0 if is_cluster else settings.tail_gain * len(errors)
         if other.score > best.score + needed:
             return other
-        of_side, of_best = (mad_about_zero(self._evidence(r).errors[r]) for r in (kept, best.kept))
-        is_split = flatness < settings.two_sets and of_side < settings.disputed * of_best
-        return replace(best, is_disputed=bool(is_split))
+        of_side, of_best = (self._evidence(rows).errors[rows] for rows in (kept, best.kept))
+        # A few normal errors can look like two sets by chance.
+        is_split = _shape(of_best)[1] < min(settings.two_sets, 3 - 10 / np.sqrt(len(of_best)))
+        is_tighter = mad_about_zero(of_side) < settings.disputed * mad_about_zero(of_best)
+        return replace(best, is_disputed=bool(is_split and is_tighter))
 
     def _with_unusual_curves(self, outcome: _Outcome) -> Mask:
         """Unusual curves may be of a kind that will come again, and that nothing else teaches.
