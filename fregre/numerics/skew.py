@@ -45,6 +45,7 @@ class Skew:
         if (unit := float(mad_about_zero(regular - centre))) <= EXACT_FLOORS * floor:
             return None
         x = (np.sort(errors)[spread_positions(len(errors), _MOST_POINTS)] - centre) / unit
+        x = x.clip(-1e9, 1e9)  # a wild error must not overflow
         logs, far = _log_densities(x), np.abs(x) > _CENTRAL_MADS
         fits, normal = logs.mean(axis=1), logs[len(_POWERS) // 2]
         rival = normal.mean() + _EVIDENCE / samples

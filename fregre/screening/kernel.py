@@ -55,7 +55,7 @@ class KernelScreen(Screen):
             # missing-value code.
             rows = rows[~coded | linear_screen(layout, data.take(rows))]
         for curves in data.curves:
-            rows = rows[_outlyingness(np.asarray(curves[rows], float)) < settings.wild_curve]
+            rows = rows[outlyingness(np.asarray(curves[rows], float)) < settings.wild_curve]
         y = data.y - median(data.y[rows])
         if len(sizes := np.abs(y[rows][y[rows] != 0])):
             y = np.clip(y / np.quantile(sizes, 0.75, method="lower"), -1e9, 1e9)
@@ -66,7 +66,7 @@ class KernelScreen(Screen):
         return passed, is_ambiguous
 
 
-def _outlyingness(values: Array) -> Array:
+def outlyingness(values: Array) -> Array:
     """Each row's distance from the median row, over that within which nine in ten lie."""
     distances = np.abs(values - median(values.T)).mean(axis=1)
     return distances / (np.quantile(distances, 0.9, method="lower") or np.inf)
@@ -118,7 +118,7 @@ class _Screening:
         """The rows without a wild number, since one of those would mask all other outliers."""
         tame = np.abs(self.y) < self.settings.wild_number
         for column in self.models.covariates.T:
-            tame &= _outlyingness(column[:, None]) < self.settings.wild_number
+            tame &= outlyingness(column[:, None]) < self.settings.wild_number
         return self._either(tame, np.ones(len(tame), dtype=bool))
 
     @cached_property

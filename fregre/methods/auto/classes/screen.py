@@ -9,7 +9,7 @@ from fregre.design.layout import Layout
 from fregre.methods.auto.classes.learner import calibrate, can_be_held_out, class_table, indicators
 from fregre.methods.auto.screening import held_out
 from fregre.numerics.arrays import Mask
-from fregre.screening.kernel import _outlyingness
+from fregre.screening.kernel import outlyingness
 from fregre.screening.kernel_settings import KernelScreenSettings
 from fregre.screening.screened import Screen
 
@@ -27,7 +27,7 @@ class LabelScreen(Screen):
         if len(rows) < self.settings.fewest_rows:
             return np.ones(len(data), dtype=bool)
         for curves in data.curves:
-            is_wild = _outlyingness(np.asarray(curves[rows], float)) > self.settings.wild_curve
+            is_wild = outlyingness(np.asarray(curves[rows], float)) > self.settings.wild_curve
             rows = rows[~_unless_most_of_a_class(is_wild, indicators(data)[:, rows])]
         rows, table = class_table(layout, data, rows, pooled=False)
         data, kept = data.take(rows), np.ones(len(rows), dtype=bool)
