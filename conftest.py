@@ -1,4 +1,8 @@
+import os
 import sys
+
+# The tests run in several processes, whose BLAS threads would compete for the cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import matplotlib
 import pytest
