@@ -91,6 +91,12 @@ def _claimed_error(fit: Calibration, forecast: Forecast, regular: Mask, transfor
     return float(np.sqrt(np.mean(errors[regular] ** 2)))
 
 
+def _variances_differ(fit: Calibration, data: Data) -> bool:
+    """Whether the model gives these rows unequal variances, by their means or their weights."""
+    weights = data.weights_or_ones
+    return getattr(fit.model, "has_link", False) or len(np.unique(weights[weights > 0])) > 1
+
+
 def validate_on(
     fit: Calibration,
     training: Training[Any] | None,
@@ -130,6 +136,7 @@ def validate_on(
             _claimed_error(fit, forecast, ~new.of_complete(flagged), transform),
             n_trained - 1,
         ),
+        variances_differ=_variances_differ(fit, new.data),
     )
 
 
@@ -156,4 +163,5 @@ def validate_in_outer_folds(analysis: Analysis, **options: Any) -> Validation:
     intervals = partial(Calibration.intervals, interval="prediction", level=LEVEL)
     limits, source = in_outer_folds(analysis, intervals, 3)
     fit, flagged = analysis.training, training_outliers(analysis)["flagged"].to_numpy()
+    options["variances_differ"] = _variances_differ(analysis.calibration(), fit.call.data)
     return Validation.score(fit.y, limits, flagged, fit.ids, fit.response, source, **options)

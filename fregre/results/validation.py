@@ -128,7 +128,7 @@ class Validation(Printable, Figures):
     levels: dict[Any, Figures]
     _samples: pd.DataFrame = field(repr=False)
     _groups: Rows = field(repr=False)
-    _expected: tuple[float, float] = field(repr=False)
+    _expected: tuple[float, float, bool] = field(repr=False)
 
     @classmethod
     def score(
@@ -145,6 +145,7 @@ class Validation(Printable, Figures):
         levels: Any = None,
         transform: Any = None,
         expected: tuple[float, float] = (np.nan, np.nan),
+        variances_differ: bool = False,
     ) -> "Validation":
         """From the references and (n, 3) predictions with their limits, NaN where there is none.
 
@@ -187,7 +188,7 @@ class Validation(Printable, Figures):
             levels={level: Figures.of(part) for level, part in parts},
             _samples=samples,
             _groups=groups,
-            _expected=expected,
+            _expected=(*expected, variances_differ or transform is not None),
         )
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fregre.core.references import read_with_references
+from fregre.core.replicates import find_replicates
 from fregre.core.splits import Split, assign_folds, generator, response_strata, splits
 from fregre.curves.labels import RowLabels, take_rows
 from fregre.design.data import Data, Samples
@@ -162,7 +163,12 @@ def _in_memory(data: Data) -> Data:
 
 
 def _with_groups(data: Data, ids: Any) -> Data:
-    """Scans of one standard share an id or, if there are no ids, a reference value."""
+    """Scans of one standard share an id or, if there are no ids, a reference value.
+
+    Where each scan has its own id, such as a file name, replicates are found as in a fit.
+    """
     codes = pd.factorize(data.y if ids is None else np.asarray(ids, dtype=object))[0]
     codes = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+    if 1 < len(np.unique(codes)) == len(codes) and not np.isnan(data.y).any():
+        codes = codes if (found := find_replicates(data)) is None else found
     return replace(data, groups=np.unique(codes, return_inverse=True)[1])

@@ -135,3 +135,35 @@ def test_formulas_are_compared_on_the_rows_that_all_of_them_have():
     assert both.index[1] == "y ~ fpc(x, 3) (huber)"
     with pytest.raises(ValueError, match="same response"):
         fr.fregre_compare(["y ~ x", "weight ~ x"], TRAIN)
+
+
+def test_the_tests_keep_their_level_when_the_model_has_unequal_variances():
+    rng, failed = np.random.default_rng(0), []
+    for _ in range(100):
+        means = np.exp(0.7 * rng.normal(size=80))
+        errors = 0.1 * means * rng.normal(size=80)
+        samples = pd.DataFrame({"reference": means - errors, "predicted": means, "error": errors})
+        claimed = 0.1 * np.sqrt(np.mean(means**2))
+        failed.append(~validation_tests(samples, np.arange(80), claimed, 1e3, True)["passed"])
+    assert np.mean(failed, axis=0).max() < 0.15
+
+
+def test_unequal_weights_give_the_slope_its_sandwich_and_equal_ones_do_not(fit):
+    def limit(weights):
+        weighted = fr.fregre_lm(FORMULA, TRAIN.assign(w=1.0), weights="w")
+        return weighted.validate(TEST.assign(w=weights)).tests.loc["slope", "limit"]
+
+    samples = fit.validate(TEST).to_frame()
+    sandwich = fr.fregre_lm("reference ~ predicted", samples, vcov="HC3").conf_int()
+    assert limit(np.arange(1.0, 41)) == pytest.approx(np.ptp(np.asarray(sandwich)[1]) / 2)
+    assert limit(2.0) == pytest.approx(fit.validate(TEST).tests.loc["slope", "limit"])
+
+
+def test_replicates_within_batches_give_the_repeatability():
+    nir, rows = fr.datasets.load_nir(), np.repeat(np.arange(30), 2)
+    curves = nir.data[rows] + 0.01 * np.random.default_rng(0).normal(size=nir.data[rows].shape)
+    lab = pd.DataFrame({"y": nir.metadata["y_clean"].to_numpy()[rows], "batch": rows % 6})
+    scans = fr.fdata(curves, id=[f"s{row}" for row in rows], metadata=lab)
+    by_id, by_batch = (fr.fregre_lm("y ~ fpc(x, 3)", scans, groups=g) for g in (None, "batch"))
+    expected = by_id.validate(scans).repeatability
+    assert by_batch.validate(scans).repeatability == pytest.approx(expected)

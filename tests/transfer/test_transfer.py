@@ -246,3 +246,13 @@ def test_reference_values_in_the_place_of_old_are_named():
     data = bands()
     with pytest.raises(ValueError, match="pass them as y="):
         fregre.fregre_lm(data.fd, data.y, ncomp=3).transfer(data.fd[:10], data.y[:10])
+
+
+def test_replicate_scans_under_their_own_ids_are_one_standard():
+    data, rows = bands(2, 6), np.repeat(np.arange(6), 3)
+    curves = 1.2 * data.curves[rows] + 1e-4 * np.random.default_rng(0).normal(size=(18, len(GRID)))
+    by_sample, by_file = (
+        plain_fit().transfer(fregre.fdata(curves, GRID, id=[f"s{j}" for j in ids]), y=data.y[rows])
+        for ids in (rows, range(18))
+    )
+    assert_allclose(*(each.predict(curves, interval="prediction") for each in (by_sample, by_file)))
