@@ -94,11 +94,13 @@ class Errors:
 
     def _symmetric(self, values: Array, is_central: bool) -> ErrorDistribution:
         counted, tails, spent = self.kept, Tails(), self.ncoefficients
-        if self.learner.is_screened and not spent:
+        is_screened = self.learner.is_screened and not spent
+        if is_screened:
             # The screen has removed the outliers, and with them some errors that new samples make.
             regular, limit, _ = without_outliers(values[self.typical], 0, self.floor)
             counted = counted | (np.abs(values - regular.mean()) <= limit)
-        if self.learner.is_robust:
+        # The rows that a screen has kept are regular, so their errors are not trimmed again.
+        if self.learner.is_robust and not is_screened:
             centre, sd, df = clean_spread(values[counted], spent, self.floor)
             tails = Tails.learn(values[counted], spent, self.floor)
         else:
