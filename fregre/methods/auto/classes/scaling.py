@@ -16,9 +16,8 @@ _SLOPE, _LOG_MULTIPLE, _INTERCEPT = 20.0, 0.3, 2.0
 # Without any signal, held-out scores are slightly lower for a row's own class, because that class
 # lost a row. The common slope must not turn negative and learn from that.
 _LEAST_SLOPE = 1.0
-# The share of random labels has a beta prior, as if so many wrong and right ones had been seen.
-# Few rows cannot tell wrong labels from overlapping classes, and would put that share at zero.
-_WRONG_LABELS, _RIGHT_LABELS = 1.0, 9.0
+# The share of random labels has a beta prior, as if this many more right labels had been seen.
+_RIGHT_LABELS = 9.0
 
 
 def softmax(logits: Array) -> Array:
@@ -35,8 +34,11 @@ class Scaling:
     wrong: Array  # (n,) the probability that the row's label is wrong
 
 
-def fit_scaling(scores: Array, indicators: Mask, weights: Array) -> Scaling:
-    """The posterior mode, from held-out `scores` and the `indicators`, both (classes, n)."""
+def fit_scaling(scores: Array, indicators: Mask, weights: Array, prior_wrong: float = 0) -> Scaling:
+    """The posterior mode, from held-out `scores` and the `indicators`, both (classes, n).
+
+    `prior_wrong` is the number of wrong labels in the prior.
+    """
     from scipy.optimize import minimize
 
     count = len(scores)
@@ -57,11 +59,9 @@ def fit_scaling(scores: Array, indicators: Mask, weights: Array) -> Scaling:
         residuals = (indicators - probabilities) * weights * (1 - share) * own / likelihoods
         by_slope = slopes * np.vecdot(residuals, scores)
         by_share = weights @ ((frequencies - own) / likelihoods)
-        by_share += _WRONG_LABELS / share - _RIGHT_LABELS / (1 - share)
+        by_share += prior_wrong / share - _RIGHT_LABELS / (1 - share)
         by_rest = np.r_[by_slope.sum() / (_SLOPE * rest[0]), by_slope, residuals.sum(axis=1)]
-        log_prior = (
-            _WRONG_LABELS * np.log(share) + _RIGHT_LABELS * np.log1p(-share) - rest @ rest / 2
-        )
+        log_prior = prior_wrong * np.log(share) + _RIGHT_LABELS * np.log1p(-share) - rest @ rest / 2
         gradient = np.append(-by_share, rest - by_rest * spreads[1:])
         return -float(weights @ np.log(likelihoods) + log_prior), gradient
 
