@@ -176,7 +176,8 @@ def fregre_saliency(
     (200, 100)
     """
     fit = training_of(model)
-    if isinstance(fit.model, LinearModel):
+    # The code of a class has no saliency, so `view_of` refuses a classifier that is not linear.
+    if isinstance(fit.model, LinearModel) or fit.call.classes:
         view, position = view_of(model, data, scalar_covariates), term_position(fit, term)
         values = _shapley_values(view, _background(view, background))
         given, values = view.given, values[:, fit.model.columns.scores_of(position)]

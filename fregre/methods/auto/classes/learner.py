@@ -110,9 +110,9 @@ def can_be_held_out(data: Data) -> Mask:
     return np.array([len(np.unique(units[each])) > 1 for each in members]) @ indicators(data)
 
 
-def calibrate(scores: Array, data: Data, prior_wrong: float = 0) -> Scaling:
+def calibrate(scores: Array, data: Data, screening: bool = False) -> Scaling:
     """From every row's held-out scores (classes, n)."""
     weights = data.weights_or_ones
     weights = weights / weights[weights > 0].mean() * can_be_held_out(data)
     # A wild curve has wild scores, which must not decide the slopes.
-    return fit_scaling(np.nan_to_num(scores).clip(-3, 3), indicators(data), weights, prior_wrong)
+    return fit_scaling(np.nan_to_num(scores).clip(-3, 3), indicators(data), weights, screening)

@@ -34,15 +34,20 @@ class Scaling:
     wrong: Array  # (n,) the probability that the row's label is wrong
 
 
-def fit_scaling(scores: Array, indicators: Mask, weights: Array, prior_wrong: float = 0) -> Scaling:
+def fit_scaling(
+    scores: Array, indicators: Mask, weights: Array, screening: bool = False
+) -> Scaling:
     """The posterior mode, from held-out `scores` and the `indicators`, both (classes, n).
 
-    `prior_wrong` is the number of wrong labels in the prior.
+    The prior has one more observation. For `screening` it is a wrong label, because few rows cannot
+    tell wrong labels from overlapping classes. Otherwise it is spread evenly over all rows and
+    classes, much as in Platt's scaling, so that a few separated rows do not give certainty.
     """
     from scipy.optimize import minimize
 
     count = len(scores)
     frequencies = (indicators @ weights / (weights.sum() or 1)) @ indicators
+    prior_wrong, even = float(screening), (not screening) * weights / (count * weights.sum() or 1)
     # The parameters are the share of random labels, and then the others over their prior spreads.
     spreads = np.repeat([1, _SLOPE, _LOG_MULTIPLE, _INTERCEPT], [1, 1, count, count])
 
@@ -57,11 +62,13 @@ def fit_scaling(scores: Array, indicators: Mask, weights: Array, prior_wrong: fl
         slopes, _, probabilities, own, likelihoods = unpack(standardised)
         share, rest = standardised[0], standardised[1:]
         residuals = (indicators - probabilities) * weights * (1 - share) * own / likelihoods
+        residuals += even * (1 - count * probabilities)
         by_slope = slopes * np.vecdot(residuals, scores)
         by_share = weights @ ((frequencies - own) / likelihoods)
         by_share += prior_wrong / share - _RIGHT_LABELS / (1 - share)
         by_rest = np.r_[by_slope.sum() / (_SLOPE * rest[0]), by_slope, residuals.sum(axis=1)]
         log_prior = prior_wrong * np.log(share) + _RIGHT_LABELS * np.log1p(-share) - rest @ rest / 2
+        log_prior += (np.log(probabilities + 1e-300) @ even).sum()
         gradient = np.append(-by_share, rest - by_rest * spreads[1:])
         return -float(weights @ np.log(likelihoods) + log_prior), gradient
 

@@ -16,9 +16,6 @@ from fregre.screening.screened import Screen
 # A label is suspect from this probability of being wrong. It is below a half, because a wrong label
 # that stays harms the fit more than a right one that goes.
 _SUSPECT = 1 / 3
-# Few rows cannot tell wrong labels from overlapping classes, so the screen starts by expecting
-# some. The final probabilities do not, because that would make them too confident.
-_PRIOR_WRONG = 1.0
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class LabelScreen(Screen):
         data, kept = data.take(rows), np.ones(len(rows), dtype=bool)
         for _ in range(self.settings.rounds):
             wrong = (
-                calibrate(table.y - held_out(table, kept)[0], data, _PRIOR_WRONG).wrong > _SUSPECT
+                calibrate(table.y - held_out(table, kept)[0], data, screening=True).wrong > _SUSPECT
             )
             before, kept = (
                 kept,
