@@ -14,7 +14,7 @@ from fregre.core.learner import Model
 from fregre.core.saved import saved
 from fregre.core.uncertainty import Uncertainty
 from fregre.design.data import Data
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 
 
 class ClassModel(Model):
@@ -73,6 +73,11 @@ class ClassAnalysis(Analysis):
     def standardised_residuals(self) -> Array:
         """A method that has held-out probabilities passes those instead."""
         return label_residuals(self.probabilities, self.training.y)
+
+    @property
+    def suspect_labels(self) -> Mask:
+        """The training rows whose label the fit has found to be suspect."""
+        return self.training.set_aside & self.training.has_weight
 
     def estimate_uncertainty(self) -> Uncertainty:
         return NoIntervals()

@@ -105,7 +105,7 @@ class ClassFit(Fit):
             training, residuals = self._training, self._analysis.standardised_residuals
             limits, distances, cutoffs = self._analysis.own_distances
             rows, weights = Samples(training.call.data), training.robust_weights
-            rejected, ids = training.set_aside & training.has_weight, training.ids
+            rejected, ids = self._analysis.suspect_labels, training.ids
         else:
             rows, ids, limits = new, new.ids, self._calibration.curve_limits
             distances, cutoffs = limits.distances(new.data)

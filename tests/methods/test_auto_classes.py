@@ -89,6 +89,11 @@ def test_random_labels_give_even_probabilities():
     assert fit.predict(samples([50], 1, 0.0)[0], type="prob").max(axis=1).mean() < 0.7
 
 
+def test_six_samples_do_not_give_certainty():
+    curves, labels = samples([3, 3], gap=20.0)
+    assert 0.8 < fr.fregre_auto(curves, labels).predict(type="prob").max(axis=1).mean() < 0.98
+
+
 def test_scaling_finds_the_slope_and_the_wrong_labels():
     rng = np.random.default_rng(0)
     score = rng.uniform(-0.5, 0.5, 5000)
@@ -136,6 +141,7 @@ def test_it_is_validated_compared_updated_and_drawn():
         (lambda: fitted().predict(NEW, interval="prediction"), "no interval"),
         (lambda: fitted().equation(), "linear=True"),
         (lambda: fr.anova(fitted(True)), "classes.*fregre_glm"),
+        (lambda: fr.fregre_saliency(fitted()), "classes"),
     ],
 )
 def test_refusals(call, message):

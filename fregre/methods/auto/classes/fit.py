@@ -23,11 +23,14 @@ from fregre.methods.auto.model import AverageModel
 from fregre.methods.auto.printouts import AutoPrinter
 from fregre.methods.linear.fit import beta_curve
 from fregre.methods.linear.model import LinearModel
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 from fregre.results.class_fit import ClassFit
 from fregre.results.class_validation import ClassValidation
 from fregre.results.equation import equation
 from fregre.results.plots import plot_panels
+
+# From this probability of being wrong a label is named, even if its row stays in the fit.
+_WORTH_CHECKING = 0.2
 
 
 class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):
@@ -41,6 +44,10 @@ class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):
     def standardised_residuals(self) -> Array:
         return label_residuals(self.learned.probabilities, self.training.y)
 
+    @property
+    def suspect_labels(self) -> Mask:
+        return super().suspect_labels | (self.learned.wrong > _WORTH_CHECKING)
+
     def held_out_validation(self) -> ClassValidation:
         """The score of the members' own held-out probabilities, which needs no refit."""
         fit = self.training
@@ -49,7 +56,7 @@ class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):
         return ClassValidation.score(fit.call.classes, *given, fit.response, "Held-out samples")
 
     def workings(self) -> State:
-        names = "probabilities", "emphasis", "tried"
+        names = "probabilities", "wrong", "emphasis", "tried"
         return {"classes": {name: getattr(self.learned, name) for name in names}}
 
     @classmethod
@@ -57,7 +64,8 @@ class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):
         found = state["classes"]
         probabilities = shaped(found["probabilities"], len(data), data.nclasses)
         more = {"emphasis": tuple(found["emphasis"]), "tried": int(found["tried"])}
-        return LearnedClasses(**vars(learned), probabilities=probabilities, **more)
+        wrong = shaped(found["wrong"], len(data))
+        return LearnedClasses(**vars(learned), probabilities=probabilities, wrong=wrong, **more)
 
 
 class ClassAveragePrinter(AutoPrinter):

@@ -53,6 +53,7 @@ class ClassAverageModel(ClassModel):
 @dataclass(frozen=True, kw_only=True)
 class LearnedClasses(Learned):
     probabilities: Array  # (n, classes) from models that did not see the row, or NaN
+    wrong: Array  # (n,) the probability that the row's label is wrong
     emphasis: tuple[Array, ...]  # as in `LearnedAverage`
     tried: int
 
@@ -78,13 +79,14 @@ class ClassAverage(Learner):
             aside = np.setdiff1d(np.arange(len(data)), rows)
             scores[:, rows] = table.y - ensemble.errors
             scores[:, aside] = average.predict(data.take(aside))
-            scaling = calibrate(scores, data)
+            scaling = calibrate(scores, data, np.count_nonzero(data.weights_or_ones[aside]))
             model = ClassAverageModel(average, scaling.slopes, scaling.intercepts)
         return LearnedClasses(
             model=model.with_logits(self.layout, data, rows) if self.linear else model,
             learner=self,
             kept=np.sort(rows),
             probabilities=np.where(can_be_held_out(data), scaling.probabilities, np.nan).T,
+            wrong=calibrate(scores, data).wrong * can_be_held_out(data),
             emphasis=ensemble.emphasis(self.layout),
             tried=ensemble.tried,
         )
@@ -110,9 +112,9 @@ def can_be_held_out(data: Data) -> Mask:
     return np.array([len(np.unique(units[each])) > 1 for each in members]) @ indicators(data)
 
 
-def calibrate(scores: Array, data: Data, screening: bool = False) -> Scaling:
+def calibrate(scores: Array, data: Data, set_aside: int | None = None) -> Scaling:
     """From every row's held-out scores (classes, n)."""
     weights = data.weights_or_ones
     weights = weights / weights[weights > 0].mean() * can_be_held_out(data)
     # A wild curve has wild scores, which must not decide the slopes.
-    return fit_scaling(np.nan_to_num(scores).clip(-3, 3), indicators(data), weights, screening)
+    return fit_scaling(np.nan_to_num(scores).clip(-3, 3), indicators(data), weights, set_aside)

@@ -35,19 +35,21 @@ class Scaling:
 
 
 def fit_scaling(
-    scores: Array, indicators: Mask, weights: Array, screening: bool = False
+    scores: Array, indicators: Mask, weights: Array, set_aside: int | None = None
 ) -> Scaling:
     """The posterior mode, from held-out `scores` and the `indicators`, both (classes, n).
 
-    The prior has one more observation. For `screening` it is a wrong label, because few rows cannot
-    tell wrong labels from overlapping classes. Otherwise it is spread evenly over all rows and
-    classes, much as in Platt's scaling, so that a few separated rows do not give certainty.
+    Without `set_aside` the aim is to find wrong labels. The prior then holds one of them, because
+    few rows cannot tell wrong labels from overlapping classes. For predictions it holds as many as
+    were `set_aside`, and also one observation that is spread over all rows and classes, as in
+    Platt's scaling, so that a few separated rows do not give certainty.
     """
     from scipy.optimize import minimize
 
     count = len(scores)
     frequencies = (indicators @ weights / (weights.sum() or 1)) @ indicators
-    prior_wrong, even = float(screening), (not screening) * weights / (count * weights.sum() or 1)
+    prior_wrong = 1 if set_aside is None else set_aside
+    even = (set_aside is not None) * weights / (count * weights.sum() or 1)
     # The parameters are the share of random labels, and then the others over their prior spreads.
     spreads = np.repeat([1, _SLOPE, _LOG_MULTIPLE, _INTERCEPT], [1, 1, count, count])
 

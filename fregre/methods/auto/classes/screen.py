@@ -32,9 +32,7 @@ class LabelScreen(Screen):
         rows, table = class_table(layout, data, rows, pooled=False)
         data, kept = data.take(rows), np.ones(len(rows), dtype=bool)
         for _ in range(self.settings.rounds):
-            wrong = (
-                calibrate(table.y - held_out(table, kept)[0], data, screening=True).wrong > _SUSPECT
-            )
+            wrong = calibrate(table.y - held_out(table, kept)[0], data).wrong > _SUSPECT
             before, kept = (
                 kept,
                 ~_unless_most_of_a_class(wrong & can_be_held_out(data), indicators(data)),
