@@ -10,7 +10,8 @@ from fregre.arguments import whole_number
 from fregre.core.splits import generator, sampling_units
 from fregre.display.result import Column, Fact, Result
 from fregre.methods.registry import make_method
-from fregre.numerics.arrays import Array, spread_positions
+from fregre.numerics.arrays import Array, Rows, spread_positions
+from fregre.numerics.smoothing.responses import group_sums
 
 _MOST_CURVES = 5000
 # The statistic sums over triples of curves. Beyond this many, the third curve is a subsample.
@@ -83,9 +84,7 @@ def flm_test(
     q, residuals = fit._analysis.estimate.problem.factored.q, fit._training.residuals
     residuals, units = residuals * (not fit.is_exact), sampling_units(call.data)
     is_low = generator(seed).random((count, units.max() + 1))[:, units] < _GOLDEN / math.sqrt(5)
-    # A residual is smaller than its error by its leverage, and the refit shrinks it again.
-    errors = residuals / np.sqrt(np.maximum(1 - np.vecdot(q, q), 1e-8))
-    draws = np.where(is_low, 1 - _GOLDEN, _GOLDEN) * errors
+    draws = np.where(is_low, 1 - _GOLDEN, _GOLDEN) * _unshrunk(residuals, q, units)
     draws = np.vstack([residuals, draws - draws @ q @ q.T])
     found = np.vecdot(draws @ _shared_angles(fit.scores), draws)
     p_value = float(np.mean(found >= found[0]))
@@ -94,6 +93,17 @@ def flm_test(
     found *= math.exp((half - 1) * math.log(math.pi) - math.lgamma(half + 1)) / len(q)
     name = "Projected Cramér–von Mises test with a wild bootstrap"
     return LinearityTest(name, fit.ncomp, float(found[0]), p_value, found[1:])
+
+
+def _unshrunk(residuals: Array, q: Array, units: Rows) -> Array:
+    """The residuals at the size of their errors, because the refit will shrink them again.
+
+    The mean residual of a group has shrunk by the leverage of the whole group.
+    """
+    sizes, sums = np.bincount(units), group_sums(q, units)
+    means = (np.bincount(units, residuals) / sizes)[units]
+    leverages = np.array([(np.vecdot(sums, sums) / sizes)[units], np.vecdot(q, q)])
+    return np.sum([means, residuals - means] / np.sqrt(np.maximum(1 - leverages, 1e-8)), axis=0)
 
 
 def _shared_angles(scores: Array) -> Array:

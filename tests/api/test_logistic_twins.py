@@ -59,3 +59,11 @@ def test_flm_test_finds_the_curvature_of_fat_and_keeps_its_level():
     errors = np.random.default_rng(0).normal(size=(60, 53))
     p_values = [fr.flm_test(CURVES, CURVES.data[:, 5] + e, 99, ncomp=5).p_value for e in errors]
     assert 0.35 < np.mean(p_values) < 0.65
+
+
+def test_copies_in_groups_do_not_change_the_test_of_linearity():
+    nir, rows = fr.datasets.load_nir()[:20], np.repeat(np.arange(20), 4)
+    y = nir.metadata["y_clean"].to_numpy()
+    once = fr.flm_test(nir.data, y, 2000, ncomp=8)
+    copied = fr.flm_test(nir.data[rows], y[rows], 2000, ncomp=8, groups=rows)
+    assert_allclose(*(np.mean(each.boot_stats) / each.statistic for each in (once, copied)), 0.05)

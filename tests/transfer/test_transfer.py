@@ -203,7 +203,7 @@ def test_bad_input():
         ((data.fd[:2],), {"y": data.y[:2], "method": "slope_bias"}, "at least 3"),
         ((data.fd[:, :30], data.fd), {}, "does not cover"),
         ((data.curves[:, ::2], data.fd), {}, "new has 21 points per curve"),
-        ((data.fd, data.y), {}, "old has 10 points per curve"),
+        ((data.fd, data.y), {}, "pass them as y="),
         ((named, named.rename({"a": "z"})), {}, "cannot be paired"),
         ((None, data.fd), {}, "new is missing"),
     ]:
