@@ -119,7 +119,7 @@ def independent_share(errors: Array, groups: Rows) -> float:
     others = sizes @ (sizes - 1) / n
     if not (others and squares):
         return 1.0
-    correlation = (np.sum(np.bincount(groups, errors) ** 2) / squares - 1) / others
+    correlation = float((np.sum(np.bincount(groups, errors) ** 2) / squares - 1) / others)
     return float(max(1 / (1 + others * max(correlation, 0) ** 2), np.count_nonzero(sizes) / n))
 
 

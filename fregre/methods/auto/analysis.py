@@ -42,7 +42,7 @@ class AutoUncertainty(Uncertainty):
         return self.error_model.critical(interval, level)
 
     def bounds(self, critical: float) -> Array:
-        return (self.skewed or super()).bounds(critical)
+        return self.skewed.bounds(critical) if self.skewed else super().bounds(critical)
 
 
 class AutoAnalysis(Analysis):
@@ -76,7 +76,7 @@ class AutoAnalysis(Analysis):
         return AutoUncertainty(
             errors,
             None if learned.average is fit.model else learned.average,
-            found.skew and replace(found, sd=typical),
+            replace(found, sd=typical) if found.skew else None,
         )
 
     @property

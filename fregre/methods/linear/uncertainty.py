@@ -109,8 +109,8 @@ def error_distribution(covariance: Covariance) -> ErrorDistribution:
         return Errors.of(training, errors / spreads).distribution()
     if not training.learner.is_robust:
         return ErrorDistribution(estimate.sigma, estimate.df_residual)
-    errors = Errors.of(training, training.pearson_residuals, max(round(estimate.edf), 1))
-    found = errors.distribution()
+    residuals = Errors.of(training, training.pearson_residuals, max(round(estimate.edf), 1))
+    found = residuals.distribution()
     return replace(found, sd=0.0, skew=None) if estimate.is_exact else found
 
 
