@@ -33,7 +33,7 @@ from fregre.results.plots import plot_panels
 _WORTH_CHECKING = 0.2
 
 
-class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):
+class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):  # type: ignore[misc]
     learned: Any
 
     @property
@@ -63,7 +63,7 @@ class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):
     def restore_workings(cls, learned: Learned, state: State, data: Data) -> Learned:
         found = state["classes"]
         probabilities = shaped(found["probabilities"], len(data), data.nclasses)
-        more = {"emphasis": tuple(found["emphasis"]), "tried": int(found["tried"])}
+        more: State = {"emphasis": tuple(found["emphasis"]), "tried": int(found["tried"])}
         wrong = shaped(found["wrong"], len(data))
         return LearnedClasses(**vars(learned), probabilities=probabilities, wrong=wrong, **more)
 
@@ -138,7 +138,7 @@ class FregreAutoClasses(ClassFit, FregreAuto):
         curves = [beta_curve(model, term) for model in self._logits().values()]
         values, first = np.vstack([each.data for each in curves]), curves[0]
         beta = fdata(values, first.argvals, names=first.names, id=list(self._logits()))
-        return beta.with_quadrature(first.quadrature)
+        return beta.with_quadrature(first.quadrature)  # type: ignore[arg-type]
 
     def equation(self, preprocessed: bool = False) -> pd.DataFrame:
         """With ``linear=True``, the table of `Fit.equation` for each ``class`` in turn.
@@ -173,5 +173,5 @@ class FregreAutoClasses(ClassFit, FregreAuto):
         fit, table = self._training, self._outliers(None)
         own = own_probabilities(self._analysis.learned.probabilities, fit.y)
         marks = {"flagged": table["flagged"], "labels": fit.ids, "groups": pd.Categorical(self.y)}
-        names = {"main": "Labels", "xlab": "Sample", "ylab": "Held-out probability of the label"}
+        names: Any = {"main": "Labels", "xlab": "Sample", "ylab": "Held-out probability"}
         return draw_samples(np.arange(fit.nobs), own, ax=ax, **marks, **names)

@@ -79,7 +79,7 @@ class ClassAverage(Learner):
             aside = np.setdiff1d(np.arange(len(data)), rows)
             scores[:, rows] = table.y - ensemble.errors
             scores[:, aside] = average.predict(data.take(aside))
-            scaling = calibrate(scores, data, np.count_nonzero(data.weights_or_ones[aside]))
+            scaling = calibrate(scores, data, int((data.weights_or_ones[aside] > 0).sum()))
             model = ClassAverageModel(average, scaling.slopes, scaling.intercepts)
         return LearnedClasses(
             model=model.with_logits(self.layout, data, rows) if self.linear else model,
