@@ -62,10 +62,19 @@ class Components:
         lowest fitted values. So it is repeated without the rows at one end, as in the
         concentration steps of Rousseeuw and Van Driessen (2006).
         """
+        most = min(self.settings.directions, len(y) // 4)
+        found = self._bad_leverage(y, usable, most)
+        if most < self.settings.directions:
+            # With few rows, so many directions can fit the bad rows too.
+            found |= self._bad_leverage(y, usable, (most + 1) // 2)
+        # A single row masks nothing, so the mixture can judge it.
+        return found & (found.sum() > 1)
+
+    def _bad_leverage(self, y: Array, usable: Mask, directions: int) -> Mask:
         settings, found = self.settings, np.zeros(len(y), dtype=bool)
-        scores = self.scores[:, : 2 * min(settings.directions, len(y) // 4)]
+        scores = self.scores[:, : 2 * directions]
         design = np.column_stack([np.ones(len(y)), scores])
-        ridge = 0.1 * self._ridge(np.sum(scores**2, axis=0), len(y))
+        ridge = 0.1 * self._ridge(np.sum(scores**2, axis=0)[:directions], len(y))
         penalty = np.diag(np.append(0, np.full(scores.shape[1], ridge)))
         for signed in (y, -y):
             kept = usable
@@ -77,5 +86,4 @@ class Components:
             far = offsets > settings.leverage_limit * mad_about_zero(offsets) + settings.error_floor
             wrong = excess > np.maximum(settings.leverage_limit * excess[kept].std(), offsets / 2)
             found |= far & wrong
-        # A single row masks nothing, so the mixture can judge it.
-        return found & (found.sum() > 1)
+        return found
