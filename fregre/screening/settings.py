@@ -36,6 +36,7 @@ class LinearScreenSettings:
     least_shift_in_scales: float = 4.0
     clear_shift_in_scales: float = 15.0  # suffices, however small it is beside the sd of y
     least_shift_if_unusual: float = 8.0  # in standard errors, for an unusual curve to join it
+    rare_kind_level: float = 0.01  # of the test that too many unusual curves would join it
     # The gain in log-likelihood that a cluster needs: a constant, and so much for each sample,
     # which is about what a mixture gains on uniform or exponential errors without any cluster.
     least_gain: float = 3.0

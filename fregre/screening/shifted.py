@@ -7,6 +7,7 @@ classification EM algorithm (Celeux and Govaert 1992). Log-likelihoods leave out
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 
 from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import median, tau_scale
@@ -50,10 +51,7 @@ def shifted_rows(sample: Sample) -> Mask:
     later = best.with_cluster(~strict_fit(ScreeningModels(sample)).used)
     if best.likelihood < later.likelihood + decisive * (unexplained < 1):
         return nobody
-    # An unusual curve joins the cluster only if the regular rows predict it precisely enough.
-    standard_errors = best.scale * np.sqrt(1 + best.fit.leverage)
-    is_clear = abs(best.shift) > SETTINGS.least_shift_if_unusual * standard_errors
-    return best.cluster | (best.is_shifted & is_clear & sample.scale_rows & ~pool)
+    return best.cluster | _joining(best, sample.scale_rows & ~pool)
 
 
 class _Mixture:
@@ -118,6 +116,16 @@ def _converge(mixture: _Mixture) -> _Mixture | None:
     # The long tail of a skewed distribution is about as wide as it is far from zero.
     least = max(least, SETTINGS.least_shift_in_scales * mixture.scale, 2 * mixture.spread)
     return mixture if mixture.share <= 0.5 and abs(mixture.shift) > least else None
+
+
+def _joining(mixture: _Mixture, unusual: Mask) -> Mask:
+    """The `unusual` rows that are shifted too, among those that the fit predicts precisely."""
+    shifted = unusual & mixture.is_shifted
+    # If they are shifted more often than the other rows, they are a rare kind of sample.
+    chance = scipy.special.bdtrc(shifted.sum() - 1, unusual.sum(), mixture.share)
+    standard_errors = mixture.scale * np.sqrt(1 + mixture.fit.leverage)
+    is_clear = abs(mixture.shift) > SETTINGS.least_shift_if_unusual * standard_errors
+    return shifted & is_clear & (chance > SETTINGS.rare_kind_level)
 
 
 def _lognormal_likelihood(y: Array) -> float:

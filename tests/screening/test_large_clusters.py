@@ -30,6 +30,18 @@ def test_raised_responses_are_found_in_a_small_precise_calibration(basis):
         assert list(np.flatnonzero(set_aside)) == [*range(6)]
 
 
+def test_a_cluster_that_only_peeling_reaches_is_found():
+    assert fregre_robust(*precise(17), ncomp=6).set_aside[:6].sum() >= 5
+
+
+def test_an_unusual_curve_with_a_raised_response_joins_the_cluster():
+    for seed in (2, 10):
+        (curves, y), regular = precise(seed), precise(seed, wrong=0)[1]
+        curves[0] *= 2.5
+        y[0] += 1.5 * regular[0]
+        assert fregre_robust(curves, y, ncomp=6).set_aside[0]
+
+
 def test_raised_responses_are_found_beside_a_noisy_signal():
     data, rng = bands(n=200), np.random.default_rng(0)
     y = data.truth + 0.5 * data.truth.std() * rng.normal(size=200)
