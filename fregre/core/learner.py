@@ -281,8 +281,9 @@ class PositiveWeights(Wrapper):
     def fit_many(
         self, data: Data, row_sets: Iterable[Rows], guess: Array | None = None
     ) -> Iterator[Model | Exception]:
-        learner = self.inner if data.weights is None or data.weights.all() else super()
-        return learner.fit_many(data, row_sets, guess)
+        if data.weights is None or data.weights.all():
+            return self.inner.fit_many(data, row_sets, guess)
+        return super().fit_many(data, row_sets, guess)
 
 
 def with_weight(data: Data) -> tuple[Rows, Data]:

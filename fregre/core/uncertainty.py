@@ -120,7 +120,7 @@ def independent_share(errors: Array, groups: Rows) -> float:
     if not (others and squares):
         return 1.0
     correlation = float((np.sum(np.bincount(groups, errors) ** 2) / squares - 1) / others)
-    return float(max(1 / (1 + others * max(correlation, 0) ** 2), np.count_nonzero(sizes) / n))
+    return max(float(1 / (1 + others * max(correlation, 0) ** 2)), int((sizes > 0).sum()) / n)
 
 
 @dataclass(frozen=True)

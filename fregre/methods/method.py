@@ -75,7 +75,9 @@ class Method:
         learned = procedure.fit(call.data)
         if learned.is_ambiguous:
             warn(AMBIGUOUS_ROWS, AmbiguousOutliersWarning)
-        training = Training(call, procedure, learned, self.name, self.settings, inputs)
+        training: Training[Any] = Training(
+            call, procedure, learned, self.name, self.settings, inputs
+        )
         return self.result_for(call.classes)._of(training)
 
 

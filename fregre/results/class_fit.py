@@ -52,7 +52,7 @@ class ClassFit(Fit):
     # Whether a validation counts a row as often as its prior weight says.
     _weights_count_cases = False
 
-    def predict(  # type: ignore[override]
+    def predict(
         self,
         newdata: Any = None,
         scalar_covariates: Any = None,

@@ -14,6 +14,7 @@ from fregre.core.learner import FOLDS, with_weight
 from fregre.core.references import count_seen, read_with_references, tables_in, with_own_weights
 from fregre.core.refits import attempts, in_folds, require_refittable
 from fregre.core.replicates import find_replicates
+from fregre.core.sequences import find_blocks
 from fregre.core.splits import Split, balanced_folds, splits
 from fregre.core.training import Training
 from fregre.core.uncertainty import LEVEL, Forecast
@@ -62,8 +63,8 @@ def read_levels(
     return pd.Series(labels if np.ndim(labels) == 1 else np.ravel(labels)).infer_objects().array
 
 
-def _replicates(fit: Calibration, new: Samples, newdata: Any, beside: Sequence[Any]) -> Rows | None:
-    """A code for each complete row, shared by the rows of one sample."""
+def _groups(fit: Calibration, new: Samples, newdata: Any, beside: Sequence[Any]) -> Rows | None:
+    """A code for each complete row, shared by the rows of one sample or of one block of a log."""
     labels = new.given_ids
     with suppress(ValueError):  # New data need not have the column of groups.
         if fit.groups_column is not None:
@@ -72,7 +73,10 @@ def _replicates(fit: Calibration, new: Samples, newdata: Any, beside: Sequence[A
     if labels is not None and pd.Series(labels).dropna().duplicated().any():
         named = pd.factorize(np.asarray(labels))[0]
         return np.where(named < 0, codes + len(codes), named)
-    if (found := find_replicates(new.data.lend(rows, fit.layout)) if len(rows) else None) is None:
+    scored = new.data.lend(rows, fit.layout)
+    replicates = find_replicates(scored) if len(rows) else None
+    blocks = find_blocks(scored, replicates)
+    if (found := replicates if blocks is None else blocks) is None:
         return None
     codes[rows] = found
     return codes
@@ -129,7 +133,7 @@ def validate_on(
         fit.response,
         source,
         n_given=len(new),
-        groups=_replicates(fit, new, newdata, (y, covariates)),
+        groups=_groups(fit, new, newdata, (y, covariates)),
         levels=read_levels(new, by, tables_in(newdata), (y, covariates)),
         transform=transform,
         expected=(

@@ -141,7 +141,7 @@ def _choose(models: ScreeningModels, fits: list[HeldOut]) -> Rows:
     scales = np.minimum.accumulate(models.scale(strict.errors, strict))
     errors = np.array([fit.errors for fit in fits])
     squares = np.minimum(errors**2, (SETTINGS.leaves * scales[:, None]) ** 2)
-    anywhere = row_sets.any(axis=0)
+    anywhere = np.asarray(row_sets.any(axis=0))
     losses = np.minimum.accumulate(squares @ anywhere / anywhere.sum(), axis=1)
 
     # A wider set must not harm the strict set's rows, beyond the optimism of their selection.

@@ -86,6 +86,14 @@ def test_a_log_is_held_out_in_blocks(tmp_path):
     assert independent.groups is None and "groups" not in independent.validate().source
 
 
+def test_the_tests_of_a_validation_count_the_blocks_of_a_log():
+    fit, passed = fregre.fregre_lm(*drifting(600, 0), ncomp=6), 0
+    for seed in range(100, 110):
+        (curves, y), errors = drifting(600, seed), 0.2 * drifting(600, seed + 100, 0.9)[1]
+        passed += fit.validate(curves, y + errors).tests["passed"]["bias"]
+    assert passed >= 8
+
+
 def test_most_logs_are_found_whatever_their_length_and_sign():
     for n, memory in (200, 0.97), (3000, 0.97), (6000, 0.998):
         logs = [drifting(n, seed, memory) for seed in range(5)]

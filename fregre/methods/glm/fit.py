@@ -111,7 +111,7 @@ class FregreGLM(CoefficientFit):
         )
 
 
-class FregreLogistic(FregreGLM, ClassFit):
+class FregreLogistic(FregreGLM, ClassFit):  # type: ignore[misc]
     """A `FregreGLM` of two classes. It is validated and screened as a classifier.
 
     Attributes

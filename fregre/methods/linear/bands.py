@@ -150,9 +150,9 @@ def region_shares(grid: Array, start: float | None, end: float | None) -> Array:
     for name, limit in (("start", start), ("end", end)):
         if limit is not None and (not isinstance(limit, Real) or np.isnan(limit)):
             raise ValueError(f"{name} must be a number on the grid's scale; got {name}={limit!r}.")
-    limits = sorted([-np.inf if start is None else start, np.inf if end is None else end])
+    low, high = sorted([-np.inf if start is None else start, np.inf if end is None else end])
     cells = np.clip(grid + np.outer([-0.5, 0.5], cell_widths(grid)), grid.min(), grid.max())
-    widths, inside = np.ptp(cells, axis=0), np.ptp(np.clip(cells, *limits), axis=0)
+    widths, inside = np.ptp(cells, axis=0), np.ptp(np.clip(cells, low, high), axis=0)
     shares = np.divide(inside, widths, out=np.ones(len(grid)), where=widths > 0)
     if not shares.any():
         raise ValueError(

@@ -84,7 +84,8 @@ class WideModel:
         """R of the columns and then y, with outliers pulled in. It serves for all regressions."""
         problem, learned = self.estimate.problem, self.estimate.learned
         y = problem.y - (1 - learned.robust_weights) * learned.solution.residuals
-        return np.linalg.qr(np.column_stack([problem.scaled(self.matrix), y]), mode="r")
+        columns = np.column_stack([problem.scaled(self.matrix), y])
+        return np.asarray(np.linalg.qr(columns, mode="r"))
 
     def useful(self, among: Mask, targets: Mask | None = None) -> int:
         """How many directions `among` the columns best predict the `targets`, by default y.
@@ -119,7 +120,7 @@ class WideModel:
         if size <= min(self._own[j] for j in self.estimate.chosen_from_y):
             return None
         sizes = np.maximum(self._own, max(size, self.useful(self.needed >= 0)))
-        return (self.columns.components_needed <= sizes).all(axis=1)
+        return np.asarray((self.columns.components_needed <= sizes).all(axis=1))
 
     def are_identified(self, columns: Mask) -> Mask:
         """Which of some columns are not linear combinations of the others."""
@@ -137,5 +138,6 @@ class WideModel:
         call = replace(training.call, samples=Samples(data), layout=layout)
         learner = self._analysis.procedure(layout).layers[-1]
         settings = {**training.settings, "vcov": self.estimate.vcov}
-        again = Training(call, learner, learner.fit(data), training.method, settings)
+        learned = learner.fit(data)
+        again: Training[Any] = Training(call, learner, learned, training.method, settings)
         return self._analysis.of(again).covariance

@@ -78,7 +78,7 @@ class LinearPrinter(Printer):
         training = self.training
         if len(self.sizes) == len(training.layout.functionals) == 1:
             settings["ncomp"] = training.layout.ncomp
-        shown = {k: v for k, v in training.settings.items() if isinstance(v, Real)}
+        shown: dict[str, Any] = {k: v for k, v in training.settings.items() if isinstance(v, Real)}
         shown |= self.estimate.loss.settings
         settings |= {name: value for name, value in shown.items() if name in training.settings}
         for name, default in SHARED_OPTIONS.items():
