@@ -1,35 +1,19 @@
-"""What a method adds to its model and its analysis when the response is a class."""
+"""Probabilities of classes, and the residuals that follow from them."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 
-from fregre.core.analysis import Analysis
 from fregre.core.calibration import Calibration
-from fregre.core.curve_limits import Limits
-from fregre.core.learner import Model
 from fregre.core.saved import saved
 from fregre.core.uncertainty import Uncertainty
 from fregre.design.data import Data
-from fregre.numerics.arrays import Array, Mask
-
-
-class ClassModel(Model):
-    """A model of class probabilities."""
-
-    @abstractmethod
-    def probabilities(self, data: Data) -> Array:
-        """(n, classes) in the order of the codes. A row whose curves are not finite gets NaN."""
-
-    def predict(self, data: Data) -> Array:
-        return likeliest(self.probabilities(data))
+from fregre.numerics.arrays import Array
 
 
 def class_probabilities(fit: Calibration, data: Data) -> Array:
-    """(n, classes) for new rows."""
+    """(n, classes) in the order of the codes. A row whose curves are not finite gets NaN."""
     return fit.model.probabilities(data)  # type: ignore[attr-defined]
 
 
@@ -59,29 +43,3 @@ class NoIntervals(Uncertainty):
         raise ValueError('A class has no interval. Use predict(type="prob") for its probability.')
 
     forecast = critical  # type: ignore[assignment]
-
-
-class ClassAnalysis(Analysis):
-    """The analysis of a `ClassModel`."""
-
-    @cached_property
-    def probabilities(self) -> Array:
-        """(n, classes) for the training rows."""
-        return self.training.model.probabilities(self.training.samples.data)
-
-    @property
-    def standardised_residuals(self) -> Array:
-        """A method that has held-out probabilities passes those instead."""
-        return label_residuals(self.probabilities, self.training.y)
-
-    @property
-    def suspect_labels(self) -> Mask:
-        """The training rows whose label the fit has found to be suspect."""
-        return self.training.set_aside & self.training.has_weight
-
-    def estimate_uncertainty(self) -> Uncertainty:
-        return NoIntervals()
-
-    def curve_limits(self) -> Limits:
-        """A class has no range, and no error by which to judge the effect of a band."""
-        return self.own_distances[0]

@@ -8,7 +8,6 @@ import pandas as pd
 from fregre.arguments import one_of
 from fregre.core.calibration import read_rows
 from fregre.core.classes import (
-    ClassAnalysis,
     class_probabilities,
     label_residuals,
     likeliest,
@@ -18,7 +17,7 @@ from fregre.core.curve_limits import DISTANCES
 from fregre.core.references import read_with_references, tables_in, with_own_weights
 from fregre.core.training import Training
 from fregre.design.data import Samples
-from fregre.numerics.arrays import Array
+from fregre.numerics.arrays import Array, Mask
 from fregre.results.class_validation import ClassValidation
 from fregre.results.fit import Attribute, Figure, Fit, per_sample
 from fregre.results.outliers import RESIDUAL_CUTOFF
@@ -26,7 +25,7 @@ from fregre.results.validating import in_outer_folds, read_levels
 
 
 class ClassFit(Fit):
-    """A fit of classes. A method supplies a `ClassModel` and a `ClassAnalysis`.
+    """A fit of classes. Its model has a method `probabilities(data)`.
 
     Attributes
     ----------
@@ -44,11 +43,10 @@ class ClassFit(Fit):
     y = Attribute(lambda fit: fit._labels(fit._training.y, None, fit._calibration.response))
     fitted_values = Attribute(lambda fit: fit.predict(type="class"))
     residuals = per_sample(
-        "residual", lambda fit: 1 - own_probabilities(fit._analysis.probabilities, fit._training.y)
+        "residual", lambda fit: 1 - own_probabilities(fit._probabilities(None), fit._training.y)
     )
-    r_squared = Figure(lambda fit: _brier_skill(fit._analysis.probabilities, fit._training))
+    r_squared = Figure(lambda fit: _brier_skill(fit._probabilities(None), fit._training))
 
-    _analysis_type = ClassAnalysis
     # Whether a validation counts a row as often as its prior weight says.
     _weights_count_cases = False
 
@@ -78,11 +76,11 @@ class ClassFit(Fit):
         if type == "class":
             return self._labels(likeliest(probabilities), new, "class")
         index = self._training.index if new is None else new.index
-        return pd.DataFrame(probabilities, index, self.classes, copy=True)
+        return pd.DataFrame(probabilities, index, self.classes)
 
     def _probabilities(self, new: Samples | None) -> Array:
         if new is None:
-            return self._analysis.probabilities
+            return self._training.model.probabilities(self._training.samples.data)
         return new.restore(class_probabilities(self._calibration, new.data))
 
     def _labels(self, codes: Array, new: Samples | None, name: str) -> Any:
@@ -100,12 +98,16 @@ class ClassFit(Fit):
         """
         return self._outliers(self._read(newdata, scalar_covariates, response=True))
 
+    def _suspect_labels(self) -> Mask:
+        """The training rows whose label the fit has found to be suspect."""
+        return self._training.set_aside & self._training.has_weight
+
     def _outliers(self, new: Samples | None) -> pd.DataFrame:
         if new is None:
             training, residuals = self._training, self._analysis.standardised_residuals
             limits, distances, cutoffs = self._analysis.own_distances
             rows, weights = Samples(training.call.data), training.robust_weights
-            rejected, ids = self._analysis.suspect_labels, training.ids
+            rejected, ids = self._suspect_labels(), training.ids
         else:
             rows, ids, limits = new, new.ids, self._calibration.curve_limits
             distances, cutoffs = limits.distances(new.data)

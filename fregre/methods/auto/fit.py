@@ -16,7 +16,7 @@ from fregre.numerics.quadrature import grid_segments
 from fregre.results.fit import Figure, Fit
 from fregre.results.plots import SamplePanels, plot_panels
 
-_OVERVIEW = ("held_out", "outliers", "range", "members")
+OVERVIEW = ("held_out", "outliers", "range", "members")
 _MEMBERS_DRAWN = 8
 
 
@@ -55,7 +55,7 @@ class FregreAuto(Fit):
     """
 
     _analysis_type, _printer_type = AutoAnalysis, AutoPrinter
-    _reported_panels = _OVERVIEW
+    _reported_panels = OVERVIEW
 
     members = Figure(lambda fit: fit._analysis.members)
 
@@ -117,12 +117,13 @@ class FregreAuto(Fit):
         4
         """
         fit, samples = self._analysis, SamplePanels(self._analysis)
-        panels = {
-            "held_out": partial(_held_out, fit, samples),
-            "range": partial(_range, fit, term),
-            "members": partial(_members, fit),
-        }
-        return plot_panels({**panels, **samples.by_name()}, which or _OVERVIEW, ax)
+        panels = {"held_out": partial(_held_out, fit, samples), **member_panels(fit, term)}
+        return plot_panels({**panels, **samples.by_name()}, which or OVERVIEW, ax)
+
+
+def member_panels(fit: AutoAnalysis, term: str | None) -> dict[str, Any]:
+    """The figures that describe the members, whatever the kind of response."""
+    return {"range": partial(_range, fit, term), "members": partial(_members, fit)}
 
 
 def _held_out(fit: AutoAnalysis, samples: SamplePanels, ax: Any) -> Any:

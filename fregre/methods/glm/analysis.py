@@ -8,7 +8,7 @@ import numpy as np
 
 from fregre.core.analysis import Analysis
 from fregre.core.calibration import Calibration
-from fregre.core.classes import ClassAnalysis
+from fregre.core.curve_limits import Limits
 from fregre.core.learner import Learned, Learner
 from fregre.core.training import Training
 from fregre.core.uncertainty import ErrorDistribution, Forecast
@@ -167,7 +167,11 @@ class GlmAnalysis(LinearAnalysis):
         return replace(again, **vars(learned))
 
 
-class LogisticAnalysis(GlmAnalysis, ClassAnalysis):
+class LogisticAnalysis(GlmAnalysis):
+    def curve_limits(self) -> Limits:
+        """A class has no range, and no error by which to judge the effect of a band."""
+        return self.own_distances[0]
+
     @property
     def standardised_residuals(self) -> Array:
         """They have no sign, which would depend on the order of the classes."""

@@ -13,7 +13,14 @@ from fregre.methods.glm.analysis import GlmAnalysis, LogisticAnalysis
 from fregre.methods.glm.printouts import GlmPrinter
 from fregre.methods.linear.fit import CoefficientFit
 from fregre.results.class_fit import ClassFit
+from fregre.results.class_validation import ClassValidation
 from fregre.results.fit import Attribute, Figure, Fit, per_sample
+
+
+class _Classifier(ClassFit):
+    """A logistic fit as it predicts, screens and validates classes."""
+
+    _weights_count_cases = True
 
 
 class FregreGLM(CoefficientFit):
@@ -56,6 +63,10 @@ class FregreGLM(CoefficientFit):
         "curve_weight", lambda fit: fit._training.of_all_rows(fit._training.learned.curve_weights)
     )
 
+    @property
+    def _classifier(self) -> ClassFit:
+        return _Classifier(self._calibration, self._live, self._stored)
+
     def predict(  # type: ignore[override]
         self,
         newdata: Any = None,
@@ -93,7 +104,7 @@ class FregreGLM(CoefficientFit):
         if interval not in (None, "confidence" if type == "link" else None):
             raise ValueError(f'type="{type}" has no interval={interval!r}. Use type="response".')
         if type != "link":
-            return ClassFit.predict(self, newdata, scalar_covariates, type=type)  # type: ignore[arg-type]
+            return self._classifier.predict(newdata, scalar_covariates, type=type)
         new = read_rows(calibration.reader, newdata, scalar_covariates)
         if new is None:
             new = replace(self._training.samples, complete=None, index=self._training.index)
@@ -111,7 +122,7 @@ class FregreGLM(CoefficientFit):
         )
 
 
-class FregreLogistic(FregreGLM, ClassFit):  # type: ignore[misc]
+class FregreLogistic(FregreGLM):
     """A `FregreGLM` of two classes. It is validated and screened as a classifier.
 
     Attributes
@@ -137,7 +148,22 @@ class FregreLogistic(FregreGLM, ClassFit):  # type: ignore[misc]
     residuals = per_sample("residual", lambda fit: fit._training.residuals)
     predicted_classes = Attribute(lambda fit: fit.predict(type="class"))
     accuracy = Figure(lambda fit: _accuracy(fit._training))
-    _weights_count_cases = True
+    classes = Attribute(lambda fit: fit._classifier.classes)
+    y = Attribute(lambda fit: fit._classifier.y)
+    r_squared = Figure(lambda fit: fit._classifier.r_squared)
+
+    def outliers(self, newdata: Any = None, scalar_covariates: Any = None) -> pd.DataFrame:
+        """Say which labels and curves look wrong, as `FregreAutoClasses.outliers` does."""
+        return self._classifier.outliers(newdata, scalar_covariates)
+
+    def validate(  # type: ignore[override]
+        self, newdata: Any = None, y: Any = None, scalar_covariates: Any = None, *, by: Any = None
+    ) -> ClassValidation:
+        """Score the predicted classes, as `FregreAutoClasses.validate` does."""
+        return self._classifier.validate(newdata, y, scalar_covariates, by=by)
+
+    def _augmented(self, *arguments: Any) -> pd.DataFrame:
+        return self._classifier._augmented(*arguments)
 
 
 def _accuracy(training: Training[Any]) -> float:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fregre.core.classes import ClassModel, NoIntervals
+from fregre.core.classes import NoIntervals
 from fregre.core.saved import saved
 from fregre.core.uncertainty import Forecast, Uncertainty
 from fregre.design.data import Data
@@ -33,7 +33,7 @@ class GlmModel(LinearModel):
 
 
 @saved("logistic")
-class LogisticModel(GlmModel, ClassModel):
+class LogisticModel(GlmModel):
     family = Binomial()
 
     def probabilities(self, data: Data) -> Array:

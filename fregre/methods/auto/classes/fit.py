@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fregre.core.classes import ClassAnalysis, label_residuals, likeliest, own_probabilities
+from fregre.core.classes import NoIntervals, label_residuals, likeliest, own_probabilities
+from fregre.core.curve_limits import Limits
 from fregre.core.learner import Learned
 from fregre.curves import FData, fdata
 from fregre.curves.labels import name_rows
@@ -18,7 +18,7 @@ from fregre.display.report import Note
 from fregre.display.sample_plots import draw_samples
 from fregre.methods.auto.analysis import AutoAnalysis
 from fregre.methods.auto.classes.learner import LearnedClasses
-from fregre.methods.auto.fit import FregreAuto
+from fregre.methods.auto.fit import OVERVIEW, member_panels
 from fregre.methods.auto.model import AverageModel
 from fregre.methods.auto.printouts import AutoPrinter
 from fregre.methods.linear.fit import beta_curve
@@ -27,13 +27,14 @@ from fregre.numerics.arrays import Array, Mask
 from fregre.results.class_fit import ClassFit
 from fregre.results.class_validation import ClassValidation
 from fregre.results.equation import equation
+from fregre.results.fit import Figure
 from fregre.results.plots import plot_panels
 
 # From this probability of being wrong a label is named, even if its row stays in the fit.
 _WORTH_CHECKING = 0.2
 
 
-class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):  # type: ignore[misc]
+class ClassAverageAnalysis(AutoAnalysis):
     learned: Any
 
     @property
@@ -44,9 +45,11 @@ class ClassAverageAnalysis(ClassAnalysis, AutoAnalysis):  # type: ignore[misc]
     def standardised_residuals(self) -> Array:
         return label_residuals(self.learned.probabilities, self.training.y)
 
-    @property
-    def suspect_labels(self) -> Mask:
-        return super().suspect_labels | (self.learned.wrong > _WORTH_CHECKING)
+    def estimate_uncertainty(self) -> Any:
+        return NoIntervals()
+
+    def curve_limits(self) -> Limits:
+        return self.own_distances[0]
 
     def held_out_validation(self) -> ClassValidation:
         """The score of the members' own held-out probabilities, which needs no refit."""
@@ -92,7 +95,7 @@ class ClassAveragePrinter(AutoPrinter):
         return [Note(f"{text} {name_rows(alone)}.")] if len(alone) else []
 
 
-class FregreAutoClasses(ClassFit, FregreAuto):
+class FregreAutoClasses(ClassFit):
     """An average of linear and kernel models that tells classes apart.
 
     Attributes
@@ -116,6 +119,19 @@ class FregreAutoClasses(ClassFit, FregreAuto):
     """
 
     _analysis_type, _printer_type = ClassAverageAnalysis, ClassAveragePrinter
+    _reported_panels = OVERVIEW
+
+    members = Figure(lambda fit: fit._analysis.members)
+
+    @property
+    def beta_t(self) -> FData:
+        try:
+            return self.beta()
+        except ValueError as error:
+            raise AttributeError(error) from None
+
+    def _suspect_labels(self) -> Mask:
+        return super()._suspect_labels() | (self._analysis.learned.wrong > _WORTH_CHECKING)
 
     def _outliers(self, new: Samples | None) -> pd.DataFrame:
         found = self._analysis.learned.probabilities if new is None else self._probabilities(new)
@@ -162,10 +178,7 @@ class FregreAutoClasses(ClassFit, FregreAuto):
         panels = {
             "held_out": self._analysis.held_out_validation().plot,
             "outliers": self._draw_labels,
-            **{
-                name: partial(FregreAuto.plot, self, name, term=term)
-                for name in ("range", "members")
-            },
+            **member_panels(self._analysis, term),
         }
         return plot_panels(panels, which or list(panels), ax)
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from fregre.core.classes import ClassModel, likeliest
-from fregre.core.learner import Learned, Learner
+from fregre.core.classes import likeliest
+from fregre.core.learner import Learned, Learner, Model
 from fregre.core.saved import saved
 from fregre.design.data import Data
 from fregre.design.layout import Layout
@@ -23,7 +23,7 @@ from fregre.numerics.linalg.threads import one_thread
 
 @saved("class average")
 @dataclass(frozen=True)
-class ClassAverageModel(ClassModel):
+class ClassAverageModel(Model):
     """The probabilities are the softmax of `slopes × scores + intercepts`."""
 
     scores: AverageModel  # with a response for each class
@@ -35,6 +35,9 @@ class ClassAverageModel(ClassModel):
     def probabilities(self, data: Data) -> Array:
         with np.errstate(invalid="ignore"):
             return softmax((self.scores.predict(data).T * self.slopes + self.intercepts).T).T
+
+    def predict(self, data: Data) -> Array:
+        return likeliest(self.probabilities(data))
 
     def with_logits(self, layout: Layout, data: Data, rows: Rows) -> "ClassAverageModel":
         """Given the `rows` of `data` from which its members, all linear, have learned."""
