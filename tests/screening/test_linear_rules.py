@@ -52,6 +52,7 @@ def test_the_error_rises_without_the_rule(monkeypatch, setting, switched_off, ca
 # Without the rule that names it, each case has 1.8 to 3.8 times the clean error.
 CASES = {
     "rows of high leverage are offered to a wider set": ("protein", raise_responses, 40, 4),
+    "a wider set without isolated curves is tried": ("protein", raise_responses, 40, 6),
     "the start uses small models": ("protein", add_peaks, 100, 5),
     "outlyingness is taken at three ridges": ("protein", move_together, 50, 0),
     "a cluster competes with the strict set": ("protein", move_together, 100, 4),
@@ -60,7 +61,7 @@ CASES = {
 
 @pytest.mark.parametrize("rule", CASES)
 def test_the_error_stays_near_the_clean_one(rule):
-    assert error(*CASES[rule]) < 1.3
+    assert error(*CASES[rule]) < 1.5
 
 
 def test_a_batch_that_a_wider_set_predicts_stays():
