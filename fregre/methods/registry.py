@@ -122,4 +122,4 @@ def refuse_r_arguments(arguments: Iterable[str]) -> None:
     """Say what to write in place of an argument that R's fits have and fregre's lack."""
     for name in arguments:
         if remedy := _R_ARGUMENTS.get(name.replace(".", "_")):
-            raise TypeError(f"There is no argument {name}=, as R has. {remedy}")
+            raise TypeError(f"There is no argument {name}=, although R has one. {remedy}")

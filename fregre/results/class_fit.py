@@ -150,7 +150,9 @@ class ClassFit(Fit):
             if (by := read_levels(new, by, tables_in(newdata), (y, scalar_covariates))) is not None:
                 by = pd.Series(by, new.of_complete(np.arange(len(new)))).reindex(range(len(new)))
         elif y is not None or scalar_covariates is not None:
-            raise ValueError("y and scalar_covariates belong to newdata. Pass the curves too.")
+            raise ValueError(
+                "y or scalar_covariates was given without newdata. Pass the curves too."
+            )
         else:
             new, call = None, self._training.call
             codes, by = call.data.y, read_levels(call.samples, by, call.columns)
