@@ -151,11 +151,17 @@ def _read(options: argparse.Namespace, outputs: list[str | None], **how: Any) ->
     table = options.references and Path(options.references)
     sources = [path for path in options.scans if Path(path) != table] or options.scans
     batch = read_batch(sources, id=options.id, **how)
-    _check_outputs(outputs, [options.references, *batch.files])
-    known = {Path(path).resolve() for path in (options.references, *outputs) if path}
-    if skipped := [str(path) for path in batch.skipped if path.resolve() not in known]:
+    others = [path for path in batch.skipped if not _holds_predictions(path)]
+    _check_outputs(outputs, [options.references, *batch.files, *others])
+    if skipped := [str(path) for path in others if not table or path.resolve() != table.resolve()]:
         warn(f"These files hold no curves, and were skipped: {listed(skipped)}.", FregreWarning)
     return batch
+
+
+def _holds_predictions(path: Path) -> bool:
+    """Whether ``fregre predict`` wrote the file, so that a later run may replace it."""
+    with path.open("rb") as file:
+        return bool(re.fullmatch(rb"id,.*prediction.*,file,error\s*", file.readline()))
 
 
 def _predict(options: argparse.Namespace) -> None:

@@ -118,6 +118,14 @@ def test_a_skipped_file_is_named_and_earlier_results_are_no_input(run):
     assert message.startswith("fregre: warning: ") and "001.csv" in message
 
 
+def test_a_skipped_table_among_the_scans_is_not_replaced(run):
+    write_scans(3)
+    LAB.to_csv("scans/lab.csv", index=False)
+    status, _, message = run("predict", "fat.fregre", "scans", "-o", "scans/lab.csv")
+    assert status == 2 and "also an input" in message
+    assert Path("scans/lab.csv").read_text().startswith("fat,")
+
+
 def test_a_bad_row_of_a_table_does_not_stop_the_others(run):
     fit = fregre.fregre_pls("fat ~ spectra + batch", TABLE, ncomp=4)
     fit.save("m")
