@@ -101,7 +101,8 @@ def fdata(
         index = None
     ids = _source_ids(parts, count) if id is None else as_ids(pair("id", id, index), count)
     rows = RowLabels(count, index, ids if isinstance(ids, np.ndarray) else None)
-    metadata = _joined_metadata(parts.metadata, metadata, rows)
+    was_named = isinstance(mdata, FData) and id is None
+    metadata = _joined_metadata(parts.metadata, metadata, rows, was_named)
     if id is not None:
         _check_ids_agree(ids, metadata)
     return FData(
@@ -263,7 +264,7 @@ def _as_frame(metadata: Any) -> pd.DataFrame:
         raise ValueError(f"metadata must be a table with a row per curve: {error}.") from error
 
 
-def _paired(metadata: Any, rows: RowLabels) -> pd.DataFrame:
+def _paired(metadata: Any, rows: RowLabels, was_named: bool = False) -> pd.DataFrame:
     """A copy of `metadata` as a table, in the order of the curves and under their index."""
     frame = _as_frame(metadata)
     joined = join_to_scans(rows, {"metadata": frame})
@@ -275,29 +276,35 @@ def _paired(metadata: Any, rows: RowLabels) -> pd.DataFrame:
     pieces = metadata.values() if isinstance(metadata, Mapping) else [metadata]
     has_index = any(isinstance(piece, pd.Series | pd.DataFrame) for piece in pieces)
     index = frame.index if has_index else None
-    theirs = RowLabels(len(frame), index, _same_kind_of_ids(frame, rows), columns=frame)
+    theirs = RowLabels(len(frame), index, _same_kind_of_ids(frame, rows, was_named), columns=frame)
     frame = take_rows(frame, row_order("metadata", theirs, "the curves", rows))
     return frame if rows.index is None else frame.set_axis(rows.index)
 
 
-def _same_kind_of_ids(metadata: pd.DataFrame, rows: RowLabels) -> Any:
-    """The ids in `metadata`, unless they name other things, such as the samples of some scans."""
+def _same_kind_of_ids(metadata: pd.DataFrame, rows: RowLabels, was_named: bool) -> Any:
+    """The ids in `metadata`, unless they name other things, such as the samples of some scans.
+
+    If the curves were named before this call, nothing says that the table is in their order. So
+    ids that tell as many rows apart as the curves' own must match those.
+    """
     if (header := id_column(metadata)) is None or rows.ids is None:
         return None
     ids = metadata[header].array
     theirs, ours = (set(as_text(each).str.casefold()) for each in (ids, rows.ids))
+    if was_named and len(theirs) >= len(ours):
+        return ids
     is_as_fine = header == "id" or len(theirs) == len(ours)
     overlaps = len(theirs & ours) > (0 if is_as_fine else 0.75) * len(theirs | ours)
     return ids if overlaps or (rows.columns is not None and header in rows.columns) else None
 
 
-def _joined_metadata(own: Any, added: Any, rows: RowLabels) -> pd.DataFrame | None:
+def _joined_metadata(own: Any, added: Any, rows: RowLabels, was_named: bool) -> pd.DataFrame | None:
     own = None if own is None else own.copy() if type(own) is pd.DataFrame else _as_frame(own)
     if own is not None and len(own) != rows.count:
         raise ValueError(f"metadata has {len(own)} rows, but there are {rows.count} curves.")
     if added is None:
         return own
-    added = _paired(added, replace(rows, columns=own))
+    added = _paired(added, replace(rows, columns=own), was_named)
     if own is None:
         return added
     own = own.drop(columns=added.columns, errors="ignore").set_axis(added.index)
