@@ -234,7 +234,9 @@ def _update_all(fits: Fits, formula: str | None, changes: dict[str, Any]) -> Any
         updated = fits._each(lambda _, one: update(one, formula, **changes))
     if left.strip() in ("", "."):
         return Fits(updated)
-    return Fits({one._calibration.response: one for one in updated.values()})
+    # A left side such as cbind(., protein) turns each fit into several.
+    several = (one.values() if _is_several(one) else [one] for one in updated.values())
+    return Fits({one._calibration.response: one for each in several for one in each})
 
 
 def _require_data_again(fit: Training[Any], changes: Mapping[str, Any]) -> None:

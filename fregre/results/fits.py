@@ -125,13 +125,19 @@ class Fits(_ByResponse[Fit]):
         -------
         DataFrame
             A column for each response. With `interval`, the columns have two levels, so that
-            ``table["fat"]`` holds ``fit``, ``lwr`` and ``upr``.
+            ``table["fat"]`` holds ``fit``, ``lwr`` and ``upr``. If some responses are classes and
+            others numbers, `type` applies to the classes and `interval` to the numbers.
         """
         fits = self._in_units(options.get("back_transform", False))
         found = fits._each(
-            lambda _, fit: fit.predict(newdata, scalar_covariates, **_own(fit, options))
+            lambda _, fit: fit.predict(newdata, scalar_covariates, **self._own(fit, options))
         )
         tables = {name: pd.Series(v) if v.ndim == 1 else v for name, v in found.items()}
+        if any(each.ndim == 2 for each in tables.values()):
+            names = {
+                name: "class" if fit._calibration.classes else "fit" for name, fit in fits.items()
+            }
+            tables = {k: v if v.ndim == 2 else v.to_frame(names[k]) for k, v in tables.items()}
         if newdata is not None:
             return pd.concat(tables, axis=1)
         # Each response may lack other training rows, and the labels of rows may repeat.
@@ -164,7 +170,7 @@ class Fits(_ByResponse[Fit]):
 
         def validated(name: str, fit: Fit) -> Validation:
             return fit.validate(
-                newdata, _column_of(y, name), scalar_covariates, **_own(fit, options)
+                newdata, _column_of(y, name), scalar_covariates, **self._own(fit, options)
             )
 
         return Validations(self._in_units(options.get("back_transform", False))._each(validated))
@@ -198,23 +204,25 @@ class Fits(_ByResponse[Fit]):
         """With `back_transform`, a response such as ``log(fat)`` goes under the name ``fat``."""
         renamed = {}
         for name, fit in self.items():
-            transform = transform_of(fit._calibration, back_transform)
+            transform = transform_of(
+                fit._calibration, back_transform and not fit._calibration.classes
+            )
             is_unnamed = transform and name == fit._calibration.response
             renamed[transform.variable if transform and is_unnamed else name] = fit
         return Fits(renamed) if len(renamed) == len(self) else self
+
+    def _own(self, fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
+        """The options for one fit, without those that are meant for the other kind of response."""
+        unused = {"back_transform"} if fit._calibration.classes else set()
+        if len({bool(each._calibration.classes) for each in self.values()}) > 1:
+            unused |= {"interval", "level", "weights"} if fit._calibration.classes else {"type"}
+        return {name: value for name, value in options.items() if name not in unused}
 
     def _title(self) -> str:
         return f"Fits of {', '.join(self)}"
 
     def _report(self) -> Report:
         return self._in_turn(self._title(), lambda fit: fit)
-
-
-def _own(fit: Fit, options: dict[str, Any]) -> dict[str, Any]:
-    """The options for one fit. A fit of classes has no transformation, nor an option to undo it."""
-    return {
-        k: v for k, v in options.items() if k != "back_transform" or not fit._calibration.classes
-    }
 
 
 def _column_of(y: Any, response: str) -> Any:
