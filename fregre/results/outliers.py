@@ -33,7 +33,7 @@ def training_outliers(analysis: Analysis) -> pd.DataFrame:
     limits, distances, cutoffs = analysis.own_distances
     fit, residuals = analysis.training, analysis.standardised_residuals
     misfit = np.abs(residuals) > RESIDUAL_CUTOFF
-    if len(np.unique(fit.y)) == 2:
+    if len(np.unique(fit.y)) == 2 and not fit.call.classes:
         # The smaller of two classes is no error.
         residuals = standardise(fit.residuals, float(np.sqrt(np.mean(fit.residuals**2))), fit.floor)
         misfit[:] = False
