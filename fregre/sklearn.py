@@ -153,6 +153,11 @@ class FregreRegressor(RegressorMixin, _OnCurves):
         Rows are paired by position, as everywhere in scikit-learn, whatever their index.
         """
         method = make_method(self.method, basis=self.basis, fpca=self.fpca, **self._options())
+        if method.name == "glm":
+            raise ValueError(
+                'FregreRegressor has no method="glm". For classes use FregreClassifier, or call '
+                "fregre_glm itself."
+            )
         method = replace(method, takes_classes=lambda settings: False)
         curves, y, *sampling = self._training_data(X, y, groups, sample_weight, y_numeric=True)
         call = read_call(method, curves, y, None, self.ncomp, None, *sampling)

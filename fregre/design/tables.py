@@ -132,9 +132,10 @@ def column_named(tables: Iterable[Any], argument: str, name: str) -> Any:
         if (column := table.get(name)) is not ABSENT:
             return column if table.rows is None else column.array
     names = [name for table in searched for name in table.names]
+    held = f", which hold {names[:10]}" if names else " (a loaded or transferred fit keeps neither)"
     raise ValueError(
         f"{argument}={name!r} is not a column of a formula's data or of the curves' metadata"
-        f"{f', which hold {names[:10]}' if names else ''}. Pass a value for each row."
+        f"{held}. Pass a value for each row."
     )
 
 

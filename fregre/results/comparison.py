@@ -78,6 +78,11 @@ def compare(named_fits: Iterable[tuple[str, Fit]], nfold: int) -> Comparison:
     fits, predictions, rows, folds = {}, {}, {}, None
     for name, fit in named_fits:
         fits[name], training = fit, fit._training
+        if len({bool(each._calibration.classes) for each in fits.values()}) > 1:
+            raise ValueError(
+                f"Of the methods {next(iter(fits))!r} and {name!r}, one predicts classes and the "
+                "other numbers, so their errors cannot be compared. Compare each kind by itself."
+            )
         data = training.call.data
         if folds is None:
             folds = balanced_folds(training.data_for_folds, nfold, OUTER_SEED)

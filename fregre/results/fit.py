@@ -268,6 +268,14 @@ class Fit(Printable):
         """
         return equation(self._calibration, preprocessed)
 
+    def beta_integral(self, *arguments: Any, **keywords: Any) -> pd.DataFrame:
+        """Only a fit that has standard errors for β(t), such as `FregreRobust`, can do this."""
+        kind = "transferred" if hasattr(type(self), "transfer_method") else f"fregre_{self.method}"
+        raise TypeError(
+            f"beta_integral() needs standard errors for β(t), which this {kind} fit does not have. "
+            "Call it on a fit of fregre_lm, fregre_robust or fregre_glm, before any transfer."
+        )
+
     def _augmented(
         self, newdata: Any, covariates: Any, level: float, limits: Any, back_transform: bool
     ) -> pd.DataFrame:

@@ -172,6 +172,10 @@ def _reading(path: Path) -> Iterator[None]:
         reason = " ".join(str(getattr(error, "strerror", None) or error).split())
         if not isinstance(error, ValueError | OSError):
             reason = f"It seems to be damaged ({type(error).__name__}: {reason})"
+        elif re.search(r"\b(columns|argvals|na_values|skiprows)=|read_csv", reason):
+            reason += (
+                " Correct the file, or pass such arguments to pd.read_csv and fdata in Python."
+            )
         raise ValueError(f"Cannot read {path}. {reason.removesuffix('.')}.") from error
 
 
