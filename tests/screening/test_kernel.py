@@ -168,7 +168,7 @@ RULES = [
     ("optimism", 0, noisy, 24, 1),
     ("rounds", 1, many_raised, 24, 0),
     ("least_misfit", 0, recurring_curves, 60, 0),
-    ("leverage_limit", NEVER, bad_leverage, 60, 1),
+    ("leverage_limit", NEVER, bad_leverage, 60, 0),
     ("absurd", NEVER, one_absurd_curve, 24, 1),
     ("rare_count", 0, one_rare_curve, 24, 0),
     ("rare_harm", 0, one_rare_curve, 24, 0),
