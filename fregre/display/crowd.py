@@ -16,7 +16,7 @@ class Crowd(LineCollection):
     """Lines through (n, m, 2) `points` that share their x. They are counted again after a zoom."""
 
     def __init__(self, points: Array, **look: Any) -> None:
-        super().__init__(list(points), rasterized=True, **look)
+        super().__init__(list(points), **look | {"rasterized": True})
         self._points = points
 
     @allow_rasterization

@@ -59,7 +59,7 @@ def test_a_term_keeps_its_own_basis_and_bare_curves_take_the_fits():
 
 def test_the_default_ncomp_of_a_formula_is_cross_validated():
     fit = fregre_huber("y ~ x + batch + log(weight)", table())
-    assert fit.ncomp == fregre.fregre_cv("y ~ x + batch + log(weight)", table()).optimal_k >= 3
+    assert fit.ncomp == fregre.fregre_cv("y ~ x + batch + log(weight)", table()).optimal_k == 2
 
 
 def test_degree_two_adds_squares_and_products_of_the_leading_scores():

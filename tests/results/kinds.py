@@ -90,6 +90,19 @@ def _twice():
     return first.transfer(third, standards, method="pds"), (1.1 * on_other_instrument((1, 8), 1),)
 
 
+def _skewed():
+    data, errors = bands(0, 100), np.random.default_rng(0).lognormal(size=100)
+    return fregre.fregre_pls(data.fd, data.y + 0.3 * errors), (bands(1, 8).curves,)
+
+
+def _corrected_formula():
+    """A transfer whose correction acts on the curves before the formula's own steps do."""
+    fit, standards = fregre.fregre_pls("y ~ snv(x)", table()), table(2, 10)
+    other = standards.assign(x=on_other_instrument((2, 10)).to_series())
+    new = table(1, 8).assign(x=on_other_instrument((1, 8), 1).to_series())
+    return fit.transfer(other, standards, method="pds"), (new,)
+
+
 _MAKERS = {
     "lm": partial(_matrix, fregre.fregre_lm, ncomp=3),
     "l1": partial(_matrix, fregre.fregre_l1),
@@ -136,6 +149,8 @@ _MAKERS = {
     "logistic": partial(_glm, "grade ~ fpc(x, 2) + batch", robust=True),
     "auto_classes": partial(_glm, "grade ~ x + batch", fregre.fregre_auto, linear=True),
     "poisson": partial(_glm, "n ~ smooth(x) + weight", family="poisson", groups="subject"),
+    "skewed_pls": _skewed,
+    "corrected_formula": _corrected_formula,
     "ridge": partial(_matrix, partial(fregre.fregre_basis, lambda_=0.1), False),
     "neighbours": partial(_matrix, fregre.fregre_np, False, type_s="kNN.lCV"),
     "bandwidth": partial(_matrix, fregre.fregre_np, False, h=3.0),

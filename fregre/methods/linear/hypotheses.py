@@ -141,9 +141,7 @@ class Hypotheses:
         if others.any() and (without := wide.fit(others).estimate).scale:
             problem, loss = without.problem, without.loss
             solved = problem.factored.q, without.solution, problem.floor
-            # The check loss's own densities could not vary along the curves that were left out.
-            slopes = loss.nearest_penalised().equations(*solved).slopes
-            equations = replace(loss.equations(*solved), slopes=slopes)
+            equations = replace(loss.equations(*solved), slopes=loss.score_slopes(*solved))
         order = np.flatnonzero(tested)[np.argsort(wide.needed[tested], kind="stable")]
         order = np.append(np.flatnonzero(others), order)
         factored = orthonormalise(problem.scaled(wide.matrix[:, order]))

@@ -81,6 +81,10 @@ class Loss(ABC):
         slopes = weights if norm is None else norm.psi_deriv(standardised)
         return Equations(weights * solution.residuals, np.asarray(slopes, np.float64), weights)
 
+    def score_slopes(self, q: Array, solution: Solution, floor: float) -> Array:
+        """ψ′ for a score test, which must be able to vary along columns that `q` lacks."""
+        return self.nearest_penalised().equations(q, solution, floor).slopes
+
     def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """The covariance for a Wald test of several coefficients."""
         return self.covariance(q, solution, floor)

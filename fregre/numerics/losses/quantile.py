@@ -75,6 +75,10 @@ class Quantile(Loss):
         mean = slopes.mean()
         return Equations(psi * solution.scale / mean, slopes / mean, np.ones(len(q)))
 
+    def score_slopes(self, q: Array, solution: Solution, floor: float) -> Array:
+        """Both signs count alike, because the rows that are fitted exactly have no sign."""
+        return MEstimator(HuberNorm(LEAST_PENALISED_K)).score_slopes(q, solution, floor)
+
     def joint_covariance(self, q: Array, solution: Solution, floor: float) -> Array:
         """The sandwich with bounded densities. `covariance` is too variable for a Wald test."""
         return sandwich(q, solution, self.tau, floor, bounded=True)
