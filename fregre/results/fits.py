@@ -170,7 +170,7 @@ class Fits(_ByResponse[Fit]):
 
         def validated(name: str, fit: Fit) -> Validation:
             return fit.validate(
-                newdata, _column_of(y, name), scalar_covariates, **self._own(fit, options)
+                newdata, _column_of(y, name, fit), scalar_covariates, **self._own(fit, options)
             )
 
         return Validations(self._in_units(options.get("back_transform", False))._each(validated))
@@ -178,7 +178,9 @@ class Fits(_ByResponse[Fit]):
     def transfer(self, new: Any, old: Any = None, *, y: Any = None, **options: Any) -> "Fits":
         """Transfer every fit, as `Fit.transfer` does. `y` has a column for each response."""
         return Fits(
-            self._each(lambda name, fit: fit.transfer(new, old, y=_column_of(y, name), **options))
+            self._each(
+                lambda name, fit: fit.transfer(new, old, y=_column_of(y, name, fit), **options)
+            )
         )
 
     def report(
@@ -190,7 +192,7 @@ class Fits(_ByResponse[Fit]):
     ) -> None:
         """Write one page with a chapter for each response, as `Fit.report` does."""
         chapters = {
-            name: chapter_of(fit, newdata, _column_of(y, name), scalar_covariates)
+            name: chapter_of(fit, newdata, _column_of(y, name, fit), scalar_covariates)
             for name, fit in self.items()
         }
         write_report(path, chapters, self.glance)
@@ -225,12 +227,16 @@ class Fits(_ByResponse[Fit]):
         return self._in_turn(self._title(), lambda fit: fit)
 
 
-def _column_of(y: Any, response: str) -> Any:
-    """The reference values of one response, from a table or a dict that holds those of all."""
+def _column_of(y: Any, response: str, fit: Fit) -> Any:
+    """The reference values of one response, from a table or a dict that holds those of all.
+
+    Those of ``log(fat)`` may stand under ``fat``. The fit refuses them if their scale is unclear.
+    """
     if y is None:
         return None
-    if isinstance(y, Mapping) and response in y:
-        return y[response]
-    if column := TableColumn.all_of(y).get(response):
-        return column
-    raise ValueError(f"y must be a DataFrame or a dict that has a column {response!r}.")
+    columns = y if isinstance(y, Mapping) else TableColumn.all_of(y)
+    transform = getattr(fit._calibration.reader, "response_transform", None)
+    name = transform.variable if transform and response not in columns else response
+    if name not in columns:
+        raise ValueError(f"y must be a DataFrame or a dict that has a column {name!r}.")
+    return columns[name]

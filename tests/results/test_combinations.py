@@ -33,6 +33,15 @@ def test_update_adds_a_response_to_several():
     assert_allclose(fits["day"].predict(), fr.fregre_lm("day ~ fpc(x, 2)", SCANS).predict())
 
 
+def test_a_table_of_references_holds_a_transformed_response_in_its_own_units():
+    fits = fr.fregre_lm("cbind(a, log(b)) ~ fpc(x, 2)", SCANS)
+    bare = fr.fdata(DATA.curves, DATA.grid)
+    with pytest.raises(ValueError, match="either scale"):
+        fits.validate(bare, LAB)
+    with pytest.raises(ValueError, match="has a column 'b'"):
+        fits.validate(bare, LAB[["a"]])
+
+
 def test_the_plots_of_a_logistic_fit_show_the_residuals_of_its_table():
     pyplot = pytest.importorskip("matplotlib.pyplot")
     fit = fr.fregre_glm("high ~ fpc(x, 2)", SCANS)
