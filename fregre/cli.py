@@ -22,6 +22,7 @@ from fregre.curves.printouts import listed
 from fregre.curves.reading.files import Batch, read_batch
 from fregre.curves.reading.formats import sample_id
 from fregre.curves.reading.references import with_references
+from fregre.design.tables import ABSENT, Table
 from fregre.errors import FregreWarning, warn
 from fregre.results.report import in_units_of_y
 from fregre.writing import replacing, writable_target
@@ -173,7 +174,14 @@ def _predict(options: argparse.Namespace) -> None:
     )
     batch = _read(options, [options.output], grid=next(iter(grids.values())), words_as_gaps=True)
     scans = batch.curves or batch.all_curves()
-    table = _each_prediction(fits, with_references(scans, options.references, options.id), level)
+    joined = with_references(scans, options.references, options.id)
+    covariates = [name for name in getattr(reader, "predictors", ()) if name not in reader.grids]
+    if absent := [name for name in covariates if Table(joined).get(name) is ABSENT]:
+        raise ValueError(
+            f"The calibration needs the column {absent[0]!r}. Add it to the table of scans, or "
+            "name a table that has it with --references."
+        )
+    table = _each_prediction(fits, joined, level)
     table = _with_files(table, batch, scans, options.id)
     failed = table[table["error"].notna()]
     first = "" if failed.empty else "Scan {id}: {error}".format(**failed.iloc[0])

@@ -126,6 +126,14 @@ def test_a_skipped_table_among_the_scans_is_not_replaced(run):
     assert Path("scans/lab.csv").read_text().startswith("fat,")
 
 
+def test_a_missing_covariate_is_named_with_the_option_that_supplies_it(run):
+    fregre.fregre_pls("fat ~ spectra + batch", TABLE, ncomp=4).save("m")
+    write_scans(3)
+    status, _, message = run("predict", "m", "scans")
+    assert status == 2 and "'batch'" in message and "--references" in message
+    assert run("predict", "m", "scans", "--references", "lab.csv")[0] == 0
+
+
 def test_a_bad_row_of_a_table_does_not_stop_the_others(run):
     fit = fregre.fregre_pls("fat ~ spectra + batch", TABLE, ncomp=4)
     fit.save("m")
