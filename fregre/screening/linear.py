@@ -51,7 +51,7 @@ class LinearScreen(Screen):
         data = _on_coordinates(layout, data)
         layouts = [candidates.at(layout, k) for k in candidates.values]
         # One fold that missed a cluster of outliers would decide the search, so all share it.
-        unshifted = _unshifted(layout, data)
+        unshifted = _unshifted(layout, data, for_folds=True)
         for train in trains:
             yield _regular(layout, layouts, data, train[unshifted[train]])[:, train]
 
@@ -67,8 +67,9 @@ def _on_coordinates(layout: Layout, data: Data) -> Data:
     return replace(data, curves=tuple(each.at_least(DIRECTIONS) for each in found))
 
 
-def _unshifted(layout: Layout, data: Data) -> Mask:
-    return _in_blocks(lambda each: ~shifted_rows(each)[None], layout, data, np.arange(len(data)))[0]
+def _unshifted(layout: Layout, data: Data, for_folds: bool = False) -> Mask:
+    rows = np.arange(len(data))
+    return _in_blocks(lambda each: ~shifted_rows(each, for_folds)[None], layout, data, rows)[0]
 
 
 def _regular(layout: Layout, layouts: list[Layout], data: Data, rows: Rows) -> Array:

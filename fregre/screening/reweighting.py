@@ -39,7 +39,7 @@ class Selection:
 def select_rows(sample: Sample) -> Selection:
     """Find a strict set of regular rows and up to two wider ones, and choose among them."""
     models, usual = ScreeningModels(sample), sample.usual
-    strict = strict_fit(models)
+    strict = _reweight(models, _start(models), usual, SETTINGS.leaves)
 
     # A large covariate value is no missing-value code if the response lies where it predicts.
     is_real = sample.coded & (np.abs(strict.errors[strict.best]) < np.abs(models.y) / 2)
@@ -63,11 +63,6 @@ def select_rows(sample: Sample) -> Selection:
     row_sets = np.array([fit.used for fit in fits])
     choices = _choose(models, fits) if len(fits) > 1 else np.zeros(1, dtype=np.intp)
     return Selection(row_sets, choices, strict.best + 2, ~accompanied)
-
-
-def strict_fit(models: ScreeningModels) -> HeldOut:
-    """The fit to those usual curves whose responses fit too."""
-    return _reweight(models, _start(models), models.sample.usual, SETTINGS.leaves)
 
 
 def _start(models: ScreeningModels) -> Mask:

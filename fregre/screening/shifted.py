@@ -13,7 +13,7 @@ from fregre.numerics.arrays import Array, Mask
 from fregre.numerics.scales import median, tau_scale
 from fregre.screening.curves import upper_limit
 from fregre.screening.models import Sample, ScreeningModels
-from fregre.screening.reweighting import strict_fit
+from fregre.screening.reweighting import select_rows
 from fregre.screening.settings import SETTINGS
 
 # Regular errors follow Student's t with this many degrees of freedom, whose density at 0 is
@@ -23,7 +23,7 @@ _T_FREEDOM, _T_OFFSET = 5, -0.05
 _ORIGINS = np.array([0.03, 0.1, 0.3, 1])
 
 
-def shifted_rows(sample: Sample) -> Mask:
+def shifted_rows(sample: Sample, for_folds: bool) -> Mask:
     """The rows of such a cluster, or none if the data have another explanation that is as good."""
     nobody = np.zeros(len(sample.data), dtype=bool)
     if sample.scale_rows.sum() < 2 * SETTINGS.fewest_rows or not sample.can_be_screened:
@@ -48,9 +48,11 @@ def shifted_rows(sample: Sample) -> Mask:
         return nobody
     # The later steps can take a rare kind of sample back, which is lost once it is in the cluster.
     # So if the cluster may hold one, it must be decisively likelier than what those steps find.
-    later = best.with_cluster(~strict_fit(ScreeningModels(sample)).used)
-    if best.likelihood < later.likelihood + decisive * (unexplained < 1):
-        return nobody
+    later = select_rows(sample)
+    rival = best.with_cluster(~later.row_sets[0])
+    if best.likelihood < rival.likelihood + decisive * (unexplained < 1):
+        # The folds of a search, which have fewer rows, may miss even those on which both agree.
+        return best.cluster & ~later.row_sets[later.choices.max()] if for_folds else nobody
     return best.cluster | _joining(best, sample.scale_rows & ~pool)
 
 
