@@ -119,4 +119,6 @@ def error_name(fit: LinearAnalysis) -> str:
     if fit.model.has_link:
         return "mean deviance"
     loss = "squared error" if fit.estimate.loss.is_central else "check loss"
+    if fit.training.procedure.is_screened:
+        return f"mean {loss} of the rows kept"
     return f"mean {loss} without outliers" if fit.training.learner.is_robust else f"mean {loss}"
