@@ -36,8 +36,10 @@ def shifted_rows(sample: Sample, for_folds: bool) -> Mask:
     found = filter(None, map(_converge, _starts(no_cluster)))
     best = max(found, key=lambda each: each.likelihood, default=no_cluster)
     decisive = SETTINGS.least_gain + SETTINGS.least_gain_per_sample * samples
+    if best.likelihood < no_cluster.likelihood + decisive:
+        return nobody
     skewed = _lognormal_likelihood(models.y[pool]) / models.replicates
-    if best.likelihood < max(no_cluster.likelihood + decisive, skewed + SETTINGS.least_gain):
+    if best.likelihood < skewed + SETTINGS.least_gain:
         return nobody
 
     # Faults in the response do not show in the curves, whereas a second kind of sample does.
