@@ -151,11 +151,12 @@ class Analysis:
 
     def curve_limits(self) -> Limits:
         """The limits for new rows, with those on foreign bands and on the prediction."""
-        training, (limits, distances, cutoffs) = self.training, self.own_distances
+        training, limits = self.training, self.own_distances[0]
         used, errors = ~training.set_aside, self.quick_errors()
         errors = np.where(np.isfinite(errors), errors, training.residuals)
         margin = EXACT_FLOORS * training.floor
         spread = max(float(tau_scale(errors[used])), margin)
+        distances, cutoffs = limits.distances(training.samples.data)
         regular = used & (distances <= cutoffs).all(axis=1)
         data, rows = training.samples.data, regular if regular.any() else used
         with one_thread:
