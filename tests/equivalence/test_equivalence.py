@@ -19,7 +19,22 @@ from tests.equivalence.model import model_of
 from tests.equivalence.rules import RULES
 from tests.equivalence.table import METHODS, TABLE
 
-CASES = cover(TABLE, RULES)
+# Cases that once failed in the run over all triples, and that no pair shows.
+TRIPLES = [
+    "zero_weight_rows_dropped-fregre_lm-by_level-quadratic-formula_dict-zero_weights-"
+    "replicate_scans-default_vcov-uneven_grid",
+]
+
+
+def case_named(name):
+    rule, *features = (
+        next(row for row in rows if row.name == part)
+        for rows, part in zip([RULES, *TABLE], name.split("-"), strict=True)
+    )
+    return rule, tuple(features)
+
+
+CASES = [*cover(TABLE, RULES), *map(case_named, TRIPLES)]
 PAIRS = [pair for lists in combinations([*TABLE, RULES], 2) for pair in product(*lists)]
 REFUSED = [pair for pair in PAIRS if has_meaning(*pair) and refusal(*pair)]
 

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 
 import fregre
 from fregre.numerics.matched_filters import averages, gaussian_bands, matched_filters
-from tests import samples
 
 GRID = np.arange(300.0)
 
@@ -97,12 +96,3 @@ def test_t2_and_q_of_a_pls_fit_are_those_of_its_own_components():
     assert_allclose(table["score_distance"] ** 2, t2)
     q = ((new - pls.inverse_transform(scores)) ** 2).sum(axis=1)
     assert_allclose(table["orthogonal_distance"] ** 2, q)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_rows_of_weight_zero_do_not_change_the_limits_on_bands(seed):
-    data, new = samples.bands(seed, 48), samples.bands(9, 8).fd
-    weights = np.arange(48) % 6 > 0
-    weighted = fregre.fregre_lm(data.fd, data.y, weights=weights * 1.0)
-    dropped = fregre.fregre_lm(data.fd[weights], data.y[weights])
-    assert_allclose(weighted.outliers(new)["band_distance"], dropped.outliers(new)["band_distance"])
