@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from fregre import FregreWarning
+from fregre import ExtrapolationWarning, FregreWarning
 from tests.equivalence.covering import case_name, cover
 from tests.equivalence.model import model_of
 from tests.equivalence.rules import RULES
@@ -48,6 +48,7 @@ def main():
 
     for category in RuntimeWarning, FregreWarning:  # as in the test suite
         warnings.simplefilter("error", category)
+    warnings.simplefilter("ignore", ExtrapolationWarning)
     failures, start = Counter(), time.process_time()
     for rule, features in cases:
         try:

@@ -97,7 +97,8 @@ def _as_curve(cell: Any) -> Curve:
         return cell
     if isinstance(cell, dict):
         points = {key: value for key, value in cell.items() if key != _COUNT_FIELD}
-        if _COUNT_FIELD in cell:
+        # Some versions of Polars hand over a missing curve with all of its fields missing.
+        if pd.notna(cell.get(_COUNT_FIELD)):
             _require_own_grid(cell[_COUNT_FIELD] == len(points) and None not in points.values())
         return Curve(np.array(list(points.values()), dtype=float), as_grid(list(points)))
     numbers = np.array(cell.removeprefix(_TEXT_PREFIX).replace("=", " ").split(), dtype=float)
